@@ -1,0 +1,1 @@
+"""Automated feature engineering: readable features, a saved pipeline and an honest verdict."""

@@ -1,0 +1,113 @@
+"""What the core knows about the fit in hand."""
+
+from __future__ import annotations
+
+import logging
+import math
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from autofs.terms import Kind, Task
+
+if TYPE_CHECKING:
+    import numpy as np
+    import polars as pl
+
+log = logging.getLogger("autofs")
+
+
+@dataclass(frozen=True, eq=False)
+class Related:
+    """A further table. ``keys`` maps the main table's columns to this one's; ``time`` is its own column."""
+
+    frame: pl.DataFrame
+    kinds: Mapping[str, Kind]
+    keys: Mapping[str, str]
+    time: str | None = None
+
+
+def _ignore(*_: Any) -> None:
+    return None
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    """Given to any estimator whose constructor has a parameter ``context``. It is for fitting, and is not saved.
+
+    Attributes
+    ----------
+    task, metric : str
+        The run's task and metric.
+    kinds : dict
+        The name and kind of each column of ``X``, in order. In a frame, numbers are Float64, booleans
+        Boolean, times Datetime, and the other kinds String. A missing value is null.
+    target : str or None
+        The target's name.
+    classes : tuple of str
+        The label of each class code.
+    description, descriptions : str, dict
+        The recipe's words on the task and on each column.
+    time, group : str or None
+        The columns that order and group the rows.
+    gap : float
+        How long a target takes to become known: seconds if ``time`` is a date, else its own units.
+    related : dict of Related
+        The recipe's further tables, by name.
+    weights : array or None
+        A weight for each row of ``X``.
+    unlabelled : array, frame or None
+        Rows without a target that this fit may learn from, in the form of ``X``.
+    held_out : array or None
+        In the refit on all rows, the mask of those that the verdict is scored on.
+    final : bool
+        This fit is for the verdict or is saved, so it deserves more care than a trial's.
+    deadline : float
+        The ``time.monotonic()`` by which the fit should end. Infinite when the run has no budget.
+    scratch : Path or None
+        A folder that the run's fits on this machine share.
+    memo : dict
+        Shared by the plugins that are fitted on the same rows.
+    warn : callable
+        ``warn(message)`` adds a warning to the run's summary.
+    count : callable
+        ``count(name, amount)`` adds to a total under ``usage`` in the summary. NaN makes the total unknown.
+    progress : callable
+        ``progress(text)`` shows a few words beside the progress bar.
+
+    Examples
+    --------
+    >>> Context("regression", {"rooms": "number"}).seconds_left
+    inf
+    """
+
+    task: Task
+    kinds: Mapping[str, Kind] = field(default_factory=dict)
+    metric: str = ""
+    target: str | None = None
+    classes: tuple[str, ...] = ()
+    description: str = ""
+    descriptions: Mapping[str, str] = field(default_factory=dict)
+    time: str | None = None
+    group: str | None = None
+    gap: float = 0.0
+    related: Mapping[str, Related] = field(default_factory=dict)
+    weights: np.ndarray | None = None
+    unlabelled: Any = None
+    held_out: np.ndarray | None = None
+    final: bool = False
+    deadline: float = math.inf
+    scratch: Path | None = None
+    memo: dict[Any, Any] = field(default_factory=dict)
+    warn: Callable[[str], None] = log.warning
+    count: Callable[[str, float], None] = _ignore
+    progress: Callable[[str], None] = _ignore
+
+    @property
+    def seconds_left(self) -> float:
+        return self.deadline - time.monotonic()
+
+    def __sklearn_clone__(self) -> Context:
+        return self

@@ -1,0 +1,91 @@
+"""What a plugin tells the core about one method."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from pkgutil import resolve_name
+from typing import Any, Literal
+
+from autofs.plugin.spaces import Space
+from autofs.terms import FEATURE_KINDS, KINDS, TASKS, Kind, Task
+
+API_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Spec:
+    """A method's name, class and needs. It is light: the class is imported on first use.
+
+    Parameters
+    ----------
+    name : str
+        The name in recipes and on the command line.
+    estimator : str
+        The class, as ``"package.module:Class"``.
+    space : dict
+        The constructor parameters that the search chooses, each an ``Int``, ``Float`` or ``Choice``.
+    params : dict
+        Constructor parameters with a fixed value.
+    description : str
+        One line for ``autofs plugins``.
+    input : {"matrix", "unscaled", "frame"}
+        ``matrix`` is a complete, standardised float array with one column for each input column.
+        ``unscaled`` is the same in the columns' own units. ``frame`` is the typed polars frame.
+    kinds : sequence of str
+        The kinds of column that it is given. It is skipped on a table that has none of them.
+    tasks : sequence of str
+        The tasks that it serves.
+    cost : float
+        Rough time of one fit, where LightGBM's on the same rows is 1. Cheap methods are tried first.
+    needs_target : bool
+        It cannot run without a target.
+    needs_time : bool
+        It needs ``data.time``, and may look at strictly earlier rows. It is called as ``transform(X, y)``,
+        with the new rows' targets where they are known and NaN elsewhere.
+    needs_related : bool
+        It needs the recipe's related tables.
+    needs_network : bool
+        It calls another machine, so it runs only where a recipe names it.
+    api : int
+        The version of the plugin interface that it was written for.
+
+    Examples
+    --------
+    >>> from autofs.plugin import Int
+    >>> Spec("pca", "sklearn.decomposition:PCA", space={"n_components": Int(2, 4)}).load().__name__
+    'PCA'
+    """
+
+    name: str
+    estimator: str
+    space: Mapping[str, Space] = field(default_factory=dict)
+    _: KW_ONLY
+    params: Mapping[str, Any] = field(default_factory=dict)
+    description: str = ""
+    input: Literal["matrix", "unscaled", "frame"] = "matrix"
+    kinds: Sequence[Kind] = FEATURE_KINDS
+    tasks: Sequence[Task] = TASKS
+    cost: float = 1.0
+    needs_target: bool = False
+    needs_time: bool = False
+    needs_related: bool = False
+    needs_network: bool = False
+    api: int = API_VERSION
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[A-Za-z][\w-]*", self.name):
+            raise ValueError(f"{self.name!r} is no plugin name: use letters, digits, '_' and '-'")
+        if not isinstance(self.estimator, str) or ":" not in self.estimator:
+            raise ValueError(f"{self.name}: name the class by a string, as 'package.module:Class'")
+        if self.input not in ("matrix", "unscaled", "frame"):
+            raise ValueError(f"{self.name}: input is 'matrix', 'unscaled' or 'frame', not {self.input!r}")
+        if unknown := [*(set(self.kinds) - set(KINDS)), *(set(self.tasks) - set(TASKS))]:
+            raise ValueError(f"{self.name}: unknown kinds or tasks {sorted(unknown)}")
+        if loose := [key for key, space in self.space.items() if not isinstance(space, Space)]:
+            raise ValueError(f"{self.name}: the space of {loose[0]!r} must be an Int, a Float or a Choice")
+
+    def load(self) -> Any:
+        """Import the class."""
+        return resolve_name(self.estimator)
