@@ -1,0 +1,34 @@
+"""Greedy maximisation of the alignment between the chosen columns' kernel and a target's."""
+
+from __future__ import annotations
+
+import time
+
+import numpy as np
+
+
+def align(x: np.ndarray, target: np.ndarray, k: int, deadline: float) -> tuple[np.ndarray, list[float]]:
+    """Add, ``k`` times, the column that maximises Σⱼ‖Fᵀxⱼ‖² / √(Σᵢⱼ(xᵢ·xⱼ)²) over the chosen set.
+
+    Returns all columns in order, those left over by their last gain, and the alignment after each choice.
+    Dividing by ‖FᵀF‖ puts it between 0 and 1.
+    """
+    relevance = np.sum((x.T @ target) ** 2, axis=1, dtype=np.float64)
+    relevance /= np.linalg.norm(target.T @ target) or 1
+    # What each column would add under the root.
+    overlap = np.einsum("ij,ij->j", x, x).astype(np.float64) ** 2 + np.finfo(np.float64).tiny
+    explained = redundancy = 0.0
+    chosen: list[int] = []
+    history: list[float] = []
+    while True:
+        gain = (explained + relevance) / np.sqrt(redundancy + overlap)
+        gain[chosen] = -np.inf
+        if len(chosen) == k or (chosen and time.monotonic() > deadline):
+            rest = np.argsort(-gain, kind="stable")[: len(gain) - len(chosen)]
+            return np.concatenate([chosen, rest]), history
+        best = int(gain.argmax())
+        chosen.append(best)
+        history.append(float(gain[best]))
+        explained += relevance[best]
+        redundancy += overlap[best]
+        overlap += 2 * (np.ascontiguousarray(x[:, best]) @ x).astype(np.float64) ** 2
