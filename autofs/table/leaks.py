@@ -1,0 +1,314 @@
+"""Warnings about what would make a score too good to be true."""
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from autofs.table.cells import quoted
+from autofs.table.kinds import name_words, named_like_id
+from autofs.table.schema import Table
+from autofs.terms import FEATURE_KINDS, Notice, Task
+
+_MIN_ROWS = 20
+_MAX_ROWS = 20_000
+_MAX_CELLS = 3_000_000
+_MAX_CLASSES = 50
+_MAX_LISTED = 5
+# Shares of the target's variation that one column explains on rows it was not fitted on.
+_BY_VALUE = {"classes": 0.9, "regression": 0.95}
+_BY_MISSING = 0.8
+_BY_ORDER = 0.1
+_BY_ENTITY = 0.5
+_ENTITY_WORDS = {"customer", "client", "user", "patient", "subject", "account", "device", "session", "member"}
+_ENTITY_WORDS |= {"household", "participant", "speaker", "student", "player", "group", "entity"}
+
+
+def find_leaks(
+    table: Table,
+    y: np.ndarray,
+    task: Task,
+    *,
+    holdout: np.ndarray | None = None,
+    time: str | None = None,
+    group: str | None = None,
+) -> list[Notice]:
+    """Look for columns that give the target away, and for rows that a random split should not part.
+
+    `table` holds the feature columns of the rows that have a target, and `y` class codes or floats.
+    `holdout` marks the held-out rows. Without it, duplicates are counted over the whole table.
+    """
+    frame, kinds = table.frame, table.schema.kinds
+    if task == "clustering" or frame.height < _MIN_ROWS or np.ptp(y) == 0:
+        return []
+    rows = _sample(y, task, min(_MAX_ROWS, max(1000, _MAX_CELLS // frame.width)))
+    target = _Target.of(y[rows], task)
+    sample = frame if len(rows) == frame.height else frame[rows]
+    leaks, others = [], []
+    for series, levels in _levels(sample, target):
+        name, kind = series.name, kinds[series.name]
+        if kind == "identifier":
+            others += _identifier(series, target) if name not in (time, group) else []
+        elif leak := _leak(series, levels, target, is_group=name == group):
+            leaks.append(leak)
+        elif group is None and name != time and kind in ("category", "number"):
+            others += _entity(frame, series, levels, target)
+    notices = _listed(leaks) + others[:_MAX_LISTED]
+    if time is None:
+        notices += _row_order(rows, target) + _time(table)
+    return notices + _duplicates(table, holdout)
+
+
+@dataclass(frozen=True)
+class _Target:
+    """The target as values to be averaged: floats, or one indicator for each class."""
+
+    values: np.ndarray
+    classes: int  # 0 for regression
+    spread: float  # the squared error of always predicting the mean
+
+    @classmethod
+    def of(cls, y: np.ndarray, task: Task) -> "_Target":
+        if task == "regression":
+            # Ranks, so that a few extreme values neither hide a leak nor feign one.
+            ranks = pl.Series(y).rank().to_numpy()
+            ranks = ranks - ranks.mean()
+            return cls(ranks, 0, float(ranks @ ranks))
+        _, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
+        codes = np.minimum(np.argsort(np.argsort(-counts, kind="stable"))[codes], _MAX_CLASSES - 1)
+        counts = np.bincount(codes)
+        return cls(codes, len(counts), len(y) - float(counts @ counts) / len(y))
+
+    def explained(self, levels: np.ndarray) -> float:
+        """The R² of predicting each row from the other rows of its level. It is 0 or less on noise."""
+        if not self.spread:
+            return 0.0
+        sizes = np.bincount(levels)
+        height, shared = len(levels), sizes > 1
+        if self.classes:
+            cells = np.bincount(levels * self.classes + self.values, minlength=len(sizes) * self.classes)
+            cells = cells.reshape(-1, self.classes)[shared]
+            within = sizes[shared] - (cells * cells).sum(axis=1) / sizes[shared]
+            prior = np.bincount(self.values) / height
+            alone = self.values[~shared[levels]]
+            error = float((1 - 2 * prior[alone] + prior @ prior).sum())
+        else:
+            sums, squares = np.bincount(levels, self.values), np.bincount(levels, self.values**2)
+            within = squares[shared] - sums[shared] ** 2 / sizes[shared]
+            error = float(squares[~shared].sum())
+        error += float(within @ (sizes[shared] / (sizes[shared] - 1)) ** 2)
+        return 1 - error / self.spread
+
+    def beyond_chance(self, explained: float, levels: np.ndarray, tests: int) -> bool:
+        """Whether so good a fit is unlikely to turn up by luck in any of `tests` columns."""
+        # Twice the log likelihood ratio, against a bound on the tail of its chi-squared distribution.
+        height, groups = len(levels), max(1, np.count_nonzero(np.bincount(levels) > 1) - 1)
+        if self.classes:
+            counts = np.bincount(self.values)
+            evidence = 2 * explained * float(counts @ np.log(height / counts))
+        else:
+            evidence = -height * float(np.log(max(1 - explained, 1e-3)))
+        surprise = float(np.log(1000 * tests))
+        return evidence > 2 * surprise + 2 * (groups * surprise) ** 0.5
+
+
+@dataclass(frozen=True)
+class _Levels:
+    """The rows of one column in groups: by equal value, and by range where the values have an order."""
+
+    exact: np.ndarray
+    ranges: np.ndarray | None
+    tests: int
+
+
+def _sample(y: np.ndarray, task: Task, size: int) -> np.ndarray:
+    """Rows in their order, with enough of each rare class to judge by."""
+    if len(y) <= size:
+        return np.arange(len(y))
+    chance = np.full(len(y), size / len(y))
+    if task != "regression":
+        codes = y.astype(np.int64)
+        counts = np.bincount(codes)
+        chance = np.maximum(chance, min(50, size / len(counts)) / counts[codes])
+    return np.flatnonzero(np.random.default_rng(0).random(len(y)) < chance)
+
+
+def _levels(sample: pl.DataFrame, target: _Target) -> Iterator[tuple[pl.Series, _Levels]]:
+    for series in sample.get_columns():
+        if series.dtype == pl.String:
+            exact = series.rank("dense").fill_null(0).to_numpy().astype(np.int64)
+            yield series, _Levels(exact, None, sample.width)
+        else:
+            values = series.to_numpy() if series.dtype == pl.Float64 else series.cast(pl.Float64).to_numpy()
+            yield series, _Levels(*_ordered_levels(values, target), sample.width)
+
+
+def _ordered_levels(values: np.ndarray, target: _Target) -> tuple[np.ndarray, np.ndarray]:
+    """Group equal values, and cut the range into bins that part no equal values. Level 0 is for missing."""
+    height = len(values)
+    order = np.argsort(values)
+    ordered = values[order]
+    known = height - int(np.isnan(ordered).sum())
+    starts = np.ones(height, bool)
+    starts[1:] = ordered[1:] != ordered[:-1]
+    first = np.maximum.accumulate(np.arange(height) * starts)
+    bins = first * min(256, max(4, int(2 * height**0.5), 0 if not target.classes else height // 20)) // height
+    if target.classes == 2 and known:
+        # One more cut where it parts the classes best, or a rare class would share its bin with the other.
+        lead = np.cumsum(target.values[order[:known]] - target.values.mean())
+        bins = bins + (first > np.abs(lead).argmax())
+    exact, ranges = np.zeros(height, np.int64), np.zeros(height, np.int64)
+    exact[order[:known]], ranges[order[:known]] = np.cumsum(starts[:known]), bins[:known] + 1
+    return exact, ranges
+
+
+def _leak(series: pl.Series, levels: _Levels, target: _Target, is_group: bool) -> tuple[float, Notice] | None:
+    name = series.name
+    bar = _BY_VALUE["classes" if target.classes else "regression"]
+    trials = (
+        [("by being missing or not", _BY_MISSING, np.minimum(levels.exact, 1))] if series.null_count() else []
+    )
+    if levels.ranges is not None:
+        trials.append(("by its value", bar, levels.ranges))
+    # Many small levels that each hold one label are entities, which call for a split by group.
+    if not is_group and levels.exact.max() <= max(2 * target.classes, min(50, len(series) // 10)):
+        trials.append(("by its value", bar, levels.exact))
+    for how, needed, groups in trials:
+        if (share := target.explained(groups)) >= needed and target.beyond_chance(
+            share, groups, levels.tests
+        ):
+            message = (
+                f"Column {name!r} nearly determines the target {how}: alone it explains {share:.0%} of the "
+                f"variation. If it is not known when a prediction is made, leave it out with --drop {shlex.quote(name)}."
+            )
+            return share, Notice("leak", name, message)
+    return None
+
+
+def _listed(leaks: list[tuple[float, Notice]]) -> list[Notice]:
+    notices = [notice for _, notice in sorted(leaks, key=lambda leak: -leak[0])]
+    if len(notices) <= 2 * _MAX_LISTED:
+        return notices
+    rest = [notice.column for notice in notices[_MAX_LISTED:]]
+    message = f"{len(rest):,} more columns nearly determine the target: {quoted(rest, 8)}. See whether to --drop them."
+    return [*notices[:_MAX_LISTED], Notice("leak", None, message)]
+
+
+def _trend(position: np.ndarray, target: _Target) -> float:
+    """The share of the target that ranges of `position` explain, or 0 where that is little or may be luck."""
+    bins = np.argsort(np.argsort(position, kind="stable")) * min(30, len(position) // 10) // len(position)
+    share = target.explained(bins)
+    return share if share >= _BY_ORDER and target.beyond_chance(share, bins, 1) else 0.0
+
+
+def _identifier(series: pl.Series, target: _Target) -> list[Notice]:
+    as_numbers = series.cast(pl.Float64, strict=False)
+    ranks = (as_numbers if as_numbers.null_count() == series.null_count() else series).rank("dense")
+    if ranks.null_count() > len(ranks) / 2 or not (share := _trend(ranks.fill_null(0).to_numpy(), target)):
+        return []
+    message = (
+        f"The order of the identifier {series.name!r} explains {share:.0%} of the target's variation. The model "
+        f"does not see it, but if it follows time, split by it with --time {shlex.quote(series.name)}."
+    )
+    return [Notice("identifier", series.name, message)]
+
+
+def _row_order(rows: np.ndarray, target: _Target) -> list[Notice]:
+    if not (share := _trend(rows, target)):
+        return []
+    message = (
+        f"The order of the rows explains {share:.0%} of the target's variation. That is harmless if the file is "
+        "merely sorted. If rows follow time or come in batches, a random split flatters the score: use --time "
+        "or --group."
+    )
+    return [Notice("row_order", None, message)]
+
+
+def _entity(frame: pl.DataFrame, series: pl.Series, levels: _Levels, target: _Target) -> list[Notice]:
+    """A column with many values that repeat, and that is named like an entity or fixes the target."""
+    name, count = series.name, int(levels.exact.max())
+    if count < 10:
+        return []
+    words = name_words(name)
+    named = (named_like_id(name) and words[-1] != "index") or (bool(words) and words[-1] in _ENTITY_WORDS)
+    if not named and (count < 20 or count > len(series) / 2):
+        return []
+    if series.dtype == pl.Float64 and not (series == series.floor()).all():
+        return []
+    if named:
+        whole = frame[name].drop_nulls()
+        if count < 20 and words[-1] == "group" or whole.n_unique() > 0.9 * len(whole):
+            return []
+        why = f"looks like an entity, with {len(whole) / whole.n_unique():,.1f} rows for each"
+    else:
+        share = target.explained(levels.exact)
+        # Where neighbouring values predict as well as equal ones, the number is a quantity.
+        pairs = (levels.exact + 7) // 8 if series.dtype == pl.Float64 else None
+        if share < _BY_ENTITY or (pairs is not None and target.explained(pairs) > share / 2):
+            return []
+        if not target.beyond_chance(share, levels.exact, levels.tests):
+            return []
+        why = f"has many values, and rows that share one share {share:.0%} of the target's variation"
+    message = (
+        f"Column {name!r} {why}. If predictions are for values that training has not seen, keep each on one "
+        f"side of the split with --group {shlex.quote(name)}."
+    )
+    return [Notice("group", name, message)]
+
+
+def _time(table: Table) -> list[Notice]:
+    frame = table.frame
+    names = [
+        name
+        for name, kind in table.schema.kinds.items()
+        if kind == "datetime"
+        and frame[name].null_count() < frame.height / 10
+        and not {"birth", "dob", "born", "birthday", "birthdate"}.intersection(name_words(name))
+    ]
+    if not names:
+        return []
+    name = next((name for name in names if frame[name].drop_nulls().is_sorted()), names[0])
+    message = (
+        f"Column {name!r} holds times, and a random split lets the model train on the future. If predictions "
+        f"are for later rows, use --time {shlex.quote(name)}."
+    )
+    return [Notice("time", name, message)]
+
+
+def _duplicates(table: Table, holdout: np.ndarray | None) -> list[Notice]:
+    """Rows that agree in every feature, beyond what columns with few values give by coincidence."""
+    columns = [
+        series
+        for series, column in zip(table.frame.get_columns(), table.schema.columns, strict=True)
+        if column.kind in FEATURE_KINDS
+    ]
+    if not columns:
+        return []
+    height = len(columns[0])
+    generator = np.random.default_rng(0)
+    real, apart = np.zeros(height, np.uint64), np.zeros(height, np.uint64)
+    for series in columns:
+        hashed = series.to_numpy().view(np.uint64) if series.dtype == pl.Float64 else series.hash().to_numpy()
+        # `apart` has the same columns, each turned by its own number of rows.
+        for keys, cells in ((real, hashed), (apart, np.roll(hashed, generator.integers(height)))):
+            keys ^= cells
+            keys *= np.uint64(0x9E3779B97F4A7C15)
+            keys ^= keys >> np.uint64(29)
+
+    def repeats(keys: np.ndarray) -> int:
+        if holdout is None:
+            return height - pl.Series(keys).n_unique()
+        return int(pl.Series(keys[holdout]).is_in(pl.Series(keys[~holdout]).implode()).sum())
+
+    among = height if holdout is None else int(holdout.sum())
+    count = repeats(real)
+    if count < max(2, 0.01 * among) or count <= 3 * repeats(apart):
+        return []
+    what = "rows repeat another row" if holdout is None else "held-out rows repeat a training row"
+    message = (
+        f"{count:,} of {among:,} {what} in every feature, which flatters the score if they are copies. "
+        "Remove the copies, or keep them together with --group."
+    )
+    return [Notice("duplicates", None, message)]
