@@ -91,11 +91,7 @@ class MRMR(DataRanker):
     _cells = 2_000_000
 
     def _score(self, sample: Sample, context: Context) -> np.ndarray:
-        bins = int(np.clip(np.sqrt(len(sample.y) / 10), 2, 12))
-        codes = quantile_bins(sample.values, bins)
-        codes[sample.categorical] = np.minimum(sample.values[:, sample.categorical].T, 2 * bins)
-        target = sample.y if sample.classes else quantile_bins(sample.y[:, None], bins)[0]
-        relevance = counted_information(codes, target)
+        codes, relevance = binned(sample)
         # A constant column has no redundancy, which must not put it ahead of a useful one.
         varied = np.flatnonzero(np.ptp(codes, axis=1))
         shortlist = varied[np.argsort(-relevance[varied], kind="stable")[:_MRMR_SHORTLIST]]
@@ -109,15 +105,28 @@ class MRMR(DataRanker):
 
 def quantile_bins(values: np.ndarray, bins: int) -> np.ndarray:
     """A row of bin numbers for each column. Equal values share a bin, and missing ones get bin ``bins``."""
-    codes = np.full(values.shape[::-1], bins, dtype=np.int32)
-    for place, column in enumerate(values.T):
-        known = ~np.isnan(column)
-        if len(ordered := np.sort(column[known])):
-            edges = ordered[(np.arange(1, bins) * (len(ordered) - 1)) // bins]
-            # Where one value fills most rows, the others must still fall outside its bin.
-            edges[edges == ordered[-1]] = np.nextafter(ordered[-1], -np.inf)
-            codes[place, known] = np.searchsorted(edges, column[known])
+    columns = values.T
+    missing = np.isnan(columns)
+    ordered = np.sort(columns, axis=1)
+    last = np.maximum((~missing).sum(axis=1, keepdims=True) - 1, 0)
+    edges = np.take_along_axis(ordered, np.arange(1, bins) * last // bins, axis=1)
+    # Where the largest value fills most rows, the others must still fall outside its bin.
+    edges = np.minimum(edges, np.nextafter(np.take_along_axis(ordered, last, axis=1), -np.inf))
+    codes = np.zeros(columns.shape, dtype=np.int16)
+    for edge in edges.T:
+        codes += columns > edge[:, None]
+    codes[missing] = bins
     return codes
+
+
+def binned(sample: Sample) -> tuple[np.ndarray, np.ndarray]:
+    """A row of small codes for each column, and each column's information about the target."""
+    bins = int(np.clip(np.sqrt(len(sample.y) / 20), 2, 12))
+    codes = quantile_bins(sample.values, bins)
+    codes[sample.categorical] = np.minimum(sample.values[:, sample.categorical].T, 2 * bins)
+    target = sample.y if sample.classes else quantile_bins(sample.y[:, None], bins)[0]
+    parts = np.array_split(codes, len(codes) // 500 + 1)
+    return codes, np.concatenate([counted_information(part, target) for part in parts])
 
 
 def counted_information(codes: np.ndarray, other: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ from sklearn.utils import Tags, check_array, check_random_state, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from autofs.plugin import Context, UserError
-from autofs_plugins.supervised.sample import Sample, draw
+from autofs_plugins.supervised.sample import Folds, Sample, draw
 
 # Alone, with no context to name the task, whole numbers with more values than this are a quantity.
 _MOST_CLASSES = 30
@@ -24,6 +24,7 @@ class Ranker(SelectorMixin, BaseEstimator):
     """A selector that scores every column of a table and keeps the best ``k``."""
 
     k: int | None
+    cv: Any
     random_state: Any
     context: Context | None
     scores_: np.ndarray
@@ -52,6 +53,9 @@ class Ranker(SelectorMixin, BaseEstimator):
         if self.context is None or y.dtype.kind not in "biuf":
             y = np.unique(y, return_inverse=True)[1]
         return frame, y.astype(int), context
+
+    def _folds(self, y: np.ndarray, classes: int) -> Folds | None:
+        return None if self.cv is None else list(check_cv(self.cv, y, classifier=classes > 0).split(y, y))
 
     def _seed(self) -> int:
         return int(check_random_state(self.random_state).randint(2**31 - 1))
@@ -101,15 +105,18 @@ class DataRanker(Ranker):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Score each column of ``X`` against ``y``."""
         frame, y, context = self._read(X, y)
-        classes = 0 if context.task == "regression" else int(y.max()) + 1
-        folds = None if self.cv is None else list(check_cv(self.cv, y, classifier=classes > 0).split(y, y))
+        classes = count_classes(y, context)
         size = min(self._rows, max(1_000, self._cells // frame.width))
-        sample = draw(frame, y, classes, size, folds, context.weights, self._seed())
+        sample = draw(frame, y, classes, size, self._folds(y, classes), context.weights, self._seed())
         self.scores_ = self._score(sample, context) if np.ptp(y) else np.zeros(frame.width)
         return self
 
     def _score(self, sample: Sample, context: Context) -> np.ndarray:
         raise NotImplementedError
+
+
+def count_classes(y: np.ndarray, context: Context) -> int:
+    return 0 if context.task == "regression" else int(y.max()) + 1
 
 
 def scores_from_order(first: np.ndarray, fallback: np.ndarray) -> np.ndarray:

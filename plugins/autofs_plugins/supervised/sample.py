@@ -26,6 +26,7 @@ class Sample:
     y: np.ndarray
     classes: int
     folds: Folds
+    rows: np.ndarray
     weights: np.ndarray | None = None
 
     @cached_property
@@ -67,6 +68,7 @@ def draw(
     seed: int,
 ) -> Sample:
     """About ``size`` rows, in their order, with every class present and the folds cut down to them."""
+    rows = np.arange(len(y))
     if len(y) > size:
         shuffled = np.random.default_rng(seed).permutation(len(y))
         labels = y[shuffled]
@@ -81,15 +83,15 @@ def draw(
     folds = [(train, test) for train, test in folds or [] if len(train) and len(test)]
     if not folds:
         folds = list(KFold(min(5, len(y)), shuffle=True, random_state=seed).split(y))
-    return Sample(*_as_numbers(frame), y, classes, folds, weights)
+    return Sample(*_as_numbers(frame), y, classes, folds, rows, weights)
 
 
-def is_quantity(dtype: pl.DataType) -> bool:
+def _is_quantity(dtype: pl.DataType) -> bool:
     return dtype.is_numeric() or dtype.is_temporal() or dtype == pl.Boolean
 
 
 def _as_numbers(frame: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    categorical = np.array([not is_quantity(dtype) for dtype in frame.dtypes])
+    categorical = np.array([not _is_quantity(dtype) for dtype in frame.dtypes])
     values = np.empty(frame.shape, order="F")
     for place, column in enumerate(frame):
         if categorical[place]:

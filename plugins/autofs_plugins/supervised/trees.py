@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import lightgbm
 import numpy as np
 
 from autofs.plugin import Context
+from autofs_plugins.supervised.information import binned
 from autofs_plugins.supervised.ranker import DataRanker
 from autofs_plugins.supervised.sample import Sample
 
 _PATIENCE = 15
-# On a wide table, each tree looks at about this many columns.
-_COLUMNS_OF_A_TREE = 3_000
+_SHORTLIST = 1_000
 
 
 class TreeImportance(DataRanker):
     """Rank columns by their share of the gain in a small LightGBM.
 
     Categories and missing values are native. Boosting ends when the last inner fold stops improving, since
-    later trees reward noise, or at the deadline. Columns that no tree used follow in order of correlation.
+    later trees reward noise, or at the deadline. Columns that no tree used follow in order of their own
+    information about the target. Of a wider table, the trees see the 1,000 columns that have most.
 
     Parameters
     ----------
@@ -56,8 +58,17 @@ class TreeImportance(DataRanker):
         self.n_jobs = n_jobs
 
     def _score(self, sample: Sample, context: Context) -> np.ndarray:
+        relevance = binned(sample)[1]
+        seen = np.sort(np.argsort(-relevance, kind="stable")[:_SHORTLIST])
+        share = np.zeros(len(relevance))
+        share[seen] = self._gain(
+            replace(sample, values=sample.values[:, seen], categorical=sample.categorical[seen]), context
+        )
+        share /= share.sum() or 1.0
+        return np.where(share > 0, share, relevance / (1 + relevance) * share[share > 0].min(initial=1.0))
+
+    def _gain(self, sample: Sample, context: Context) -> np.ndarray:
         train, test = sample.folds[-1]
-        width = sample.values.shape[1]
         trees_a_round = sample.classes if sample.classes > 2 else 1
         params = {
             "objective": {0: "regression", 2: "binary"}.get(sample.classes, "multiclass"),
@@ -68,8 +79,8 @@ class TreeImportance(DataRanker):
             "min_data_per_group": int(np.clip(len(train) // 20, 1, 100)),
             "min_data_in_bin": 1 if len(train) < 100 else 3,
             "lambda_l2": 1.0,
-            "feature_fraction": min(0.7, _COLUMNS_OF_A_TREE / width),
-            "max_bin": 63 if width <= 1_000 else 15,
+            "feature_fraction": 0.7,
+            "max_bin": 63 if sample.values.shape[1] <= 200 else 15,
             # The search for columns to bundle is quadratic in their number.
             "enable_bundle": False,
             "force_col_wise": True,
@@ -98,6 +109,4 @@ class TreeImportance(DataRanker):
                 best_loss, best_round = loss, round_
             if exhausted or round_ - best_round >= _PATIENCE or context.seconds_left <= 0:
                 break
-        gain = booster.feature_importance("gain")
-        share = gain / (gain.sum() or 1.0)
-        return np.where(share > 0, share, sample.correlation * share[share > 0].min(initial=1.0) / 2)
+        return booster.feature_importance("gain")

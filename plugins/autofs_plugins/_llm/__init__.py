@@ -1,0 +1,1 @@
+"""Talking to a language model: the client, its cache and caps, and reading replies."""

@@ -1,0 +1,23 @@
+"""LLM4FS: a language model scores the columns (Li and Xiu, 2025)."""
+
+from autofs.plugin import Choice, Spec, hookimpl, lazy_exports
+
+__getattr__ = lazy_exports(__name__, LLM4FS="estimator")
+
+
+@hookimpl
+def selector() -> list[Spec]:
+    # The mode is left out of the space, so that rows leave the machine only where a recipe says so.
+    return [
+        Spec(
+            "llm4fs",
+            f"{__name__}:LLM4FS",
+            space={"weight": Choice(["auto", 0.25, 0.5, 0.75, 1.0])},
+            description="A language model scores the columns, from their names, statistics or sample rows",
+            input="frame",
+            tasks=("binary", "multiclass", "regression"),
+            cost=5.0,
+            needs_target=True,
+            needs_network=True,
+        )
+    ]
