@@ -6,18 +6,15 @@ import numpy as np
 
 
 class Adam:
-    """Kingma and Ba's update with the usual decay rates."""
+    """Kingma and Ba's update with the usual decay rates. Each row of the parameters keeps its own clock."""
 
     def __init__(self, like: np.ndarray, rate: float) -> None:
-        self.rate, self.steps = rate, 0
+        self.rate, self.steps = float(rate), np.zeros_like(like[:, :1])
         self.mean, self.square = np.zeros_like(like), np.zeros_like(like)
 
-    def step(self, gradient: np.ndarray) -> np.ndarray:
-        """What to subtract from the parameters."""
-        self.steps += 1
-        self.mean *= 0.9
-        self.mean += 0.1 * gradient
-        self.square *= 0.999
-        self.square += 0.001 * gradient * gradient
-        size = self.rate * (1 - 0.999**self.steps) ** 0.5 / (1 - 0.9**self.steps)
-        return size * self.mean / (np.sqrt(self.square) + 1e-10)
+    def step(self, gradient: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """What to subtract from these rows of the parameters."""
+        steps = self.steps[rows] = self.steps[rows] + 1
+        mean = self.mean[rows] = 0.9 * self.mean[rows] + 0.1 * gradient
+        square = self.square[rows] = 0.999 * self.square[rows] + 0.001 * gradient * gradient
+        return self.rate * np.sqrt(1 - 0.999**steps) / (1 - 0.9**steps) * mean / (np.sqrt(square) + 1e-10)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from autofs.plugin import Context
+
 # Pixels, spectra and log expression levels stay well below this. Counts beside prices go far above it.
 _UNIT_RATIO = 20
 
@@ -18,8 +20,16 @@ def centre(x: np.ndarray) -> np.ndarray:
     return shifted
 
 
-def units_differ(x: np.ndarray) -> bool:
-    """Whether the widest column spans over 20 times the lower quartile of the columns' ranges."""
+def should_standardise(x: np.ndarray, scale: bool | str, context: Context | None) -> bool:
+    """Settle ``scale="auto"``.
+
+    Units differ when a run's columns are not all numbers or all booleans, or when the widest column spans
+    over 20 times the lower quartile of the columns' ranges.
+    """
+    if scale != "auto":
+        return bool(scale)
+    if context and set(context.kinds.values()) not in (set(), {"number"}, {"boolean"}):
+        return True
     ranges = np.ptp(x, axis=0)
     ranges = ranges[ranges > 0]
     return bool(len(ranges) and ranges.max() > _UNIT_RATIO * np.quantile(ranges, 0.25, method="lower"))

@@ -60,7 +60,7 @@ def spectral_embedding(graph: sparse.csr_array, count: int, rng: np.random.Rando
     return basis @ vectors[:, ::-1][:, :count]
 
 
-def soft_clusters(graph: sparse.csr_array, count: int, rng: np.random.RandomState) -> np.ndarray:
+def soft_clusters(embedding: np.ndarray) -> np.ndarray:
     """The spectral embedding with unit rows, centred: it stands in for the unknown class indicators."""
-    embedding = unit_rows(spectral_embedding(graph, count, rng))
+    embedding = unit_rows(embedding)
     return embedding - embedding.mean(axis=0)

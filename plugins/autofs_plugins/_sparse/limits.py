@@ -30,12 +30,13 @@ def one_of(*values: Any) -> Limit:
 
 WHOLE = Limit("a whole number from 0", lambda v: _is_number(v) and isinstance(v, Integral) and int(v) >= 0)
 COUNT = Limit("a whole number from 1", lambda value: WHOLE.holds(value) and value >= 1)
+COUNT_OR_NONE = Limit(f"{COUNT.wanted}, or leave it out", lambda value: value is None or COUNT.holds(value))
 POSITIVE = Limit("a number above 0", lambda value: _is_number(value) and value > 0)
 SHARE = Limit("a number above 0 and at most 1", lambda value: POSITIVE.holds(value) and value <= 1)
 
 _COMMON = {
     "k": COUNT,
-    "n_components": Limit(f"{COUNT.wanted}, or left out", lambda value: value is None or COUNT.holds(value)),
+    "n_components": COUNT_OR_NONE,
     "n_neighbors": COUNT,
     "scale": one_of("auto", True, False),
     "density": SHARE,

@@ -105,7 +105,7 @@ def keep_rows(w: np.ndarray, count: int) -> np.ndarray:
 
 def keep_entries(w: np.ndarray, count: int) -> np.ndarray:
     """The projection onto ‖W‖₀ ≤ count."""
-    return w * largest(np.abs(w), count)
+    return w if np.count_nonzero(w) <= count else w * largest(np.abs(w), count)
 
 
 def shrinking_budgets(start: int, end: int, steps: int) -> list[int]:

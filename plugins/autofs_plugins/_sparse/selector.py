@@ -13,7 +13,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from autofs.plugin import Context, UserError
-from autofs_plugins._sparse.columns import centre, distinct, rescale, units_differ
+from autofs_plugins._sparse.columns import centre, distinct, rescale, should_standardise
 from autofs_plugins._sparse.limits import Limit, check_limits
 
 _MOST_COMPONENTS = 30
@@ -78,7 +78,7 @@ class StructureSelector(RankingSelector):
 
     def _score(self, x: np.ndarray) -> np.ndarray:
         x = centre(x)
-        self.scaled_ = self._mixes_units(x) if self.scale == "auto" else bool(self.scale)
+        self.scaled_ = should_standardise(x, self.scale, self.context)
         x = rescale(x, each=self.scaled_)
         varying, self._solved = x.any(axis=0), distinct(x)
         if not len(self._solved):
@@ -92,10 +92,6 @@ class StructureSelector(RankingSelector):
         scores = found.min() - (1 + np.abs(found).max()) * np.where(varying, 1.0, 2.0)
         scores[self._solved] = found
         return scores
-
-    def _mixes_units(self, x: np.ndarray) -> bool:
-        kinds = set(self.context.kinds.values()) if self.context else set()
-        return ("number" in kinds and len(kinds) > 1) or "category" in kinds or units_differ(x)
 
     def _rng(self) -> np.random.RandomState:
         return check_random_state(self.random_state)

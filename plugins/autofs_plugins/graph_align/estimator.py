@@ -6,10 +6,10 @@ import numpy as np
 
 from autofs.plugin import Context
 from autofs_plugins._sparse.columns import sample_rows
-from autofs_plugins._sparse.graph import GRAPH_ROWS, neighbour_graph, soft_clusters
-from autofs_plugins._sparse.linalg import Scatter
+from autofs_plugins._sparse.graph import GRAPH_ROWS
 from autofs_plugins._sparse.selector import Problem, StructureSelector
 from autofs_plugins.graph_align.greedy import align
+from autofs_plugins.graph_align.target import graph_target
 
 
 class GraphAlign(StructureSelector):
@@ -17,15 +17,16 @@ class GraphAlign(StructureSelector):
 
     F is the spectral embedding of a nearest-neighbour graph on at most 2,000 sampled rows. Columns are
     added greedily to maximise Σⱼ‖Fᵀxⱼ‖² / √(Σᵢⱼ(xᵢ·xⱼ)²), which is the alignment of their linear kernel
-    with FFᵀ. The choice for a smaller ``k`` is the start of the choice for a larger one.
+    with FFᵀ. A column whose own alignment is under 0.4 of the best waits until the others are taken.
+    The choice for a smaller ``k`` is the start of the choice for a larger one.
 
     Parameters
     ----------
     k : int
         How many columns to keep. A table with fewer keeps them all.
     n_components : int, optional
-        The columns of F, best near the number of clusters. By default it is the run's number of clusters,
-        or else √(rows / 2) up to 30.
+        About how many clusters the rows form. By default it is the run's number of clusters, or
+        else √(rows / 2) up to 30.
     n_neighbors : int
         Each row's neighbours in the graph.
     scale : "auto" or bool
@@ -73,11 +74,7 @@ class GraphAlign(StructureSelector):
     def _solve(self, problem: Problem) -> np.ndarray:
         rng = self._rng()
         x = sample_rows(problem.x, GRAPH_ROWS, rng).astype(np.float32)
-        # One eigenvector alone is constant, and says nothing.
-        clusters = max(self._clusters(problem), 2)
-        graph = neighbour_graph(x, Scatter(x).components(3 * clusters), self.n_neighbors)
-        order, history = align(
-            x, soft_clusters(graph, clusters, rng).astype(x.dtype), problem.k, problem.deadline
-        )
+        target = graph_target(x, self._clusters(problem), self.n_neighbors, rng)
+        order, history = align(x, target, problem.k, problem.deadline)
         self.objective_ = np.array(history)
         return 1 - np.argsort(order) / len(order)

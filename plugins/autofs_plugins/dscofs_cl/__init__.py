@@ -1,0 +1,22 @@
+"""DSCOFS-CL: double sparsity under a contrastive loss, with a learned low-rank graph of the rows."""
+
+from autofs.plugin import Float, Spec, hookimpl, lazy_exports
+
+__getattr__ = lazy_exports(__name__, DSCOFSCL="estimator")
+
+
+@hookimpl
+def selector() -> list[Spec]:
+    return [
+        Spec(
+            "dscofs_cl",
+            "autofs_plugins.dscofs_cl:DSCOFSCL",
+            space={
+                "density": Float(0.1, 0.9, default=0.5),
+                "learning_rate": Float(0.01, 0.3, log=True, default=0.03),
+            },
+            description="Double sparsity with contrastive learning; needs no labels",
+            input="unscaled",
+            cost=1.5,
+        )
+    ]
