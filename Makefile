@@ -22,3 +22,5 @@ lint: install
 
 test: lint
 	$(BIN)/python -m pytest -n 2
+
+include scripts/local-llm.mk

@@ -1,13 +1,49 @@
 """All that a plugin may import. ``autofs.hookspecs`` states the contract of each hook."""
 
+from typing import TYPE_CHECKING
+
 import pluggy
 
 from autofs.errors import UserError
 from autofs.lazy import lazy_exports
 from autofs.plugin.context import Context, Related
+from autofs.plugin.expressions.tree import Column, Constant, Expression, call
 from autofs.plugin.spaces import Choice, Float, Int
 from autofs.plugin.spec import Spec
 
+if TYPE_CHECKING:
+    from autofs.plugin.expressions.parsing import parse
+    from autofs.plugin.expressions.printing import formula
+    from autofs.plugin.screening.screen import Screen
+    from autofs.plugin.transformers import FormulaTransformer, FrameTransformer
+
 hookimpl = pluggy.HookimplMarker("autofs")
 
-__all__ = ["Choice", "Context", "Float", "Int", "Related", "Spec", "UserError", "hookimpl", "lazy_exports"]
+__all__ = [
+    "Choice",
+    "Column",
+    "Constant",
+    "Context",
+    "Expression",
+    "Float",
+    "FormulaTransformer",
+    "FrameTransformer",
+    "Int",
+    "Related",
+    "Screen",
+    "Spec",
+    "UserError",
+    "call",
+    "formula",
+    "hookimpl",
+    "lazy_exports",
+    "parse",
+]
+__getattr__ = lazy_exports(
+    __name__,
+    FormulaTransformer="transformers",
+    FrameTransformer="transformers",
+    Screen="screening.screen",
+    formula="expressions.printing",
+    parse="expressions.parsing",
+)

@@ -17,6 +17,10 @@ if TYPE_CHECKING:
     import polars as pl
 
 log = logging.getLogger("autofs")
+# The key in ``Context.memo`` of the time that the fit in hand has spent on work that more rows would not add to.
+FIXED_SECONDS = "autofs.fixed_seconds"
+# The key of all the raw columns and their kinds, of which a plugin's own input may be a part.
+RAW_COLUMNS = "autofs.raw_columns"
 
 
 @dataclass(frozen=True, eq=False)

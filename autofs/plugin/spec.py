@@ -6,12 +6,13 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from pkgutil import resolve_name
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from autofs.plugin.spaces import Space
 from autofs.terms import FEATURE_KINDS, KINDS, TASKS, Kind, Task
 
 API_VERSION = 1
+Input = Literal["matrix", "unscaled", "codes", "frame"]
 
 
 @dataclass(frozen=True)
@@ -30,9 +31,10 @@ class Spec:
         Constructor parameters with a fixed value.
     description : str
         One line for ``autofs plugins``.
-    input : {"matrix", "unscaled", "frame"}
+    input : {"matrix", "unscaled", "codes", "frame"}
         ``matrix`` is a complete, standardised float array with one column for each input column.
-        ``unscaled`` is the same in the columns' own units. ``frame`` is the typed polars frame.
+        ``unscaled`` is the same in the columns' own units, with categories as codes from 0 and times as
+        seconds. ``codes`` is that with missing values left as NaN. ``frame`` is the typed polars frame.
     kinds : sequence of str
         The kinds of column that it is given. It is skipped on a table that has none of them.
     tasks : sequence of str
@@ -64,7 +66,7 @@ class Spec:
     _: KW_ONLY
     params: Mapping[str, Any] = field(default_factory=dict)
     description: str = ""
-    input: Literal["matrix", "unscaled", "frame"] = "matrix"
+    input: Input = "matrix"
     kinds: Sequence[Kind] = FEATURE_KINDS
     tasks: Sequence[Task] = TASKS
     cost: float = 1.0
@@ -79,8 +81,8 @@ class Spec:
             raise ValueError(f"{self.name!r} is no plugin name: use letters, digits, '_' and '-'")
         if not isinstance(self.estimator, str) or ":" not in self.estimator:
             raise ValueError(f"{self.name}: name the class by a string, as 'package.module:Class'")
-        if self.input not in ("matrix", "unscaled", "frame"):
-            raise ValueError(f"{self.name}: input is 'matrix', 'unscaled' or 'frame', not {self.input!r}")
+        if self.input not in get_args(Input):
+            raise ValueError(f"{self.name}: input is one of {get_args(Input)}, not {self.input!r}")
         if unknown := [*(set(self.kinds) - set(KINDS)), *(set(self.tasks) - set(TASKS))]:
             raise ValueError(f"{self.name}: unknown kinds or tasks {sorted(unknown)}")
         if loose := [key for key, space in self.space.items() if not isinstance(space, Space)]:

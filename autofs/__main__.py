@@ -1,0 +1,3 @@
+from autofs.cli import main
+
+main()

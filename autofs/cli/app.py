@@ -1,0 +1,37 @@
+"""The list of commands."""
+
+from typing import Annotated
+
+import typer
+
+from autofs.cli import fit, inspect, plugins, predict, run, select, transform
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(version("autofs"))
+        raise typer.Exit
+
+
+@app.callback()
+def _autofs(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Automated feature engineering: readable features, a saved pipeline and an honest verdict."""
+
+
+for command in (fit.fit, run.run, transform.transform, predict.predict, inspect.inspect, select.select):
+    app.command()(command)
+app.add_typer(plugins.app, name="plugins")

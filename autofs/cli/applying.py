@@ -1,0 +1,86 @@
+"""Applying a saved pipeline to a file, and writing what comes out."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import IO
+
+import polars as pl
+
+from autofs.cli.terminal import note, warn
+from autofs.errors import UserError
+from autofs.files import replacing
+from autofs.pipeline.pipeline import Parts, Warn, load_parts
+from autofs.table.reading import ReadOptions, read_batches, read_file
+from autofs.terms import Notice
+
+Apply = Callable[[Parts, pl.DataFrame, Warn], pl.DataFrame]
+_SEPARATORS = {".csv": ",", ".tsv": "\t"}
+_PARQUET = (".parquet", ".pq")
+
+
+def apply_to_file(apply: Apply, run: Path, table: Path, out: Path | None, settings: list[str]) -> None:
+    suffix = out.suffix.lower() if out else ".csv"
+    if suffix not in (*_SEPARATORS, *_PARQUET):
+        raise UserError(f"Cannot tell how to write {out}. End its name in .csv, .tsv or .parquet.")
+    if out and out.exists() and table.exists() and out.samefile(table):
+        raise UserError(f"{out} is the table being read, which would be lost. Choose another --out.")
+    parts, options = load_parts(run), _read_options(settings)
+    heard: set[tuple[str, str | None]] = set()
+    rows = 0
+
+    def once(notice: Notice) -> None:
+        if (notice.kind, notice.column) not in heard:
+            heard.add((notice.kind, notice.column))
+            warn(notice)
+
+    def results() -> Iterator[pl.DataFrame]:
+        nonlocal rows
+        # History features look at earlier rows, wherever in the file those stand.
+        batches = (
+            [read_file(table, options, expected=parts.columns)]
+            if parts.reads_history
+            else read_batches(table, options, expected=parts.columns)
+        )
+        for batch in batches:
+            rows += batch.height
+            yield apply(parts, batch, once)
+
+    if out is None:
+        _write_text(results(), sys.stdout.buffer, ",")
+        return
+    with replacing(out) as (draft,), draft.open("wb") as file:
+        if suffix in _PARQUET:
+            _write_parquet(results(), file)
+        else:
+            _write_text(results(), file, _SEPARATORS[suffix])
+    note(f"Wrote {rows:,} row{'s' * (rows != 1)} to {out}.")
+
+
+def _read_options(settings: list[str]) -> ReadOptions:
+    if not settings:
+        return ReadOptions()
+    from autofs.recipe.loading import apply_changes, read_setting, validate
+    from autofs.recipe.schema import Recipe
+
+    data = validate(Recipe, apply_changes({"data": {}}, map(read_setting, settings))).data
+    if extra := data.model_fields_set - {"sheet", "header", "separator", "skip"}:
+        raise UserError(f"data.{min(extra)} is fixed by the saved pipeline. Leave it out.")
+    return data.read_options()
+
+
+def _write_text(frames: Iterable[pl.DataFrame], file: IO[bytes], separator: str) -> None:
+    for number, frame in enumerate(frames):
+        file.write(frame.write_csv(include_header=number == 0, separator=separator).encode())
+
+
+def _write_parquet(frames: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
+    from pyarrow.parquet import ParquetWriter
+
+    first = next(frames).to_arrow()
+    with ParquetWriter(file, first.schema) as writer:
+        writer.write_table(first)
+        for frame in frames:
+            writer.write_table(frame.to_arrow())

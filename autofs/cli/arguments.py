@@ -1,0 +1,32 @@
+"""Arguments that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Table = Annotated[Path, Argument(metavar="TABLE", help="A CSV, Parquet, Excel, JSON Lines or ARFF file.")]
+Run = Annotated[Path, Argument(metavar="RUN", help="A run's folder, or a pipeline.autofs file.")]
+RecipeFile = Annotated[Path, Argument(metavar="RECIPE", help="A YAML recipe.")]
+Target = Annotated[str | None, Option(metavar="COL", help="The column to predict.")]
+Task = Annotated[str | None, Option(metavar="NAME", help="binary, multiclass, regression or clustering.")]
+Drop = Annotated[list[str] | None, Option(metavar="COL", help="Leave a column out. Repeats.")]
+Time = Annotated[str | None, Option(metavar="COL", help="Train on the past and test on the future.")]
+Group = Annotated[str | None, Option(metavar="COL", help="Keep each group on one side of every split.")]
+Seed = Annotated[int | None, Option(metavar="N", help="The seed of every random choice.")]
+Jobs = Annotated[int | None, Option(metavar="N", help="Worker processes.")]
+Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="Run trials on this Dask scheduler.")]
+OutFolder = Annotated[Path | None, Option(metavar="DIR", help="The run's folder.  [default: runs/NAME]")]
+OutFile = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="A .csv, .tsv or .parquet file.  [default: CSV on standard output]"),
+]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Settings = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Set a field of the recipe, as in search.folds=5. Repeats."),
+]
+ReadSettings = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Set data.sheet, data.header, data.separator or data.skip."),
+]

@@ -1,0 +1,95 @@
+"""``autofs compare``"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from autofs.cli import arguments as take
+from autofs.cli.terminal import plain, print_table, say, warn
+
+if TYPE_CHECKING:
+    from autofs.search.comparison_results import Comparison, Estimate
+
+_REASONS_SHOWN = 5
+
+
+def compare(recipe: take.RecipeFile, out: take.OutFolder = None, settings: take.Settings = None) -> None:
+    """Score every selector of a recipe on the same splits, over a range of sizes."""
+    from rich.console import Console
+    from rich.text import Text
+
+    from autofs.recipe.loading import load_recipe
+    from autofs.search import comparison, comparison_files
+    from autofs.search.run import default_folder
+
+    loaded, folder = load_recipe(recipe, settings or ()), out or default_folder(recipe)
+    identity = comparison_files.identify(loaded)
+    comparison_files.check_folder(folder, identity)
+    with Console(stderr=True).status("Reading the table") as status:
+        found = comparison.compare(loaded, warn, lambda text: status.update(Text(plain(text))))
+        comparison_files.write_comparison(found, folder, identity)
+    _print_summary(found)
+    _print_reasons(found)
+    for label, reason in found.failures.items():
+        say(f"\nNot compared: {label}. {reason}")
+    say(f"\n{folder} holds every score in comparison.csv, and the curves in comparison.png.")
+
+
+def _print_summary(found: Comparison) -> None:
+    from autofs.search.metrics import TITLES
+
+    best, metric = found.ranked[0], TITLES[found.metric]
+    say(
+        f"Mean {metric} of {found.evaluator} over {len(found.everything)} splits and k = "
+        f"{', '.join(map(str, found.sizes))}, best first, with 95% intervals:"
+    )
+    rows = [
+        (
+            entry.label,
+            _interval(found.overall(entry)),
+            "" if entry is best else _interval(found.against_best(entry), "+"),
+            _correlation(entry.stability),
+            "" if entry is best else _correlation(found.agreement(entry, best)),
+            f"{entry.seconds:.2f}",
+            _cost(entry.usage),
+        )
+        for entry in found.ranked
+    ]
+    header = ("selector", metric, "against the best", "stability", "agreement", "s a fit", "cost")
+    print_table(
+        header,
+        [*rows, ("(all columns)", _interval(found.estimate(found.everything)), *[""] * 5)],
+        header[3:6],
+    )
+    say("Stability is the rank correlation between splits, and agreement that with the best selector.")
+
+
+def _print_reasons(found: Comparison) -> None:
+    for entry in found.ranked:
+        if entry.reasons:
+            say(f"\nThe first choices of {entry.label}, and its reasons:")
+            first = [
+                found.columns[place] for place in (-entry.merits[0]).argsort(kind="stable")[:_REASONS_SHOWN]
+            ]
+            print_table(("column", "reason"), [(name, entry.reasons.get(name)) for name in first])
+
+
+def _interval(estimate: Estimate, sign: str = "") -> str:
+    digits = 4 if abs(estimate.mean) < 100 else 1
+    return f"{estimate.mean:{sign}.{digits}f} ± {estimate.high - estimate.mean:.{digits}f}"
+
+
+def _correlation(value: float) -> str:
+    return "–" if math.isnan(value) else f"{value:.2f}"
+
+
+def _cost(usage: Mapping[str, float]) -> str:
+    if not usage.get("llm_calls"):
+        return "cached" if usage.get("llm_cached_replies") else ""
+    dollars = usage.get("llm_cost_usd", math.nan)
+    tokens = usage.get("llm_input_tokens", math.nan) + usage.get("llm_output_tokens", math.nan)
+    counted = "" if math.isnan(tokens) else f", {tokens:,.0f} tokens"
+    price = "unknown" if math.isnan(dollars) else f"${dollars:.4f}"
+    return f"{price} ({usage['llm_calls']:.0f} call(s){counted})"

@@ -1,0 +1,55 @@
+"""``autofs fit``"""
+
+from typing import Annotated
+
+from typer import Option
+
+from autofs.cli import arguments as take
+
+
+def fit(
+    table: take.Table,
+    target: take.Target = None,
+    out: take.OutFolder = None,
+    budget: Annotated[
+        float | None, Option(metavar="S", help="Seconds for the whole command.  [default: 120]")
+    ] = None,
+    trials: Annotated[int | None, Option(metavar="N", help="Run this many trials, reproducibly.")] = None,
+    task: take.Task = None,
+    metric: Annotated[
+        str | None, Option(metavar="NAME", help="log_loss, auroc, accuracy, rmse or mae.")
+    ] = None,
+    drop: take.Drop = None,
+    time: take.Time = None,
+    group: take.Group = None,
+    max_features: Annotated[
+        int | None, Option(metavar="K", help="The most columns that may come out.")
+    ] = None,
+    use: Annotated[
+        list[str] | None, Option(metavar="PLUGIN", help="Search only the plugins named. Repeats.")
+    ] = None,
+    seed: take.Seed = None,
+    jobs: take.Jobs = None,
+    cluster: take.Cluster = None,
+    settings: take.Settings = None,
+) -> None:
+    """Find better features for a table, and say whether they help."""
+    from autofs.cli.outcome import run_and_print
+    from autofs.errors import UserError
+    from autofs.recipe.flags import recipe_from_flags
+    from autofs.recipe.loading import read_setting
+    from autofs.search.run import default_folder
+
+    changes = [read_setting(setting) for setting in settings or ()]
+    given = {place: value for place, value in changes if place[0] == "data"}
+    target, task = given.get(("data", "target"), target), given.get(("data", "task"), task)
+    data = {"path": table, "target": target, "task": task, "drop": drop, "time": time, "group": group}
+    search = {"budget": budget, "trials": trials, "max_features": max_features, "seed": seed}
+    recipe = recipe_from_flags(data, {**search, "jobs": jobs, "cluster": cluster}, use or (), metric, changes)
+    if target is None and not (task or use or max_features):
+        raise UserError(
+            "Name the column to predict with --target. To select columns without one, pass --task clustering."
+        )
+    for source in (recipe.data, *recipe.data.related.values()):
+        source.path = source.path and source.path.resolve()
+    run_and_print(recipe, out or default_folder(table))

@@ -1,0 +1,67 @@
+"""Running a recipe, and printing how it went."""
+
+from __future__ import annotations
+
+import shlex
+from pathlib import Path
+
+import typer
+
+from autofs.cli import STARTED
+from autofs.cli.progress import progress_bar
+from autofs.cli.terminal import print_table, say, warn
+from autofs.recipe.schema import Recipe
+from autofs.search.metrics import TITLES
+from autofs.search.plans import RAW
+from autofs.search.run import Result, Watcher, run_in_folder
+
+_TOP = 5
+_INTERRUPTED = 130
+
+
+def run_and_print(recipe: Recipe, out: Path) -> None:
+    with progress_bar() as show:
+        result = run_in_folder(recipe, out, Watcher(warn, show, STARTED))
+    _print_leaderboard(result)
+    _print_features(result)
+    summary, folder = result.summary, shlex.quote(str(out))
+    say(f"\n{summary['sentence']}\n\nThe report is {out / 'report.html'}. Next:")
+    if summary["task"] == "clustering":
+        say(f"  autofs transform {folder} NEW_ROWS --out features.parquet")
+    else:
+        say(f"  autofs predict {folder} NEW_ROWS --out predictions.csv")
+    if summary["ended"] == "interrupted":
+        raise typer.Exit(_INTERRUPTED)
+
+
+def _print_leaderboard(result: Result) -> None:
+    summary, metric = result.summary, TITLES[result.summary["metric"]]
+    complete = [row for row in result.leaderboard.iter_rows(named=True) if row["state"] == "complete"]
+    rows = [
+        (
+            "*" * row["chosen"],
+            row["trial"],
+            f"{row['score']:.5g}",
+            f"{row['gain']:+.1%}",
+            row["columns"],
+            row["pipeline"],
+        )
+        for rank, row in enumerate(complete)
+        if rank < _TOP or row["chosen"] or row["trial"] == 0
+    ]
+    say(
+        f"The best of {summary['trials']} trials in cross-validation (* the smallest within noise of the top):"
+    )
+    print_table(
+        ("", "trial", metric, "gain", "columns", "pipeline"), rows, ("trial", metric, "gain", "columns")
+    )
+
+
+def _print_features(result: Result) -> None:
+    new = [feature for feature in result.summary["features"] if feature["plugin"] != RAW]
+    if new:
+        say(f"\n{len(new)} new feature{'s' * (len(new) > 1)}{', the most important first' * (len(new) > 1)}:")
+        new.sort(key=lambda feature: -(feature["importance"] or 0))
+        print_table(
+            ("name", "formula"), [(feature["name"], feature["formula"][:100]) for feature in new[:_TOP]]
+        )

@@ -1,0 +1,13 @@
+"""``autofs predict``"""
+
+from autofs.cli import arguments as take
+
+
+def predict(
+    run: take.Run, table: take.Table, out: take.OutFile = None, settings: take.ReadSettings = None
+) -> None:
+    """Write a prediction for each new row, with the probability of each class."""
+    from autofs.cli.applying import apply_to_file
+    from autofs.pipeline.pipeline import Parts
+
+    apply_to_file(Parts.predictions, run, table, out, settings or [])

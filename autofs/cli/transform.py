@@ -1,0 +1,13 @@
+"""``autofs transform``"""
+
+from autofs.cli import arguments as take
+
+
+def transform(
+    run: take.Run, table: take.Table, out: take.OutFile = None, settings: take.ReadSettings = None
+) -> None:
+    """Write the features of new rows, in order."""
+    from autofs.cli.applying import apply_to_file
+    from autofs.pipeline.pipeline import Parts
+
+    apply_to_file(Parts.features, run, table, out, settings or [])

@@ -1,0 +1,170 @@
+"""AutoFS, the scikit-learn face of a run."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils.validation import check_is_fitted
+
+from autofs.errors import UserError
+from autofs.pipeline.containers import like
+from autofs.pipeline.inputs import pick
+from autofs.recipe.flags import recipe_from_flags
+from autofs.recipe.loading import read_place
+from autofs.search.run import Watcher, run_in_memory
+from autofs.table.frames import to_frame, to_series
+
+
+class AutoFS(TransformerMixin, BaseEstimator):
+    """Search for better features, and keep the pipeline that makes them and predicts from them.
+
+    It takes pandas, polars or NumPy, and returns the same kind. The parameters are the flags of
+    ``autofs fit``.
+
+    Parameters
+    ----------
+    budget : float, optional
+        Seconds for ``fit``. It is 120 if ``trials`` is not given either.
+    trials : int, optional
+        The number of trials. Without a budget, the result is reproducible.
+    task, metric : str, optional
+        By default the task is found from ``y``, and the metric is log loss or RMSE.
+    use : list of str, optional
+        Limit the search to these plugins.
+    drop : list of str, optional
+        Columns to leave out.
+    time, group : str, optional
+        Columns to split the rows by.
+    max_features : int, optional
+        The most columns that may come out.
+    seed : int
+    jobs : int, optional
+        Worker processes. 0 runs trials in this process.
+    settings : dict, optional
+        Any other field of a recipe, such as ``{"search.folds": 5}``.
+
+    Attributes
+    ----------
+    verdict_ : str
+        ``better``, ``unclear`` or ``worse``, from rows that the search never saw.
+    summary_ : dict
+        As in ``summary.json``: the holdout scores, each feature's formula, and warnings.
+    leaderboard_ : DataFrame
+        The trials, best first. It is polars if ``X`` was, and pandas otherwise.
+    classes_ : array
+        The labels, in the order of ``predict_proba``'s columns.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).uniform(1, 9, (500, 3))
+    >>> fs = AutoFS(trials=2, use=["arithmetic"], jobs=0).fit(X, X[:, 0] / X[:, 1])
+    >>> fs.verdict_
+    'better'
+    """
+
+    def __init__(
+        self,
+        budget: float | None = None,
+        *,
+        trials: int | None = None,
+        task: str | None = None,
+        metric: str | None = None,
+        use: Sequence[str] | None = None,
+        drop: Sequence[str] | None = None,
+        time: str | None = None,
+        group: str | None = None,
+        max_features: int | None = None,
+        seed: int = 0,
+        jobs: int | None = None,
+        settings: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.budget = budget
+        self.trials = trials
+        self.task = task
+        self.metric = metric
+        self.use = use
+        self.drop = drop
+        self.time = time
+        self.group = group
+        self.max_features = max_features
+        self.seed = seed
+        self.jobs = jobs
+        self.settings = settings
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """``y`` holds a value for each row, paired by position, or is the name of a column of ``X``."""
+        self.fit_transform(X, y, sample_weight)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+        """Fit, and return the training rows' features. They are cross-fitted, as ``transform``'s are not."""
+        started, frame = time.monotonic(), to_frame(X)
+        inputs = [name for name in frame.columns if not (isinstance(y, str) and name == y)]
+        data = {"task": self.task, "drop": _names(self.drop), "time": self.time, "group": self.group}
+        for role, values in (("target", y), ("weight", sample_weight)):
+            if values is None or isinstance(values, str):
+                data[role] = values
+                continue
+            column = to_series(values)
+            if len(column) != frame.height:
+                raise UserError(f"X has {frame.height} rows, but the {role} has {len(column)} values.")
+            name = str(getattr(values, "name", None) or role)
+            while name in frame.columns:
+                name += "_"
+            frame, data[role] = frame.hstack([column.alias(name)]), name
+        search = {name: getattr(self, name) for name in ("budget", "trials", "max_features", "seed", "jobs")}
+        changes = [(read_place(key), value) for key, value in (self.settings or {}).items()]
+        recipe = recipe_from_flags(data, search, _names(self.use), self.metric, changes)
+        result = run_in_memory(recipe, frame, Watcher(started=started))
+        self._pipeline, self.summary_, self.verdict_ = result.pipeline, result.summary, result.verdict
+        self.leaderboard_ = result.leaderboard if hasattr(X, "get_column") else result.leaderboard.to_pandas()
+        self.n_features_in_ = len(inputs)
+        if hasattr(X, "columns"):
+            self.feature_names_in_ = np.array(inputs, dtype=object)
+        if self._pipeline.classes:
+            self.classes_ = np.array(self._pipeline.classes)
+        if result.summary["ended"] == "interrupted":
+            raise KeyboardInterrupt("This AutoFS is fitted with the best pipeline so far.")
+        return like(pick(result.features, self._pipeline.features), X)
+
+    def transform(self, X: Any) -> Any:
+        check_is_fitted(self)
+        return self._pipeline.transform(X)
+
+    def predict(self, X: Any) -> Any:
+        check_is_fitted(self)
+        return self._pipeline.predict(X)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return self._pipeline.predict_proba(X)
+
+    def score(self, X: Any, y: Any) -> float:
+        """Accuracy for classes and R² for numbers, as scikit-learn's estimators give."""
+        measure = accuracy_score if hasattr(self, "classes_") else r2_score
+        return float(measure(np.asarray(y), np.asarray(self.predict(X))))
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        check_is_fitted(self)
+        return np.array(self._pipeline.features, dtype=object)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the pipeline to a file that ``autofs.load`` and the commands read."""
+        check_is_fitted(self)
+        self._pipeline.save(path)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        return tags
+
+
+def _names(names: Sequence[str] | None) -> list[str]:
+    return [names] if isinstance(names, str) else [str(name) for name in names or ()]

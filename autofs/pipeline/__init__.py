@@ -1,0 +1,1 @@
+"""A fitted pipeline: transform, predict, save and load."""

@@ -1,0 +1,79 @@
+"""A fitted representation's columns, as a pipeline keeps them: formulas, or a plugin's estimator."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from autofs.pipeline.fitted import Fitted
+from autofs.plugin.expressions.formulas import Formulas
+from autofs.terms import Kind
+
+
+@dataclass(frozen=True, eq=False)
+class Opaque:
+    """Columns that only their plugin can compute. ``features`` gives each one's position in its output."""
+
+    fitted: Fitted
+    features: Mapping[str, int]
+
+    @property
+    def inputs(self) -> list[str]:
+        return list(self.fitted.encoder.kinds)
+
+    def renamed(self, names: Mapping[str, str]) -> Opaque:
+        return Opaque(self.fitted, {new: self.features[old] for old, new in names.items()})
+
+    def transform(self, frame: pl.DataFrame, y: np.ndarray | None = None) -> pl.DataFrame:
+        x = self.fitted.encoder.encode(frame)
+        if self.fitted.spec.needs_time:
+            output = self.fitted.estimator.transform(x, np.full(frame.height, np.nan) if y is None else y)
+        else:
+            output = self.fitted.estimator.transform(x)
+        columns = output_columns(output, frame.height)
+        return pl.DataFrame({name: columns[position] for name, position in self.features.items()})
+
+
+Block = Formulas | Opaque
+
+
+def compute(block: Block, frame: pl.DataFrame, y: np.ndarray | None) -> pl.DataFrame:
+    return block.transform(frame, y) if isinstance(block, Opaque) else block.transform(frame)
+
+
+def block_state(block: Block) -> dict[str, Any]:
+    if isinstance(block, Formulas):
+        return {"formulas": block.get_state()}
+    return {"estimator": block.fitted.get_state(), "features": block.features}
+
+
+def block_from_state(state: Mapping[str, Any], kinds: Mapping[str, Kind]) -> Block:
+    if "formulas" in state:
+        return Formulas.from_state(state["formulas"], kinds)
+    return Opaque(Fitted.from_state(state["estimator"]), state["features"])
+
+
+def output_columns(output: Any, rows: int) -> list[pl.Series]:
+    """A transformer's output as columns of finite numbers or of text."""
+    if hasattr(output, "iloc"):
+        output = pl.from_pandas(output.rename(columns=str) if output.ndim == 2 else output.to_frame())
+    if isinstance(output, pl.DataFrame):
+        columns = output.get_columns()
+    else:
+        matrix = np.asarray(output.toarray() if hasattr(output, "toarray") else output, dtype=float)
+        columns = [pl.Series(column) for column in (matrix[:, None] if matrix.ndim == 1 else matrix).T]
+    if columns and len(columns[0]) != rows:
+        raise ValueError(f"it returned {len(columns[0])} rows for {rows}")
+    return [_typed(column) for column in columns]
+
+
+def _typed(column: pl.Series) -> pl.Series:
+    if column.dtype in (pl.String, pl.Categorical, pl.Enum):
+        return column.cast(pl.String)
+    column = column.cast(pl.Float64)
+    finite = column.is_finite().fill_null(True)
+    return column if finite.all() else column.set(~finite, None)

@@ -1,0 +1,1 @@
+"""The expression language in which generated features are written, evaluated, saved and exported."""

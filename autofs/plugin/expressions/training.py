@@ -1,0 +1,124 @@
+"""Expressions on the training rows, where lookups are learned and no row may see its own target."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import polars as pl
+
+from autofs.errors import UserError, nearest
+from autofs.plugin.expressions.evaluation import evaluate
+from autofs.plugin.expressions.formulas import Formulas
+from autofs.plugin.expressions.lookups import STATISTICS, Lookup, keys_of, lookups_in
+from autofs.plugin.expressions.tree import Call, Column, Constant, Expression
+from autofs.table.splits import Split
+
+# A group's target mean is drawn towards the overall one, as if it had this many average rows more.
+SMOOTHING = 8.0
+
+Groups = tuple[np.ndarray, int]
+
+
+class TrainingRows:
+    """A target statistic's value for a row comes from the training part of the fold that tests it."""
+
+    def __init__(
+        self,
+        frame: pl.DataFrame,
+        y: np.ndarray | None,
+        cv: Sequence[Split],
+        classes: Sequence[str] = (),
+        weights: np.ndarray | None = None,
+    ) -> None:
+        self.frame, self.y, self.cv, self.classes, self.weights = frame, y, cv, classes, weights
+        self._codes: dict[Expression, Groups] = {}
+
+    def values(self, nodes: Sequence[Expression]) -> list[pl.Series]:
+        return evaluate(list(nodes), self._leaf) if nodes else []
+
+    def fit(self, features: Mapping[str, Expression]) -> Formulas:
+        needed = dict.fromkeys(part for node in features.values() for part in lookups_in(node))
+        return Formulas(dict(features), {node: self._lookup(node) for node in needed})
+
+    def groups(self, keys: Sequence[Expression]) -> Groups:
+        """A number for each row's combination of keys, and a bound on those numbers."""
+        ids, size = self._code(keys[0])
+        for key in keys[1:]:
+            codes, count = self._code(key)
+            ids, size = ids * count + codes, size * count
+            if size > 8 * len(ids):
+                distinct, ids = np.unique(ids, return_inverse=True)
+                size = len(distinct)
+        return ids, size
+
+    def outcome(self, node: Call) -> np.ndarray:
+        """What a target statistic averages."""
+        if self.y is None or (node.op == "target_mean_by" and len(self.classes) > 2):
+            raise UserError(f"{node.op} needs a target that is a number or has two classes.")
+        if node.op == "target_mean_by":
+            return self.y.astype(float)
+        return (self.y == self.class_of(node)).astype(float)
+
+    def class_of(self, node: Call) -> int:
+        assert isinstance(node.args[0], Constant)
+        if (label := str(node.args[0].value)) not in self.classes:
+            raise UserError(f"There is no class {label!r}. {nearest(label, self.classes)}")
+        return self.classes.index(label)
+
+    def _code(self, key: Expression) -> Groups:
+        if key not in self._codes:
+            codes = self.values([key])[0].rank("dense").fill_null(0).to_numpy().astype(np.int64)
+            self._codes[key] = codes, int(codes.max()) + 1
+        return self._codes[key]
+
+    def _leaf(self, node: Column | Call) -> pl.Series:
+        if isinstance(node, Column):
+            return self.frame.get_column(node.name)
+        ids, size = self.groups(keys_of(node))
+        if not STATISTICS[node.op].uses_target:
+            # A new row is not among those that were counted, so a training row does not count itself.
+            return pl.Series(self._statistic(node, ids, size)[0][ids] - (node.op == "count_by"))
+        outcome, values = self.outcome(node), np.full(len(ids), np.nan)
+        for train, test in self.cv:
+            values[test] = self._target_means(outcome, ids, size, train)[0][ids[test]]
+        return pl.Series(values, nan_to_null=True)
+
+    def _lookup(self, node: Call) -> Lookup:
+        ids, size = self.groups(keys_of(node))
+        if STATISTICS[node.op].uses_target:
+            values, default = self._target_means(self.outcome(node), ids, size, slice(None))
+        else:
+            values, default = self._statistic(node, ids, size)
+        present, first = np.unique(ids, return_index=True)
+        keys = {f"key{i}": key.gather(first) for i, key in enumerate(self.values(keys_of(node)))}
+        return Lookup(pl.DataFrame(keys), values[present], default)
+
+    def _target_means(
+        self, outcome: np.ndarray, ids: np.ndarray, size: int, rows: np.ndarray | slice
+    ) -> tuple[np.ndarray, float]:
+        ids, outcome, weights = ids[rows], outcome[rows], None if self.weights is None else self.weights[rows]
+        overall = float(np.average(outcome, weights=weights))
+        excess = outcome - overall if weights is None else (outcome - overall) * weights
+        return overall + np.bincount(ids, excess, size) / (
+            np.bincount(ids, weights, size) + SMOOTHING
+        ), overall
+
+    def _statistic(self, node: Call, ids: np.ndarray, size: int) -> tuple[np.ndarray, float]:
+        """Each group's value, and the value of a group that was never seen."""
+        if node.op == "count_by":
+            return np.bincount(ids, minlength=size).astype(float), 0.0
+        if node.op == "distinct_by":
+            codes, count = self._code(node.args[0])
+            return np.bincount(np.unique(ids * count + codes) // count, minlength=size).astype(float), 1.0
+        values = self.values(node.args[:1])[0].to_numpy()
+        known = ~np.isnan(values)
+        if not known.any():
+            return np.zeros(size), 0.0
+        overall = float(values[known].mean())
+        ids, values = ids[known], values[known] - overall
+        counts = np.maximum(np.bincount(ids, minlength=size), 1)
+        means = np.bincount(ids, values, size) / counts
+        if node.op == "mean_by":
+            return overall + means, overall
+        return np.sqrt(np.bincount(ids, (values - means[ids]) ** 2, size) / counts), 0.0

@@ -1,0 +1,51 @@
+"""An expression, as a small immutable tree."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column of the typed table."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Constant:
+    value: float | str
+
+
+class Call(NamedTuple):
+    op: str
+    args: tuple[Expression, ...]
+
+
+Expression = Column | Constant | Call
+
+
+def call(op: str, *args: Expression | float) -> Call:
+    """Apply a function of the language. Plain numbers stand for constants.
+
+    Examples
+    --------
+    >>> call("add", Column("rooms"), 1)
+    Call(op='add', args=(Column(name='rooms'), Constant(value=1.0)))
+    """
+    return Call(op, tuple(Constant(float(a)) if isinstance(a, int | float) else a for a in args))
+
+
+def walk(node: Expression) -> Iterator[Expression]:
+    """Every node of a tree, children before their parent."""
+    if isinstance(node, Call):
+        for arg in node.args:
+            yield from walk(arg)
+    yield node
+
+
+def columns_of(node: Expression) -> list[str]:
+    """The names of the columns that an expression reads, each once."""
+    return list(dict.fromkeys(part.name for part in walk(node) if isinstance(part, Column)))

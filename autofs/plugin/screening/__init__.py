@@ -1,0 +1,1 @@
+"""The screening engine: which of many candidate columns are worth keeping."""

@@ -1,0 +1,198 @@
+"""The engine's own small LightGBM: out-of-fold residuals, and a joint ranking of candidates against them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import lightgbm as lgb
+import numpy as np
+import polars as pl
+from scipy.special import expit, log_softmax, softmax
+
+from autofs.table.splits import Split
+
+_FOLDS = 3
+_MOST_OUTPUTS = 6
+_ROUNDS, _PATIENCE = 250, 10
+_RANKING_ROUNDS = 40
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """Columns for LightGBM, one to a row of ``values``."""
+
+    values: np.ndarray
+    categorical: np.ndarray
+
+    @classmethod
+    def of(cls, columns: Sequence[pl.Series], rows: int) -> Matrix:
+        values = np.empty((len(columns), rows), dtype=np.float32)
+        for i, column in enumerate(columns):
+            values[i] = _numbers(column)
+        return cls(values, np.array([column.dtype == pl.String for column in columns], dtype=bool))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, columns: Any) -> Matrix:
+        return Matrix(self.values[columns], self.categorical[columns])
+
+    def __add__(self, other: Matrix) -> Matrix:
+        return Matrix(np.vstack([self.values, other.values]), np.append(self.categorical, other.categorical))
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A model's out-of-fold raw scores and losses on the rows that have them, and its columns' importances."""
+
+    columns: Matrix
+    scores: np.ndarray
+    losses: np.ndarray
+    residual: np.ndarray
+    importances: np.ndarray
+
+
+class Learner:
+    """``classes`` is 0 for regression. ``tested`` are the rows that some fold tests."""
+
+    def __init__(
+        self,
+        y: np.ndarray,
+        classes: int,
+        cv: Sequence[Split],
+        weights: np.ndarray | None,
+        seed: int,
+        threads: int,
+    ) -> None:
+        self.classes, self.weights = classes, weights
+        self.y = y if classes else _tamed(y)
+        self.folds = _merged(cv)
+        self.tested = np.unique(np.concatenate([test for _, test in self.folds]))
+        self.params = {
+            "objective": "regression" if not classes else "binary" if classes == 2 else "multiclass",
+            "num_class": classes if classes > 2 else 1,
+            "learning_rate": 0.15,
+            "num_leaves": 31 if len(y) > 3000 else 12,
+            "min_data_in_leaf": min(20, max(2, len(y) // 30)),
+            "feature_fraction": 0.7,
+            "lambda_l2": 2.0,
+            "max_bin": 127,
+            "deterministic": True,
+            "force_col_wise": True,
+            "feature_pre_filter": False,
+            "seed": seed,
+            "num_threads": threads,
+            "verbose": -1,
+        }
+
+    @cached_property
+    def chance(self) -> np.ndarray:
+        """The residual of predicting the same for every row."""
+        shape = (len(self.tested), self.params["num_class"])
+        return self._errors(np.zeros(shape))[1]
+
+    def fit(self, columns: Matrix) -> Fit:
+        whole = self._dataset(columns, slice(None)).construct()
+        scores = np.zeros((len(self.y), self.params["num_class"]))
+        importances = np.zeros(len(columns))
+        for train, test in self.folds:
+            stopping = lgb.early_stopping(_PATIENCE, verbose=False)
+            model = lgb.train(
+                self.params,
+                whole.subset(train),
+                _ROUNDS,
+                valid_sets=[whole.subset(test)],
+                callbacks=[stopping],
+            )
+            raw = model.predict(
+                columns.values.T[test], raw_score=True, num_threads=self.params["num_threads"]
+            )
+            scores[test] = np.reshape(raw, (len(test), -1))
+            importances += model.feature_importance("gain")
+        return Fit(columns, scores[self.tested], *self._errors(scores[self.tested]), importances)
+
+    def rank(self, base: Fit, company: Matrix, candidates: Matrix) -> tuple[np.ndarray, np.ndarray]:
+        """The split gains of ``candidates`` and of their ``company`` in trees that go on from ``base``."""
+        data = self._dataset(company + candidates, self.tested, init_score=base.scores.squeeze())
+        params = {**self.params, "num_leaves": 12, "feature_fraction": 0.5, "learning_rate": 0.1}
+        rounds = max(8, _RANKING_ROUNDS // self.params["num_class"])
+        gains = lgb.train(params, data, rounds).feature_importance("gain")
+        return gains[len(company) :], gains[: len(company)]
+
+    def improvement(self, new: Fit, old: Fit) -> tuple[float, float]:
+        """The share of the loss that is saved, and its standard error."""
+        saved, scale = old.losses - new.losses, old.losses.mean() + 1e-12
+        return float(saved.mean() / scale), float(saved.std() / np.sqrt(len(saved)) / scale)
+
+    def _dataset(self, columns: Matrix, rows: Any, **extra: Any) -> lgb.Dataset:
+        return lgb.Dataset(
+            columns.values.T[rows],
+            self.y[rows],
+            weight=None if self.weights is None else self.weights[rows],
+            categorical_feature=np.flatnonzero(columns.categorical).tolist(),
+            params=self.params,
+            **extra,
+        )
+
+    def _errors(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's loss, and the residual with a row for each output, centred and scaled."""
+        y = self.y[self.tested]
+        if not self.classes:
+            residual = y[:, None] - scores
+            losses = residual[:, 0] ** 2
+        elif self.classes == 2:
+            residual = y[:, None] - expit(scores)
+            losses = np.logaddexp(0, (1 - 2 * y) * scores[:, 0])
+        else:
+            residual = np.eye(self.classes)[y] - softmax(scores, axis=1)
+            losses = -log_softmax(scores, axis=1)[np.arange(len(y)), y]
+        if self.weights is not None:
+            residual, losses = residual * self.weights[self.tested, None], losses * self.weights[self.tested]
+        residual = residual - residual.mean(axis=0)
+        return losses, np.ascontiguousarray(residual.T / (residual.std(axis=0)[:, None] + 1e-12), np.float32)
+
+    def hardest(self, residual: np.ndarray, losses: np.ndarray) -> np.ndarray:
+        """The residual of the few classes that hold the most loss."""
+        if len(residual) <= _MOST_OUTPUTS:
+            return residual
+        return residual[np.argsort(-np.bincount(self.y[self.tested], losses, self.classes))[:_MOST_OUTPUTS]]
+
+
+def _tamed(y: np.ndarray) -> np.ndarray:
+    """Standardised, with the far tails clipped: a few outliers would otherwise choose the features."""
+    clipped = np.clip(y, *np.quantile(y, [0.002, 0.998]))
+    clipped = clipped if clipped.std() > 0 else y
+    return (clipped - clipped.mean()) / (clipped.std() or 1)
+
+
+def _merged(cv: Sequence[Split]) -> list[Split]:
+    """Fewer and larger folds, since each costs a fit. What a fold must not train on stays out."""
+    folds = []
+    for members in np.array_split(np.arange(len(cv)), min(_FOLDS, len(cv))):
+        train = cv[members[0]][0]
+        for member in members[1:]:
+            train = np.intersect1d(train, cv[member][0], assume_unique=True)
+        test = np.concatenate([cv[member][1] for member in members])
+        folds += (
+            [(train, np.sort(test))] if len(train) >= len(test) / 4 else [cv[member] for member in members]
+        )
+    return folds
+
+
+def _numbers(column: pl.Series) -> np.ndarray:
+    if column.dtype == pl.String:
+        return column.rank("dense").cast(pl.Float32).to_numpy()
+    values = column.to_physical().cast(pl.Float64).to_numpy()
+    # Single precision would blur values that sit far from 0, such as times and coordinates.
+    first = values[np.argmax(np.isfinite(values))] if len(values) else 0
+    with np.errstate(over="ignore"):
+        return np.clip(
+            values - first if abs(first) < 1e30 and _is_offset(values, first) else values, -3e38, 3e38
+        )
+
+
+def _is_offset(values: np.ndarray, first: float) -> bool:
+    return not (np.abs(values[:64] - first) > abs(first) / 2).any()

@@ -1,0 +1,302 @@
+"""The engine that plugins hand their candidates to."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+
+import numpy as np
+import polars as pl
+
+from autofs.plugin.context import FIXED_SECONDS, RAW_COLUMNS, Context
+from autofs.plugin.expressions.lookups import STATISTICS, keys_of
+from autofs.plugin.expressions.training import TrainingRows
+from autofs.plugin.expressions.tree import Call, Expression
+from autofs.plugin.screening.residuals import Fit, Learner, Matrix
+from autofs.plugin.screening.signal import binned_signal, grouped_signal
+from autofs.table.splits import Split
+from autofs.terms import Kind
+
+# Screening reads a sample of the rows, and the most telling raw columns.
+_MOST_ROWS, _MOST_COLUMNS = 20_000, 120
+# The cells that one round may compute, and that one batch holds at a time.
+_ROUND_CELLS, _BATCH_CELLS = 6e7, 1e6
+_MOST_CANDIDATES = 30_000
+_SURVIVORS = 40
+_LEAST_SIGNAL = 2.5
+_ALIKE = 0.985
+
+Grow = Callable[[list[Expression]], Iterable[Expression]]
+
+
+@dataclass(frozen=True, eq=False)
+class _Baseline:
+    """The model of the raw columns, which all plugins fitted on the same rows share."""
+
+    rows: np.ndarray
+    cv: list[Split]
+    learner: Learner
+    fit: Fit
+    importances: Mapping[str, float]
+
+
+class Screen:
+    """Finds the candidate columns that tell a model something new. It sees training rows only.
+
+    Each candidate is scored against the out-of-fold residual of a LightGBM on the raw columns. The survivors
+    are ranked together in one LightGBM. The winners, without near-duplicates, are admitted if a new
+    out-of-fold model with them is better, and its residual serves the next round.
+
+    Attributes
+    ----------
+    frame : polars.DataFrame
+        The plugin's typed columns.
+    y : array or None
+        Numbers, or class codes.
+    cv : list of (train, test)
+        The folds to cross-fit by.
+    context : Context
+    """
+
+    def __init__(
+        self,
+        frame: pl.DataFrame,
+        y: np.ndarray | None,
+        cv: Sequence[Split],
+        context: Context,
+        seed: int = 0,
+        threads: int = 1,
+    ) -> None:
+        self.frame, self.y, self.cv, self.context = frame, y, list(cv), context
+        self._seed, self._threads = seed, threads
+
+    def columns(self, *kinds: Kind) -> list[str]:
+        """The plugin's columns of these kinds, the most important to the model first."""
+        names = [name for name, kind in self.context.kinds.items() if kind in kinds]
+        return sorted(names, key=lambda name: -self.importance(name)) if len(names) > 1 else names
+
+    def importance(self, name: str) -> float:
+        """A raw column's share of the model's split gain."""
+        return 0.0 if self.y is None else self._baseline.importances.get(name, 0.0)
+
+    def values(self, candidates: Sequence[Expression]) -> list[pl.Series]:
+        """Expressions on the rows that screening reads. Target statistics are cross-fitted."""
+        return self._sample.values(candidates)
+
+    def scores(self, candidates: Sequence[Expression]) -> np.ndarray:
+        """How much of the residual each candidate explains, as a z-score: about 0 for noise."""
+        return self._scores(candidates, self._baseline.fit)
+
+    def select(
+        self, candidates: Iterable[Expression], limit: int = 10, *, grow: Grow | None = None, rounds: int = 2
+    ) -> list[Expression]:
+        """The candidates that help, at most ``limit``. Without a target, simply the first ones.
+
+        Give the likeliest first: a round reads only as many as its bounded work and the deadline allow.
+        ``grow(winners)`` gives deeper candidates for the next round.
+        """
+        pool = iter(candidates)
+        if self.y is None:
+            return list(islice(pool, limit))
+        if not (first := list(islice(pool, 1))) or not self.cv:
+            return []
+        fit, chosen = self._baseline.fit, []
+        with self._sampled_work():
+            waiting = self._affordable(first, pool)
+            for left in range(rounds, 0, -1):
+                started, scores = time.monotonic(), self._scores(waiting, fit)
+                best = [
+                    waiting[i]
+                    for i in np.argsort(-scores, kind="stable")[: 4 * _SURVIVORS]
+                    if scores[i] > _LEAST_SIGNAL
+                ]
+                room = limit - len(chosen)
+                picks, fit = self._admit(self._matrix(best), fit, room if left == 1 else -(-2 * room // 3))
+                winners = [best[i] for i in picks]
+                chosen += winners
+                if (
+                    not winners
+                    or len(chosen) >= limit
+                    or self.context.seconds_left < time.monotonic() - started
+                ):
+                    break
+                # What showed nothing against the last residual seldom shows against the next.
+                again = [
+                    waiting[i] for i in np.argsort(-scores, kind="stable")[: max(200, len(waiting) // 8)]
+                ]
+                grown = self._affordable(again, iter(grow(winners) if grow else ()))
+                waiting = [node for node in grown if node not in chosen]
+        return chosen
+
+    def admit(self, columns: pl.DataFrame, limit: int = 10) -> list[str]:
+        """Like ``select``, for columns that the plugin has computed itself, cross-fitted, for every row."""
+        if self.y is None:
+            return columns.columns[:limit]
+        if not columns.width or not self.cv:
+            return []
+        base = self._baseline
+        with self._sampled_work():
+            matrix = Matrix.of(columns[base.rows].get_columns(), len(base.rows))
+            order = np.argsort(-self._signal(matrix, base.fit), kind="stable")[: 4 * _SURVIVORS]
+            picks, _ = self._admit(matrix[order], base.fit, limit)
+        return [columns.columns[order[i]] for i in picks]
+
+    def _affordable(self, first: list[Expression], rest: Iterator[Expression]) -> list[Expression]:
+        taken, cells = dict.fromkeys(first), 0.0
+        for node in islice(rest, _MOST_CANDIDATES):
+            taken[node] = None
+            # A cross is scored from its groups alone, with no values and no sorting.
+            cells += len(self._baseline.rows) / (4 if _is_target_statistic(node) else 1)
+            if cells > _ROUND_CELLS:
+                break
+        return list(taken)
+
+    def _scores(self, candidates: Sequence[Expression], fit: Fit) -> np.ndarray:
+        size = max(1, int(_BATCH_CELLS / len(self._baseline.rows)))
+        # Most of the time must stay for ranking and confirming.
+        stop = time.monotonic() + self.context.seconds_left / 2
+        tested, sample, squares = self._baseline.learner.tested, self._sample, fit.residual.astype(float) ** 2
+        residual, whole = fit.residual.astype(float), len(tested) == sample.frame.height
+
+        def crossed(node: Call) -> float:
+            ids, count = sample.groups(keys_of(node))
+            output = sample.class_of(node) if len(residual) > 1 else 0
+            return grouped_signal(ids if whole else ids[tested], count, residual[output], squares[output])
+
+        def batch(start: int) -> np.ndarray:
+            nodes = candidates[start : start + size]
+            scores = np.full(len(nodes), -np.inf)
+            if start and time.monotonic() > stop:
+                return scores
+            crosses = np.array([_is_target_statistic(node) for node in nodes])
+            scores[crosses] = [crossed(node) for node, cross in zip(nodes, crosses, strict=True) if cross]  # type: ignore[arg-type]
+            plain = [node for node, cross in zip(nodes, crosses, strict=True) if not cross]
+            scores[~crosses] = self._signal(self._matrix(plain), fit)
+            return scores
+
+        with ThreadPoolExecutor(self._threads) as threads:
+            return np.concatenate([np.empty(0), *threads.map(batch, range(0, len(candidates), size))])
+
+    def _signal(self, matrix: Matrix, fit: Fit) -> np.ndarray:
+        if not len(matrix):
+            return np.empty(0)
+        learner = self._baseline.learner
+        # In a fixed random order, so that ties do not fall into bins by their place in the table.
+        order = self._shuffle
+        values = matrix.values.take(learner.tested[order], axis=1)
+        return binned_signal(values, learner.hardest(fit.residual, fit.losses)[:, order])
+
+    def _admit(self, candidates: Matrix, fit: Fit, room: int) -> tuple[list[int], Fit]:
+        """Candidates come best first. Gives the winners' positions, and the model that has them."""
+        survivors = _unlike(candidates, fit.columns, _SURVIVORS)
+        if not survivors:
+            return [], fit
+        learner = self._baseline.learner
+        if len(survivors) > 1:
+            company = fit.columns[np.argsort(-fit.importances, kind="stable")[:12]]
+            gains, others = learner.rank(fit, company, candidates[survivors])
+            bar = max(np.median(others), gains.max() / 12)
+            survivors = [survivors[i] for i in np.argsort(-gains, kind="stable")[:room] if gains[i] > bar]
+        if not survivors:
+            return [], fit
+        better = learner.fit(fit.columns + candidates[survivors])
+        saved, error = learner.improvement(better, fit)
+        return (survivors, better) if saved > max(0.5 * error, 0.001) else ([], fit)
+
+    def _matrix(self, nodes: Sequence[Expression]) -> Matrix:
+        return Matrix.of(self.values(nodes), self._sample.frame.height)
+
+    @cached_property
+    def _shuffle(self) -> np.ndarray:
+        return np.random.default_rng(self._seed).permutation(len(self._baseline.learner.tested))
+
+    @cached_property
+    def _sample(self) -> TrainingRows:
+        classes = self.context.classes
+        if self.y is None or not self.cv:
+            return TrainingRows(self.frame.head(_MOST_ROWS), None, [])
+        rows, weights = self._baseline.rows, self.context.weights
+        return TrainingRows(
+            self.frame[rows],
+            self.y[rows],
+            self._baseline.cv,
+            classes,
+            None if weights is None else weights[rows],
+        )
+
+    @cached_property
+    def _baseline(self) -> _Baseline:
+        memo = self.context.memo
+        if _Baseline not in memo:
+            with self._sampled_work():
+                memo[_Baseline] = self._fit_baseline()
+        return memo[_Baseline]
+
+    def _fit_baseline(self) -> _Baseline:
+        assert self.y is not None
+        frame, kinds = self.context.memo.get(RAW_COLUMNS, (self.frame, self.context.kinds))
+        classes, weights = len(self.context.classes), self.context.weights
+        size = int(_MOST_ROWS / max(1, classes / 3) ** 0.8)
+        rows = np.sort(np.random.default_rng(self._seed).permutation(frame.height)[:size])
+        position = np.full(frame.height, -1)
+        position[rows] = np.arange(len(rows))
+        parts = [
+            tuple(inside[inside >= 0] for inside in (position[train], position[test]))
+            for train, test in self.cv
+        ]
+        cv = [(train, test) for train, test in parts if len(train) and len(test)]
+        learner = Learner(
+            self.y[rows], classes, cv, None if weights is None else weights[rows], self._seed, self._threads
+        )
+        names = list(kinds)
+
+        def matrix(chosen: list[str]) -> Matrix:
+            return Matrix.of([frame.get_column(name).gather(rows) for name in chosen], len(rows))
+
+        if len(names) > _MOST_COLUMNS:
+            batches = (matrix(names[start : start + 100]) for start in range(0, len(names), 100))
+            signal = np.concatenate(
+                [binned_signal(b.values[:, learner.tested], learner.chance) for b in batches]
+            )
+            names = [names[i] for i in np.sort(np.argsort(-signal, kind="stable")[:_MOST_COLUMNS])]
+        fit = learner.fit(matrix(names))
+        shares = fit.importances / (fit.importances.sum() or 1)
+        return _Baseline(rows, cv, learner, fit, dict(zip(names, shares.tolist(), strict=True)))
+
+    @contextmanager
+    def _sampled_work(self) -> Iterator[None]:
+        """Tell the budget of time that a larger table would not add to."""
+        started = time.monotonic()
+        yield
+        share = min(1.0, self.frame.height / _MOST_ROWS) ** 2
+        memo = self.context.memo
+        memo[FIXED_SECONDS] = memo.get(FIXED_SECONDS, 0.0) + share * (time.monotonic() - started)
+
+
+def _is_target_statistic(node: Expression) -> bool:
+    return isinstance(node, Call) and node.op in STATISTICS and STATISTICS[node.op].uses_target
+
+
+def _unlike(candidates: Matrix, present: Matrix, most: int) -> list[int]:
+    """The first candidates that vary, and whose order of the rows is not nearly that of another column."""
+    from scipy.stats import rankdata
+
+    if not len(candidates):
+        return []
+    step = max(1, candidates.values.shape[1] // 2000)
+    ranks = rankdata(np.nan_to_num((present + candidates).values[:, ::step], nan=np.inf), axis=1)
+    ranks -= ranks.mean(axis=1, keepdims=True)
+    lengths = np.linalg.norm(ranks, axis=1)
+    ranks /= np.maximum(lengths, 1e-9)[:, None]
+    likeness = np.abs(ranks @ ranks[len(present) :].T)
+    rivals, kept = list(range(len(present))), []
+    for i in range(len(candidates)):
+        if lengths[len(present) + i] > 0 and likeness[rivals, i].max(initial=0) < _ALIKE and len(kept) < most:
+            kept.append(i)
+            rivals.append(len(present) + i)
+    return kept

@@ -1,0 +1,187 @@
+"""From YAML and ``--set`` to a checked recipe, with the line of each mistake, and back to YAML."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterable, Mapping
+from copy import deepcopy
+from datetime import date
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+from charset_normalizer import from_bytes
+from pydantic import BaseModel, ValidationError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.scalarbool import ScalarBoolean
+
+from autofs.errors import UserError, nearest
+from autofs.recipe.options import RecipeError, resolve
+from autofs.recipe.schema import Recipe
+
+MAX_BYTES = 2_000_000
+MAX_DEPTH = 16
+MAX_VALUES = 200_000
+
+Place = tuple[str, ...]
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def load_recipe(path: Path, settings: Iterable[str] = ()) -> Recipe:
+    """Read a recipe, apply ``KEY=VALUE`` settings, and check it against the installed plugins."""
+    if not path.is_file():
+        raise UserError(f"There is no recipe at {path}. Check the path, or use autofs fit on a table.")
+    if path.stat().st_size > MAX_BYTES:
+        raise UserError(
+            f"{path} is over {MAX_BYTES // 10**6} MB, too large for a recipe. For a table, use autofs fit."
+        )
+    text = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    lines: dict[Place, int] = {}
+    fields = _parse(str(text or ""), str(path), lines)
+    if not isinstance(fields, dict):
+        raise UserError(
+            f"{path} is not a recipe, which starts with a section 'data:'. For a table, use autofs fit."
+        )
+    changes = [read_setting(setting) for setting in settings]
+    for place, _ in changes:
+        lines.pop(place, None)
+    recipe = make_recipe(fields, changes, {place: f"{path}, line {line}: " for place, line in lines.items()})
+    typed = {place for place, _ in changes}
+    tables = {("data",): recipe.data, **{("data", "related", k): v for k, v in recipe.data.related.items()}}
+    for place, table in tables.items():
+        if table.path is None:
+            raise UserError(f"{path} names no table. Add 'path:' under 'data:'.")
+        # A path typed on the command line is relative to where it was typed.
+        base = Path.cwd() if (*place, "path") in typed else path.parent
+        table.path = (base / table.path.expanduser()).resolve()
+    return recipe
+
+
+def make_recipe(
+    fields: Mapping[str, Any], changes: Iterable[tuple[Place, Any]] = (), where: Mapping[Place, str] = {}
+) -> Recipe:
+    """Check a recipe's fields, after ``changes``. ``where`` starts the message of a mistake at each place."""
+    try:
+        return resolve(validate(Recipe, apply_changes(fields, changes)))
+    except RecipeError as error:
+        raise UserError(where.get(error.place, "") + str(error)) from None
+
+
+def read_place(key: str) -> Place:
+    place = tuple(key.strip().split("."))
+    # Below these fields stands one column's name, which may hold dots.
+    for depth in (2, 4):
+        if place[0] == "data" and place[depth - 1 : depth] in (("kinds",), ("formats",), ("descriptions",)):
+            place = (*place[:depth], ".".join(place[depth:])) if place[depth:] else place
+    return place
+
+
+def read_setting(setting: str) -> tuple[Place, Any]:
+    """The place and value of ``a.b.c=VALUE``. The value is YAML."""
+    key, equals, text = setting.partition("=")
+    if not equals or not key.strip():
+        raise UserError(f"--set takes KEY=VALUE, such as search.budget=30, not {setting!r}.")
+    place = read_place(key)
+    try:
+        return place, _parse(text, f"--set {key}", {})
+    except UserError:
+        if text.lstrip().startswith(("[", "{")):
+            raise
+        # Plain text that YAML reserves, such as a strftime pattern or a lone comma.
+        return place, text
+
+
+def apply_changes(fields: Mapping[str, Any], changes: Iterable[tuple[Place, Any]]) -> dict[str, Any]:
+    changed = deepcopy(dict(fields))
+    for place, value in changes:
+        section = changed
+        for key in place[:-1]:
+            inner = section.get(key)
+            if not isinstance(inner, dict):
+                names = [] if inner is None else inner if isinstance(inner, list) else [inner]
+                section[key] = dict.fromkeys(map(str, names))
+            section = section[key]
+        section[place[-1]] = value
+    return changed
+
+
+def validate(model: type[Model], fields: Mapping[str, Any]) -> Model:
+    try:
+        return model.model_validate(fields)
+    except ValidationError as failure:
+        # A misspelt key also leaves the right one missing; the misspelling is the cause.
+        error = min(failure.errors(), key=lambda e: e["type"] != "extra_forbidden")
+    place = _known_part(fields, error["loc"])
+    if error["type"] == "extra_forbidden":
+        valid = _section_at(model, place[:-1]).model_fields
+        raise RecipeError(place, f"Unknown key {'.'.join(place)!r}. {nearest(place[-1], valid)}")
+    if error["type"] == "missing":
+        raise RecipeError(place, f"The recipe needs {'.'.join(map(str, error['loc']))!r}. Add it.")
+    problem = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    raise RecipeError(place, f"{'.'.join(place)} cannot be {str(error['input'])[:60]!r}: {problem}.")
+
+
+def to_yaml(recipe: Recipe) -> str:
+    yaml, text = YAML(), io.StringIO()
+    yaml.dump({"version": recipe.version, **recipe.model_dump(mode="json", exclude_defaults=True)}, text)
+    return text.getvalue()
+
+
+def _known_part(fields: Any, location: tuple[int | str, ...]) -> Place:
+    """pydantic's location, up to where it leaves the keys that the user wrote."""
+    place: list[str] = []
+    for key in location:
+        if not isinstance(fields, Mapping) or key not in fields:
+            break
+        place.append(str(key))
+        fields = fields[key]
+    return tuple(place)
+
+
+def _section_at(model: Any, place: Place) -> type[BaseModel]:
+    for key in place:
+        model = model.model_fields[key].annotation if hasattr(model, "model_fields") else get_args(model)[1]
+    return model
+
+
+def _parse(text: str, source: str, lines: dict[Place, int]) -> Any:
+    too_deep = UserError(f"{source} nests more than {MAX_DEPTH} levels deep. Flatten it.")
+    yaml = YAML()
+    yaml.max_depth = 2 * MAX_DEPTH
+    try:
+        tree = yaml.load(text)
+    except RecursionError:
+        raise too_deep from None
+    except MarkedYAMLError as error:
+        if "depth" in (error.problem or ""):
+            raise too_deep from None
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        hint = " Indent with spaces, not tabs." if "\\t" in (error.problem or "") else ""
+        raise UserError(f"{source}{line}: this is not valid YAML: {error.problem}.{hint}") from None
+    except (YAMLError, ValueError) as error:
+        raise UserError(f"{source} is not valid YAML: {error}") from None
+    count = 0
+
+    def plain(node: Any, place: Place) -> Any:
+        nonlocal count
+        count += 1
+        if len(place) > MAX_DEPTH:
+            raise too_deep
+        if count > MAX_VALUES:
+            raise UserError(f"{source} holds more than {MAX_VALUES:,} values once its aliases are expanded.")
+        if isinstance(node, Mapping):
+            for key, position in (node.lc.data or {}).items():  # type: ignore[attr-defined]
+                lines[(*place, str(key))] = position[0] + 1
+            return {str(key): plain(value, (*place, str(key))) for key, value in node.items()}
+        if isinstance(node, list):
+            return [plain(value, (*place, str(i))) for i, value in enumerate(node)]
+        if node is None or isinstance(node, bool | ScalarBoolean):
+            return None if node is None else bool(node)
+        for kind in (int, float, str):
+            if isinstance(node, kind):
+                return kind(node)
+        if isinstance(node, date):
+            return str(node)
+        raise UserError(f"{source}: {'.'.join(place)} has a YAML tag. A recipe holds plain values only.")
+
+    return plain(tree, ())

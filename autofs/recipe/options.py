@@ -1,0 +1,179 @@
+"""A recipe's plugins, matched with the installed ones: what is fixed, and what the search may choose."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from autofs.errors import UserError, nearest
+from autofs.plugin import Choice, Float, Int, Spec
+from autofs.plugin.spaces import Space
+from autofs.recipe.schema import Recipe
+from autofs.registry import installed
+from autofs.terms import Role
+
+SECTIONS: dict[Role, str] = {
+    "representation": "representations",
+    "selector": "selectors",
+    "evaluator": "evaluator",
+}
+METRICS = {
+    "binary": ("log_loss", "auroc", "accuracy"),
+    "multiclass": ("log_loss", "auroc", "accuracy"),
+    "regression": ("rmse", "mae"),
+    "clustering": ("acc", "nmi", "neighbour_error"),
+}
+_METRIC_SPELLINGS = {
+    "logloss": "log_loss",
+    "auc": "auroc",
+    "roc_auc": "auroc",
+    "neighbor_error": "neighbour_error",
+}
+_FILLED_BY_CORE = ("cv", "context")
+
+
+class RecipeError(UserError):
+    """A mistake at ``place``, the path of keys that leads to it."""
+
+    def __init__(self, place: tuple[str, ...], message: str) -> None:
+        super().__init__(message)
+        self.place = place
+
+
+@dataclass(frozen=True)
+class Option:
+    """A plugin as a recipe sets it up. ``label`` is its name there, which tells apart two settings of one."""
+
+    label: str
+    role: Role
+    spec: Spec
+    fixed: Mapping[str, Any]
+    space: Mapping[str, Space]
+
+    @property
+    def first(self) -> dict[str, Any]:
+        """The parameters that the search tries first."""
+        return {**self.fixed, **{name: space.first for name, space in self.space.items()}}
+
+
+def resolve(recipe: Recipe) -> Recipe:
+    """Check a recipe's plugins, and write out the default ones."""
+    if recipe.representations is None and recipe.selectors is None:
+        recipe = recipe.model_copy(update=default_plugins())
+    recipe.representations, recipe.selectors = recipe.representations or {}, recipe.selectors or {}
+    recipe.evaluator = recipe.evaluator or {default_evaluator(recipe.data.target, recipe.data.task): {}}
+    labels = [option.label for role in SECTIONS for option in options_of(recipe, role)]
+    place = ("search", "require")
+    for name in recipe.search.require:
+        if name not in labels:
+            raise RecipeError(
+                place,
+                f"search.require names {name!r}, which the recipe does not list. {nearest(name, labels)}",
+            )
+    if sum(name in recipe.selectors for name in recipe.search.require) > 1:
+        raise RecipeError(place, "search.require names two selectors, but a pipeline has at most one.")
+    if twice := [label for label in labels if labels.count(label) > 1]:
+        raise RecipeError(
+            ("selectors", twice[0]), f"The recipe uses the name {twice[0]!r} twice. Rename one."
+        )
+    metric_of(recipe)
+    return recipe
+
+
+def default_plugins() -> dict[str, dict[str, Any]]:
+    """The sections of the default recipe: every installed plugin that needs no network."""
+    registry = installed()
+    return {
+        SECTIONS[role]: {
+            name: {} for name in registry.names(role) if not registry.plugins[name].spec.needs_network
+        }
+        for role in ("representation", "selector")
+    }
+
+
+def default_evaluator(target: str | None, task: str | None) -> str:
+    return "clustering" if target is None or task == "clustering" else "lightgbm"
+
+
+def options_of(recipe: Recipe, role: Role) -> list[Option]:
+    section = SECTIONS[role]
+    return [
+        make_option(role, label, given, (section, label)) for label, given in getattr(recipe, section).items()
+    ]
+
+
+def metric_of(recipe: Recipe) -> str | None:
+    """The metric that the recipe asks for, if any."""
+    ((label, given),) = recipe.evaluator.items()
+    if given.get("metric") is None:
+        return None
+    name = str(given["metric"]).strip().lower().replace("-", "_").replace(" ", "_")
+    name = _METRIC_SPELLINGS.get(name, name)
+    known = list(dict.fromkeys(metric for metrics in METRICS.values() for metric in metrics))
+    if name not in known:
+        raise RecipeError(
+            ("evaluator", label, "metric"), f"There is no metric {name!r}. {nearest(name, known)}"
+        )
+    return name
+
+
+def make_option(role: Role, label: str, given: Mapping[str, Any], place: tuple[str, ...] = ()) -> Option:
+    given = dict(given)
+    if role == "evaluator":
+        given.pop("metric", None)
+    try:
+        spec = installed().find(str(given.pop("plugin", label)), role).spec
+    except UserError as error:
+        raise RecipeError(place, str(error)) from None
+    fixed, space = dict(spec.params), dict(spec.space)
+    for name, value in given.items():
+        if name not in spec.space and name not in spec.params:
+            _check_parameter(spec, role, name, (*place, name))
+        fixed.pop(name, None)
+        space.pop(name, None)
+        try:
+            searched = _space_of(value, spec.space.get(name))
+        except (TypeError, ValueError) as error:
+            raise RecipeError((*place, name), f"{label}.{name}: {error}.") from None
+        if searched is None:
+            fixed[name] = value
+        else:
+            space[name] = searched
+    if role == "selector" and "k" in given:
+        _check_sizes(label, space.get("k", Choice([fixed.get("k")])), (*place, "k"))
+    return Option(label, role, spec, fixed, space)
+
+
+def _check_parameter(spec: Spec, role: Role, name: str, place: tuple[str, ...]) -> None:
+    try:
+        parameters = inspect.signature(spec.load()).parameters
+    except Exception:
+        # A class that does not import is reported by its first trial, and the run goes on.
+        return
+    valid = [key for key in parameters if key not in _FILLED_BY_CORE] + ["metric"] * (role == "evaluator")
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+    if name in _FILLED_BY_CORE or not (name in valid or takes_any):
+        raise RecipeError(place, f"{spec.name} has no parameter {name!r}. {nearest(name, valid)}")
+
+
+def _check_sizes(label: str, sizes: Space, place: tuple[str, ...]) -> None:
+    values = sizes.values if isinstance(sizes, Choice) else (sizes.low, sizes.high)
+    if not all(type(value) is int and value >= 1 for value in values):
+        raise RecipeError(place, f"{label}.k is a number of columns: a whole number of at least 1.")
+
+
+def _space_of(value: Any, own: Space | None) -> Space | None:
+    if isinstance(value, list):
+        return Choice(value)
+    if not (isinstance(value, dict) and value.keys() & {"low", "high"}):
+        return None
+    for key in value.keys() - {"low", "high", "log"}:
+        raise ValueError(f"a range has no key {key!r}; it takes low, high and log")
+    low, high, log = value.get("low"), value.get("high"), value.get("log", False)
+    if not (isinstance(low, int | float) and isinstance(high, int | float) and isinstance(log, bool)):
+        raise ValueError("a range needs numbers for low and high, and true or false for log")
+    if isinstance(low, int) and isinstance(high, int) and type(own) is not Float:
+        return Int(low, high, log)
+    return Float(low, high, log)

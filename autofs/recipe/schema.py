@@ -1,0 +1,177 @@
+"""The fields of a recipe. Their descriptions become the JSON Schema that editors show."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from autofs.table.reading import ReadOptions
+from autofs.terms import Kind, Task
+
+DEFAULT_BUDGET = 120.0
+_SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
+
+
+def _lower(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _listed(value: Any) -> Any:
+    return [] if value is None else value if isinstance(value, list) else [value]
+
+
+def _mapped(value: Any) -> Any:
+    return {} if value is None else value
+
+
+def _by_name(value: Any) -> Any:
+    """Plugins without parameters may be given as one name, or as a list of names."""
+    names = _listed(value)
+    return dict.fromkeys(names) if all(isinstance(name, str) for name in names) else value
+
+
+def _key_pairs(value: Any) -> Any:
+    return value if isinstance(value, dict) else {str(name): name for name in _listed(value)}
+
+
+def duration(text: str) -> float:
+    """The seconds in a duration such as ``90min``, ``12h``, ``7d`` or ``2 weeks``."""
+    found = re.fullmatch(r"(\d+\.?\d*) ?(s|min|h|d|w)(?:ec|econd|ute|our|ay|eek)?s?", text.strip().lower())
+    if not found:
+        raise ValueError("write a duration as 30s, 90min, 12h, 7d or 2w")
+    return float(found[1]) * _SECONDS[found[2]]
+
+
+def _check_gap(gap: float | str) -> float | str:
+    if (duration(gap) if isinstance(gap, str) else gap) < 0:
+        raise ValueError("a gap cannot be negative")
+    return gap
+
+
+Names = Annotated[list[str], BeforeValidator(_listed)]
+Parameters = Annotated[dict[str, Any], BeforeValidator(_mapped)]
+Plugins = Annotated[dict[str, Parameters], BeforeValidator(_by_name)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", coerce_numbers_to_str=True, use_attribute_docstrings=True, allow_inf_nan=False
+    )
+
+
+class Source(Section):
+    path: Path | None = None
+    """The table's file, relative to the recipe."""
+    kinds: dict[str, Annotated[Kind, BeforeValidator(_lower)]] = {}
+    """The kind of a column, where it should not be the one that autofs finds."""
+    formats: dict[str, str] = {}
+    """How a column is spelt: day_first, month_first, decimal_comma, decimal_point or a strftime pattern."""
+    missing: Annotated[list[float | str], BeforeValidator(_listed)] = []
+    """Further values that mean "missing", such as -200."""
+    sheet: int | str | None = None
+    """The workbook's sheet."""
+    header: bool | None = None
+    """Whether the first row names the columns."""
+    separator: str | None = None
+    """The character between the cells of a text file."""
+    skip: Annotated[int, Field(ge=0)] | None = None
+    """The lines above the table."""
+    drop: Names = []
+    """Columns to leave out."""
+
+    def read_options(self) -> ReadOptions:
+        return ReadOptions(sheet=self.sheet, header=self.header, separator=self.separator, skip=self.skip)
+
+
+class RelatedTable(Source):
+    path: Path
+    """The table's file, relative to the recipe."""
+    keys: Annotated[dict[str, str], BeforeValidator(_key_pairs), Field(min_length=1)]
+    """The columns that join it: a list of shared names, or a map from the main table's names to its own."""
+    time: str | None = None
+    """Its column that says when each row became known. Only strictly earlier rows are used."""
+
+
+class Data(Source):
+    target: str | None = None
+    """The column to predict. Without one, columns are selected for clustering."""
+    task: Annotated[Task | None, BeforeValidator(_lower)] = None
+    """By default it is found from the target. With clustering, the target's labels only score the result."""
+    positive: bool | str | None = None
+    """The class that counts as positive in a binary task."""
+    time: str | None = None
+    """A date or number that orders the rows. Every split then trains on the past and tests on the future."""
+    gap: Annotated[float | str, AfterValidator(_check_gap)] = 0.0
+    """How long a target takes to become known: a duration such as 7d, or a number if time is a number."""
+    group: str | None = None
+    """A column whose values are never on both sides of a split."""
+    weight: str | None = None
+    """A column of sample weights."""
+    description: str = ""
+    """The task in words, for plugins that ask a language model."""
+    descriptions: dict[str, str] = {}
+    """What each column means, for the same plugins."""
+    related: dict[str, RelatedTable] = {}
+    """Further tables, by name."""
+
+
+class Search(Section):
+    budget: Annotated[float, Field(gt=0)] | None = None
+    """Seconds for the whole command. It is 120 if neither this nor trials is given."""
+    trials: Annotated[int, Field(ge=1)] | None = None
+    """The number of trials, the raw table included. Without a budget, the result is reproducible."""
+    folds: Annotated[int, Field(ge=2, le=50)] | None = None
+    """The number of folds. By default there are 2 on large tables and up to 8 on small ones."""
+    rows: Annotated[int, Field(ge=100)] | None = None
+    """The most rows that trials use. By default it follows from the budget. The refit uses all rows."""
+    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    """The seed of every random choice."""
+    require: Names = []
+    """Plugins that the saved pipeline must use, whatever the verdict."""
+    max_features: Annotated[int, Field(ge=1)] | None = None
+    """The most columns that may come out, raw ones included."""
+    exportable: bool = False
+    """Use only representations whose features export to SQL and Python."""
+    sampler: Annotated[Literal["tpe", "random"], BeforeValidator(_lower)] = "tpe"
+    """tpe tries each plugin in turn and then lets Optuna's TPE choose. random draws every trial blindly."""
+    patience: Annotated[int, Field(ge=1)] = 10
+    """Under a budget, stop after this many sampled trials in a row find nothing better."""
+    jobs: Annotated[int, Field(ge=0, le=256)] | None = None
+    """Worker processes. 0 runs trials in the calling process, where nothing can stop a plugin that hangs."""
+    cluster: str | None = None
+    """The address of a Dask scheduler that runs the trials."""
+    memory: Annotated[float, Field(gt=0)] | None = None
+    """Gigabytes that the local workers may use together. By default, 60% of what is free."""
+    timeout: Annotated[float, Field(gt=0)] = 3600.0
+    """The most seconds that one fold of one trial may take."""
+
+
+class Compare(Section):
+    sizes: Annotated[list[Annotated[int | float, Field(gt=0)]], BeforeValidator(_listed)] = []
+    """Numbers of columns, or shares of them written with a decimal point. By default 0.1, 0.2 … 1.0."""
+    splits: Annotated[int, Field(ge=2, le=100)] = 5
+    """The number of splits."""
+
+
+class Recipe(Section):
+    version: Literal[1] = 1
+    """The version of the recipe format."""
+    data: Data
+    """The table, and what to predict."""
+    representations: Plugins | None = None
+    """The search turns each on or off. With neither this nor selectors, every offline plugin takes part."""
+    selectors: Plugins | None = None
+    """The search picks one, or none."""
+    evaluator: Annotated[Plugins, Field(max_length=1)] = {}
+    """The model that ranks the trials, with its metric. By default lightgbm, or clustering with no target."""
+    search: Annotated[Search, BeforeValidator(_mapped)] = Search()
+    """The limits of the search."""
+    compare: Annotated[Compare, BeforeValidator(_mapped)] = Compare()
+    """The sizes and splits of autofs compare."""
+
+    @property
+    def budget(self) -> float | None:
+        return self.search.budget or (None if self.search.trials else DEFAULT_BUDGET)

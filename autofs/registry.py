@@ -1,0 +1,90 @@
+"""The installed plugins, found through the entry-point group ``autofs``."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+
+import pluggy
+
+from autofs import hookspecs
+from autofs.errors import UserError, nearest
+from autofs.plugin.spec import API_VERSION, Spec
+from autofs.terms import ROLES, Role
+
+
+@dataclass(frozen=True)
+class Plugin:
+    role: Role
+    spec: Spec
+    package: str
+
+
+@dataclass(frozen=True)
+class Registry:
+    """``errors`` gives, for each entry point that did not load, the reason."""
+
+    plugins: Mapping[str, Plugin]
+    errors: Mapping[str, str]
+
+    def names(self, role: Role | None = None) -> list[str]:
+        return [name for name, plugin in self.plugins.items() if role in (None, plugin.role)]
+
+    def find(self, name: str, role: Role | None = None) -> Plugin:
+        plugin = self.plugins.get(name) or self.plugins.get(name.lower().replace("-", "_"))
+        if plugin is None and name in self.errors:
+            raise UserError(f"The plugin {name!r} did not load: {self.errors[name]}")
+        if plugin is None:
+            raise UserError(f"There is no {role or 'plugin'} {name!r}. {nearest(name, self.names(role))}")
+        if role not in (None, plugin.role):
+            raise UserError(f"{name!r} belongs under the {plugin.role}s, not the {role}s.")
+        return plugin
+
+
+@cache
+def installed() -> Registry:
+    """Load each entry point on its own, so that a broken one takes no other with it."""
+    plugins: dict[str, Plugin] = {}
+    errors: dict[str, str] = {}
+    # Ours come first, so that a stranger's plugin of the same name is the one that is refused.
+    for entry in sorted(entry_points(group="autofs"), key=lambda e: (_package(e) != "autofs", e.name)):
+        try:
+            for plugin in list(_load(entry)):
+                if (taken := plugins.setdefault(plugin.spec.name, plugin)) is not plugin:
+                    raise ValueError(f"the name {plugin.spec.name!r} is taken by the package {taken.package}")
+        except (Exception, SystemExit) as error:
+            errors[entry.name] = f"{type(error).__name__}: {error}"
+    return Registry(dict(sorted(plugins.items())), errors)
+
+
+def _package(entry: EntryPoint) -> str:
+    return entry.dist.name if entry.dist else entry.module
+
+
+def _load(entry: EntryPoint) -> Iterator[Plugin]:
+    manager = pluggy.PluginManager("autofs")
+    manager.add_hookspecs(hookspecs)
+    manager.register(entry.load(), entry.name)
+    for name in vars(manager.hook):
+        if name not in ROLES:
+            raise ValueError(f"there is no hook {name!r}. {nearest(name, ROLES)}")
+    if not any(getattr(manager.hook, role).get_hookimpls() for role in ROLES):
+        raise ValueError(f"{entry.value} has no function marked with @hookimpl")
+    for role in ROLES:
+        hook = getattr(manager.hook, role)
+        for implementation in hook.get_hookimpls():
+            if arguments := list(inspect.signature(implementation.function).parameters):
+                raise ValueError(
+                    f"the hook {role} takes no argument, and one with a default is never passed: "
+                    f"remove {arguments[0]!r}"
+                )
+        for result in hook():
+            for spec in [result] if isinstance(result, Spec) else result:
+                if not isinstance(spec, Spec):
+                    raise TypeError(f"the hook {role} must return a list of Spec, not {spec!r}")
+                if spec.api > API_VERSION:
+                    raise ValueError(f"{spec.name} needs plugin API {spec.api}: upgrade autofs")
+                yield Plugin(role, spec, _package(entry))

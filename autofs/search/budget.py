@@ -1,0 +1,128 @@
+"""Dividing the time: what a trial may take, and what must be kept for the verdict, the refit and the report."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from autofs.search.plans import Plan
+from autofs.search.problem import Problem
+from autofs.search.space import SearchSpace
+from autofs.search.trials import Trial
+
+# A final fit of the evaluator takes about this many times a trial's, on the same rows.
+_FINAL_CARE = 2.0
+# Starting a worker afresh, as after a kill.
+_RESTART_SECONDS = 3.0
+# The share of the spare time that one trial may plan on.
+_TRIAL_SHARE = 0.75
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """The seconds that each step is asked to keep to on one fold, and after which the job is stopped."""
+
+    seconds: Mapping[str, float] = field(default_factory=dict)
+    limit: float = math.inf
+
+
+@dataclass(frozen=True)
+class Clock:
+    """``started`` is on the clock of ``time.monotonic``. Without a budget, time never runs out."""
+
+    started: float
+    budget: float | None
+
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self.started
+
+    @property
+    def left(self) -> float:
+        return math.inf if self.budget is None else self.budget - self.elapsed
+
+    @property
+    def grace(self) -> float:
+        """How far past the budget fitting may go: most of the promised 10% and 10 seconds."""
+        return 0.0 if self.budget is None else 0.08 * self.budget + 5
+
+
+class Budget:
+    def __init__(self, clock: Clock, problem: Problem, space: SearchSpace, slots: int) -> None:
+        self.clock, self._space = clock, space
+        self._waves = math.ceil(problem.folds / slots)
+        self._growth = len(problem.data.rows) / len(problem.splits[0][0])
+        # With one worker, the verdict's fit and the refit come one after the other.
+        self._finals = 1.0 if slots > 1 else 1 + len(problem.splits["holdout"][0]) / len(problem.data.rows)
+        self._writing = 1.5 + problem.data.table.frame.estimated_size() / 5e7
+
+    def _final_costs(self, trial: Trial) -> dict[str, float]:
+        return {
+            label: (cost.fixed + (cost.seconds - cost.fixed) * self._growth)
+            * (_FINAL_CARE if label == trial.plan.evaluator.label else 1)
+            for label, cost in trial.costs.items()
+        }
+
+    def reserve(self, trial: Trial | None) -> float:
+        """The time that ending the run with this trial's pipeline would take."""
+        fitting = 0.0 if trial is None or trial.is_raw else sum(self._final_costs(trial).values())
+        return fitting * self._finals + self._writing
+
+    def can_finish(self, trial: Trial) -> bool:
+        return trial.is_raw or self.reserve(trial) <= self.clock.left + self.clock.grace
+
+    def for_trial(
+        self, plan: Plan, trials: Sequence[Trial], winner: Trial | None, waiting: float
+    ) -> Allowance | None:
+        """None if there is no time for the plan. ``waiting`` is the cost of plugins yet to get their turn."""
+        if self.clock.budget is None:
+            return Allowance()
+        if not trials:
+            # The raw table has to be fitted for the folds, the verdict and the refit alike.
+            each = max(1.0, self.clock.left) / (self._waves + self._growth * self._finals)
+            return Allowance({plan.evaluator.label: each / 2}, self.clock.left + self.clock.grace)
+        raw = trials[0].costs[plan.evaluator.label]
+        unit = raw.seconds - raw.fixed
+        known = {
+            step.key: trial.costs[step.label]
+            for trial in trials
+            if trial.state == "complete"
+            for step in trial.plan.representations
+        }
+        fresh = {
+            step.label: self._space.option(step.label).spec.cost
+            for step in plan.steps
+            if step.key not in known
+        }
+        evaluating = unit if winner is None else winner.costs[plan.evaluator.label].seconds
+        old = {step.label: known[step.key] for step in plan.steps if step.key in known}
+        finishing = sum(cost.fixed + (cost.seconds - cost.fixed) * self._growth for cost in old.values())
+        finishing = (finishing + evaluating * _FINAL_CARE * self._growth) * self._finals + self._writing
+        spare = self.clock.left - max(finishing, self.reserve(winner)) - evaluating * self._waves
+        # A new step is paid for on every wave of folds, and again at the end if it is kept.
+        each = spare / (self._waves + min(self._growth, 3) * self._finals)
+        needed = sum(fresh.values())
+        if each < 0.05 * needed * unit and winner is not None:
+            return None
+        share = max(needed / (needed + waiting), 0.3) * _TRIAL_SHARE if fresh else 0
+        seconds = {label: max(0.5, each * share * cost / (needed or 1)) for label, cost in fresh.items()}
+        seconds |= {label: 1.5 * cost.seconds + 1 for label, cost in old.items()}
+        seconds[plan.evaluator.label] = 3 * evaluating + max(each, 2)
+        if winner is None:
+            return Allowance(seconds, self.clock.left + self.clock.grace / 2)
+        rebuilding = sum(cost.seconds for cost in old.values())
+        return Allowance(seconds, 1.2 * each + 3 * evaluating + rebuilding + _RESTART_SECONDS)
+
+    def for_final(self, trial: Trial, share: float = 1.0) -> Allowance:
+        """For the verdict's fit and the refit, which may plan on ``share`` of the time that is left."""
+        if self.clock.budget is None:
+            return Allowance()
+        costs = self._final_costs(trial)
+        left = (self.clock.left - self._writing) * share + self.clock.grace / 3
+        stretch = min(2.5, max(left, 1) / self._finals / max(sum(costs.values()), 1e-3))
+        seconds = {label: cost * stretch + 1 for label, cost in costs.items()}
+        # Cutting the evaluator short for one side only would tilt the verdict.
+        seconds[trial.plan.evaluator.label] += self.clock.grace / 3 / self._finals
+        return Allowance(seconds, self.clock.left + self.clock.grace)

@@ -1,0 +1,252 @@
+"""Every selector of a recipe on the same splits, over a range of sizes."""
+
+from __future__ import annotations
+
+import math
+import tempfile
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice, product
+from pathlib import Path
+
+import numpy as np
+
+from autofs.errors import UserError
+from autofs.pipeline.pipeline import Warn, log_notice
+from autofs.plugin import Choice
+from autofs.plugin.context import FIXED_SECONDS
+from autofs.recipe.options import options_of
+from autofs.recipe.schema import Recipe
+from autofs.registry import installed
+from autofs.search.bench import Bench, Ledger, StepError
+from autofs.search.comparison_results import Comparison, Entry
+from autofs.search.dataset import Dataset, make_dataset, read_source
+from autofs.search.evaluating import fit_evaluator, score_model
+from autofs.search.metrics import HIGHER_IS_BETTER, shown
+from autofs.search.plans import Step
+from autofs.search.problem import MIN_ROWS, Problem, make_context
+from autofs.search.representing import assemble
+from autofs.search.run import leak_notices
+from autofs.search.selecting import select
+from autofs.table.splits import Split
+from autofs.terms import Notice
+
+MOST_SETTINGS = 100
+_SHARES = tuple(tenths / 10 for tenths in range(1, 11))
+
+
+@dataclass
+class _Contestant:
+    """A selector's results so far. ``nested`` says that one ranking serves every size, once that is known."""
+
+    step: Step
+    ledger: Ledger = field(default_factory=Ledger)
+    scores: list[list[float]] = field(default_factory=list)
+    merits: list[np.ndarray] = field(default_factory=list)
+    seconds: list[float] = field(default_factory=list)
+    reasons: dict[str, str] = field(default_factory=dict)
+    nested: bool | None = None
+
+    def entry(self) -> Entry:
+        scores, merits, seconds = np.array(self.scores), np.array(self.merits), float(np.mean(self.seconds))
+        return Entry(self.step.label, scores, merits, seconds, dict(self.ledger.usage), self.reasons)
+
+
+class _Round:
+    """One split. A set of columns is scored once, whichever selectors choose it."""
+
+    def __init__(self, bench: Bench, evaluator: Step, sizes: Sequence[int], ledger: Ledger) -> None:
+        self._bench, self._evaluator, self._sizes, self._ledger = bench, evaluator, sizes, ledger
+        self._columns = assemble(bench, [])
+        self._names = list(self._columns.kinds)
+        self._scores: dict[frozenset[str], float] = {}
+
+    def score(self, names: Sequence[str]) -> float:
+        if (key := frozenset(names)) not in self._scores:
+            model, columns = fit_evaluator(
+                self._bench, self._evaluator, self._columns.only(key), self._ledger
+            )
+            loss = score_model(self._bench, self._evaluator, model, columns, self._ledger).loss
+            self._scores[key] = shown(self._bench.problem.context.metric, loss)
+        return self._scores[key]
+
+    def play(self, contestant: _Contestant) -> None:
+        width = len(self._names)
+        partial = [size for size in self._sizes if size < width] or [width]
+        busy = contestant.ledger.busy
+        orders = {partial[-1]: self._order(contestant, partial[-1])}
+        contestant.seconds.append(contestant.ledger.busy - busy - self._bench.memo[FIXED_SECONDS])
+        if contestant.nested is None:
+            # Some methods solve a different problem for each k. The two ends of the range tell which.
+            if len(partial) > 1:
+                orders[partial[0]] = self._order(contestant, partial[0])
+            contestant.nested = orders[partial[0]] == orders[partial[-1]] and len(orders[partial[0]]) == width
+        for size in partial:
+            if size not in orders:
+                orders[size] = orders[partial[-1]] if contestant.nested else self._order(contestant, size)
+        chosen = [orders.get(size, self._names)[:size] for size in self._sizes]
+        contestant.scores.append([self.score(names) for names in chosen])
+        # A column's merit is its mean place over the sizes. One that has no place comes last.
+        places = [{name: place for place, name in enumerate(order)} for order in orders.values()]
+        contestant.merits.append(
+            -np.mean([[at.get(name, width) for name in self._names] for at in places], axis=0)
+        )
+
+    def _order(self, contestant: _Contestant, size: int) -> list[str]:
+        """Columns best first: all of them if the selector ranks, else the ``size`` that it keeps."""
+        step = contestant.step
+        selection = select(self._bench, step, self._columns, contestant.ledger, cap=size)
+        contestant.reasons = contestant.reasons or dict(selection.reasons)
+        if selection.ranking is not None:
+            ranked = set(selection.ranking)
+            kept = [name for name in selection.kept if name in ranked]
+            return list(dict.fromkeys([*kept, *selection.ranking, *self._names]))
+        if len(selection.kept) != size:
+            problem = f"Asked for {size} column(s), it kept {len(selection.kept)}, and it sets no scores_."
+            raise StepError(step.label, UserError(problem))
+        return selection.kept
+
+
+def compare(
+    recipe: Recipe, warn: Warn = log_notice, show: Callable[[str], None] = lambda _: None
+) -> Comparison:
+    """Score each selector's columns with the recipe's evaluator. One that fails is named, and left out."""
+    contestants = [_Contestant(step) for step in _settings(recipe)]
+    data = make_dataset(recipe.data, read_source(recipe.data), recipe.search.seed)
+    splits, sizes = _splits(recipe, data), _sizes(recipe.compare.sizes or _SHARES, len(data.features))
+    (option,) = options_of(recipe, "evaluator")
+    evaluator, ledger = Step(option.label, option.spec.name, option.first), Ledger()
+    notices: list[Notice] = []
+    failures: dict[str, str] = {}
+    everything = []
+
+    def tell(found: Sequence[Notice]) -> None:
+        for notice in found:
+            # That a selector kept all columns is no news here.
+            if notice not in notices and notice.kind != "selector":
+                notices.append(notice)
+                warn(notice)
+
+    def fail(label: str, reason: str) -> None:
+        if label == evaluator.label or label in recipe.search.require:
+            raise UserError(f"{label} failed, and the comparison needs it: {reason}")
+        failures[label] = reason
+        tell([Notice("plugin", None, f"{label} is left out: {reason}")])
+
+    tell([*data.notices, *leak_notices(data, recipe.data.time, recipe.data.group, None)])
+    if recipe.representations:
+        tell(
+            [
+                Notice(
+                    "recipe", None, "Selectors are compared on the raw columns: representations take no part."
+                )
+            ]
+        )
+    with tempfile.TemporaryDirectory(prefix="autofs-") as scratch, warnings.catch_warnings(action="ignore"):
+        context = make_context(recipe, data, Path(scratch))
+        problem = Problem(data, dict(enumerate(splits)), context, recipe.search.seed)
+        if obstacle := problem.obstacle(option.spec, "evaluator"):
+            fail(evaluator.label, f"{obstacle}.")
+        for contestant in contestants:
+            if obstacle := problem.obstacle(installed().find(contestant.step.plugin).spec, "selector"):
+                fail(contestant.step.label, f"{obstacle}.")
+        for number in range(len(splits)):
+            # With one seed, a random selector would draw the same columns on every split.
+            bench = Bench(replace(problem, seed=problem.seed + number), number, recipe.search.jobs or 1)
+            round_ = _Round(bench, evaluator, sizes, ledger)
+            for contestant in contestants:
+                if contestant.step.label not in failures:
+                    show(f"split {number + 1} of {len(splits)}: {contestant.step.label}")
+                    try:
+                        round_.play(contestant)
+                    except StepError as error:
+                        fail(error.label, str(error))
+                    tell(contestant.ledger.notices)
+            if len(failures) == len(contestants):
+                label, reason = next(iter(failures.items()))
+                raise UserError(f"No selector is left to compare. {label}: {reason}")
+            try:
+                everything.append(round_.score(list(data.features)))
+            except StepError as error:
+                fail(error.label, str(error))
+            tell(ledger.notices)
+    usage: Counter[str] = Counter()
+    for contestant in contestants:
+        usage.update(contestant.ledger.usage)
+    return Comparison(
+        metric=context.metric,
+        higher_is_better=context.metric in HIGHER_IS_BETTER,
+        evaluator=evaluator.label,
+        columns=tuple(data.features),
+        sizes=sizes,
+        entries=tuple(one.entry() for one in contestants if one.step.label not in failures),
+        everything=np.array(everything),
+        test_ratio=float(np.mean([len(test) / len(train) for train, test in splits])),
+        failures=failures,
+        usage=dict(usage),
+        warnings=tuple(notices),
+    )
+
+
+def _settings(recipe: Recipe) -> list[Step]:
+    """One step for each selector, or for each combination of the choices that the recipe lists for it."""
+    steps = list(islice(_each_setting(recipe), MOST_SETTINGS + 1))
+    if not steps:
+        raise UserError("The recipe has no selectors to compare. List some under 'selectors:'.")
+    if len(steps) > MOST_SETTINGS:
+        raise UserError(
+            f"The recipe makes more than {MOST_SETTINGS} settings to compare. List fewer choices."
+        )
+    return list({step.label: step for step in steps}.values())
+
+
+def _each_setting(recipe: Recipe) -> Iterator[Step]:
+    given = recipe.selectors or {}
+    for option in options_of(recipe, "selector"):
+        listed = {
+            name: space.values
+            for name, space in option.space.items()
+            if isinstance(space, Choice)
+            and name in given[option.label]
+            and name != "k"
+            and len(space.values) > 1
+        }
+        for values in product(*listed.values()):
+            choice = dict(zip(listed, values, strict=True))
+            label = " ".join([option.label, *(f"{name}={value}" for name, value in choice.items())])
+            params = {name: value for name, value in (option.first | choice).items() if name != "k"}
+            # It asks for every column, and each size is then a cap on that.
+            yield Step(label, option.spec.name, params, share=1.0)
+
+
+def _sizes(wanted: Sequence[float], width: int) -> tuple[int, ...]:
+    for size in wanted:
+        if isinstance(size, float) and size > 1:
+            raise UserError(
+                f"compare.sizes holds {size}, but a share is at most 1.0. Write a count with no point."
+            )
+    counts = (size if isinstance(size, int) else math.floor(size * width + 0.5) for size in wanted)
+    return tuple(sorted({min(max(count, 1), width) for count in counts}))
+
+
+def _splits(recipe: Recipe, data: Dataset) -> list[Split]:
+    """Each split tests a fifth of the rows, or with times the next stretch of them."""
+    if len(data.rows) < MIN_ROWS:
+        raise UserError(
+            f"The table has {len(data.rows)} usable rows. A comparison needs at least {MIN_ROWS}."
+        )
+    splitter, count = data.splitter, recipe.compare.splits
+    rows = splitter.sample(data.rows, recipe.search.rows or len(data.rows))
+    if splitter.times is not None:
+        splits = splitter.folds(rows, count)[-count:]
+    else:
+        splits = [
+            split for repeat in range(math.ceil(count / 5)) for split in splitter.folds(rows, 5, repeat)
+        ][:count]
+    if len(splits) < 2:
+        raise UserError(
+            "The time or group column has too few different values for two splits. Name a finer one."
+        )
+    return splits

@@ -1,0 +1,100 @@
+"""What a comparison of selectors found, and the statistics on it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+from scipy import stats
+
+from autofs.terms import Notice
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A mean over splits, with its 95% interval."""
+
+    mean: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """One selector's results.
+
+    ``scores`` has a row for each split and a column for each size. ``merits`` has a row for each split, and
+    is higher for the columns that it prefers. ``seconds`` is the mean time of one fit. ``usage`` holds the
+    totals that the selector counted, NaN where unknown. ``reasons`` are those of the first split.
+    """
+
+    label: str
+    scores: np.ndarray
+    merits: np.ndarray
+    seconds: float
+    usage: Mapping[str, float]
+    reasons: Mapping[str, str]
+
+    @property
+    def stability(self) -> float:
+        """The mean rank correlation between its rankings on two splits."""
+        return _mean_correlation(combinations(self.merits, 2))
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """Selectors scored on the same splits. ``failures`` gives the error of each that has no entry.
+
+    ``everything`` holds each split's score with all columns. ``test_ratio`` is test rows over training rows.
+    ``usage`` covers the selectors that failed too.
+    """
+
+    metric: str
+    higher_is_better: bool
+    evaluator: str
+    columns: tuple[str, ...]
+    sizes: tuple[int, ...]
+    entries: tuple[Entry, ...]
+    everything: np.ndarray
+    test_ratio: float
+    failures: Mapping[str, str]
+    usage: Mapping[str, float]
+    warnings: tuple[Notice, ...]
+
+    @cached_property
+    def ranked(self) -> list[Entry]:
+        """The entries by their mean score over all sizes, best first."""
+        return sorted(self.entries, key=lambda entry: entry.scores.mean(), reverse=self.higher_is_better)
+
+    def estimate(self, by_split: np.ndarray) -> Estimate:
+        """Splits share training rows, so the variance is widened as Nadeau and Bengio (2003) advise."""
+        count, mean = len(by_split), float(by_split.mean())
+        if count < 2:
+            return Estimate(mean, math.nan, math.nan)
+        error = math.sqrt(by_split.var(ddof=1) * (1 / count + self.test_ratio))
+        reach = float(stats.t.ppf(0.975, count - 1)) * error
+        return Estimate(mean, mean - reach, mean + reach)
+
+    def overall(self, entry: Entry) -> Estimate:
+        """The score, averaged over the sizes."""
+        return self.estimate(entry.scores.mean(axis=1))
+
+    def against_best(self, entry: Entry) -> Estimate:
+        """The overall score less the best entry's, split by split."""
+        return self.estimate((entry.scores - self.ranked[0].scores).mean(axis=1))
+
+    def curve(self, entry: Entry) -> list[Estimate]:
+        return [self.estimate(by_split) for by_split in entry.scores.T]
+
+    def agreement(self, first: Entry, second: Entry) -> float:
+        """The mean rank correlation between two selectors' rankings on the same split."""
+        return _mean_correlation(zip(first.merits, second.merits, strict=True))
+
+
+def _mean_correlation(pairs: Iterable[tuple[np.ndarray, np.ndarray]]) -> float:
+    found = [stats.spearmanr(a, b).statistic for a, b in pairs if (a != a[0]).any() and (b != b[0]).any()]
+    return float(np.mean(found)) if found else math.nan

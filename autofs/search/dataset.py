@@ -1,0 +1,235 @@
+"""A recipe's table, read and typed, with its target, weights and the rules for splitting it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from autofs.errors import UserError, nearest
+from autofs.pipeline.inputs import pick
+from autofs.plugin import Related
+from autofs.recipe.schema import Data, RelatedTable, Source, duration
+from autofs.table.kinds import type_table
+from autofs.table.reading import read_file
+from autofs.table.schema import Table, labels
+from autofs.table.splits import Splitter
+from autofs.table.target import Target, read_target
+from autofs.terms import FEATURE_KINDS, Kind, Notice, Task
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Every input row, in order. ``rows`` are those fit to train on, and ``unlabelled`` lack only a target.
+
+    ``features`` are the raw columns that reach the model. ``table`` also holds identifiers, and a time or
+    group column that the recipe drops.
+    """
+
+    table: Table
+    features: Mapping[str, Kind]
+    dropped: tuple[str, ...]
+    columns: tuple[str, ...]
+    task: Task
+    target: Target | None
+    y: np.ndarray | None
+    weights: np.ndarray | None
+    rows: np.ndarray
+    unlabelled: np.ndarray
+    splitter: Splitter
+    related: Mapping[str, Related]
+    notices: tuple[Notice, ...]
+
+
+def read_source(source: Source) -> pl.DataFrame:
+    assert source.path is not None
+    return read_file(source.path, source.read_options())
+
+
+def make_dataset(data: Data, raw: pl.DataFrame, seed: int = 0) -> Dataset:
+    roles = {"target": data.target, "time": data.time, "group": data.group, "weight": data.weight}
+    for role, name in roles.items():
+        _require(raw, [] if name is None else [name], f"the {role}")
+    _require(raw, data.drop, "dropping")
+    for role in ("time", "group", "weight"):
+        if data.target is not None and roles[role] == data.target:
+            raise UserError(
+                f"{data.target!r} is both the target and the {role}. Name another column for one."
+            )
+    if data.target is None and data.task not in (None, "clustering"):
+        raise UserError(f"The task {data.task} needs a target. Name it with --target, or data.target.")
+    if not raw.height:
+        raise UserError("The table is empty: it has no rows.")
+
+    drop = list(data.drop)
+    if (
+        data.target is None
+        and data.path
+        and data.path.suffix.lower() in (".npz", ".mat")
+        and "y" in raw.columns
+    ):
+        # These files keep the labels beside X, and they are no feature.
+        drop.append("y")
+    left_out = {*drop, data.target, data.weight} - {data.time, data.group}
+    if not (names := [name for name in raw.columns if name not in left_out]):
+        raise UserError(
+            "The table has no column to learn from, once the target and dropped ones are set aside."
+        )
+    table = _typed(data, raw, names)
+    if data.time and table.schema.kinds[data.time] == "identifier" and data.time not in data.kinds:
+        table = (
+            _typed(data.model_copy(update={"kinds": {**data.kinds, data.time: "number"}}), raw, names)
+            if _counts(table.frame[data.time])
+            else table
+        )
+    features = {n: kind for n, kind in table.schema.kinds.items() if kind in FEATURE_KINDS and n not in drop}
+    if not features:
+        raise UserError("Every column is constant or an identifier. To use one, give its kind in data.kinds.")
+    notices = list(table.notices)
+
+    target, y, placed = None, None, np.ones(raw.height, dtype=bool)
+    labelled = placed.copy()
+    if data.target is not None:
+        column = raw.get_column(data.target)
+        task = "multiclass" if data.task == "clustering" else data.task
+        if task is None and data.kinds.get(data.target) in ("number", "category"):
+            task = "regression" if data.kinds[data.target] == "number" else "multiclass"
+        target, found = read_target(
+            column, task, positive=data.positive, format=data.formats.get(data.target), missing=data.missing
+        )
+        y = target.encode(column)
+        labelled = ~np.isnan(y)
+        notices += [*found, *_left_out(labelled, "target", data.target, "no target")]
+    times, gap = _times(data, table)
+    if times is not None:
+        placed = ~np.isnan(times)
+        notices += _left_out(placed, "time", data.time, "no time")
+    weights = None if data.weight is None else _weights(data, raw)
+    if weights is not None:
+        placed &= weights > 0
+        notices += _left_out(weights > 0, "weight", data.weight, "a weight of 0")
+    task = "clustering" if target is None or data.task == "clustering" else target.task
+    strata = y if task in ("binary", "multiclass") else None
+    groups = None if data.group is None else _groups(raw.get_column(data.group))
+    return Dataset(
+        table=table,
+        features=features,
+        dropped=tuple(drop),
+        columns=tuple(raw.columns),
+        task=task,
+        target=target,
+        y=y,
+        weights=weights,
+        rows=np.flatnonzero(placed & labelled),
+        unlabelled=np.flatnonzero(placed & ~labelled),
+        splitter=Splitter(seed, strata, groups, times, gap),
+        related={name: _related(name, source, table) for name, source in data.related.items()},
+        notices=tuple(notices),
+    )
+
+
+def leak_notices(
+    data: Dataset, time: str | None, group: str | None, holdout: np.ndarray | None
+) -> list[Notice]:
+    from autofs.table.leaks import find_leaks
+
+    if data.y is None or data.task == "clustering":
+        return []
+    names = [name for name in data.table.schema.kinds if name not in data.dropped]
+    frame = pick(data.table.frame, names)
+    table = Table(
+        frame if len(data.rows) == frame.height else frame[data.rows], data.table.schema.select(names), ()
+    )
+    y = data.y[data.rows] if data.task == "regression" else data.y[data.rows].astype(int)
+    mask = None if holdout is None else np.isin(data.rows, holdout)
+    return find_leaks(table, y, data.task, holdout=mask, time=time, group=group)
+
+
+def _require(raw: pl.DataFrame, names: Iterable[str], purpose: str, table: str = "The table") -> None:
+    present = set(raw.columns)
+    for name in names:
+        if name not in present:
+            raise UserError(f"{table} has no column {name!r} for {purpose}. {nearest(name, raw.columns)}")
+
+
+def _typed(source: Source, raw: pl.DataFrame, names: list[str]) -> Table:
+    _require(raw, source.kinds, "data.kinds")
+    _require(raw, source.formats, "data.formats")
+    kept = set(names)
+    return type_table(
+        pick(raw, names),
+        kinds={name: kind for name, kind in source.kinds.items() if name in kept},
+        formats={name: spelling for name, spelling in source.formats.items() if name in kept},
+        missing=source.missing,
+    )
+
+
+def _counts(column: pl.Series) -> bool:
+    """Whether an identifier is a row counter, which can order the rows."""
+    return column.cast(pl.Float64, strict=False).null_count() == column.null_count()
+
+
+def _left_out(kept: np.ndarray, kind: str, column: str | None, lack: str) -> list[Notice]:
+    if not (count := int((~kept).sum())):
+        return []
+    message = f"{count:,} of {len(kept):,} rows have {lack} in {column!r}, and are left out of training."
+    return [Notice(f"missing_{kind}", column, message)]
+
+
+def _times(data: Data, table: Table) -> tuple[np.ndarray | None, float]:
+    if data.time is None:
+        if data.gap:
+            raise UserError("data.gap needs a time column. Name it with --time, or data.time.")
+        return None, 0.0
+    column = table.frame.get_column(data.time)
+    if table.schema.kinds[data.time] == "datetime":
+        if data.gap and not isinstance(data.gap, str):
+            raise UserError(f"{data.time!r} holds dates, so data.gap needs a unit, such as {data.gap:g}d.")
+        seconds = column.dt.epoch("us").cast(pl.Float64).to_numpy() / 1e6
+        return seconds, duration(data.gap) if isinstance(data.gap, str) else 0.0
+    numbers = column.cast(pl.Float64, strict=False)
+    if numbers.null_count() > column.null_count():
+        raise UserError(
+            f"The time column {data.time!r} holds neither dates nor numbers. "
+            f"If it holds dates, give their pattern in data.formats.{data.time}."
+        )
+    if isinstance(data.gap, str):
+        raise UserError(f"{data.time!r} holds plain numbers, so data.gap is a number in the same units.")
+    return numbers.to_numpy(), data.gap
+
+
+def _groups(column: pl.Series) -> np.ndarray:
+    """A number for each group. Rows without one form a group of their own."""
+    return labels(column).rank("dense").fill_null(0).to_numpy()
+
+
+def _weights(data: Data, raw: pl.DataFrame) -> np.ndarray:
+    assert data.weight is not None
+    typed = _typed(data.model_copy(update={"kinds": {data.weight: "number"}}), raw, [data.weight])
+    weights = typed.frame.to_series().to_numpy()
+    if not (weights >= 0).all() or not weights.any():
+        raise UserError(f"The weights in {data.weight!r} must be numbers of at least 0, with none missing.")
+    return weights / weights[weights > 0].mean()
+
+
+def _related(name: str, source: RelatedTable, main: Table) -> Related:
+    raw, title = read_source(source), f"The related table {name!r}"
+    own = [*source.keys.values(), *([source.time] if source.time else [])]
+    _require(raw, [*own, *source.drop], "joining or dropping", title)
+    _require(main.frame, source.keys, f"joining {name!r}")
+    # Keys are read by the main table's rules, so that both sides spell them alike.
+    keys = main.schema.select(list(source.keys)).parse(
+        pl.DataFrame({ours: raw.get_column(theirs) for ours, theirs in source.keys.items()})
+    )
+    rest = [column for column in raw.columns if column not in (*source.drop, *source.keys.values())]
+    if not rest:
+        raise UserError(f"{title} has no column beside its keys.")
+    table = _typed(source, raw, rest)
+    frame = table.frame.hstack([keys.get_column(ours).alias(theirs) for ours, theirs in source.keys.items()])
+    kinds = {
+        **table.schema.kinds,
+        **{theirs: main.schema.kinds[ours] for ours, theirs in source.keys.items()},
+    }
+    return Related(frame, kinds, source.keys, source.time)

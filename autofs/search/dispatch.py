@@ -1,0 +1,103 @@
+"""Handing jobs to a pool's slots, near their cached blocks, and stopping those that overrun."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from autofs.errors import UserError
+from autofs.search.plans import Activity, Failure, Job, Outcome
+from autofs.search.pool import Lost, Pool
+
+_TICK = 0.1
+_MOST_LOSSES = 3
+
+
+@dataclass(eq=False)
+class Ticket:
+    """A job on its way. It is stopped ``limit`` seconds after it starts."""
+
+    job: Job
+    limit: float
+    result: Outcome | Failure | None = None
+    started: float = 0.0
+    activity: Activity = field(default_factory=lambda: Activity(None))
+    losses: int = 0
+
+
+class Dispatcher:
+    """``busy`` and ``elapsed`` total the workers' seconds in plugins, and in jobs."""
+
+    def __init__(self, pool: Pool, folds: int) -> None:
+        self.pool, self._folds = pool, folds
+        self.queue: list[Ticket] = []
+        self.running: dict[int, Ticket] = {}
+        self.busy = self.elapsed = 0.0
+        self._cached: dict[int, set[tuple[str, object]]] = {}
+
+    def submit(self, job: Job, limit: float) -> Ticket:
+        self.queue.append(Ticket(job, limit))
+        return self.queue[-1]
+
+    def cancel(self, ticket: Ticket, stop: bool) -> None:
+        """Unless ``stop``, a job that has started runs on: ending its worker would lose the cache."""
+        if ticket in self.queue:
+            self.queue.remove(ticket)
+        for slot in [slot for slot, running in self.running.items() if running is ticket and stop]:
+            self._stop(slot)
+
+    def step(self) -> None:
+        """Start what can start, and wait a moment for results."""
+        for slot, ticket in self._placements():
+            self.queue.remove(ticket)
+            self.running[slot], ticket.started = ticket, time.monotonic()
+            self._cached.setdefault(slot, set()).update(_blocks(ticket.job))
+            self.pool.submit(slot, ticket.job)
+        events = self.pool.wait(_TICK)
+        for slot, event in events:
+            if slot not in self.running:
+                continue
+            ticket = self.running[slot]
+            if isinstance(event, Activity):
+                ticket.activity = event
+                continue
+            del self.running[slot]
+            if isinstance(event, Outcome):
+                self.busy, self.elapsed = self.busy + event.busy, self.elapsed + event.elapsed
+            if not isinstance(event, Lost):
+                ticket.result = event
+            elif (losses := ticket.losses + 1) < _MOST_LOSSES:
+                ticket.losses = losses
+                self.queue.insert(0, ticket)
+            else:
+                ticket.result = Failure(ticket.activity.label, f"its worker died, {losses} times")
+        for slot, ticket in list(self.running.items()):
+            if time.monotonic() - ticket.started > ticket.limit:
+                self._stop(slot)
+                reason = f"it was stopped after {ticket.limit:.0f} s, the most that one fit could be given"
+                ticket.result = Failure(ticket.activity.label, reason, late=True)
+
+    def _stop(self, slot: int) -> None:
+        self.pool.stop(slot)
+        del self.running[slot]
+        self._cached.pop(slot, None)
+
+    def _placements(self) -> Iterator[tuple[int, Ticket]]:
+        slots = self.pool.slots
+        if not slots:
+            raise UserError("No worker is left. Start some, and run the same command again to resume.")
+        for ticket in list(self.queue):
+            idle, part = [slot for slot in slots if slot not in self.running], ticket.job.part
+            if not idle:
+                return
+            if isinstance(part, int) and len(slots) <= self._folds:
+                # Each fold has one home, which then holds all of its blocks.
+                idle = [slot for slot in idle if slot == slots[part % len(slots)]]
+            if idle:
+                blocks = _blocks(ticket.job)
+                yield max(idle, key=lambda slot: len(blocks & self._cached.get(slot, set()))), ticket
+
+
+def _blocks(job: Job) -> set[tuple[str, object]]:
+    return {(key, job.part) for key in ("rows", *(step.key for step in job.plan.representations))}

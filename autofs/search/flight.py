@@ -1,0 +1,96 @@
+"""A trial under way: its folds go out, and it ends as complete, pruned, failed or stopped."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+from statistics import fmean
+
+from autofs.search.budget import Allowance
+from autofs.search.dispatch import Dispatcher, Ticket
+from autofs.search.plans import RAW, Cost, Failure, Job, Outcome, Plan
+from autofs.search.trials import State, Trial, hopeless
+
+# Enough for a report, and small enough for the journal of a table with thousands of columns.
+_MOST_TRACKED = 300
+
+
+@dataclass(eq=False)
+class Flight:
+    plan: Plan
+    move: str
+    parent: Trial | None
+    allowance: Allowance
+    folds: int
+    tickets: list[Ticket] = field(default_factory=list)
+    outcomes: list[Outcome] = field(default_factory=list)
+    state: State | None = None
+    failure: Failure | None = None
+    started: float = field(default_factory=time.monotonic)
+
+    def advance(self, dispatcher: Dispatcher) -> None:
+        """Take results in the order of the folds, so that the decisions do not depend on who finished first."""
+        while self.state is None and len(self.outcomes) < len(self.tickets):
+            result = self.tickets[len(self.outcomes)].result
+            if result is None:
+                break
+            if isinstance(result, Failure):
+                self.end(dispatcher, "stopped" if result.late else "failed", result)
+                break
+            self.outcomes.append(result)
+            if len(self.outcomes) == self.folds:
+                self.state = "complete"
+            elif self._hopeless():
+                self.end(dispatcher, "pruned")
+        ahead = min(self.folds, len(self.outcomes) + len(dispatcher.pool.slots))
+        while self.state is None and len(self.tickets) < ahead:
+            job = Job(self.plan, len(self.tickets), self.allowance.seconds)
+            self.tickets.append(dispatcher.submit(job, self.allowance.limit))
+
+    def end(self, dispatcher: Dispatcher, state: State, failure: Failure | None = None) -> None:
+        self.state, self.failure = state, failure
+        for ticket in self.tickets:
+            dispatcher.cancel(ticket, stop=state == "stopped")
+
+    def _hopeless(self) -> bool:
+        if self.parent is None or self.move == "raw":
+            return False
+        smaller = len(self.plan.representations) < len(self.parent.plan.representations)
+        scores = [outcome.score for outcome in self.outcomes if outcome.score]
+        return hopeless(scores, self.parent, smaller or self.plan.selector is not None)
+
+    def as_trial(self, number: int, finished: float) -> Trial:
+        assert self.state is not None
+        outcomes, failure = self.outcomes, self.failure
+        usage: Counter[str] = Counter()
+        for ticket in self.tickets:
+            usage.update(ticket.result.usage if ticket.result else {})
+        used = Counter(feature.name for o in outcomes for feature in o.features if feature.importance != 0)
+        costs = {
+            label: Cost(
+                fmean(o.costs[label].seconds for o in outcomes), fmean(o.costs[label].fixed for o in outcomes)
+            )
+            for label in (outcomes[0].costs if outcomes else ())
+        }
+        note = (
+            f"{failure.label}: {failure.reason}" if failure and failure.label else failure and failure.reason
+        )
+        return Trial(
+            number=number,
+            plan=self.plan,
+            move=self.move,
+            parent=None if self.parent is None else self.parent.number,
+            state=self.state,
+            scores=[outcome.score for outcome in outcomes if outcome.score],
+            columns=fmean([len(o.features) for o in outcomes] or [0]),
+            new_columns=fmean([sum(f.plugin != RAW for f in o.features) for o in outcomes] or [0]),
+            costs=costs,
+            used={name: count / len(outcomes) for name, count in used.most_common(_MOST_TRACKED)},
+            seconds=time.monotonic() - self.started,
+            finished=finished,
+            note=note or "",
+            culprit=failure and failure.label,
+            notices=list(dict.fromkeys(notice for outcome in outcomes for notice in outcome.notices)),
+            usage=dict(usage),
+        )

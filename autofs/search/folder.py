@@ -1,0 +1,146 @@
+"""A run's folder: claiming it, telling a resume from a clash, and writing the results."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from autofs.errors import UserError
+from autofs.files import replacing
+from autofs.pipeline.pipeline import FILE_NAME
+from autofs.recipe.loading import to_yaml
+from autofs.recipe.schema import Recipe
+from autofs.search.problem import Sizes
+
+FORMAT = 1
+JOURNAL, IDENTITY, SUMMARY = "journal.log", "run.json", "summary.json"
+RESULTS = (FILE_NAME, "features.parquet", "leaderboard.csv", SUMMARY)
+# How long and where a search runs may change from one command to the next. What it searches may not.
+_LIMITS = ("budget", "trials", "patience")
+_FREE = {"search": {*_LIMITS, "jobs", "cluster", "memory", "timeout"}, "compare": True}
+
+
+class Folder:
+    def __init__(self, path: Path, recipe: Recipe) -> None:
+        self.path, self._recipe = path, recipe
+        self.journal = path / JOURNAL
+        fields = recipe.model_dump(mode="json", exclude=_FREE, exclude_defaults=True)  # type: ignore[arg-type]
+        related = fields["data"].get("related", {})
+        for table in (fields["data"], *related.values()):
+            table["path"] = _digest(Path(table["path"]))
+        self._fields = fields
+        self._limits = {name: getattr(recipe.search, name) for name in _LIMITS}
+        self._saved: dict[str, Any] = {}
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Hold the folder for this run, once it is sure that nothing in it would be lost."""
+        self._check()
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock = FileLock(self.path / ".lock")
+            lock.acquire(timeout=0)
+        except Timeout:
+            raise UserError(
+                f"Another run is using {self.path}. Wait for it, or choose another --out."
+            ) from None
+        except OSError as error:
+            raise UserError(
+                f"Cannot use {self.path} as a folder: {error.strerror}. Choose another --out."
+            ) from None
+        try:
+            self._check()
+            for draft in self.path.glob(".*.draft"):
+                draft.unlink()
+            yield
+        finally:
+            lock.release()
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether this very command has already run to its end here."""
+        return self._saved.get("finished") == self._limits and all(
+            (self.path / name).exists() for name in RESULTS
+        )
+
+    @property
+    def had_verdict(self) -> bool:
+        return (self.path / SUMMARY).exists()
+
+    def begin(self, sizes: Sizes) -> Sizes:
+        """Mark the folder as this run's. A resumed run keeps the rows and folds that its trials were scored on."""
+        if self._saved and self._has_trials():
+            sizes = Sizes(**self._saved["sizes"])
+        else:
+            self.journal.unlink(missing_ok=True)
+        self._saved = {"format": FORMAT, "recipe": self._fields, "sizes": asdict(sizes)}
+        self.write(
+            {IDENTITY: json.dumps(self._saved).encode(), "recipe.yaml": to_yaml(self._recipe).encode()}
+        )
+        return sizes
+
+    def mark_finished(self) -> None:
+        self.write({IDENTITY: json.dumps({**self._saved, "finished": self._limits}).encode()})
+
+    def write(self, files: Mapping[str, bytes]) -> None:
+        with replacing(*(self.path / name for name in files)) as drafts:
+            for draft, content in zip(drafts, files.values(), strict=True):
+                draft.write_bytes(content)
+
+    def _has_trials(self) -> bool:
+        return self.journal.exists() and self.journal.read_bytes().count(b"\n") > 1
+
+    def _check(self) -> None:
+        elsewhere = "Choose another --out, or delete that folder first."
+        if not (self.path / IDENTITY).is_file():
+            for name in (*RESULTS, JOURNAL, "recipe.yaml", "report.html"):
+                if (self.path / name).exists():
+                    raise UserError(
+                        f"{self.path} is not a run's folder, and its {name} would be overwritten. Choose another --out."
+                    )
+            return
+        try:
+            self._saved = json.loads((self.path / IDENTITY).read_bytes())
+            newer, before = self._saved["format"] > FORMAT, self._saved["recipe"]
+        except (ValueError, KeyError, TypeError):
+            raise UserError(f"{self.path / IDENTITY} is damaged. {elsewhere}") from None
+        if newer:
+            raise UserError(
+                f"{self.path} was written by a newer autofs. Upgrade autofs, or choose another --out."
+            )
+        # A run that failed before its first trial left nothing to protect.
+        if (self._has_trials() or self.had_verdict) and (change := _difference(before, self._fields, ())):
+            raise UserError(f"{self.path} holds a run with {change}. Nothing was overwritten. {elsewhere}")
+
+
+def _digest(path: Path) -> str:
+    if not path.exists():
+        raise UserError(f"There is no file at {path}. Check the path.")
+    digest = hashlib.sha256()
+    for part in sorted(path.rglob("*.parquet")) if path.is_dir() else [path]:
+        with part.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()
+
+
+def _difference(before: Any, now: Any, place: tuple[str, ...]) -> str | None:
+    if isinstance(before, dict) and isinstance(now, dict):
+        changes = (_difference(before.get(key), now.get(key), (*place, key)) for key in {**before, **now})
+        return next(filter(None, changes), None)
+    if before == now:
+        return None
+    if place[0] == "data" and place[-1] == "path":
+        return f"other data: the file at {'.'.join(place)} has changed"
+    if len(place) == 1 and place[0] == "search":
+        return _difference(before or {}, now or {}, place)
+    was, is_now = (
+        "not given" if value is None else "given" if value == {} else value for value in (before, now)
+    )
+    return f"another recipe: {'.'.join(place)} was {was}, and is now {is_now}"

@@ -1,0 +1,186 @@
+"""The search itself: ask for plans, run their folds, and tell the study, until time or ideas run out."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain, takewhile
+
+from autofs.errors import UserError
+from autofs.recipe.schema import Search
+from autofs.search.budget import Budget
+from autofs.search.dispatch import Dispatcher
+from autofs.search.flight import Flight
+from autofs.search.metrics import gain
+from autofs.search.planner import SAMPLED, Move, opening_moves, raw_moves
+from autofs.search.plans import Failure
+from autofs.search.space import SearchSpace
+from autofs.search.study import Study
+from autofs.search.trials import Trial, best_raw, pick_winner
+
+# After this many draws that were tried before or do not fit in the time, the space counts as used up.
+_MOST_DRAWS = 24
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What a progress bar shows. ``gain`` is the best so far, in cross-validation."""
+
+    elapsed: float
+    budget: float | None
+    trials: int
+    total: int | None
+    gain: float | None
+    activity: str
+
+
+class Loop:
+    def __init__(
+        self,
+        settings: Search,
+        space: SearchSpace,
+        study: Study,
+        budget: Budget,
+        dispatcher: Dispatcher,
+        folds: int,
+        show: Callable[[Progress], None],
+    ) -> None:
+        self.settings, self.space, self.study, self.budget = settings, space, study, budget
+        self.dispatcher, self._folds, self._show = dispatcher, folds, show
+        self.trials = study.trials
+        self._flights: list[Flight] = []
+        self._earlier = self.trials[-1].finished if self.trials else 0.0
+        self._resumed_at = len(self.trials)
+        self.banned: set[str] = set()
+        self.winner: Trial | None = None
+        self._gain: float | None = None
+        for trial in self.trials:
+            self._ban(trial)
+        self.elect()
+
+    def run(self, until: int | None = None) -> str:
+        """Search until there are ``until`` trials or a limit is reached, and return why it ended."""
+        most = min(until or math.inf, self.settings.trials or math.inf)
+        try:
+            while True:
+                ending = self._launch(most, strict=until is not None)
+                if not self._flights:
+                    return ending
+                self.tick()
+                for flight in self._flights:
+                    flight.advance(self.dispatcher)
+                if self.winner and self.budget.clock.left < self.budget.reserve(self.winner):
+                    late = Failure(None, "the budget ended", late=True)
+                    for flight in self._flights:
+                        if flight.state is None:
+                            flight.end(self.dispatcher, "stopped", late)
+                self._land()
+        finally:
+            for flight in self._flights:
+                flight.end(self.dispatcher, "stopped")
+            self._flights.clear()
+
+    def tick(self, activity: str | None = None) -> None:
+        self.dispatcher.step()
+        doing = next((t.activity for t in self.dispatcher.running.values() if t.activity.label), None)
+        words = " ".join(filter(None, (activity, doing and doing.label, doing and doing.text)))
+        clock = self.budget.clock
+        self._show(
+            Progress(clock.elapsed, clock.budget, len(self.trials), self.settings.trials, self._gain, words)
+        )
+
+    def elect(self) -> None:
+        """Pick the winner among the trials that the recipe allows and that there is time to finish."""
+        candidates = [
+            trial
+            for trial in self.trials
+            if trial.state == "complete"
+            and self.space.allows(trial)
+            and not self.banned & {*trial.plan.labels}
+        ]
+        in_time = [trial for trial in candidates if trial is self.winner or self.budget.can_finish(trial)]
+        self.winner, raw = pick_winner(in_time or candidates), best_raw(self.trials)
+        self._gain = gain(self.winner.scores, raw.scores).value if self.winner and raw else None
+
+    def _launch(self, most: float, strict: bool) -> str:
+        slots = len(self.dispatcher.pool.slots)
+        # Later trials build on earlier ones, so more than one flies only to fill the slots.
+        window = 1 if slots <= self._folds or self.winner is None else math.ceil(slots / self._folds) + 1
+        while len(self._flights) < window:
+            # A recipe's requirements are tried even if the trials are spent on the raw table.
+            if len(self.trials) + len(self._flights) >= most and (self.winner or strict):
+                return "trials"
+            if self._out_of_patience():
+                return "patience"
+            flight, short_of_time = self._next()
+            if flight is None:
+                return "budget" if short_of_time else "exhausted"
+            flight.advance(self.dispatcher)
+            self._flights.append(flight)
+        return ""
+
+    def _next(self) -> tuple[Flight | None, bool]:
+        # A trial that was stopped for time gets another chance when the run is resumed.
+        past = [t for t in self.trials if t.number >= self._resumed_at or t.state != "stopped"]
+        keys = {attempt.plan.key for attempt in (*past, *self._flights)}
+        made = {attempt.move for attempt in (*past, *self._flights)} - {"raw", SAMPLED}
+        untried = [label for label in self.space.representations if f"add {label}" not in made]
+        short_of_time = False
+        for move, plan in self._moves():
+            if plan.key in keys or move in made:
+                continue
+            waiting = sum(self.space.option(label).spec.cost for label in untried if label not in plan.labels)
+            allowance = self.budget.for_trial(plan, self.trials, self.winner, waiting)
+            if allowance is not None:
+                allowance = replace(allowance, limit=min(allowance.limit, self.settings.timeout))
+                return Flight(plan, move, self.winner, allowance, self._folds), False
+            short_of_time = True
+        return None, short_of_time
+
+    def _moves(self) -> Iterator[Move]:
+        yield from raw_moves(self.space, self.trials)
+        if self.settings.sampler == "tpe" or self.winner is None:
+            yield from opening_moves(self.space, self.trials, self.winner, self.banned)
+        if self.winner is not None:
+            for attempt in range(_MOST_DRAWS):
+                yield SAMPLED, self.study.sample(self.banned, attempt + _MOST_DRAWS * len(self._flights))
+
+    def _out_of_patience(self) -> bool:
+        if self.settings.trials or self.winner is None:
+            return False
+        since = self.trials[max(self.winner.number + 1, self._resumed_at) :]
+        return sum(trial.move == SAMPLED for trial in since) >= self.settings.patience
+
+    def _land(self) -> None:
+        if self.budget.clock.budget is None:
+            # One at a time and in order, so that the same trials are asked for however long each takes.
+            landed = list(takewhile(lambda flight: flight.state, self._flights[:1]))
+        else:
+            landed = [flight for flight in self._flights if flight.state]
+        for flight in landed:
+            self._flights.remove(flight)
+            trial = flight.as_trial(len(self.trials), self._earlier + self.budget.clock.elapsed)
+            self._refuse_to_go_on(trial)
+            reference = next(chain(self.trials, [trial]))
+            self.study.record(trial, 1 - gain(trial.scores, reference.scores).value if trial.scores else None)
+            self._ban(trial)
+            self.elect()
+
+    def _ban(self, trial: Trial) -> None:
+        """Go on without a plugin that fails, unless it has worked with other parameters."""
+        stopped_now = trial.state == "stopped" and trial.number >= self._resumed_at
+        if trial.culprit in trial.plan.labels and (trial.state == "failed" or stopped_now):
+            worked = any(trial.culprit in other.plan.labels and other.scores for other in self.trials)
+            if not worked or (trial.state == "failed" and trial.move != SAMPLED):
+                self.banned.add(str(trial.culprit))
+
+    def _refuse_to_go_on(self, trial: Trial) -> None:
+        """Such a trial is not recorded, so that the run starts cleanly once the cause is mended."""
+        if trial.state in ("complete", "pruned"):
+            return
+        advice = " Raise --budget, or lower search.rows." if trial.state == "stopped" else ""
+        if not self.trials:
+            raise UserError(f"The raw table could not be scored. {trial.note.rstrip('.')}.{advice}")
+        if self.winner is None and trial.culprit in self.space.required:
+            raise UserError(f"A plugin that the recipe requires failed. {trial.note.rstrip('.')}.{advice}")

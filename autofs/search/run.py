@@ -1,0 +1,226 @@
+"""One run, from a recipe to its results. Every way into autofs ends here."""
+
+from __future__ import annotations
+
+import io
+import json
+import os
+import tempfile
+import time
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from autofs.errors import UserError
+from autofs.pipeline.pipeline import FILE_NAME, Pipeline, Warn, log_notice
+from autofs.recipe.loading import load_recipe
+from autofs.recipe.options import default_plugins, options_of
+from autofs.recipe.schema import Recipe
+from autofs.registry import installed
+from autofs.search import results
+from autofs.search.budget import Clock
+from autofs.search.dataset import Dataset, leak_notices, make_dataset, read_source
+from autofs.search.folder import RESULTS, SUMMARY, Folder
+from autofs.search.loop import Progress
+from autofs.search.problem import choose_sizes, make_problem
+from autofs.search.space import SearchSpace
+from autofs.search.workforce import open_pool
+from autofs.terms import ROLES, Notice
+
+Show = Callable[[Progress], None]
+
+
+class Result:
+    """A finished run.
+
+    Attributes
+    ----------
+    summary : dict
+        The content of ``summary.json``.
+    verdict : str
+        ``better``, ``unclear`` or ``worse``.
+    leaderboard : polars.DataFrame
+        The trials, best first.
+    features : polars.DataFrame
+        Every input row's features, cross-fitted, with the target.
+    pipeline : Pipeline
+        For new rows.
+    folder : Path or None
+        Where all of it is stored.
+    """
+
+    def __init__(self, files: Mapping[str, bytes], folder: Path | None) -> None:
+        self._files, self.folder = files, folder
+        self.summary: dict[str, Any] = json.loads(files[SUMMARY])
+        self.verdict: str = self.summary["verdict"]
+        text = dict.fromkeys(("pipeline", "representations", "selector", "note"), pl.String)
+        self.leaderboard = pl.read_csv(
+            files["leaderboard.csv"], infer_schema_length=None, schema_overrides=text
+        )
+
+    @property
+    def features(self) -> pl.DataFrame:
+        return pl.read_parquet(io.BytesIO(self._files["features.parquet"]))
+
+    @property
+    def pipeline(self) -> Pipeline:
+        return Pipeline(self._files[FILE_NAME])
+
+    def __repr__(self) -> str:
+        return f"<autofs run. {self.summary['sentence']}>"
+
+
+@dataclass(frozen=True)
+class Watcher:
+    """Who hears of a run as it goes, and when its budget began."""
+
+    warn: Warn = log_notice
+    show: Show = lambda _: None
+    started: float | None = None
+
+
+def run(recipe: str | os.PathLike[str], out: str | os.PathLike[str] | None = None) -> Result:
+    """Run a recipe file, as ``autofs run`` does. ``out`` is ``runs/<the recipe's name>`` unless given."""
+    started, path = time.monotonic(), Path(recipe)
+    result = run_in_folder(
+        load_recipe(path), Path(out) if out else default_folder(path), Watcher(started=started)
+    )
+    if result.summary["ended"] == "interrupted":
+        raise KeyboardInterrupt(f"The best pipeline so far is saved in {result.folder}.")
+    return result
+
+
+def default_folder(source: Path) -> Path:
+    return Path("runs") / (source.name.partition(".")[0] or "run")
+
+
+def run_in_folder(recipe: Recipe, out: Path, watcher: Watcher) -> Result:
+    from autofs.report import write_report
+
+    clock, folder = Clock(watcher.started or time.monotonic(), recipe.budget), Folder(out, recipe)
+    if out.exists():
+        with folder.claimed():
+            if folder.is_finished:
+                watcher.warn(
+                    Notice("resume", None, f"{out} already holds this run, finished. Nothing was redone.")
+                )
+                return Result({name: (out / name).read_bytes() for name in RESULTS}, out)
+    data = make_dataset(recipe.data, read_source(recipe.data), recipe.search.seed)
+    # A mistake in the recipe or the table should leave no folder behind.
+    SearchSpace.of(recipe, make_problem(recipe, data, choose_sizes(recipe, data), None))
+    with folder.claimed():
+        try:
+            files = _search(recipe, data, folder, clock, watcher)
+        except OSError as error:
+            raise UserError(
+                f"Cannot write in {out}: {error.strerror or error}. Finished trials are kept: "
+                "free some space, and run the same command again."
+            ) from error
+        folder.write(files)
+        result = Result(files, out)
+        write_report(out)
+        if result.summary["ended"] != "interrupted":
+            folder.mark_finished()
+    return result
+
+
+def run_in_memory(recipe: Recipe, rows: pl.DataFrame, watcher: Watcher) -> Result:
+    clock = Clock(watcher.started or time.monotonic(), recipe.budget)
+    return Result(
+        _search(recipe, make_dataset(recipe.data, rows, recipe.search.seed), None, clock, watcher), None
+    )
+
+
+def _search(
+    recipe: Recipe, data: Dataset, folder: Folder | None, clock: Clock, watcher: Watcher
+) -> dict[str, bytes]:
+    from autofs.search.budget import Budget
+    from autofs.search.dispatch import Dispatcher
+    from autofs.search.ending import Finals
+    from autofs.search.loop import Loop
+
+    notices: list[Notice] = []
+
+    def warn(found: list[Notice]) -> None:
+        for notice in found:
+            if notice not in notices:
+                notices.append(notice)
+                watcher.warn(notice)
+
+    settings, sizes = recipe.search, choose_sizes(recipe, data)
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="autofs-")))
+        problem = make_problem(recipe, data, folder.begin(sizes) if folder else sizes, scratch)
+        space = SearchSpace.of(recipe, problem)
+        plugins = [option.spec.name for role in ROLES for option in options_of(recipe, role)]
+        pool = open_pool(settings, data.table.frame.estimated_size(), problem.folds, plugins)
+        stack.enter_context(closing(pool))
+        pool.start(problem)
+        warn([*data.notices, *_plugin_notices(recipe, space)])
+        warn(leak_notices(data, recipe.data.time, recipe.data.group, problem.splits["holdout"][1]))
+        if folder and folder.had_verdict:
+            warn(
+                [
+                    Notice(
+                        "resume",
+                        None,
+                        "This run had a verdict already, so its holdout is now used a second time.",
+                    )
+                ]
+            )
+        # Imported while the workers start.
+        from autofs.search.study import Study
+
+        study = Study(space, folder and folder.journal, settings.seed, settings.sampler)
+        dispatcher, budget = Dispatcher(pool, problem.folds), Budget(clock, problem, space, len(pool.slots))
+        loop = Loop(settings, space, study, budget, dispatcher, problem.folds, watcher.show)
+        finals = Finals(loop, problem.context.metric)
+        try:
+            loop.run(until=1)
+            finals.secure_raw()
+            ended = loop.run()
+        except KeyboardInterrupt:
+            if loop.winner is None:
+                raise
+            ended = "interrupted"
+            warn(
+                [
+                    Notice(
+                        "interrupted",
+                        None,
+                        "Interrupted: saving the best pipeline so far. Run again to resume.",
+                    )
+                ]
+            )
+        ending = finals.finish()
+    heard = [notice for trial in loop.trials for notice in trial.notices if notice.kind == "plugin"]
+    warn([*results.failures(loop.trials, loop.banned), *heard, *finals.notices, *ending.refit.notices])
+    summary = results.summary(problem, loop.trials, ending, notices, finals.usage)
+    summary |= {
+        "seconds": round(clock.elapsed, 1),
+        "ended": ended,
+        "skipped": dict(space.skipped),
+        "worker_seconds": {"all": round(dispatcher.elapsed, 2), "plugins": round(dispatcher.busy, 2)},
+    }
+    board = results.as_text_cells(results.leaderboard(loop.trials, ending, problem.context.metric))
+    return {
+        FILE_NAME: ending.refit.pipeline,
+        "features.parquet": ending.refit.table,
+        "leaderboard.csv": board.write_csv().encode(),
+        SUMMARY: json.dumps(summary, indent=1, ensure_ascii=False).encode(),
+    }
+
+
+def _plugin_notices(recipe: Recipe, space: SearchSpace) -> list[Notice]:
+    registry = installed()
+    messages = [
+        f"The plugin {name} did not load, and takes no part. {why}" for name, why in registry.errors.items()
+    ]
+    # A recipe with every plugin expects some not to apply. One that names a few expects them to run.
+    if not set(default_plugins()["representations"]) <= set(recipe.representations or ()):
+        messages += [f"The plugin {label} takes no part: {why}." for label, why in space.skipped.items()]
+    return [Notice("plugin", None, message) for message in messages]

@@ -1,0 +1,65 @@
+"""The one look at the holdout: did the features help?"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from autofs.search.metrics import HIGHER_IS_BETTER, TITLES, Score, gain, shown
+
+CONFIDENCE = 0.95
+
+Word = Literal["better", "unclear", "worse"]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """``raw``, ``best`` and ``chance`` are in the metric's own units. ``gain`` is the share of the loss saved."""
+
+    word: Word
+    raw: float
+    best: float
+    gain: float
+    interval: tuple[float, float]
+    chance: float | None
+
+
+def judge(metric: str, best: Score, raw: Score, chance: Score | None) -> Verdict:
+    from scipy.special import stdtrit
+
+    found = gain([best], [raw])
+    margin = float(stdtrit(max(found.blocks - 1, 1), (1 + CONFIDENCE) / 2)) * found.error
+    low, high = found.value - margin, min(1.0, found.value + margin)
+    # On noise, a pipeline can beat the raw table just by overfitting less. That is no gain to report.
+    informed = chance is None or (over := gain([best], [chance])).value > over.error
+    word: Word = "better" if low > 0 and informed else "worse" if high < 0 else "unclear"
+    at_chance = None if chance is None else shown(metric, chance.loss)
+    return Verdict(
+        word, shown(metric, raw.loss), shown(metric, best.loss), found.value, (low, high), at_chance
+    )
+
+
+def sentence(verdict: Verdict, metric: str, searched_to_raw: bool, saved_raw: bool) -> str:
+    """The verdict in plain words."""
+    title = TITLES[metric]
+    if searched_to_raw:
+        scored = f"holdout {title} {_figure(verdict.raw)}"
+        return f"Unclear: nothing beat the raw columns, so they are saved as they are ({scored})."
+    low, high = verdict.interval
+    change = f"{abs(verdict.gain):.1%} {'less' if verdict.gain >= 0 else 'more'} error"
+    if metric not in HIGHER_IS_BETTER:
+        change = f"{abs(verdict.gain):.1%} {'lower' if verdict.gain >= 0 else 'higher'}"
+    facts = (
+        f"on held-out rows, {title} went from {_figure(verdict.raw)} with the raw columns to {_figure(verdict.best)}, "
+        f"{change} ({CONFIDENCE:.0%} interval of the gain: {low:+.1%} to {high:+.1%})"
+    )
+    if verdict.word == "better":
+        return f"Better: {facts}."
+    if verdict.word == "unclear":
+        return f"Unclear: {facts}, {'but no better than guessing' if low > 0 else 'which could be chance'}."
+    kept = "so the raw columns are saved instead" if saved_raw else "but the recipe asks for this pipeline"
+    return f"Worse: {facts}, {kept}."
+
+
+def _figure(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"

@@ -1,0 +1,122 @@
+"""Every split of the rows: the holdout, the folds, and the inner folds of plugins."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+Split = tuple[np.ndarray, np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class Splitter:
+    """Cuts rows at random within ``strata``, between ``groups``, or forward in ``times``.
+
+    The arrays cover the whole table, and methods take and return row numbers in it. With times, a test row
+    is later than every training row by more than ``gap``. With groups, none is on both sides.
+    """
+
+    seed: int
+    strata: np.ndarray | None = None
+    groups: np.ndarray | None = None
+    times: np.ndarray | None = None
+    gap: float = 0.0
+
+    def holdout(self, rows: np.ndarray) -> Split | None:
+        """About a fifth of the rows to test on, or None if the times or groups allow no split."""
+        splits = self.folds(rows, 4 if self.times is not None else 5, salt=1000)
+        return splits[-1] if splits else None
+
+    def folds(self, rows: np.ndarray, count: int, salt: int = 0) -> list[Split]:
+        """Splits whose test parts do not overlap. Forward in time, the earliest rows are in none of them."""
+        random = np.random.default_rng([self.seed, salt])
+        if self.times is None:
+            part = self._deal(rows, count, random)
+            splits = [(rows[part != i], rows[part == i]) for i in range(count)]
+        else:
+            splits = [apart for split in self._forward(rows, count) for apart in self._apart(split, random)]
+        return [(train, test) for train, test in splits if len(train) and len(test)]
+
+    def inner(self, rows: np.ndarray, count: int) -> list[Split]:
+        """Folds of ``rows``, which must be sorted, as positions among them."""
+        return [
+            (np.searchsorted(rows, train), np.searchsorted(rows, test))
+            for train, test in self.folds(rows, count, salt=2000)
+        ]
+
+    def sample(self, rows: np.ndarray, size: int) -> np.ndarray:
+        """At most ``size`` of the rows: the latest ones, so that history stays whole, or else a fair draw."""
+        if len(rows) <= size:
+            return rows
+        if self.times is not None:
+            return np.sort(rows[np.argsort(self.times[rows], kind="stable")[-size:]])
+        order = self._shuffled(rows, np.random.default_rng([self.seed, 3000]))
+        return np.sort(rows[order[np.linspace(0, len(rows) - 1, size).astype(int)]])
+
+    def usable(self, rows: np.ndarray, train: np.ndarray, test: np.ndarray) -> np.ndarray:
+        """Those of some further ``rows`` that may join ``train`` without telling of ``test``."""
+        if self.times is not None and len(test):
+            rows = rows[self.times[rows] <= self.times[train].max()]
+        if self.groups is not None:
+            rows = rows[~np.isin(self.groups[rows], self.groups[test])]
+        return rows
+
+    def blocks(self, rows: np.ndarray, count: int) -> np.ndarray:
+        """For each row, one of ``count`` blocks that are about independent of each other.
+
+        Without times or groups a row always falls in the same block, so that a row which repeated folds
+        test twice still counts once.
+        """
+        if self.groups is not None:
+            _, group = np.unique(self.groups[rows], return_inverse=True)
+            if group.max() > 0:
+                return group % count
+        if self.times is not None:
+            # Half as many, so that each is long enough to hold errors that go together.
+            rank = np.argsort(np.argsort(self.times[rows], kind="stable"))
+            return rank * (count // 2) // len(rows)
+        return ((rows.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(40)).astype(int) % count
+
+    def _shuffled(self, rows: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        order = random.permutation(len(rows))
+        return order if self.strata is None else order[np.argsort(self.strata[rows[order]], kind="stable")]
+
+    def _deal(self, rows: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
+        if self.groups is None:
+            part = np.empty(len(rows), dtype=int)
+            part[self._shuffled(rows, random)] = np.arange(len(rows)) % count
+            return part
+        _, first, group, sizes = np.unique(
+            self.groups[rows], return_index=True, return_inverse=True, return_counts=True
+        )
+        # Large groups go first and the deal turns back at each end, which evens out the parts.
+        order = self._shuffled(rows[first], random)
+        order = order[np.argsort(-np.log2(sizes[order]).astype(int), kind="stable")]
+        turn = np.arange(len(sizes)) % (2 * count)
+        part = np.empty(len(sizes), dtype=int)
+        part[order] = random.permutation(count)[np.minimum(turn, 2 * count - 1 - turn)]
+        return part[group]
+
+    def _forward(self, rows: np.ndarray, count: int) -> list[Split]:
+        assert self.times is not None
+        times = self.times[rows]
+        starts = np.unique(np.quantile(times, np.arange(1, count + 1) / (count + 1), method="higher"))
+        return [
+            (rows[times < start - self.gap], rows[(times >= start) & (times < end)])
+            for start, end in zip(starts, [*starts[1:], np.inf], strict=True)
+        ]
+
+    def _apart(self, split: Split, random: np.random.Generator) -> list[Split]:
+        """Take the tested groups out of the training rows. Groups that span time are tested half by half."""
+        if self.groups is None:
+            return [split]
+        groups, (train, test) = self.groups, split
+
+        def without(tested: np.ndarray) -> Split:
+            return train[~np.isin(groups[train], groups[tested])], tested
+
+        if len(without(test)[0]) >= len(train) / 2:
+            return [without(test)]
+        half = np.isin(groups[test], random.permutation(np.unique(groups[test]))[::2])
+        return [without(test[half]), without(test[~half])]

@@ -1,0 +1,1 @@
+"""Benchmarks. Run one from the repository root as ``python -m benchmarks.NAME``."""

@@ -1,0 +1,44 @@
+"""What rows can be grouped by."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+from autofs.plugin import Column, Expression, Screen, call
+
+_MOST_KEYS = 60
+
+
+@dataclass(frozen=True)
+class Key:
+    node: Expression
+    column: str
+    levels: int
+
+
+def find_keys(screen: Screen) -> list[Key]:
+    """Categories, numbers whose values repeat, and parts of dates, the most important first."""
+    keys, frame = [], screen.frame
+    for name in screen.columns("number", "boolean", "category", "text", "datetime")[: 2 * _MOST_KEYS]:
+        column, kind = Column(name), screen.context.kinds[name]
+        nodes: list[Expression] = [column]
+        if kind == "datetime":
+            nodes = [call(part, column) for part in ("date", "hour", "weekday", "month")]
+            counts = [values.n_unique() for values in screen.values(nodes)]
+        else:
+            counts = [frame.get_column(name).n_unique()]
+        # A number is a key only if its values repeat like codes. For text, any repeat may be telling.
+        most = frame.height * (0.3 if kind == "number" else 0.9)
+        keys += [
+            Key(node, name, count) for node, count in zip(nodes, counts, strict=True) if 1 < count <= most
+        ]
+    return keys[:_MOST_KEYS]
+
+
+def crosses(keys: Sequence[Key], order: int) -> Iterator[tuple[Key, ...]]:
+    """Combinations of keys, those of the most important keys first."""
+    for i, last in enumerate(keys):
+        for others in combinations(keys[:i], order - 1):
+            yield (*others, last)

@@ -1,0 +1,21 @@
+"""Sums, differences, products and ratios of two and more columns."""
+
+from autofs.plugin import Int, Spec, hookimpl, lazy_exports
+
+__getattr__ = lazy_exports(__name__, Arithmetic="transformer")
+
+
+@hookimpl
+def representation() -> list[Spec]:
+    return [
+        Spec(
+            "arithmetic",
+            "autofs_plugins.arithmetic.transformer:Arithmetic",
+            space={"max_features": Int(2, 30, log=True, default=12)},
+            description="Sums, differences, products and ratios of two and more columns",
+            input="frame",
+            kinds=("number",),
+            cost=5,
+            needs_target=True,
+        )
+    ]

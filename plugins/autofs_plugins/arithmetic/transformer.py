@@ -1,0 +1,72 @@
+"""Arithmetic of columns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from autofs.plugin import Column, Expression, FormulaTransformer, Screen, call
+
+_MOST_COLUMNS, _MOST_PARTNERS = 120, 12
+# A sum of columns whose spreads differ by more than this is only the wider one again.
+_COMPARABLE = 12.0
+
+
+class Arithmetic(FormulaTransformer):
+    """Ratios, products, sums and differences of pairs of columns, then of the winners with a third.
+
+    A count that can be 0 is divided by as ``count + 1``. Other columns that hold a 0 are never divisors.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> a, b = np.random.default_rng(0).uniform(-3, 3, (2, 800))
+    >>> Arithmetic(max_features=1).fit_transform({"a": a, "b": b}, np.sin(3 * (a + b))).columns
+    ['a_plus_b']
+    """
+
+    def choose(self, screen: Screen) -> list[Expression]:
+        names = screen.columns("number")[:_MOST_COLUMNS]
+        position = {name: i for i, name in enumerate(screen.frame.columns)}
+        columns = [_Operand(Column(name), screen.frame.get_column(name), position[name]) for name in names]
+        columns = [column for column in columns if column.spread > 0]
+
+        def pairs() -> Iterator[Expression]:
+            for i, second in enumerate(columns):
+                for first in columns[:i]:
+                    yield from _combine(*sorted((first, second), key=lambda operand: operand.position))
+
+        def grow(winners: list[Expression]) -> Iterator[Expression]:
+            grown = [
+                _Operand(node, values, -1)
+                for node, values in zip(winners, screen.values(winners), strict=True)
+            ]
+            for partner in columns[:_MOST_PARTNERS]:
+                for winner in grown:
+                    if partner.node not in winner.node.args:  # type: ignore[union-attr]
+                        yield from _combine(winner, partner)
+
+        return screen.select(pairs(), self.max_features, grow=grow)
+
+
+class _Operand:
+    def __init__(self, node: Expression, values: pl.Series, position: int) -> None:
+        self.node, self.position = node, position
+        self.spread = float(values.std() or 0)  # type: ignore[arg-type]
+        self.divisor: Expression | None = node
+        if (values == 0).any():
+            counts = (values >= 0).all() and (values == values.floor()).all() and values.n_unique() > 2
+            self.divisor = call("add", node, 1) if counts else None
+
+
+def _combine(a: _Operand, b: _Operand) -> Iterator[Expression]:
+    # One ratio of a pair is enough for trees, since the other orders the rows the same way.
+    if b.divisor is not None and (b.divisor is b.node or a.divisor is not a.node):
+        yield call("divide", a.node, b.divisor)
+    elif a.divisor is not None:
+        yield call("divide", b.node, a.divisor)
+    yield call("multiply", a.node, b.node)
+    if a.spread < _COMPARABLE * b.spread and b.spread < _COMPARABLE * a.spread:
+        yield call("subtract", a.node, b.node)
+        yield call("add", a.node, b.node)

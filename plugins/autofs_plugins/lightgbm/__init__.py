@@ -1,0 +1,19 @@
+"""The default evaluator: gradient-boosted trees."""
+
+from autofs.plugin import Spec, hookimpl, lazy_exports
+
+__getattr__ = lazy_exports(__name__, LightGBM="evaluator")
+
+
+@hookimpl
+def evaluator() -> list[Spec]:
+    return [
+        Spec(
+            "lightgbm",
+            "autofs_plugins.lightgbm.evaluator:LightGBM",
+            description="Gradient-boosted trees with early stopping, native categories and missing values",
+            input="codes",
+            tasks=("binary", "multiclass", "regression"),
+            needs_target=True,
+        )
+    ]

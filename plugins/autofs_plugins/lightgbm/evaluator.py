@@ -1,0 +1,174 @@
+"""LightGBM, stopped early on rows of its own."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable
+from typing import Any, Self
+
+import lightgbm as lgb
+import numpy as np
+
+from autofs.plugin import Context
+
+# Early stopping looks at about this many rows, in as many inner folds as that takes.
+_STOPPING_ROWS, _FINAL_STOPPING_ROWS = 500, 2500
+_PATIENCE = 20
+_FEW_ROWS = 50
+_NATIVE_METRICS = {"mae": "l1"}
+
+
+class LightGBM:
+    """The evaluator ``lightgbm``.
+
+    The number of trees comes from early stopping on inner folds of the training rows, never on the rows
+    that it is scored on. A trial averages those folds' models. A final fit trains one model on all rows.
+
+    Parameters
+    ----------
+    learning_rate : float, optional
+        By default 0.1 in trials and on very large tables, and 0.06 in the final fits.
+    n_estimators : int
+        The most boosting rounds.
+    num_leaves, max_depth, min_child_samples, feature_fraction, bagging_fraction, lambda_l1, lambda_l2
+        As in LightGBM. ``min_child_samples`` is 20, or less on tables of a few hundred rows.
+    cv, random_state, n_jobs, context
+        Filled by the core.
+    """
+
+    def __init__(
+        self,
+        learning_rate: float | None = None,
+        n_estimators: int = 1500,
+        num_leaves: int = 31,
+        max_depth: int = -1,
+        min_child_samples: int | None = None,
+        feature_fraction: float = 0.7,
+        bagging_fraction: float = 1.0,
+        lambda_l1: float = 0.0,
+        lambda_l2: float = 1.0,
+        cv: Any = None,
+        random_state: int = 0,
+        n_jobs: int = 1,
+        context: Context | None = None,
+    ) -> None:
+        self.learning_rate = learning_rate
+        self.n_estimators = n_estimators
+        self.num_leaves = num_leaves
+        self.max_depth = max_depth
+        self.min_child_samples = min_child_samples
+        self.feature_fraction = feature_fraction
+        self.bagging_fraction = bagging_fraction
+        self.lambda_l1 = lambda_l1
+        self.lambda_l2 = lambda_l2
+        self.cv = cv
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.context = context
+
+    def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
+        context = self.context
+        assert context is not None
+        params = self._params(context, *X.shape)
+        # LightGBM keeps labels in single precision, which a target far from 0 would not survive.
+        self.offset_, self.scale_ = (
+            (0.0, 1.0) if context.classes else (float(y.mean()), float(y.std()) or 1.0)
+        )
+        categorical = [i for i, kind in enumerate(context.kinds.values()) if kind in ("category", "text")]
+        whole = lgb.Dataset(
+            X,
+            (y - self.offset_) / self.scale_,
+            weight=sample_weight,
+            categorical_feature=categorical,
+            params=params,
+        ).construct()
+        # Forward in time, the last folds have the most to train on.
+        folds = sorted(self.cv, key=lambda fold: -len(fold[0]))
+        wanted = _FINAL_STOPPING_ROWS if context.final else _STOPPING_ROWS
+        folds = folds[: 1 if context.time else math.ceil(wanted / len(folds[0][1]))] if folds else []
+        self.boosters_, rounds = [], []
+        for number, (train, stop) in enumerate(folds):
+            fits_left = len(folds) - number + 1.4 * context.final
+            callbacks = [
+                lgb.early_stopping(_PATIENCE, verbose=False),
+                _until(context.seconds_left / fits_left),
+            ]
+            booster = lgb.train(
+                params,
+                whole.subset(train),
+                self.n_estimators,
+                valid_sets=[whole.subset(stop)],
+                callbacks=callbacks,
+            )
+            self.boosters_.append(booster)
+            rounds.append(booster.current_iteration())
+        if context.final or context.time or not folds:
+            # More rows bear a few more trees.
+            count = min(self.n_estimators, round(1.1 * np.mean(rounds or [30])))
+            self.boosters_ = [
+                lgb.train(params, whole, max(count, 1), callbacks=[_until(context.seconds_left)])
+            ]
+        self.feature_importances_ = np.sum(
+            [booster.feature_importance("gain") for booster in self.boosters_], 0
+        )
+        return self
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return self._raw(X) * self.scale_ + self.offset_
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        chances = self._raw(X)
+        return np.column_stack([1 - chances, chances]) if chances.ndim == 1 else chances
+
+    def get_state(self) -> dict[str, Any]:
+        models = [booster.model_to_string() for booster in self.boosters_]
+        return {"models": models, "offset": self.offset_, "scale": self.scale_}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        self.boosters_ = [lgb.Booster(model_str=model) for model in state["models"]]
+        self.offset_, self.scale_ = state["offset"], state["scale"]
+        # 0 leaves the number of threads to OpenMP.
+        self.n_jobs = 0
+
+    def _raw(self, X: np.ndarray) -> np.ndarray:
+        threads = 1 if len(X) < _FEW_ROWS else self.n_jobs
+        total: Any = sum(booster.predict(X, num_threads=threads) for booster in self.boosters_)
+        return total / len(self.boosters_)
+
+    def _params(self, context: Context, rows: int, columns: int) -> dict[str, Any]:
+        careful = context.final and rows * max(columns, 30) < 3e6
+        objective = _NATIVE_METRICS.get(context.metric, context.task)
+        return {
+            "objective": objective,
+            "num_class": len(context.classes) if context.task == "multiclass" else 1,
+            "learning_rate": self.learning_rate or (0.06 if careful else 0.1),
+            "num_leaves": self.num_leaves,
+            "max_depth": self.max_depth,
+            "min_child_samples": self.min_child_samples or min(20, max(2, rows // 15)),
+            "min_data_in_bin": 3 if rows > 100 else 1,
+            "max_bin": 255 if columns < 1000 else 31,
+            "feature_fraction": self.feature_fraction,
+            "bagging_fraction": self.bagging_fraction,
+            "bagging_freq": int(self.bagging_fraction < 1),
+            "lambda_l1": self.lambda_l1,
+            "lambda_l2": self.lambda_l2,
+            "feature_pre_filter": False,
+            "deterministic": True,
+            "force_col_wise": True,
+            "seed": self.random_state,
+            "num_threads": self.n_jobs,
+            "verbose": -1,
+        }
+
+
+def _until(seconds: float) -> Callable[[Any], None]:
+    """A callback that ends boosting once the time is up."""
+    deadline = time.monotonic() + seconds
+
+    def check(state: Any) -> None:
+        if time.monotonic() > deadline and state.iteration >= 10:
+            raise lgb.EarlyStopException(state.iteration, state.evaluation_result_list or [])
+
+    check.order = 40  # type: ignore[attr-defined]
+    return check

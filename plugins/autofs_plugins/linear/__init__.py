@@ -1,0 +1,20 @@
+"""A linear evaluator."""
+
+from autofs.plugin import Spec, hookimpl, lazy_exports
+
+__getattr__ = lazy_exports(__name__, Linear="evaluator")
+
+
+@hookimpl
+def evaluator() -> list[Spec]:
+    return [
+        Spec(
+            "linear",
+            "autofs_plugins.linear.evaluator:Linear",
+            description="L2 logistic or ridge regression on standardised numbers and one-hot categories",
+            input="codes",
+            tasks=("binary", "multiclass", "regression"),
+            cost=0.3,
+            needs_target=True,
+        )
+    ]

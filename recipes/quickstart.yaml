@@ -1,0 +1,15 @@
+# A flight has just left New York. How late will it arrive?
+version: 1
+data:
+  path: data/flights.csv.gz
+  target: arr_delay
+representations:
+  calendar:
+  target_stats:
+  groups:
+  arithmetic:
+selectors:
+  tree_importance:
+evaluator:
+  lightgbm: {metric: rmse}
+search: {budget: 30, seed: 0}
