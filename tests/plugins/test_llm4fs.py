@@ -13,11 +13,11 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from model_server import ModelServer, Say, by_table, names_in, scored
+from jsonschema import Draft202012Validator
+from model_server import KEY, ModelServer, Say, by_table, names_in, private_environment, scored  # noqa: F401
 from scipy.stats import spearmanr
 
 from autofs.plugin import Context, UserError
-from autofs_plugins._llm import client
 from autofs_plugins._llm.cache import Reply
 from autofs_plugins._llm.replies import CutOff
 from autofs_plugins.llm4fs import LLM4FS
@@ -27,7 +27,6 @@ from autofs_plugins.llm4fs.scoresheet import read_scores
 from autofs_plugins.supervised import TreeImportance
 
 RECORDED = Path(__file__).parents[3] / "shared" / "data" / "llm"
-KEY = "sk-test-0123456789abcdef"
 TRUTH = {"größe": 0.9, "price ($)": 0.8, "a:b": 0.7, "{x}": 0.55, "score": 0.4, "f": 0.3, "g": 0.2, "h": 0.1}
 X = pl.DataFrame(np.random.default_rng(0).normal(size=(400, 8)), schema=sorted(TRUTH), orient="row")
 Y = (X["größe"] + X["price ($)"] > 0).to_numpy()
@@ -35,14 +34,6 @@ good = by_table(TRUTH)
 AWKWARD = 'aA_ ß{}[]"\\`<>/\n😀'
 both_providers = pytest.mark.parametrize("model", ["deepseek/deepseek-flash", "openai/local"])
 quick = settings(derandomize=True, max_examples=60, deadline=None, database=None)
-
-
-@pytest.fixture(autouse=True)
-def private_environment(monkeypatch, tmp_path):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    monkeypatch.setenv("DEEPSEEK_API_KEY", KEY)
-    monkeypatch.setattr(client, "_FIRST_WAIT", 0.01)
 
 
 def fit(server, X=X, y=Y, model="openai/local", **params):
@@ -78,6 +69,9 @@ RECOVERIES = {
     "fence": [lambda data: f"Here [as asked]:\n```json\n{json.dumps(good(data))}\n```\nAnything else?"],
     "think": [
         lambda data: f"<think>{json.dumps(scored([('h', 1)]))} [or {{</think>\n{json.dumps(good(data))}"
+    ],
+    "as asked": [
+        lambda data: {name: {"reason": "Because.", "score": TRUTH[name]} for name in names_in(data)}
     ],
     "keyed by name": [lambda data: {name: TRUTH[name] for name in names_in(data)}],
     "cut off": [cut_off("length"), good],
@@ -302,6 +296,18 @@ def test_an_unknown_price_is_not_zero_and_cannot_be_capped():
     assert len(server.bodies) == 1
     assert math.isnan(usage.pop("llm_cost_usd"))
     assert usage == {"llm_calls": 1, "llm_input_tokens": 1000, "llm_output_tokens": 100}
+
+
+def test_the_schema_admits_a_full_reply_and_no_other():
+    with ModelServer(good) as server:
+        fit(server, reply_format="schema")
+        fit(server, reply_format="text")
+    schema = Draft202012Validator(server.bodies[0]["response_format"]["json_schema"]["schema"])
+    full = {name: {"reason": "Because.", "score": score} for name, score in TRUTH.items()}
+    assert schema.is_valid(full)
+    assert not schema.is_valid(full | {"h": {"reason": "Because.", "score": 7}})
+    assert not schema.is_valid({"h": full["h"]})
+    assert "response_format" not in server.bodies[1]
 
 
 def test_a_damaged_cache_file_is_fetched_again(tmp_path):

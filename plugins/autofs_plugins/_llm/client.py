@@ -6,7 +6,7 @@ import json
 import math
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from pathlib import Path
@@ -21,18 +21,33 @@ from autofs_plugins._llm.ledger import Ledger
 _TRIES = 3
 _FIRST_WAIT = 0.5
 _LONGEST_WAIT = 60.0
+_SHORTEST_CALL = 20.0
 
 
 @dataclass(frozen=True)
 class Prompt:
-    """Our instructions, and the user's words and data. The second travels as JSON, so it stays data."""
+    """Our instructions, and the user's words and data, which travel as JSON so that they stay data.
+
+    ``schema`` is the JSON Schema of a well-formed reply.
+    """
 
     instructions: str
     data: dict[str, Any]
+    schema: dict[str, Any]
 
     def messages(self) -> list[dict[str, str]]:
         data = json.dumps(self.data, ensure_ascii=False, separators=(",", ":"), default=str)
         return [{"role": "system", "content": self.instructions}, {"role": "user", "content": data}]
+
+
+def object_schema(properties: dict[str, Any]) -> dict[str, Any]:
+    """The JSON Schema of an object with exactly these properties."""
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
 
 
 @dataclass(frozen=True)
@@ -43,7 +58,7 @@ class Settings:
     api_base: str | None
     temperature: float
     max_tokens: int
-    json_mode: bool
+    reply_format: str
     timeout: float
     cache: str | Path | None
     max_calls: int
@@ -66,12 +81,18 @@ class Settings:
                 raise UserError("api_base is no web address. Write it like http://127.0.0.1:8080/v1.")
             if "@" in address.netloc:
                 raise UserError("api_base holds a password. Keys come from the environment alone.")
+        check_choice("reply_format", self.reply_format, ("json", "schema", "text"))
         check_number("temperature", self.temperature, 0, whole=False)
         check_number("max_tokens", self.max_tokens, 1)
         check_number("timeout", self.timeout, 0.001, whole=False)
         check_number("max_calls", self.max_calls, 0)
         if self.max_cost is not None:
             check_number("max_cost", self.max_cost, 0, whole=False)
+
+
+def check_choice(name: str, value: Any, valid: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in valid:
+        raise UserError(f"{name} cannot be {value!r}. Choose from: {', '.join(valid)}.")
 
 
 def check_number(name: str, value: Any, low: float, *, whole: bool = True) -> None:
@@ -123,14 +144,19 @@ class Client:
 
     def _request(self, prompt: Prompt) -> dict[str, Any]:
         settings = self.settings
-        request = {
+        request: dict[str, Any] = {
             "model": settings.model,
             "api_base": settings.api_base,
             "messages": prompt.messages(),
             "temperature": float(settings.temperature),
             "max_tokens": int(settings.max_tokens),
         }
-        return request | ({"response_format": {"type": "json_object"}} if settings.json_mode else {})
+        if settings.reply_format == "json":
+            request["response_format"] = {"type": "json_object"}
+        elif settings.reply_format == "schema":
+            schema = {"name": "reply", "schema": prompt.schema}
+            request["response_format"] = {"type": "json_schema", "json_schema": schema}
+        return request
 
     def _write_out(self, requests: Sequence[dict[str, Any]]) -> str:
         dry_run = self.settings.dry_run
@@ -157,7 +183,7 @@ class Client:
                 if (
                     not failure.passing
                     or tries == _TRIES
-                    or wait > min(_LONGEST_WAIT, self._context.seconds_left)
+                    or wait > min(_LONGEST_WAIT, self._seconds_allowed())
                 ):
                     after = f" after {tries} tries" if tries > 1 else ""
                     raise UserError(f"The model {self.settings.model} failed{after}: {failure}") from None
@@ -168,13 +194,13 @@ class Client:
         transport.check_reachable(settings.model, settings.api_base)
         price = transport.price(settings.model)
         # No token is shorter than a byte, so this is the most that the call can cost.
-        size = len(json.dumps(request["messages"], ensure_ascii=False).encode())
+        size = len(json.dumps(request, ensure_ascii=False).encode())
         reserved = 0.0 if price is None else size * price[0] + settings.max_tokens * price[1]
         self._reserve(reserved, priced=price is not None)
         self._count("llm_calls", 1)
         self._context.progress(f"asking {settings.model}")
         try:
-            answer = transport.send(request, min(settings.timeout, max(self._context.seconds_left, 5.0)))
+            answer = transport.send(request, min(settings.timeout, self._seconds_allowed()))
         except transport.CallFailed as failure:
             self._settle(reserved, math.nan if failure.billed else 0.0)
             raise
@@ -185,6 +211,10 @@ class Client:
         self._count("llm_output_tokens", tokens[1])
         self._settle(reserved, math.nan if price is None else tokens[0] * price[0] + tokens[1] * price[1])
         return answer.reply
+
+    def _seconds_allowed(self) -> float:
+        # A call cut short is paid for and lost. A final fit's share of time may rest on cached trials.
+        return math.inf if self._context.final else max(self._context.seconds_left, _SHORTEST_CALL)
 
     def _reserve(self, dollars: float, priced: bool) -> None:
         settings = self.settings

@@ -35,7 +35,7 @@ def records(reply: Reply, value_key: str) -> list[dict[str, Any]]:
     Examples
     --------
     >>> records(Reply('<think>[1]</think> Here: {"age": 0.5}'), "score")
-    [{'score': 0.5, 'name': 'age'}]
+    [{'name': 'age', 'score': 0.5}]
     """
     if reply.too_long or len(reply.text) > _LONGEST_REPLY:
         raise CutOff
@@ -104,9 +104,9 @@ def _records_in(value: Any, value_key: str) -> list[dict[str, Any]]:
     if lists := [part for part in value.values() if isinstance(part, list)]:
         return [record for part in lists for record in _records_in(part, value_key)]
     only = value.pairs[0][1] if len(value.pairs) == 1 else None
-    if isinstance(only, _Object) and value_key not in _lowered(only):
+    if isinstance(only, _Object) and isinstance(_lowered(only).get(value_key, {}), dict):
         value = only
     return [
-        {**(_lowered(part) if isinstance(part, dict) else {value_key: part}), "name": name}
+        {"name": name, **(_lowered(part) if isinstance(part, dict) else {value_key: part})}
         for name, part in value.pairs
     ]

@@ -14,6 +14,7 @@ from autofs_plugins._llm.cache import Reply
 
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD")
 _SHORTEST_SECRET = 8
+_HOSTED_KEYS = ("OPENAI_API_KEY", "DEEPSEEK_API_KEY")
 
 
 @dataclass(frozen=True)
@@ -57,19 +58,17 @@ def price(model: str) -> tuple[float, float] | None:
 
 def check_reachable(model: str, api_base: str | None) -> None:
     """Refuse, before anything is sent, a model with no provider or a hosted one with no key."""
+    variable = _key_variable(model)
+    if api_base is None and variable in _HOSTED_KEYS and not os.environ.get(variable):
+        raise CallFailed(
+            f"it needs a key. Set {variable} in the environment, or api_base for a local server."
+        )
     litellm = _litellm()
     if model.partition("/")[0] not in litellm.provider_list and model not in litellm.model_cost:
         raise CallFailed(
             "its name has no known provider. Write it as provider/name, such as deepseek/NAME, or "
             "openai/NAME with api_base for a local server."
         )
-    if api_base is None and not os.environ.get(variable := _key_variable(model)) and variable in _HOSTED_KEYS:
-        raise CallFailed(
-            f"it needs a key. Set {variable} in the environment, or api_base for a local server."
-        )
-
-
-_HOSTED_KEYS = ("OPENAI_API_KEY", "DEEPSEEK_API_KEY")
 
 
 def send(request: Mapping[str, Any], timeout: float) -> Answer:

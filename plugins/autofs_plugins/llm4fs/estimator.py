@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Real
 from pathlib import Path
@@ -13,8 +13,8 @@ import polars as pl
 
 from autofs.plugin import Context, UserError
 from autofs_plugins import supervised
-from autofs_plugins._llm.briefing import describe_columns, describe_task
-from autofs_plugins._llm.client import Client, Settings, check_number
+from autofs_plugins._llm.briefing import describe_columns, describe_task, with_words
+from autofs_plugins._llm.client import Client, Settings, check_choice, check_number
 from autofs_plugins.llm4fs import evidence, fusion
 from autofs_plugins.llm4fs.interview import Interview
 from autofs_plugins.llm4fs.prompts import METHODS, Material
@@ -54,8 +54,9 @@ class LLM4FS(Ranker):
         The most columns, and the most tokens of prompt and answer, in one request.
     temperature, max_tokens, timeout
         Passed to the model.
-    json_mode : bool
-        Ask the server for a JSON object. Turn it off for one that refuses ``response_format``.
+    reply_format : {"json", "schema", "text"}
+        What the server is asked to enforce. ``schema`` keeps a small local model to the form, and ``text``
+        serves a server that refuses ``response_format``.
     cache : path, optional
         The folder of replies. The default is ``~/.cache/autofs/llm``.
     max_calls, max_cost : int, float
@@ -105,7 +106,7 @@ class LLM4FS(Ranker):
         context_tokens: int = 60_000,
         temperature: float = 0.0,
         max_tokens: int = 8_192,
-        json_mode: bool = True,
+        reply_format: str = "json",
         timeout: float = 300.0,
         cache: str | Path | None = None,
         max_calls: int = 200,
@@ -129,7 +130,7 @@ class LLM4FS(Ranker):
         self.context_tokens = context_tokens
         self.temperature = temperature
         self.max_tokens = max_tokens
-        self.json_mode = json_mode
+        self.reply_format = reply_format
         self.timeout = timeout
         self.cache = cache
         self.max_calls = max_calls
@@ -145,16 +146,8 @@ class LLM4FS(Ranker):
         self._check_parameters()
         target = getattr(y, "name", None)
         frame, y, context = self._read(X, y)
-        if unknown := [name for name in self.descriptions or {} if name not in frame.schema]:
-            raise UserError(
-                f"descriptions names {unknown[0]!r}, which is no column of X. Check its spelling."
-            )
-        context = replace(
-            context,
-            target=context.target or (str(target) if target else None),
-            description=self.description or context.description,
-            descriptions={**context.descriptions, **(self.descriptions or {})},
-        )
+        context = with_words(context, frame, self.description, self.descriptions)
+        context = replace(context, target=context.target or (str(target) if target else None))
         if not hasattr(X, "columns") and not context.descriptions and self.mode in ("text", "fused"):
             context.warn("The columns have no names, so the model has nothing to judge. Pass a data frame.")
         client = Client(settings, context)
@@ -169,9 +162,9 @@ class LLM4FS(Ranker):
         return self
 
     def _check_parameters(self) -> None:
-        _check_choice("mode", self.mode, _MODES)
-        _check_choice("method", self.method, METHODS)
-        _check_choice("partner", self.partner, _PARTNERS)
+        check_choice("mode", self.mode, _MODES)
+        check_choice("method", self.method, METHODS)
+        check_choice("partner", self.partner, _PARTNERS)
         check_number("rows", self.rows, 1)
         check_number("batch_size", self.batch_size, 3)
         check_number("context_tokens", self.context_tokens, 1)
@@ -213,14 +206,9 @@ class LLM4FS(Ranker):
             return inner.fit(frame[sample.rows[rows]], sample.y[rows]).scores_
 
         weight = fusion.choose_weight(prior, sample, rank, context)
-        if weight == 0 and (context.final or self.context is None):
+        if weight == 0:
             context.warn(
-                f"The ranking of {self.model} did not help on inner folds, so it has no weight: the "
-                f"result is that of {self.partner} alone."
+                f"The ranking of {self.model} did not help on a fit's inner folds, so it got no weight "
+                f"there: that result is {self.partner}'s alone."
             )
         return fusion.blend(prior, data, weight), weight
-
-
-def _check_choice(name: str, value: Any, valid: Collection[str]) -> None:
-    if not isinstance(value, str) or value not in valid:
-        raise UserError(f"{name} cannot be {value!r}. Choose from: {', '.join(valid)}.")

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from autofs_plugins._llm.briefing import DATA_NOTICE
-from autofs_plugins._llm.client import Prompt
+from autofs_plugins._llm.client import Prompt, object_schema
 
 METHODS = {
     "random_forest": "the impurity importance of a random forest",
@@ -35,9 +35,12 @@ _BASES = {
 _FORMAT = (
     'Give every entry of "columns" a score from 0 (useless for predicting the target) to 1 (essential). '
     "Avoid ties. The order of the list means nothing. Answer with one JSON object and no other text, as "
-    '{"scores": [{"name": <the name, copied exactly>, "reason": <one short sentence>, "score": <number>}, '
-    "...]}, with each column exactly once."
+    '{"<column name, copied exactly>": {"reason": "<one short sentence>", "score": <number>}, ...}, '
+    "with each column exactly once."
 )
+# Servers enforce a list of values, but not the bounds of a fraction.
+_SCORE = {"enum": [step / 100 for step in range(101)]}
+_ENTRY = object_schema({"reason": {"type": "string", "maxLength": 120}, "score": _SCORE})
 # Digits and punctuation make short tokens, so this is well under the usual four characters.
 _CHARACTERS_OF_A_TOKEN = 2.0
 _TOKENS_OF_AN_ANSWER = 60
@@ -59,7 +62,12 @@ class Material:
         data = {"task": self.task, "columns": [self.columns[name] for name in names]}
         if self.targets:
             data["rows"] = list(zip(*(self.cells[name] for name in names), self.targets, strict=True))
-        return Prompt("\n\n".join(filter(None, [_ROLE, basis, DATA_NOTICE, _FORMAT, correction])), data)
+        schema = object_schema({name: {"$ref": "#/$defs/entry"} for name in names}) | {
+            "$defs": {"entry": _ENTRY}
+        }
+        return Prompt(
+            "\n\n".join(filter(None, [_ROLE, basis, DATA_NOTICE, _FORMAT, correction])), data, schema
+        )
 
     def opening_tokens(self) -> float:
         """A high estimate of a prompt's tokens before any column."""

@@ -1,0 +1,22 @@
+"""New columns that a language model proposes, as formulas that are parsed and screened."""
+
+from autofs.plugin import Spec, hookimpl, lazy_exports
+
+__getattr__ = lazy_exports(__name__, LLMFeatures="transformer")
+
+
+@hookimpl
+def representation() -> list[Spec]:
+    # It has no space: each setting would change what later rounds are told, and so be paid for anew.
+    return [
+        Spec(
+            "llm_features",
+            f"{__name__}:LLMFeatures",
+            description="Formulas that a language model proposes from the columns' names",
+            input="frame",
+            tasks=("binary", "multiclass", "regression"),
+            cost=8.0,
+            needs_target=True,
+            needs_network=True,
+        )
+    ]
