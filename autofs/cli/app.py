@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from autofs.cli import fit, inspect, plugins, predict, run, select, transform
+from autofs.cli import compare, fit, inspect, plugins, predict, run, select, transform
 
 app = typer.Typer(
     add_completion=False,
@@ -32,6 +32,14 @@ def _autofs(
     """Automated feature engineering: readable features, a saved pipeline and an honest verdict."""
 
 
-for command in (fit.fit, run.run, transform.transform, predict.predict, inspect.inspect, select.select):
+for command in (
+    fit.fit,
+    run.run,
+    transform.transform,
+    predict.predict,
+    inspect.inspect,
+    select.select,
+    compare.compare,
+):
     app.command()(command)
 app.add_typer(plugins.app, name="plugins")
