@@ -230,7 +230,7 @@ class _Typer:
                 f"{quoted(text.drop_nulls().head(100))}. Check data.kinds.{name} and data.formats.{name}."
             )
         if not stated and _is_constant(typed.values):
-            return _Typed(Column(name, "constant", self.missing), labels(typed.values))
+            return _Typed(Column(name, "constant", self.missing), labels(series, self.missing))
         return typed
 
     def _written_numbers(self, text: pl.Series, scan: numbers.Numbers) -> _Typed:

@@ -24,13 +24,13 @@ UNREADABLE = 128
 LARGEST_EXACT = 2**53
 _CELLS_AT_ONCE = 250_000
 
-_CURRENCY = r"(?:US|[ACRS]|AU|CA|HK|NZ)?\$|[€£¥₹₩₽₺₪฿]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN"
+CURRENCY = r"(?:US|[ACRS]|AU|CA|HK|NZ)?\$|[€£¥₹₩₽₺₪฿]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN"
 MEASURES = (
     r"%|‰|°[CF]?|kr\.?|zł|Kč|[kmμ]?g|lbs?|oz|[kcm]?m[23]?|mi|ft|in|sq ?ft|m[lL]|km/h|m/s|mph|mpg|ms|s|sec|min|h"
     r"|kWh?|hPa|[kMG]?Hz|[kKMGT]B|ppm|hours?|days?|weeks?|months?|years?|yrs?"
 )
-_UNIT_BEFORE = rf"^([-+(]?)({_CURRENCY}) *"
-_UNIT_AFTER = rf" *({_CURRENCY}|{MEASURES})([-)]?)$"
+_UNIT_BEFORE = rf"^([-+(]?)({CURRENCY}) *"
+_UNIT_AFTER = rf" *({CURRENCY}|{MEASURES})([-)]?)$"
 _SPACED = r"[1-9]\d{0,2}([ '’]\d{3})+"
 _WITH_POINT = rf"^[-+]?(\d*|[1-9]\d{{0,2}}(,\d{{2,3}})*,\d{{3}}|{_SPACED})(\.\d*)?([eE][-+]?\d+)?$"
 _WITH_COMMA = rf"^[-+]?(\d*|[1-9]\d{{0,2}}(\.\d{{3}})+|{_SPACED})(,\d+)?([eE][-+]?\d+)?$"

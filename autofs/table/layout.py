@@ -1,0 +1,291 @@
+"""Where the table is on a sheet or in a text file: below titles, above totals, with or without a header."""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from statistics import median_high
+
+import numpy as np
+import polars as pl
+
+from autofs.table import dates, numbers
+from autofs.table.cells import BLANKS, GAPS, as_text, object_text
+from autofs.table.frames import clean_name, unique_names
+from autofs.table.options import ReadOptions
+
+_log = logging.getLogger(__name__)
+
+HEAD_ROWS = 120
+_COLUMNS_LOOKED_AT = 400
+_NUMBER = re.compile(
+    rf"[-+−(]?(?:{numbers.CURRENCY})? ?[-+−]?[.,]?\d[\d.,:'’\s]*(?:[eE][-+]?\d+)? ?"
+    rf"(?:{numbers.CURRENCY}|{numbers.MEASURES}|[AaPp][Mm])?[-)]?|(?i:true|false|-?inf)"
+)
+_UNIT = re.compile(rf"[\[(].{{1,16}}[\])]|(?:{numbers.CURRENCY}|{numbers.MEASURES})(?:/\S{{1,6}})?|-")
+_NUMBERED_NAME = re.compile(r"(?i)(?:x|v|c|f|var|col|column|field) ?_?\d+|[a-z]")
+_TOTAL = re.compile(r"(?i)(?:grand )?totals?:?|sum:?|summe|gesamt")
+_FOOTNOTE = re.compile(r"(?i)```|# |\(\d+ rows?\b|(?:source|notes?|quelle):")
+
+Row = list[str]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The columns of a table, and the position of its first row of data among the rows that were looked at."""
+
+    start: int
+    names: list[str]
+    header: Row  # as it is written; empty where there is none
+    first_is_typed: bool  # whether the first column holds numbers or dates
+
+    @property
+    def unnamed(self) -> list[str]:
+        return [name for at, name in enumerate(self.names) if not (self.header and self.header[at])]
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Consecutive rows of a file. Its `unnamed` columns are no part of the table if they are empty throughout."""
+
+    frame: pl.DataFrame
+    unnamed: Sequence[str] = ()
+
+
+def find_layout(
+    head: Sequence[Sequence[str | None]], options: ReadOptions, expected: Sequence[str]
+) -> Layout:
+    """Find the header among the first rows. `expected` names the columns that a pipeline was trained on."""
+    rows = [[clean_name(cell) for cell in row] for row in head]
+    places = [at for at, row in enumerate(rows) if any(row)]
+    if not places:
+        return Layout(len(rows), [], [], False)
+    page = _Page([rows[at] for at in places])
+    top, has_header = page.top(options, expected)
+    first_is_typed = 0 in page.typed
+    if has_header:
+        header = page.rows[top]
+        last = top + 1 if page.is_units(top + 1) else top
+        return Layout(places[last] + 1, unique_names(header), header, first_is_typed)
+    width = median_high(map(len, page.rows[top:]))
+    names = unique_names(range(width))
+    if (
+        len(expected) in (width, page.extent)
+        and len(expected) <= width
+        and not set(expected) <= set(names[: len(expected)])
+    ):
+        # Exactly the trained columns, without their names or without the target between them.
+        names = unique_names([*expected, *[""] * (width - len(expected))])
+    return Layout(places[top], names, [], first_is_typed)
+
+
+def _shape(cell: str) -> str:
+    if cell.lower() in GAPS:
+        return "gap"
+    if len(cell) < 80 and _NUMBER.fullmatch(cell) and not re.fullmatch(r"\d\d?\.\d\d?\.\d{4}.*", cell):
+        return "number"
+    return "date" if any(map(str.isdigit, cell[:30])) and dates.looks_like(cell) else "word"
+
+
+def _cell(row: Row, at: int) -> str:
+    return row[at] if at < len(row) else ""
+
+
+def _filled(row: Row) -> int:
+    return len(row) - row.count("")
+
+
+class _Page:
+    """The first rows that are not empty, judged against the later ones among them, which are surely data."""
+
+    def __init__(self, rows: list[Row]) -> None:
+        self.rows = rows
+        body = rows[min(len(rows) // 2, HEAD_ROWS // 4) :]
+        self.filled = median_high(map(_filled, body))
+        self.extent = median_high(next(at + 1 for at in range(len(row))[::-1] if row[at]) for row in body)
+        width, half = max(map(len, body)), _COLUMNS_LOOKED_AT // 2
+        self.columns = sorted({*range(width)[:half], *range(width)[-half:]})
+        self.typed: dict[int, str] = {}
+        for at in self.columns if len(rows) > 1 else ():
+            shapes = Counter(_shape(_cell(row, at)) for row in body[:40])
+            del shapes["gap"]
+            if shapes["number"] + shapes["date"] >= max(1, 0.6 * shapes.total()):
+                self.typed[at] = "date" if shapes["date"] > shapes["number"] else "number"
+
+    def top(self, options: ReadOptions, expected: Sequence[str]) -> tuple[int, bool]:
+        """The table's first row, and whether it is a header."""
+        by_position = bool(expected) and all(
+            name.isdigit() and int(name) < 1000 + 2 * len(expected) for name in expected
+        )
+        if options.header is not False and not by_position and (top := self._naming(expected)) is not None:
+            return (top if options.skip is None else 0), True
+        if options.skip is not None:
+            return 0, self._is_header(0, by_position) if options.header is None else options.header
+        top = next((at for at in range(len(self.rows)) if not self._is_sparse(at)), 0)
+        if options.header is not False:
+            if self._is_header(top, by_position):
+                while self._gives_way(top):
+                    top += 1
+                return top, True
+            # A header may have few names, or fewer cells than the rows below it.
+            if top and _filled(self.rows[top - 1]) > 1 and self._is_header(top - 1, by_position):
+                return top - 1, True
+            if options.header:
+                return top, True
+        return next((at for at in range(top) if not self._is_title(at)), top), False
+
+    def is_units(self, at: int) -> bool:
+        if at >= len(self.rows) - 1:
+            return False
+        return bool(self._misfits(at)) and all(_UNIT.fullmatch(cell) for cell in self.rows[at] if cell)
+
+    def _naming(self, expected: Sequence[str]) -> int | None:
+        """The row that has the most of the expected names, if that is half of them."""
+        wanted = {name.casefold() for name in expected}
+        shared = [len(wanted.intersection(map(str.casefold, row))) for row in self.rows] if wanted else [0]
+        return shared.index(max(shared)) if max(shared) >= max(1, len(wanted) / 2) else None
+
+    def _is_sparse(self, at: int) -> bool:
+        row = self.rows[at]
+        if len(row) >= self.extent and not row[0] and all(row[1 : self.extent]) and self.extent > 1:
+            return False  # The header above a column of row numbers.
+        return len(row) < self.extent or _filled(row) <= self.filled / 2
+
+    def _is_title(self, at: int) -> bool:
+        """Whether a sparse row above headerless data is no data itself."""
+        row = self.rows[at]
+        return len(row) < self.extent or bool(self._misfits(at)) or bool(_FOOTNOTE.match(row[0]))
+
+    def _misfits(self, at: int) -> int:
+        """How many of a row's cells are words above numbers or dates, or dates above numbers."""
+        shapes = ((_shape(_cell(self.rows[at], column)), usual) for column, usual in self.typed.items())
+        return sum(shape == "word" or (shape, usual) == ("date", "number") for shape, usual in shapes)
+
+    def _recurring(self, at: int, columns: Iterable[int]) -> int:
+        """How many of a row's cells come again further down their column."""
+        row = self.rows[at]
+        below = [other for other in self.rows[at + 1 :] if other != row] or self.rows[at + 1 :]
+        return sum(any(_cell(other, c) == row[c] for other in below) for c in columns if _cell(row, c))
+
+    def _is_header(self, at: int, by_position: bool) -> bool:
+        row = self.rows[at]
+        if self._counts(at):
+            return True
+        if len(self.rows) == 1:
+            return not by_position and all(_shape(cell) in ("word", "gap") for cell in row)
+        typed_cells = sum(bool(_cell(row, column)) for column in self.typed)
+        worded = [column for column in self.columns if column not in self.typed and _cell(row, column)]
+        if misfits := self._misfits(at):
+            return 2 * misfits >= typed_cells or not self._recurring(at, worded)
+        if typed_cells or by_position:
+            return False
+        return 2 * self._recurring(at, worded) < len(worded)
+
+    def _counts(self, at: int) -> bool:
+        """Whether a row's numbers are names: 0, 1, 2 as pandas writes them, or years, or wavelengths."""
+
+        def is_series(row: Row) -> bool:
+            cells = [int(cell) for cell in row if cell.isdecimal() and len(cell) < 10]
+            steps = {after - before for before, after in pairwise(cells)}
+            if (
+                len(steps) != 1
+                or min(steps) <= 0
+                or len(cells) < sum(_shape(cell) == "number" for cell in row)
+            ):
+                return False
+            return (steps == {1} and (cells[0] == 0 or 1900 <= cells[0] <= 2100)) or len(cells) >= 6
+
+        row = self.rows[at][:_COLUMNS_LOOKED_AT]
+        if not is_series(row) or any(is_series(other[:_COLUMNS_LOOKED_AT]) for other in self.rows[at + 1 :]):
+            return False
+        # 0,1 is as likely a row of data as a header, where other rows have those values.
+        return sum(map(str.isdecimal, row)) >= 4 or self._recurring(at, range(len(row))) < 2
+
+    def _gives_way(self, at: int) -> bool:
+        """Whether the next row is the better header: it has more names, or these are only X1, X2, …."""
+        if at + 2 >= len(self.rows) or self.is_units(at + 1) or 2 * self._misfits(at + 1) <= len(self.typed):
+            return False
+        row, below = self.rows[at], self.rows[at + 1]
+        numbered = len(self.typed) > 1 and all(_NUMBERED_NAME.fullmatch(cell) for cell in row if cell)
+        return len(set(below) - {""}) + numbered > len(set(row) - {""}) and not self._recurring(
+            at + 1, self.columns
+        )
+
+
+def trimmed(frames: Iterable[pl.DataFrame], layout: Layout, new_rows: bool) -> Iterator[Piece]:
+    """Leave out empty rows, repeats of the header, and totals and notes below the table.
+
+    Among new rows, an empty row between others stays: it gets a prediction, and later rows keep their places.
+    """
+    unnamed, held = layout.unnamed, None
+    for frame in frames:
+        if layout.header and len(layout.header) > 1 and len(repeats := _rows_equal(frame, layout.header)):
+            frame = _without(frame, repeats)
+        empty = _rows_equal(frame, [""] * frame.width)
+        filled = frame.height - len(empty)
+        if not new_rows:
+            frame = _without(frame, empty)
+        if held is not None and filled >= 3:
+            yield Piece(held, unnamed)
+            held = None
+        held = frame if held is None else pl.concat([held, frame])
+    if held is None:
+        held = pl.DataFrame(schema=dict.fromkeys(layout.names, pl.String))
+    yield Piece(_above_footer(held, layout), unnamed)
+
+
+def _rows_equal(frame: pl.DataFrame, cells: Row) -> np.ndarray:
+    """The rows that hold just these cells. Each column is asked only about the rows that are left."""
+    rows = np.arange(frame.height)
+    for series, cell in zip(frame.iter_columns(), cells, strict=True):
+        if not len(rows):
+            break
+        left = series if len(rows) == frame.height else series.gather(rows)
+        if left.dtype == pl.String:
+            same = (left.str.strip_chars(BLANKS) == cell).fill_null(not cell)
+        else:
+            same = left.is_null() & (not cell)
+        rows = rows[same.to_numpy()]
+    return rows
+
+
+def _without(frame: pl.DataFrame, rows: np.ndarray) -> pl.DataFrame:
+    if not len(rows):
+        return frame
+    keep = np.ones(frame.height, bool)
+    keep[rows] = False
+    return frame.filter(pl.Series(keep))
+
+
+def _above_footer(frame: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+    filled = np.delete(np.arange(frame.height), _rows_equal(frame, [""] * frame.width))
+    end = len(filled)
+    while end > max(1, len(filled) - 10) and frame.width > 1:
+        first, *rest = (clean_name(object_text(cell)) for cell in frame.row(int(filled[end - 1])))
+        is_note = not any(rest) and (
+            _FOOTNOTE.match(first) or (layout.first_is_typed and _shape(first) == "word")
+        )
+        if not (is_note or (_TOTAL.fullmatch(first) and _sums_up(frame.head(int(filled[end - 1]) + 1)))):
+            break
+        _log.warning("The row below the table that starts with %r is left out.", first[:40])
+        end -= 1
+    return frame.head(int(filled[end - 1]) + 1) if end else frame
+
+
+def _sums_up(frame: pl.DataFrame) -> bool:
+    """Whether the last row is the only one with its label, and holds a sum of the rows above it."""
+    label, *columns = (as_text(series) for series in frame.get_columns()[:_COLUMNS_LOOKED_AT])
+    if (label == label[-1]).sum() > 1:
+        return False
+    for scan in numbers.scan(columns):
+        for values in (scan.values, scan.settled(False, False)):
+            above = float(np.nansum(values[:-1]))
+            # In a long file only the last rows are at hand, and their sum is less than the total.
+            enough = np.isclose(values[-1], above, rtol=1e-3) or (
+                len(values) > 1000 and values[-1] > above > 0
+            )
+            if enough and np.count_nonzero(np.nan_to_num(values[:-1])) > 1:
+                return True
+    return False
