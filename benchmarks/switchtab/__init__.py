@@ -1,0 +1,1 @@
+"""What SwitchTab's features gain, what of its paper reproduces, and what it costs."""
