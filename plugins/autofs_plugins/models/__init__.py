@@ -1,0 +1,49 @@
+"""Out-of-fold predictions of simple models, whose smooth view of the table is one that trees lack."""
+
+from autofs.plugin import Choice, Int, Spec, hookimpl, lazy_exports
+
+__getattr__ = lazy_exports(
+    __name__, KernelModel="kernel", LinearModel="additive", Neighbours="neighbours", TextModel="words"
+)
+
+
+@hookimpl
+def representation() -> list[Spec]:
+    return [
+        Spec(
+            "text_model",
+            "autofs_plugins.models.words:TextModel",
+            description="The prediction of a ridge regression on the words of the text columns",
+            input="frame",
+            kinds=("text",),
+            cost=1.8,
+            needs_target=True,
+        ),
+        Spec(
+            "linear_model",
+            "autofs_plugins.models.additive:LinearModel",
+            space={"crosses": Choice([True, False])},
+            description="The prediction of an additive model of curves, categories and their pairs",
+            input="frame",
+            cost=2.4,
+            needs_target=True,
+        ),
+        Spec(
+            "kernel_model",
+            "autofs_plugins.models.kernel:KernelModel",
+            description="The prediction of a kernel regression that learns its own distance",
+            input="frame",
+            cost=2.2,
+            needs_target=True,
+        ),
+        Spec(
+            "neighbours",
+            "autofs_plugins.models.neighbours:Neighbours",
+            space={"max_features": Int(2, 12, default=8)},
+            description="The mean target of the nearest rows: on the map, in time, and in the columns that matter",
+            input="frame",
+            kinds=("number", "boolean", "datetime"),
+            cost=2,
+            needs_target=True,
+        ),
+    ]

@@ -1,0 +1,68 @@
+"""A kernel regression's prediction as a feature."""
+
+from __future__ import annotations
+
+import numpy as np
+import polars as pl
+
+from autofs.plugin import Screen
+from autofs_plugins.models.base import Predictor
+from autofs_plugins.models.design import fit_scaling, scaled, widths
+from autofs_plugins.models.kernel_math import Machine, Setting, fit, tune
+from autofs_plugins.models.outcome import Outcome
+
+_MOST_COLUMNS, _MOST_ROWS, _TUNING_ROWS = 60, 30_000, 2000
+
+
+class KernelModel(Predictor):
+    """The out-of-fold prediction of a kernel ridge regression that learns which directions matter.
+
+    It finds smooth functions of many columns at once, which trees can only approach in steps.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=(400, 4))
+    >>> y = np.sin(x.sum(axis=1))
+    >>> bool(np.corrcoef(KernelModel().fit_transform(x, y).to_series(), y)[0, 1] > 0.9)
+    True
+    """
+
+    def learn(self, screen: Screen) -> pl.DataFrame:
+        frame, outcome = screen.frame, Outcome.of(screen)
+        names = screen.columns("number", "boolean", "category", "datetime")[:_MOST_COLUMNS]
+        scalings = [scaling for name in names if (scaling := fit_scaling(frame.get_column(name)))]
+        if not scalings or not screen.cv:
+            return pl.DataFrame()
+        x, y = scaled(frame, scalings), outcome.values
+        importance = np.array([screen.importance(scaling["name"]) for scaling in scalings])
+        scale = np.repeat((importance + 0.1 * importance.mean() + 1e-9) ** 0.25, widths(scalings))
+        order = np.random.default_rng(self.random_state).permutation(len(x))
+        fold = np.full(len(x), len(screen.cv))
+        for number, (_, test) in enumerate(screen.cv):
+            fold[test] = number
+        tuned: list[tuple[np.ndarray, Setting]] = []
+
+        def setting_for(train: np.ndarray) -> Setting:
+            """A setting that was tuned on training rows only. One serves every fold whose rows those are."""
+            for rows, setting in tuned:
+                if np.isin(rows, train).all():
+                    return setting
+            chosen = train[np.argsort(-fold[train], kind="stable")[:_TUNING_ROWS]]
+            rows = order[np.isin(order, chosen)]
+            tuned.append((rows, tune(x[rows], y[rows], scale)))
+            return tuned[-1][1]
+
+        predictions = np.full(y.shape, np.nan)
+        for train, test in screen.cv:
+            rows = order[np.isin(order, train)]
+            predictions[test] = fit(x[rows[:_MOST_ROWS]], y[rows[:_MOST_ROWS]], setting_for(rows)).predict(
+                x[test]
+            )
+        machine = fit(x[order[:_MOST_ROWS]], y[order[:_MOST_ROWS]], tuned[0][1])
+        self.model_ = {"scalings": scalings, "machine": vars(machine.precise())}
+        return self.named(
+            "kernel_model", outcome.names, [scaling["name"] for scaling in scalings], predictions
+        )
+
+    def predict(self, frame: pl.DataFrame) -> np.ndarray:
+        return Machine(**self.model_["machine"]).predict(scaled(frame, self.model_["scalings"]))
