@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ from autofs.pipeline.containers import like
 from autofs.pipeline.inputs import pick
 from autofs.recipe.flags import recipe_from_flags
 from autofs.recipe.loading import read_place
+from autofs.report import notebook_summary
 from autofs.search.run import Watcher, run_in_memory
 from autofs.table.frames import to_frame, to_series
 
@@ -159,6 +161,18 @@ class AutoFS(TransformerMixin, BaseEstimator):
         """Write the pipeline to a file that ``autofs.load`` and the commands read."""
         check_is_fitted(self)
         self._pipeline.save(path)
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
+        """A notebook shows the outcome once there is one, and scikit-learn's diagram until then."""
+        bundle = super()._repr_mimebundle_(**kwargs)
+        if "text/html" in bundle and hasattr(self, "summary_"):
+            bundle["text/html"] = notebook_summary(self.summary_)
+        return bundle
+
+    @property
+    def _repr_html_(self) -> Callable[[], str]:
+        diagram = super()._repr_html_
+        return partial(notebook_summary, self.summary_) if hasattr(self, "summary_") else diagram
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

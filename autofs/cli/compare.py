@@ -20,7 +20,7 @@ def compare(recipe: take.RecipeFile, out: take.OutFolder = None, settings: take.
     from rich.console import Console
     from rich.text import Text
 
-    from autofs.recipe.loading import load_recipe
+    from autofs.recipe.loading import load_recipe, to_yaml
     from autofs.search import comparison, comparison_files
     from autofs.search.run import default_folder
 
@@ -29,16 +29,16 @@ def compare(recipe: take.RecipeFile, out: take.OutFolder = None, settings: take.
     comparison_files.check_folder(folder, identity)
     with Console(stderr=True).status("Reading the table") as status:
         found = comparison.compare(loaded, warn, lambda text: status.update(Text(plain(text))))
-        comparison_files.write_comparison(found, folder, identity)
+        comparison_files.write_comparison(found, folder, identity, to_yaml(loaded))
     _print_summary(found)
     _print_reasons(found)
     for label, reason in found.failures.items():
         say(f"\nNot compared: {label}. {reason}")
-    say(f"\n{folder} holds every score in comparison.csv, and the curves in comparison.png.")
+    say(f"\n{folder} holds the report in comparison.html, and every score in comparison.csv.")
 
 
 def _print_summary(found: Comparison) -> None:
-    from autofs.search.metrics import TITLES
+    from autofs.terms import TITLES
 
     best, metric = found.ranked[0], TITLES[found.metric]
     say(

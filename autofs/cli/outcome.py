@@ -11,9 +11,9 @@ from autofs.cli import STARTED
 from autofs.cli.progress import progress_bar
 from autofs.cli.terminal import print_table, say, warn
 from autofs.recipe.schema import Recipe
-from autofs.search.metrics import TITLES
 from autofs.search.plans import RAW
 from autofs.search.run import Result, Watcher, run_in_folder
+from autofs.terms import TITLES
 
 _TOP = 5
 _INTERRUPTED = 130

@@ -1,17 +1,15 @@
-"""The HTML report of a run."""
+"""Pages that tell of a run or a comparison. Each is one HTML file that needs no network and runs no script."""
 
-import json
-from html import escape
-from pathlib import Path
+from typing import TYPE_CHECKING
 
-from autofs.files import replacing
+from autofs.lazy import lazy_exports
 
+if TYPE_CHECKING:
+    from autofs.report.comparison import comparison_page
+    from autofs.report.notebook import notebook_summary
+    from autofs.report.run import write_report
 
-def write_report(folder: Path) -> Path:
-    """Write ``report.html`` from the files in a run's folder."""
-    summary = json.loads((folder / "summary.json").read_bytes())
-    with replacing(folder / "report.html") as (draft,):
-        draft.write_text(
-            f"<!doctype html><meta charset=utf-8><p>{escape(summary['sentence'])}", encoding="utf-8"
-        )
-    return folder / "report.html"
+__all__ = ["comparison_page", "notebook_summary", "write_report"]
+__getattr__ = lazy_exports(
+    __name__, comparison_page="comparison", notebook_summary="notebook", write_report="run"
+)

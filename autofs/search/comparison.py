@@ -24,14 +24,14 @@ from autofs.search.bench import Bench, Ledger, StepError
 from autofs.search.comparison_results import Comparison, Entry
 from autofs.search.dataset import Dataset, make_dataset, read_source
 from autofs.search.evaluating import fit_evaluator, score_model
-from autofs.search.metrics import HIGHER_IS_BETTER, shown
+from autofs.search.metrics import shown
 from autofs.search.plans import Step
 from autofs.search.problem import MIN_ROWS, Problem, make_context
 from autofs.search.representing import assemble
 from autofs.search.run import leak_notices
 from autofs.search.selecting import select
 from autofs.table.splits import Split
-from autofs.terms import Notice
+from autofs.terms import HIGHER_IS_BETTER, Notice
 
 MOST_SETTINGS = 100
 _SHARES = tuple(tenths / 10 for tenths in range(1, 11))

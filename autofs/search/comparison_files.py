@@ -20,9 +20,9 @@ from autofs.search.comparison_results import Comparison, Entry
 from autofs.search.folder import _difference, _digest
 from autofs.search.results import as_text_cells
 
-SCORES, SUMMARY = "comparison.csv", "comparison.json"
+SCORES, SUMMARY, PAGE = "comparison.csv", "comparison.json", "comparison.html"
 _PICTURES = ("png", "svg")
-_NAMES = (SCORES, SUMMARY, *(f"comparison.{kind}" for kind in _PICTURES))
+_NAMES = (SCORES, SUMMARY, PAGE, *(f"comparison.{kind}" for kind in _PICTURES))
 
 
 def identify(recipe: Recipe) -> dict[str, Any]:
@@ -50,11 +50,15 @@ def check_folder(out: Path, identity: dict[str, Any]) -> None:
         )
 
 
-def write_comparison(comparison: Comparison, out: Path, identity: dict[str, Any]) -> None:
+def write_comparison(comparison: Comparison, out: Path, identity: dict[str, Any], recipe: str = "") -> None:
+    """``recipe`` is the YAML that the page shows, for a reader to repeat the comparison with."""
+    from autofs.report import comparison_page
     from autofs.search.comparison_picture import draw
 
-    described = json.dumps({**summary(comparison), "recipe": identity}, indent=1, ensure_ascii=False)
+    found = summary(comparison)
+    described = json.dumps({**found, "recipe": identity}, indent=1, ensure_ascii=False)
     contents = [as_text_cells(score_table(comparison)).write_csv().encode(), described.encode()]
+    contents.append(comparison_page(found, recipe).encode())
     # A label in a script that the font lacks is no reason for a warning.
     with warnings.catch_warnings(action="ignore"):
         figure = draw(comparison)

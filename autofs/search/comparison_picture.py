@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from autofs.search.comparison_results import Comparison
-from autofs.search.metrics import TITLES
+from autofs.terms import TITLES
 
 _MARKERS = "osD^vPX"
 _MOST_NUMBERED = 14

@@ -12,18 +12,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from autofs.terms import HIGHER_IS_BETTER
+
 BLOCKS = 40
-HIGHER_IS_BETTER = ("auroc", "accuracy", "acc", "nmi")
-TITLES = {
-    "log_loss": "log loss",
-    "auroc": "AUROC",
-    "accuracy": "accuracy",
-    "rmse": "RMSE",
-    "mae": "MAE",
-    "acc": "clustering accuracy",
-    "nmi": "NMI",
-    "neighbour_error": "neighbour error",
-}
 
 Weighted = Callable[[np.ndarray], float]
 

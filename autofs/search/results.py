@@ -103,6 +103,8 @@ def summary(
         "classes": list(context.classes),
         "rows": len(problem.data.rows),
         "folds": problem.folds,
+        "time": context.time,
+        "group": context.group,
         "features": [described(feature) for feature in ending.refit.features],
         "dropped": [asdict(feature) for feature in ending.refit.rejected],
         "warnings": [asdict(notice) for notice in dict.fromkeys(notices)],

@@ -73,6 +73,11 @@ class Result:
     def __repr__(self) -> str:
         return f"<autofs run. {self.summary['sentence']}>"
 
+    def _repr_html_(self) -> str:
+        from autofs.report import notebook_summary
+
+        return notebook_summary(self.summary)
+
 
 @dataclass(frozen=True)
 class Watcher:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from autofs.search.metrics import HIGHER_IS_BETTER, TITLES, Score, gain, shown
+from autofs.search.metrics import Score, gain, shown
+from autofs.terms import HIGHER_IS_BETTER, TITLES
 
 CONFIDENCE = 0.95
 

@@ -1,0 +1,90 @@
+"""``report.html``, built from the other files in a run's folder."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from autofs.errors import UserError
+from autofs.files import replacing
+from autofs.report import outcome, plots, trials
+from autofs.report.charts import Scale
+from autofs.report.figures import signed, usage_lines
+from autofs.report.rendering import render
+
+_SUMMARY, _LEADERBOARD, _FEATURES, _RECIPE = _SOURCES = (
+    "summary.json",
+    "leaderboard.csv",
+    "features.parquet",
+    "recipe.yaml",
+)
+# The plots read at most this many cells, so a long table gets fewer of them.
+_MOST_CELLS, _MOST_PLOTS, _LEAST_PLOTS = 12_000_000, 60, 12
+
+
+def write_report(folder: Path) -> Path:
+    """Write ``report.html`` from the files in a run's folder, and return its path."""
+    for name in _SOURCES:
+        if not (folder / name).is_file():
+            raise UserError(
+                f"There is no {name} in {folder}. Name the folder of a finished autofs fit or autofs run."
+            )
+    try:
+        page = _page(folder)
+    except (OSError, ValueError, KeyError, TypeError, pl.exceptions.PolarsError) as error:
+        raise UserError(
+            f"The files in {folder} are damaged or were edited ({type(error).__name__}: {str(error)[:200]}). "
+            "Get a fresh copy, or fit again."
+        ) from error
+    with replacing(folder / "report.html") as (draft,):
+        draft.write_text(page, encoding="utf-8")
+    return folder / "report.html"
+
+
+def _page(folder: Path) -> str:
+    summary = json.loads((folder / _SUMMARY).read_bytes())
+    features, board = outcome.read_features(summary["features"]), trials.read_trials(folder / _LEADERBOARD)
+    target = summary["target"]
+    names = [*_worth_plotting(features, summary["rows"]), *([] if target is None else [target])]
+    gain = Scale.around([0, *summary["holdout"]["interval"]], margin=0.25)
+    return render(
+        "run.html",
+        summary["metric"],
+        summary=summary,
+        name=folder.resolve().name,
+        headline=outcome.headline(summary),
+        explanation=outcome.explanation(summary),
+        compared=not outcome.raw_won(summary),
+        gain=gain,
+        gain_ticks=gain.ticks(lambda share: signed(share, 0 if gain.high - gain.low > 0.06 else 2), 6),
+        features=features,
+        dropped=outcome.read_features(summary["dropped"]),
+        plots=plots.draw(plots.read_sample(folder / _FEATURES, names), target, summary["classes"]),
+        trials=board,
+        progress=trials.gain_over_time(board),
+        plugins=trials.plugin_effects(board),
+        parameters=trials.parameter_effects(board),
+        spell=trials.spell,
+        usage=usage_lines(summary["usage"]),
+        recipe=(folder / _RECIPE).read_text(encoding="utf-8"),
+        split=_split(summary),
+    )
+
+
+def _worth_plotting(features: Sequence[outcome.Feature], rows: int) -> list[str]:
+    """The new features come first, but leave a third of the room to the raw columns."""
+    room = min(_MOST_PLOTS, max(_LEAST_PLOTS, _MOST_CELLS // rows))
+    new, raw = ([f.name for f in features if f.is_new is wanted] for wanted in (True, False))
+    new = new[: max(room - len(raw), 2 * room // 3)]
+    return [*new, *raw[: room - len(new)]]
+
+
+def _split(summary: Mapping[str, Any]) -> str:
+    """How the held-out rows were chosen."""
+    time, group = summary.get("time"), summary.get("group")
+    chosen = f"the latest by {time}" if time else "drawn at random"
+    return f"{chosen}, with no {group} on both sides" if group else chosen
