@@ -7,6 +7,7 @@ import pluggy
 from autofs.errors import UserError
 from autofs.lazy import lazy_exports
 from autofs.plugin.context import Context, Related
+from autofs.plugin.durations import duration
 from autofs.plugin.expressions.tree import Column, Constant, Expression, call
 from autofs.plugin.spaces import Choice, Float, Int
 from autofs.plugin.spec import Spec
@@ -34,6 +35,7 @@ __all__ = [
     "Spec",
     "UserError",
     "call",
+    "duration",
     "formula",
     "hookimpl",
     "lazy_exports",

@@ -72,12 +72,20 @@ class FrameTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=No
         return output
 
     def transform(self, X: Any) -> pl.DataFrame:
-        schema = getattr(self, "schema_", None)
-        return self.compute(X if schema is None else schema.parse(to_frame(X)))
+        return self.compute(self._typed(X))
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         check_is_fitted(self, "names_")
         return np.array(self.names_, dtype=object)
+
+    def _typed(self, X: Any) -> pl.DataFrame:
+        schema = getattr(self, "schema_", None)
+        return X if schema is None else schema.parse(to_frame(X))
+
+    def _coded(self, y: Any) -> np.ndarray:
+        """New rows' targets as numbers or class codes, with NaN for unknown ones."""
+        target = getattr(self, "coding_", None)
+        return y if target is None else target.encode(to_series(y))
 
     def _type_alone(self, X: Any, y: Any) -> tuple[pl.DataFrame, np.ndarray | None, Context]:
         table = type_table(to_frame(X))
@@ -85,7 +93,7 @@ class FrameTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=No
         if y is None:
             return table.frame, None, Context("clustering", table.schema.kinds)
         column = to_series(y)
-        target = read_target(column)[0]
+        self.coding_ = target = read_target(column)[0]
         codes = target.encode(column)
         if len(codes) != table.frame.height or np.isnan(codes).any():
             raise ValueError("y needs a value for each row of X")

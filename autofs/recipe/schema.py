@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+from autofs.plugin import duration
 from autofs.table.reading import ReadOptions
 from autofs.terms import Kind, Task
 
 DEFAULT_BUDGET = 120.0
-_SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
 def _lower(value: Any) -> Any:
@@ -35,14 +34,6 @@ def _by_name(value: Any) -> Any:
 
 def _key_pairs(value: Any) -> Any:
     return value if isinstance(value, dict) else {str(name): name for name in _listed(value)}
-
-
-def duration(text: str) -> float:
-    """The seconds in a duration such as ``90min``, ``12h``, ``7d`` or ``2 weeks``."""
-    found = re.fullmatch(r"(\d+\.?\d*) ?(s|min|h|d|w)(?:ec|econd|ute|our|ay|eek)?s?", text.strip().lower())
-    if not found:
-        raise ValueError("write a duration as 30s, 90min, 12h, 7d or 2w")
-    return float(found[1]) * _SECONDS[found[2]]
 
 
 def _check_gap(gap: float | str) -> float | str:

@@ -10,8 +10,8 @@ import polars as pl
 
 from autofs.errors import UserError, nearest
 from autofs.pipeline.inputs import pick
-from autofs.plugin import Related
-from autofs.recipe.schema import Data, RelatedTable, Source, duration
+from autofs.plugin import Related, duration
+from autofs.recipe.schema import Data, RelatedTable, Source
 from autofs.table.kinds import type_table
 from autofs.table.reading import read_file
 from autofs.table.schema import Table, labels
@@ -41,6 +41,7 @@ class Dataset:
     splitter: Splitter
     related: Mapping[str, Related]
     notices: tuple[Notice, ...]
+    weight: str | None = None
 
 
 def read_source(source: Source) -> pl.DataFrame:
@@ -72,7 +73,8 @@ def make_dataset(data: Data, raw: pl.DataFrame, seed: int = 0) -> Dataset:
     ):
         # These files keep the labels beside X, and they are no feature.
         drop.append("y")
-    left_out = {*drop, data.target, data.weight} - {data.time, data.group}
+    keys = {key for source in data.related.values() for key in source.keys} - {data.target}
+    left_out = {*drop, data.target, data.weight} - {data.time, data.group, *keys}
     if not (names := [name for name in raw.columns if name not in left_out]):
         raise UserError(
             "The table has no column to learn from, once the target and dropped ones are set aside."
@@ -125,8 +127,9 @@ def make_dataset(data: Data, raw: pl.DataFrame, seed: int = 0) -> Dataset:
         rows=np.flatnonzero(placed & labelled),
         unlabelled=np.flatnonzero(placed & ~labelled),
         splitter=Splitter(seed, strata, groups, times, gap),
-        related={name: _related(name, source, table) for name, source in data.related.items()},
+        related={name: _related(name, source, table, data.time) for name, source in data.related.items()},
         notices=tuple(notices),
+        weight=data.weight,
     )
 
 
@@ -214,7 +217,7 @@ def _weights(data: Data, raw: pl.DataFrame) -> np.ndarray:
     return weights / weights[weights > 0].mean()
 
 
-def _related(name: str, source: RelatedTable, main: Table) -> Related:
+def _related(name: str, source: RelatedTable, main: Table, time: str | None) -> Related:
     raw, title = read_source(source), f"The related table {name!r}"
     own = [*source.keys.values(), *([source.time] if source.time else [])]
     _require(raw, [*own, *source.drop], "joining or dropping", title)
@@ -232,4 +235,15 @@ def _related(name: str, source: RelatedTable, main: Table) -> Related:
         **table.schema.kinds,
         **{theirs: main.schema.kinds[ours] for ours, theirs in source.keys.items()},
     }
+    if source.time is not None:
+        if time is None:
+            raise UserError(
+                f"{title} has a time, but the rows have none to compare it with. Name theirs in data.time."
+            )
+        dated, theirs = main.schema.kinds[time] == "datetime", frame.get_column(source.time)
+        if dated != (kinds[source.time] == "datetime") or not (dated or _counts(theirs)):
+            raise UserError(
+                f"{title} must hold {'dates' if dated else 'numbers'} in {source.time!r}, as {time!r} does. "
+                f"Name another column, or give its kind in data.related.{name}.kinds."
+            )
     return Related(frame, kinds, source.keys, source.time)

@@ -50,7 +50,9 @@ class Problem:
         """The raw columns that a representation is given."""
         data = self.data
         # A dropped time or group column still places a row, for the plugins that look back in time.
-        placing = (self.context.time, self.context.group) if spec.needs_time or spec.needs_related else ()
+        placing = {self.context.time, self.context.group} if spec.needs_time else set()
+        if spec.needs_related:
+            placing |= {self.context.time, *(key for table in data.related.values() for key in table.keys)}
         return {
             name: kind
             for name, kind in data.table.schema.kinds.items()

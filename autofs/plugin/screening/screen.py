@@ -80,6 +80,13 @@ class Screen:
         names = [name for name, kind in self.context.kinds.items() if kind in kinds]
         return sorted(names, key=lambda name: -self.importance(name)) if len(names) > 1 else names
 
+    @property
+    def rows(self) -> np.ndarray:
+        """The positions in ``frame`` of the rows that screening reads."""
+        if self.y is None or not self.cv:
+            return np.arange(min(self.frame.height, _MOST_ROWS))
+        return self._baseline.rows
+
     def importance(self, name: str) -> float:
         """A raw column's share of the model's split gain."""
         return 0.0 if self.y is None else self._baseline.importances.get(name, 0.0)
@@ -134,14 +141,18 @@ class Screen:
         return chosen
 
     def admit(self, columns: pl.DataFrame, limit: int = 10) -> list[str]:
-        """Like ``select``, for columns that the plugin has computed itself, cross-fitted, for every row."""
+        """Like ``select``, for columns that the plugin has computed itself, cross-fitted.
+
+        They hold every row, or only ``rows``.
+        """
         if self.y is None:
             return columns.columns[:limit]
         if not columns.width or not self.cv:
             return []
         base = self._baseline
         with self._sampled_work():
-            matrix = Matrix.of(columns[base.rows].get_columns(), len(base.rows))
+            read = columns if columns.height == len(base.rows) else columns[base.rows]
+            matrix = Matrix.of(read.get_columns(), len(base.rows))
             order = np.argsort(-self._signal(matrix, base.fit), kind="stable")[: 4 * _SURVIVORS]
             picks, _ = self._admit(matrix[order], base.fit, limit)
         return [columns.columns[order[i]] for i in picks]
