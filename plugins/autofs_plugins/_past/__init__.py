@@ -1,0 +1,1 @@
+"""Statistics of the events before a row, which ``history`` and ``related`` share."""

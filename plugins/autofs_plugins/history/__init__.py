@@ -1,0 +1,21 @@
+"""Lags, rolling statistics and time since the last event, from strictly earlier rows."""
+
+from autofs.plugin import Int, Spec, hookimpl, lazy_exports
+
+__getattr__ = lazy_exports(__name__, History="transformer")
+
+
+@hookimpl
+def representation() -> list[Spec]:
+    return [
+        Spec(
+            "history",
+            "autofs_plugins.history.transformer:History",
+            space={"max_features": Int(3, 30, log=True, default=14)},
+            description="Lags, rolling statistics and time since the last event, from strictly earlier rows",
+            input="frame",
+            cost=3,
+            needs_target=True,
+            needs_time=True,
+        )
+    ]

@@ -1,0 +1,220 @@
+"""The history representation."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from sklearn.model_selection import TimeSeriesSplit
+from sklearn.utils.validation import check_is_fitted
+
+from autofs.plugin import Context, FrameTransformer, Screen, UserError, duration
+from autofs_plugins._past.admission import admit, side_by_side
+from autofs_plugins._past.clock import Clock, as_numbers
+from autofs_plugins._past.events import Events, Keys, commonest
+from autofs_plugins._past.features import Feature, Source
+from autofs_plugins.history.candidates import Series, candidates, find_entities
+from autofs_plugins.history.merging import fingerprints, unrepeated
+from autofs_plugins.history.seasons import find_periods
+
+_MOST_CLASSES = 4
+
+
+class History(FrameTransformer):
+    """Lags, rolling statistics, seasonal lags and time since the last row, for the table and for entities.
+
+    A row reads only rows with a strictly earlier time, and a target only if it is more than ``horizon``
+    older. ``transform(X, y)`` adds the new rows to the history for that call, and stores nothing.
+
+    Parameters
+    ----------
+    max_features : int
+        The most columns that it makes.
+    entity : str or list of str, optional
+        The column, or the columns together, that name whose history a row continues. By default several are
+        tried. In a run with a group, earlier targets are read only if this is given.
+    horizon : str or float, optional
+        How long a target takes to become known, such as ``"7d"``; a number if time is a number. By default
+        it is the run's gap.
+    time : str, optional
+        The time column, for use outside a run.
+    cv, random_state, n_jobs, context
+        Filled by the core.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> walk = np.random.default_rng(0).normal(size=600).cumsum()
+    >>> history = History(max_features=1, time="day").fit({"day": np.arange(600)}, walk)
+    >>> history.transform({"day": [600, 601]}, [7.0, None]).row(1, named=True)
+    {'target_lag_1': 7.0}
+    """
+
+    def __init__(
+        self,
+        max_features: int = 14,
+        entity: str | Sequence[str] | None = None,
+        horizon: str | float | None = None,
+        time: str | None = None,
+        cv: Any = None,
+        random_state: int = 0,
+        n_jobs: int = 1,
+        context: Context | None = None,
+    ) -> None:
+        super().__init__(max_features, cv, random_state, n_jobs, context)
+        self.entity = entity
+        self.horizon = horizon
+        self.time = time
+
+    def learn(self, screen: Screen) -> pl.DataFrame:
+        frame, context = screen.frame, screen.context
+        if screen.y is None:
+            raise UserError("History needs a target. Pass y.")
+        self.time_ = self._time_column(frame, context)
+        self.clock_, self.classes_ = Clock.of(frame.get_column(self.time_)), list(context.classes)
+        self.horizon_, self.target_ = self._horizon(context), context.target or "target"
+        while self.target_ in frame.columns:
+            self.target_ += "_"
+        if self.context is None:
+            screen = self._forward(screen)
+        # Rows without a target happened all the same, as they will among new rows.
+        inputs = frame if context.unlabelled is None else pl.concat([frame, context.unlabelled])
+        known = inputs.hstack([self._targets(np.append(screen.y, [np.nan] * (inputs.height - frame.height)))])
+        events = self._events(known)
+        tried = self._candidates(screen, events)
+        columns = events.columns(tried, frame[screen.rows].to_dict(), events.times[screen.rows])
+        self.features_ = [tried[i] for i in admit(screen, columns, self.max_features)]
+        read = {self.time_, self.target_, *(name for feature in self.features_ for name in feature.columns)}
+        self.known_ = pl.DataFrame([column for column in known.get_columns() if column.name in read])
+        self.prints_ = fingerprints(inputs)
+        return side_by_side(events.columns(self.features_, frame.to_dict(), events.times[: frame.height]))
+
+    @property
+    def formulas_(self) -> list[str]:
+        return [feature.formula for feature in self.features_]
+
+    def transform(self, X: Any, y: Any = None) -> pl.DataFrame:
+        """``y`` holds the new rows' targets where they are known, and NaN or None elsewhere."""
+        check_is_fitted(self, "features_")
+        frame = self._typed(X)
+        targets = self._targets(np.full(frame.height, np.nan) if y is None else self._coded(y))
+        if len(targets) != frame.height:
+            raise UserError(f"X has {frame.height} rows, but y has {len(targets)} values.")
+        stored, rows = self.known_, {**frame.to_dict(), self.target_: targets}
+        old, new = unrepeated(
+            pl.DataFrame({"print": self.prints_, "target": stored.get_column(self.target_)}),
+            pl.DataFrame({"print": fingerprints(frame), "target": targets}),
+        )
+        added = pl.DataFrame([rows[name] for name in stored.columns])[new]
+        events, times = self._events(pl.concat([stored[old], added])), as_numbers(rows[self.time_])
+        # In a search, the rows that the gap takes out would set it off.
+        if self.context is None and self.features_:
+            self._warn_if_stale(events, times)
+        return side_by_side(events.columns(self.features_, rows, times))
+
+    def get_state(self) -> dict[str, Any]:
+        events = self._events(self.known_)
+        last = float(np.nanmax(events.times))
+        kept = np.union1d(events.needed(self.features_, last), np.flatnonzero(events.times == last))
+        return {
+            **{name: getattr(self, f"{name}_") for name in ("time", "target", "classes", "horizon", "names")},
+            "clock": asdict(self.clock_),
+            "features": [asdict(feature) for feature in self.features_],
+            "known": self.known_[kept],
+            "prints": self.prints_[kept],
+        }
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        self.time_, self.target_, self.classes_ = state["time"], state["target"], state["classes"]
+        self.horizon_, self.names_, self.clock_ = state["horizon"], state["names"], Clock(**state["clock"])
+        self.features_ = [Feature.from_state(feature) for feature in state["features"]]
+        self.known_, self.prints_ = state["known"], state["prints"]
+
+    def _candidates(self, screen: Screen, events: Events) -> list[Feature]:
+        context, target = screen.context, events.frame.get_column(self.target_)
+        levels: Sequence[str | None] = self.classes_[1:] or [None]
+        if len(levels) > 1:
+            levels = commonest(target, _MOST_CLASSES)
+        outcomes = [Series(self.clock_, (), Source(self.target_, level), self.horizon_) for level in levels]
+        periods = find_periods(
+            self.clock_, events.times, as_numbers(target == levels[0] if self.classes_ else target)
+        )
+        if self.entity is not None:
+            return list(candidates(screen, self.clock_, outcomes, periods, [self._entity(screen.frame)], []))
+        entities, others = find_entities(screen, events, outcomes[0])
+        if context.group is not None:
+            # Any window may hold the row's own group, whose targets the split is there to hide.
+            outcomes = []
+            context.warn(
+                f"Earlier targets are not read, since they would tell of a row's own {context.group!r}. If they "
+                f"will be known when you predict, set representations.history.entity to {context.group}."
+            )
+        return list(candidates(screen, self.clock_, outcomes, periods, entities, others))
+
+    def _events(self, known: pl.DataFrame) -> Events:
+        return Events(known, as_numbers(known.get_column(self.time_)))
+
+    def _targets(self, y: np.ndarray) -> pl.Series:
+        column = pl.Series(self.target_, np.asarray(y, dtype=float), nan_to_null=True)
+        return (
+            pl.Series(self.target_, self.classes_).gather(column.cast(pl.UInt32)) if self.classes_ else column
+        )
+
+    def _warn_if_stale(self, events: Events, times: np.ndarray) -> None:
+        advice = "Put the rows that came before them in the same table"
+        if any(feature.source.column == self.target_ for feature in self.features_):
+            known = events.times[events.frame.get_column(self.target_).is_not_null().to_numpy()]
+            advice += f", with their {self.target_!r}."
+            self.clock_.warn_if_stale(known, times - self.horizon_, "no known target", advice)
+        else:
+            self.clock_.warn_if_stale(events.times, times, "no earlier row", advice + ".")
+
+    def _time_column(self, frame: pl.DataFrame, context: Context) -> str:
+        name = context.time or self.time
+        if self.time not in (None, name):
+            raise UserError(f"The run's time is {name!r}, not {self.time!r}. Remove history's own time.")
+        if name is None or name not in frame.columns or np.isnan(as_numbers(frame.get_column(name))).all():
+            raise UserError(
+                f"History needs a column of dates or numbers as its time, not {name!r}. Name one."
+            )
+        return name
+
+    def _horizon(self, context: Context) -> float:
+        horizon = self.horizon
+        if not horizon:
+            return context.gap if horizon is None else 0.0
+        if self.clock_.dated and isinstance(horizon, str):
+            try:
+                return duration(horizon)
+            except ValueError as error:
+                raise UserError(f"Cannot read the horizon {horizon!r}: {error}.") from error
+        if self.clock_.dated:
+            raise UserError(f"{self.time_!r} holds dates, so the horizon needs a unit, such as 7d.")
+        if isinstance(horizon, str) or not 0 < horizon < np.inf:
+            raise UserError(f"{self.time_!r} holds plain numbers, so the horizon is a number, at least 0.")
+        return float(horizon)
+
+    def _entity(self, frame: pl.DataFrame) -> Keys:
+        keys = tuple(map(str, self.entity)) if isinstance(self.entity, list | tuple) else (str(self.entity),)
+        for name in keys:
+            if name not in frame.columns:
+                raise UserError(
+                    f"The entity {name!r} is not among the columns in use. Check its spelling, do not drop it, "
+                    "and if it is read as an identifier make it a category in data.kinds."
+                )
+        return keys
+
+    def _forward(self, screen: Screen) -> Screen:
+        """Outside a run, the folds must be made to go forward in time here."""
+        cv = self.cv
+        if cv is None:
+            order = np.argsort(as_numbers(screen.frame.get_column(self.time_)), kind="stable")
+            cv = [
+                (np.sort(order[train]), np.sort(order[test]))
+                for train, test in TimeSeriesSplit().split(order)
+            ]
+        context = replace(screen.context, time=self.time_)
+        return Screen(screen.frame, screen.y, cv, context, self.random_state, self.n_jobs)
