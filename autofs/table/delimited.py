@@ -1,4 +1,4 @@
-"""CSV and its relatives. DuckDB finds the separator, Arrow reads regular files, and the csv module the rest."""
+"""Delimited text. DuckDB finds the separator, Arrow reads regular files, and the csv module the rest."""
 
 import csv
 import logging
@@ -93,7 +93,7 @@ def _separator(sample: Sequence[str]) -> str:
         numeric = sum(bool(re.fullmatch(r"[-+]?[\d.]+([eE][-+]?\d+)?", word)) for word in words)
         return " " if numeric >= 2 and 2 * numeric >= len(words) else ","
     settings = {"autoinstall_known_extensions": "false", "autoload_known_extensions": "false", "threads": "1"}
-    with TemporaryDirectory() as folder, duckdb.connect(config={**settings}) as connection:
+    with TemporaryDirectory() as folder, duckdb.connect(config=dict(settings)) as connection:
         # A name of our own: DuckDB would take a user's for a glob or an address.
         copy = Path(folder, "sample.csv")
         copy.write_text("".join(f"{line}\n" for line in shown), encoding="utf-8")
@@ -125,7 +125,7 @@ def _records(path: Path, start: _Place, separator: str) -> Iterator[tuple[int, l
             yield line, record
     except csv.Error:
         raise UserError(
-            f"The row at line {line + 1:,} has a cell of more than {MAX_CELL:,} characters, which is the limit. "
+            f"The row at line {line + 1:,} has a cell of more than {MAX_CELL:,} characters, the limit. "
             "Shorten it, or look there for a quote that is not closed."
         ) from None
 
@@ -190,8 +190,8 @@ def _evened(records: Iterator[tuple[int, list[str]]], width: int, separator: str
     for line, record in records:
         if len(record) > width and "".join(record[width:]).strip(BLANKS):
             raise UserError(
-                f"Line {line:,} has {len(record)} cells, and the table has {width} columns. Put quotes around "
-                f"cells that contain {separator!r}, or set data.separator, data.skip or data.header."
+                f"Line {line:,} has {len(record)} cells, and the table has {width} columns. Put quotes "
+                f"around cells that contain {separator!r}, or set data.separator, data.skip or data.header."
             )
         if len(record) < width:
             if record and (not "".join(record).strip(BLANKS) or record[0].startswith(("# ", "```"))):

@@ -78,7 +78,8 @@ def unique_names(names: Sequence[object]) -> list[str]:
             repeats[name] += 1
             cleaned[at] = f"{name}.{repeats[name]}"
         taken.add(cleaned[at])
-    return cleaned
+    # polars takes * and ^…$ for patterns wherever it sees them, but not with a space behind.
+    return [name + " " * (name == "*" or (name[0], name[-1]) == ("^", "$")) for name in cleaned]
 
 
 def _not_a_table(what: str) -> UserError:
@@ -103,7 +104,7 @@ def _from_mapping(data: Mapping[Any, Any]) -> pl.DataFrame:
         return to_frame([data])
     if len(lengths := {len(values) for values in data.values()}) > 1:
         raise UserError(
-            f"The columns differ in length ({min(lengths)} to {max(lengths)}). Give each a value for every row."
+            f"The columns differ in length ({min(lengths)} to {max(lengths)}). Give each a value a row."
         )
     return _assembled(list(data), map(to_series, data.values()))
 

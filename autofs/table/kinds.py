@@ -315,17 +315,19 @@ class _Typer:
         column = Column(name, "datetime", self.missing, self.formats.get(name))
         scan = self.dates.get(name) or dates.scan(series, self.missing, column.pattern)
         shown = scan.orders()
-        if series.dtype == pl.String and (column.format == "month_first" or "month_first" in shown):
-            if series.str.contains(r"^\s*\d\d?\.\d\d?\.").any():
-                column = replace(column, month_dots=True)
-                scan = dates.scan(series, self.missing, column.pattern, month_dots=True)
-                shown = scan.orders()
+        month_first = column.format == "month_first" or "month_first" in shown
+        if month_first and as_text(series).str.contains(r"^\s*\d\d?\.\d\d?\.").any():
+            column = replace(column, month_dots=True)
+            scan = dates.scan(series, self.missing, column.pattern, month_dots=True)
+            shown = scan.orders()
         order = column.format if column.format in dates.ORDERS else None
         if not order and len(rows := scan.open_rows()):
-            if len(shown := shown or self.orders) != 1:
+            shown = shown or self.orders
+            if len(shown) != 1:
+                why = "the table has dates of both sorts" if shown else "no other date tells which"
                 raise UserError(
-                    f"{series[rows[0]]!r} in column {name!r} (row {rows[0] + 1:,}) may have the day or the month "
-                    f"first, and {'the table has dates of both sorts' if shown else 'no other date tells which'}. "
+                    f"{series[rows[0]]!r} in column {name!r} (row {rows[0] + 1:,}) may have the day or the "
+                    f"month first, and {why}. "
                     f"Set data.formats.{name}=day_first or data.formats.{name}=month_first."
                 )
         if not order and len(shown) == 1:
@@ -467,7 +469,7 @@ def _check_settings(names: Iterable[str], kinds: Mapping[str, Kind], formats: Ma
     for name, form in formats.items():
         if form not in named and "%" not in str(form):
             raise UserError(
-                f"data.formats.{name} is {form!r}. Use {', '.join(named)}, or a date pattern such as %d/%m/%Y."
+                f"data.formats.{name} is {form!r}. Use {', '.join(named)}, or a pattern such as %d/%m/%Y."
             )
         implied = "number" if form in _DECIMAL_MARKS else "datetime"
         if kinds.get(name, implied) != implied:

@@ -34,7 +34,7 @@ Row = list[str]
 
 @dataclass(frozen=True)
 class Layout:
-    """The columns of a table, and the position of its first row of data among the rows that were looked at."""
+    """The columns of a table, and the position of its first row of data."""
 
     start: int
     names: list[str]
@@ -48,7 +48,7 @@ class Layout:
 
 @dataclass(frozen=True)
 class Piece:
-    """Consecutive rows of a file. Its `unnamed` columns are no part of the table if they are empty throughout."""
+    """Consecutive rows of a file. An `unnamed` column that is empty throughout is no part of the table."""
 
     frame: pl.DataFrame
     unnamed: Sequence[str] = ()

@@ -181,7 +181,8 @@ def _leak(series: pl.Series, levels: _Levels, target: _Target, is_group: bool) -
         ):
             message = (
                 f"Column {name!r} nearly determines the target {how}: alone it explains {share:.0%} of the "
-                f"variation. If it is not known when a prediction is made, leave it out with --drop {shlex.quote(name)}."
+                f"variation. If it is not known when a prediction is made, leave it out with "
+                f"--drop {shlex.quote(name)}."
             )
             return share, Notice("leak", name, message)
     return None
@@ -192,7 +193,7 @@ def _listed(leaks: list[tuple[float, Notice]]) -> list[Notice]:
     if len(notices) <= 2 * _MAX_LISTED:
         return notices
     rest = [notice.column for notice in notices[_MAX_LISTED:]]
-    message = f"{len(rest):,} more columns nearly determine the target: {quoted(rest, 8)}. See whether to --drop them."
+    message = f"{len(rest):,} more columns nearly determine the target: {quoted(rest, 8)}. Consider --drop."
     return [*notices[:_MAX_LISTED], Notice("leak", None, message)]
 
 
@@ -209,8 +210,8 @@ def _identifier(series: pl.Series, target: _Target) -> list[Notice]:
     if ranks.null_count() > len(ranks) / 2 or not (share := _trend(ranks.fill_null(0).to_numpy(), target)):
         return []
     message = (
-        f"The order of the identifier {series.name!r} explains {share:.0%} of the target's variation. The model "
-        f"does not see it, but if it follows time, split by it with --time {shlex.quote(series.name)}."
+        f"The order of the identifier {series.name!r} explains {share:.0%} of the target's variation. "
+        f"The model does not see it, but if it follows time, use --time {shlex.quote(series.name)}."
     )
     return [Notice("identifier", series.name, message)]
 
@@ -219,9 +220,9 @@ def _row_order(rows: np.ndarray, target: _Target) -> list[Notice]:
     if not (share := _trend(rows, target)):
         return []
     message = (
-        f"The order of the rows explains {share:.0%} of the target's variation. That is harmless if the file is "
-        "merely sorted. If rows follow time or come in batches, a random split flatters the score: use --time "
-        "or --group."
+        f"The order of the rows explains {share:.0%} of the target's variation. That is harmless if the "
+        "file is merely sorted. If rows follow time or come in batches, a random split flatters the score: "
+        "use --time or --group."
     )
     return [Notice("row_order", None, message)]
 
@@ -239,7 +240,7 @@ def _entity(frame: pl.DataFrame, series: pl.Series, levels: _Levels, target: _Ta
         return []
     if named:
         whole = frame[name].drop_nulls()
-        if count < 20 and words[-1] == "group" or whole.n_unique() > 0.9 * len(whole):
+        if (count < 20 and words[-1] == "group") or whole.n_unique() > 0.9 * len(whole):
             return []
         why = f"looks like an entity, with {len(whole) / whole.n_unique():,.1f} rows for each"
     else:
@@ -288,11 +289,12 @@ def _duplicates(table: Table, holdout: np.ndarray | None) -> list[Notice]:
         return []
     height = len(columns[0])
     generator = np.random.default_rng(0)
+    shuffled = generator.permutation(height)
     real, apart = np.zeros(height, np.uint64), np.zeros(height, np.uint64)
     for series in columns:
         hashed = series.to_numpy().view(np.uint64) if series.dtype == pl.Float64 else series.hash().to_numpy()
-        # `apart` has the same columns, each turned by its own number of rows.
-        for keys, cells in ((real, hashed), (apart, np.roll(hashed, generator.integers(height)))):
+        # `apart` has the same columns, shuffled apart from each other.
+        for keys, cells in ((real, hashed), (apart, np.roll(hashed[shuffled], generator.integers(height)))):
             keys ^= cells
             keys *= np.uint64(0x9E3779B97F4A7C15)
             keys ^= keys >> np.uint64(29)

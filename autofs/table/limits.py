@@ -24,5 +24,6 @@ def check_cells(column: pl.Series, rows_above: int = 0) -> None:
     if (column.str.len_bytes() > MAX_CELL).any() and (long := column.str.len_chars() > MAX_CELL).any():
         raise UserError(
             f"Column {column.name!r} has a cell of more than {MAX_CELL:,} characters, which is the limit, "
-            f"in row {rows_above + long.arg_true()[0] + 1:,}. Shorten it, or look there for a quote that is not closed."
+            f"in row {rows_above + long.arg_true()[0] + 1:,}. Shorten it, or look there for a "
+            "quote that is not closed."
         )

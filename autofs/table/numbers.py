@@ -26,8 +26,8 @@ _CELLS_AT_ONCE = 250_000
 
 CURRENCY = r"(?:US|[ACRS]|AU|CA|HK|NZ)?\$|[€£¥₹₩₽₺₪฿]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN"
 MEASURES = (
-    r"%|‰|°[CF]?|kr\.?|zł|Kč|[kmμ]?g|lbs?|oz|[kcm]?m[23]?|mi|ft|in|sq ?ft|m[lL]|km/h|m/s|mph|mpg|ms|s|sec|min|h"
-    r"|kWh?|hPa|[kMG]?Hz|[kKMGT]B|ppm|hours?|days?|weeks?|months?|years?|yrs?"
+    r"%|‰|°[CF]?|kr\.?|zł|Kč|[kmμ]?g|lbs?|oz|[kcm]?m[23]?|mi|ft|in|sq ?ft|m[lL]|km/h|m/s|mph|mpg"
+    r"|ms|s|sec|min|h|kWh?|hPa|[kMG]?Hz|[kKMGT]B|ppm|hours?|days?|weeks?|months?|years?|yrs?"
 )
 _UNIT_BEFORE = rf"^([-+(]?)({CURRENCY}) *"
 _UNIT_AFTER = rf" *({CURRENCY}|{MEASURES})([-)]?)$"

@@ -29,7 +29,7 @@ def read_file(path: Path, options: ReadOptions = _FOUND_OUT, *, expected: Sequen
     if not pieces:
         return pl.DataFrame()
     frame = _stacked([piece.frame for piece in pieces])
-    return _without_columns(frame, _empty_columns(frame, set(pieces[0].unnamed) - set(expected)))
+    return frame.drop(_empty_columns(frame, set(pieces[0].unnamed) - set(expected)))
 
 
 def read_batches(
@@ -46,7 +46,7 @@ def read_batches(
             # A pipeline needs none of these columns. Anyone else may, if they are filled further down.
             for later in _pieces(path, options, expected, whole=False) if unused and not expected else ():
                 unused = _empty_columns(later.frame, unused)
-        waiting.append(_without_columns(piece.frame, unused))
+        waiting.append(piece.frame.drop(unused) if unused else piece.frame)
         if sum(map(len, waiting)) >= rows:
             frame = _stacked(waiting)
             full = frame.height - frame.height % rows
@@ -121,7 +121,7 @@ def _by_format(path: Path, options: ReadOptions, expected: Sequence[str], whole:
 
 
 def _stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:
-    """Frames one below the other. A column whose type differs between them, as it may in JSON, becomes text."""
+    """Frames one below the other. A column whose type differs between them becomes text."""
     frames = [frame for frame in frames if frame.height] or frames[:1]
     if all(frame.columns == frames[0].columns and frame.dtypes == frames[0].dtypes for frame in frames[1:]):
         return pl.concat(frames)
@@ -148,12 +148,3 @@ def _empty_columns(frame: pl.DataFrame, among: set[str]) -> set[str]:
         return (series.str.strip_chars(BLANKS) == "").all()
 
     return {series.name for series in frame.get_columns() if series.name in among and is_empty(series)}
-
-
-def _without_columns(frame: pl.DataFrame, names: set[str]) -> pl.DataFrame:
-    # By hand, since polars takes a name such as ^a$ or * for a pattern.
-    return (
-        pl.DataFrame([series for series in frame.get_columns() if series.name not in names])
-        if names
-        else frame
-    )

@@ -162,7 +162,7 @@ def read_arrays(path: Path) -> pl.DataFrame:
             arrays = {name: archive[name] if name in ("X", "y", "Y") else None for name in archive.files}
     if "X" not in arrays:
         raise UserError(
-            f"There is no array X, only {', '.join(arrays) or 'nothing'}. Save the table as X, and its labels as y."
+            f"There is no array X, only {', '.join(arrays) or 'nothing'}. Save the table as X, labels as y."
         )
     frame = to_frame(arrays["X"])
     y = arrays.get("y", arrays.get("Y"))
@@ -171,7 +171,7 @@ def read_arrays(path: Path) -> pl.DataFrame:
     y = y.toarray() if hasattr(y, "toarray") else y
     if y.size != frame.height:
         raise UserError(
-            f"X has {frame.height:,} rows, and the labels have the shape {y.shape}. Save one label for each row."
+            f"X has {frame.height:,} rows, but y has the shape {y.shape}. Save one label for each row."
         )
     # MATLAB keeps each string of a cell array in an array of its own.
     cells = (

@@ -33,7 +33,7 @@ def read_workbook(path: Path, options: ReadOptions, expected: Sequence[str]) -> 
 
 
 def _choose(book: "ExcelReader", options: ReadOptions, expected: Sequence[str]) -> tuple[str, Layout, int]:
-    """The sheet that was asked for, or else the first visible one that holds a table with the expected columns."""
+    """The sheet that was asked for, or else the first visible one with a table of the expected columns."""
     names = book.sheet_names
     if options.sheet is not None:
         wanted = str(options.sheet)
