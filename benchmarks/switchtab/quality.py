@@ -25,7 +25,7 @@ from benchmarks.judging import yardstick
 from benchmarks.switchtab.decoupling import draw_tsne, swap_ratios
 
 PLUG_IN_ROWS, PLUG_IN_EPOCHS = 6_000, 40
-OWN_SECONDS = 30
+OWN_SECONDS = 25
 
 
 def binary_split(shared: Path, name: str, seed: int) -> list[Any]:

@@ -1,8 +1,10 @@
 import datetime as dt
+import gzip
 import json
 import subprocess
 import sys
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -16,6 +18,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import KFold, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 
+import autofs
 from autofs.plugin import Context, UserError
 from autofs_plugins.switchtab import SwitchTab, batches, columns, fitting, representation, training
 
@@ -53,7 +56,7 @@ def fitted(request):
 
 @pytest.mark.parametrize(
     "changes",
-    [{}, {"encoder": "transformer"}, {"alpha": 0}, {"fine_tune": 0}, {"fine_tune": 1}],
+    [{}, {"encoder": "transformer"}, {"alpha": 0, "fine_tune": 0.8}, {"fine_tune": 0}, {"fine_tune": 1}],
     ids=["default", "transformer", "self-supervised first", "no fine-tuning", "no pre-training"],
 )
 def test_the_head_learns_an_interaction(changes):
@@ -326,16 +329,16 @@ def test_arrays_beyond_the_table_grow_by_a_few_bytes_a_row(monkeypatch):
         monkeypatch.setattr(module, name, value)
 
     def peak(rows):
-        frame = pl.DataFrame(np.random.default_rng(0).normal(size=(rows, 101)))
+        frame = pl.DataFrame(np.random.default_rng(0).normal(size=(rows, 30)))
         tracemalloc.start()
         try:
-            quick(max_epochs=1, batch_size=128).fit_transform(frame)
+            quick(max_epochs=1, batch_size=400).fit_transform(frame)
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
 
     small = peak(4_200)
-    # A row of the table is 808 bytes, and its three features are 24.
+    # A row of the table is 240 bytes, and its three features are 24.
     assert (peak(14_200) - small) / 10_000 < 50
 
 
@@ -385,3 +388,16 @@ def test_training_on_a_gpu_leaves_plain_arrays(encoder):
     assert roc_auc_score(y == "dear", model.fit_transform(frame, y)[:, 0]) > 0.8
     assert torch.cuda.max_memory_allocated() > 0
     assert not any(isinstance(value, torch.Tensor) for value in model.get_state().values())
+
+
+def test_the_shipped_recipe_runs_and_its_pipeline_serves_new_rows(tmp_path):
+    recipe = Path(__file__).parents[2] / "recipes" / "switchtab.yaml"
+    flights = pl.read_csv(recipe.parent / "data" / "flights.csv.gz", infer_schema=False)
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data" / "flights.csv.gz").write_bytes(gzip.compress(flights[::50].write_csv().encode()))
+    text = recipe.read_text().replace("encoder: mlp", "encoder: mlp\n    max_epochs: 2\n    repeats: 1")
+    text = text.replace("budget: 60, folds: 3", "trials: 2, folds: 2, jobs: 0, require: [switchtab]")
+    (tmp_path / "recipe.yaml").write_text(text)
+    result = autofs.run(tmp_path / "recipe.yaml", tmp_path / "run")
+    assert result.features["switchtab_prediction"].is_finite().all()
+    assert result.pipeline.transform(flights[1:4])["switchtab_prediction"].is_finite().all()

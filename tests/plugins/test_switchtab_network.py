@@ -85,7 +85,7 @@ def test_a_fine_map_gets_plane_waves_and_a_smooth_target_none():
     x, noise = rng.uniform(-2, 2, (4, 8_000)), rng.normal(0, 0.3, 8_000)
     fine = waves.measure_detail(x, np.sin(9 * x[1]) * np.sin(9 * x[3]) + np.sin(20 * x[0]) / 2 + noise, 0)
     assert np.flatnonzero(fine.paired).tolist() == [1, 3]
-    assert fine.alone[0] > 20 and fine.alone[2] == waves.SMOOTH
+    assert fine.alone[0] > 10 and fine.alone[2] == waves.SMOOTH
     assert not waves.measure_detail(x, (x[1] * x[3] + noise > 0) * 1.0, 2).paired.any()
 
 

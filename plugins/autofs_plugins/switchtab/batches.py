@@ -77,7 +77,7 @@ class Feed:
         self._rebuilt, self._labelled = Shuffle(lot.rebuilt, rng), Shuffle(lot.labelled, rng)
         self.stop, self.size = lot.stop, int(lot.labelled.sum())
         self.centre, self.scale, self._mean_weight = 0.0, 1.0, 1.0
-        self.prior = np.zeros(1)
+        self.prior, self.classes = np.zeros(1), labels.classes if labels else 0
         if labels is not None:
             sample = Shuffle(lot.labelled, rng).draw(min(self.size, SHUFFLE_ROWS))
             values = labels.values[sample]

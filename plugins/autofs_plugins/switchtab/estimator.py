@@ -246,8 +246,8 @@ class SwitchTab(TransformerMixin, BaseEstimator):
         self._columns, self.n_features_in_ = columns, len(columns)
         if named:
             self.feature_names_in_ = np.array(columns, dtype=object)
-        else:
-            vars(self).pop("feature_names_in_", None)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
 
     def _align(self, X: Any) -> pl.DataFrame:
         """The training columns: by name where both tables have names, else by position."""
@@ -330,7 +330,9 @@ class SwitchTab(TransformerMixin, BaseEstimator):
 
         self._parts, self._classes = list(state["parts"]), list(state["classes"])
         self._remember_columns(list(state["columns"]), state["named"])
-        self._coding = Coding(**group("coding") | {"levels": dict(state["coding.levels"])})
+        coding = group("coding")
+        coding["levels"] = dict(coding["levels"])
+        self._coding = Coding(**coding)
         self._autoencoder = group("autoencoder")
         self._head = Head(group("head"), state["targets"]) if "head" in self._parts else None
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
+from scipy.special import logit
 
 from autofs.plugin import Context, UserError
 from autofs_plugins.switchtab import network
@@ -57,7 +58,7 @@ class Fit:
         stop = Shuffle(rebuilt, rng).draw(self._stop_count(len(rebuilt)))
         rebuilt[stop] = False
         feed = Feed(self._rows, None, Lot(rebuilt, rebuilt, stop), settings.corruption, rng)
-        weights = network.initial_weights(self._rows.coding, settings.shape, rng)
+        weights = self._start(feed, settings.shape, rng)
         batch, schedule = self._plan([feed], deadline - parts * self._scoring_time(weights, "salient"))
         objective = Objective(0, batch, switching=settings.switching)
         schedule = replace(schedule, decay=0.5)
@@ -85,6 +86,17 @@ class Fit:
         total /= len(heads)
         return Head.join(heads), total
 
+    def _start(self, feed: Feed, shape: Shape, rng: np.random.Generator) -> Weights:
+        """Random weights, with the decoder at the member's mean row and the head at its mean label."""
+        coding, detail = self._rows.coding, None
+        if shape.outputs and network.is_periodic(coding):
+            detail = measure_detail(*feed.sample(16_384), feed.classes)
+        weights = network.initial_weights(coding, shape, rng, detail)
+        weights["decode.bias"][0, :, 0] = logit(feed.draw(1, 0, 256).clean[0].mean(axis=1).clip(0.01, 0.99))
+        if shape.outputs:
+            weights["predict.bias"][0, :, 0] = feed.prior
+        return weights
+
     def _add_output(self, total: np.ndarray, head: Head, test: np.ndarray) -> None:
         for start in range(0, len(test), 1 << 16):
             rows = start + np.flatnonzero(test[start : start + (1 << 16)])
@@ -93,19 +105,14 @@ class Fit:
     def _fold_networks(
         self, labels: Labels, folds: list[tuple[np.ndarray, np.ndarray]], repeat: int, deadline: float
     ) -> Head:
-        settings, coding = self._settings, self._rows.coding
+        settings = self._settings
         shape = replace(settings.shape, outputs=labels.classes or 1)
         feeds, networks = [], []
         for member in range(len(folds)):
             rng = np.random.default_rng([self._seed, 1 + repeat, member])
             feed = Feed(self._rows, labels, self._lot(labels, folds, member, rng), settings.corruption, rng)
-            detail = (
-                measure_detail(*feed.sample(16_384), labels.classes) if network.is_periodic(coding) else None
-            )
-            weights = network.initial_weights(coding, shape, rng, detail)
-            weights["predict.bias"][0, :, 0] = feed.prior
             feeds.append(feed)
-            networks.append(weights)
+            networks.append(self._start(feed, shape, rng))
         batch, schedule = self._plan(feeds, deadline - self._scoring_time(networks[0], "head"))
         tuning = Objective(batch, 0, labels.classes, dropout=DROPOUT)
         if settings.alpha:

@@ -49,10 +49,10 @@ def _series(column: pd.Series) -> pl.Series:
     if column.dtype == object:
         column = column.convert_dtypes()
     if column.dtype == object and pd.api.types.infer_dtype(column) in ("date", "time", "decimal"):
-        return pl.from_pandas(column)
-    if column.dtype == object or isinstance(column.dtype, pd.CategoricalDtype):
+        return pl.Series(column)
+    if column.dtype.kind == "O":
         column = column.astype("string")
-    return pl.from_pandas(column)
+    return pl.Series(column)
 
 
 def as_labels(y: Any, rows: int, context: Context | None) -> tuple[Labels | None, list[str]]:

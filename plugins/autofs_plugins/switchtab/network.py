@@ -235,8 +235,8 @@ def project(ops: Ops, w: Weights, z: Any, part: str) -> Any:
 
 
 def decode(ops: Ops, w: Weights, mutual: Any, salient: Any) -> Any:
-    """d(m ⊕ s)."""
-    return ops.sigmoid(_dense(ops, w, "decode", ops.concat([mutual, salient], 1)))
+    """d(m ⊕ s). The input is centred, so that the bias alone gives the mean row."""
+    return ops.sigmoid(_dense(ops, w, "decode", ops.concat([mutual, salient], 1) - 0.5))
 
 
 def predict(ops: Ops, w: Weights, z: Any) -> Any:

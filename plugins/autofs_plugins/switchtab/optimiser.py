@@ -13,6 +13,8 @@ from autofs_plugins.switchtab.network import Weights
 
 BETAS = (0.9, 0.99)
 WEIGHT_DECAY = 0.2
+# Adam moves every weight alike, so a layer with more inputs than this gets a smaller rate.
+FULL_RATE_INPUTS = 128
 MAX_ROTATED_INPUTS = 256
 REFRESH_STEPS = 40
 ROTATED_LAYERS = ("encode", "head", "predict")
@@ -32,6 +34,11 @@ class Optimiser:
         self._first, self._second = torch.zeros_like(self._flat), torch.zeros_like(self._flat)
         decays = [0.0 if name.endswith(("bias", "frequency", "phase")) else WEIGHT_DECAY for name in weights]
         self._decay = torch.tensor(np.repeat(decays, self._sizes), dtype=torch.float32, device=device)
+        self._slowed = {
+            name: FULL_RATE_INPUTS / shape[1]
+            for name, shape in self._shapes.items()
+            if name.endswith("weight") and shape[1] > FULL_RATE_INPUTS
+        }
         self._covariances = {
             name: self._flat.new_zeros(len(self._flat), shape[1], shape[1])
             for name, shape in self._shapes.items()
@@ -82,6 +89,8 @@ class Optimiser:
         torch.div(self._first, update, out=update)
         for name, basis in self._bases.items():
             self._updates[name].copy_(torch.bmm(self._updates[name], basis.mT))
+        for name, factor in self._slowed.items():
+            self._updates[name].mul_(factor)
         unbias = (1 - BETAS[1] ** self._steps) ** 0.5 / (1 - BETAS[0] ** self._steps)
         self._flat.addcmul_(update.addcmul_(self._flat, self._decay), rates, value=-unbias)
         self.average.lerp_(self._flat, 1 / (1 + AVERAGED_SHARE * self._steps))
