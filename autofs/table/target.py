@@ -82,6 +82,7 @@ def read_target(
         pl.DataFrame({name: column}), formats={name: format} if format else {}, missing=missing
     )
     kind = table.schema.kinds[name]
+    notices += [notice for notice in table.notices if notice.kind in ("format", "unreadable", "missing")]
     if kind != "number" and (task == "regression" or (task is None and kind == "identifier")):
         table = _as_numbers(column, format, missing)
         kind = "number"
