@@ -155,9 +155,14 @@ def test_the_unit_of_the_whole_table_does_not_matter(factor):
     assert kept(GraphAlign(k=6), clustered() * factor) == PLANTED
 
 
+def test_the_default_width_leaves_out_components_that_are_noise():
+    assert DSCOFS(k=20).fit(clustered(rows=200)).loadings_.shape[1] == 3
+
+
 def test_only_a_clustering_run_lends_its_number_of_classes():
+    noise = np.random.default_rng(0).normal(size=(60, 30))
     widths = [
-        DSCOFS(k=20, context=Context(task, classes=("a", "b", "c"))).fit(clustered()).loadings_.shape[1]
+        DSCOFS(k=20, context=Context(task, classes=("a", "b", "c"))).fit(noise).loadings_.shape[1]
         for task in ("clustering", "multiclass")
     ]
     assert widths == [3, 5]

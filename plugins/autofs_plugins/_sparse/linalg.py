@@ -30,6 +30,7 @@ class Scatter:
         self.x = x
         self.matrix = x.T @ x if x.shape[1] <= min(len(x), _GRAM_LIMIT) else None
         self.unit = 1.0
+        self._top: Components | None = None
 
     def __call__(self, w: np.ndarray) -> np.ndarray:
         product = self.x.T @ (self.x @ w) if self.matrix is None else self.matrix @ w
@@ -40,7 +41,11 @@ class Scatter:
 
     def components(self, count: int) -> Components:
         """The top ``count`` components of X, or fewer where its rank is lower."""
-        count = min(count, *self.x.shape)
+        if self._top is None or len(self._top.values) < count:
+            self._top = self._decompose(min(count, *self.x.shape))
+        return self._top.first(count)
+
+    def _decompose(self, count: int) -> Components:
         if self.matrix is not None:
             values, axes = _top_eigenpairs(self.matrix, count)
         elif len(self.x) <= _GRAM_LIMIT:
@@ -68,6 +73,12 @@ def _top_eigenpairs(gram: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarra
         # LAPACK's search by index can come back short inside a run of equal eigenvalues.
         values, vectors = np.linalg.eigh(gram)
     return values[::-1][:count], vectors[:, ::-1][:, :count]
+
+
+def above_noise(values: np.ndarray) -> int:
+    """How many of these falling eigenvalues stand before a clear gap and a flat rest. With no gap, all."""
+    count = int(np.sum(values > 2 * values[-1]))
+    return count if count and values[count - 1] > 2 * values[count] else len(values)
 
 
 def row_norms(w: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from autofs.plugin import Context, UserError
 from autofs_plugins._sparse.columns import centre, distinct, rescale, should_standardise
 from autofs_plugins._sparse.limits import Limit, check_limits
+from autofs_plugins._sparse.linalg import Scatter, above_noise
 
 _MOST_COMPONENTS = 30
 
@@ -104,10 +105,15 @@ class StructureSelector(RankingSelector):
             return len(self.context.classes)
         return min(max(round(math.sqrt(len(problem.x) / 2)), 2), _MOST_COMPONENTS)
 
-    def _width(self, problem: Problem) -> int:
-        """The columns of W. With as many as k, every set of k standardised columns fits equally well."""
-        most = problem.k if self.n_components is not None else max(problem.k // 2, 1)
-        return min(self._clusters(problem), most)
+    def _width(self, problem: Problem, scatter: Scatter) -> int:
+        """The columns of W."""
+        if self.n_components is not None:
+            return min(self.n_components, problem.k)
+        # With as many as k, every set of k standardised columns would fit equally well.
+        width = min(self._clusters(problem), max(problem.k // 2, 1))
+        # Each component that is only noise would bring a column of noise with it.
+        values = scatter.components(width + 1).values
+        return min(width, above_noise(values)) if len(values) > width else width
 
     def _in_all_columns(self, w: np.ndarray) -> np.ndarray:
         """W with a zero row for each column that the solver did not see."""

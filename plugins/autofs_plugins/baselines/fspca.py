@@ -48,7 +48,7 @@ class FSPCA(StructureSelector):
 
     def _solve(self, problem: Problem) -> np.ndarray:
         scatter = Scatter(problem.x)
-        w = scatter.normalise(self._width(problem))
+        w = scatter.normalise(self._width(problem, scatter))
         history: list[float] = []
         for _ in range(_MAX_ITER):
             scores = proxy_diagonal(scatter, w)

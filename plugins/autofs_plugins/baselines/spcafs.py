@@ -43,7 +43,7 @@ class SPCAFS(StructureSelector):
 
     def _solve(self, problem: Problem) -> np.ndarray:
         scatter = Scatter(problem.x)
-        start = scatter.normalise(self._width(problem))
+        start = scatter.normalise(self._width(problem, scatter))
         weight = 0.1 * self.penalty * start.shape[1] / np.sum(row_norms(start) ** _POWER)
         w, history = minimise(
             lambda w: -scatter(w),

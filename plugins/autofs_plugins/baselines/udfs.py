@@ -61,13 +61,14 @@ class UDFS(StructureSelector):
 
     def _solve(self, problem: Problem) -> np.ndarray:
         x = sample_rows(problem.x, GRAPH_ROWS, self._rng())
+        scatter = Scatter(x)
         local = local_discrimination(x, self.n_neighbors)
         diagonal = np.sum(x * (local @ x), axis=0)
         unit = diagonal.mean() or 1
         w, history = minimise(
             lambda w: x.T @ (local @ (x @ w)) / unit,
             diagonal / unit,
-            Scatter(x).components(self._width(problem)).axes,
+            scatter.components(self._width(problem, scatter)).axes,
             weight=self.penalty,
             power=1,
             deadline=problem.deadline,

@@ -36,7 +36,8 @@ class Clustering(BaseEstimator):
     restarts : int
         The runs of k-means.
     scale : "auto" or bool
-        Whether to standardise the columns. ``"auto"`` does so when their units seem to differ.
+        Whether to standardise the columns. ``"auto"`` always does for neighbours, and for k-means when
+        their units seem to differ.
     random_state : int
         Seeds the row sample. Run i of k-means starts from this seed plus i.
     context : Context, optional
@@ -73,7 +74,9 @@ class Clustering(BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         check_limits(self, self._limits)
         x = validate_data(self, X, dtype=np.float64)
-        self.scaler_ = StandardScaler(with_std=should_standardise(x, self.scale, self.context)).fit(x)
+        # Neighbours must be found by one rule for every subset, or their errors would not compare.
+        scale = True if self.scale == "auto" and y is not None else self.scale
+        self.scaler_ = StandardScaler(with_std=should_standardise(x, scale, self.context)).fit(x)
         # Shuffled, so that among rows at one distance the neighbours are not the table's first.
         rows = np.arange(len(x))
         if y is not None or len(x) > _MOST_ROWS:

@@ -27,7 +27,7 @@ class DSCOFS(StructureSelector):
         How many columns to keep. A table with fewer keeps them all.
     n_components : int, optional
         The columns of W, at most ``k`` and the table's rank. By default it is the run's number of
-        clusters or else √(rows / 2) up to 30, and at most ``k / 2``.
+        clusters or else √(rows / 2) up to 30, but at most ``k / 2`` and the components that stand above noise.
     density : float
         The share of W's entries that may be nonzero. 1 turns this limit off.
     penalty : float
@@ -92,7 +92,7 @@ class DSCOFS(StructureSelector):
 
     def _solve(self, problem: Problem) -> np.ndarray:
         scatter = Scatter(problem.x)
-        start = scatter.normalise(self._width(problem))
+        start = scatter.normalise(self._width(problem, scatter))
         if self.init == "random":
             start = polar(self._rng().standard_normal(start.shape))
         end, history = solve(

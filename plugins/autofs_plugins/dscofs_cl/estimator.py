@@ -10,7 +10,7 @@ from autofs.plugin import Context, UserError
 from autofs_plugins._sparse.columns import sample_rows
 from autofs_plugins._sparse.graph import GRAPH_ROWS
 from autofs_plugins._sparse.limits import POSITIVE, Limit, one_of
-from autofs_plugins._sparse.linalg import support_first
+from autofs_plugins._sparse.linalg import Scatter, support_first
 from autofs_plugins._sparse.selector import Problem, StructureSelector
 from autofs_plugins.dscofs_cl.factored import solve_factored
 from autofs_plugins.dscofs_cl.pam import solve_pam
@@ -34,7 +34,7 @@ class DSCOFSCL(StructureSelector):
         How many columns to keep. A table with fewer keeps them all.
     n_components : int, optional
         The columns of W, at most ``k`` and the table's rank. By default it is the run's number of
-        clusters or else √(rows / 2) up to 30, and at most ``k / 2``.
+        clusters or else √(rows / 2) up to 30, but at most ``k / 2`` and the components that stand above noise.
     density : float
         The share of W's entries that may be nonzero. 1 turns this limit off.
     temperature : float
@@ -113,7 +113,7 @@ class DSCOFSCL(StructureSelector):
             )
         rng = self._rng()
         x = sample_rows(problem.x, GRAPH_ROWS, rng).astype(np.float64 if dense else np.float32)
-        start = graph_start(x, self._width(problem), rng)
+        start = graph_start(x, self._width(problem, Scatter(x)), rng)
         width = start.w.shape[1]
         settings = Settings(
             rows=problem.k,

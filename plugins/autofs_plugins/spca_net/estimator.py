@@ -26,7 +26,7 @@ class SPCANet(StructureSelector):
         How many columns to keep. A table with fewer keeps them all.
     n_components : int, optional
         The columns of W, at most ``k`` and the table's rank. By default it is the run's number of
-        clusters or else √(rows / 2) up to 30, and at most ``k / 2``.
+        clusters or else √(rows / 2) up to 30, but at most ``k / 2`` and the components that stand above noise.
     penalty : float
         The weight of the two norms in the training loss.
     l1_ratio : float
@@ -98,7 +98,7 @@ class SPCANet(StructureSelector):
 
     def _solve(self, problem: Problem) -> np.ndarray:
         scatter = Scatter(problem.x)
-        start = scatter.normalise(self._width(problem))
+        start = scatter.normalise(self._width(problem, scatter))
         end = train(
             scatter,
             start,

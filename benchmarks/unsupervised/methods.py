@@ -1,0 +1,56 @@
+"""The methods and their grids. The first setting of each grid is the default."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import product
+from pkgutil import resolve_name
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Method:
+    """``nested`` means that one fit's ranking serves every size."""
+
+    title: str
+    estimator: str
+    grid: list[dict[str, Any]]
+    nested: bool = False
+
+    def load(self) -> Any:
+        return resolve_name(f"autofs_plugins.{self.estimator}")
+
+
+def grid(**values: list[Any]) -> list[dict[str, Any]]:
+    return [dict(zip(values, setting, strict=True)) for setting in product(*values.values())]
+
+
+METHODS = {
+    "random": Method("Random", "baselines:RandomColumns", grid(random_state=[0, 1, 2, 3, 4]), nested=True),
+    "variance": Method("Variance", "baselines:Variance", grid(), nested=True),
+    "laplacian_score": Method(
+        "LapScore", "baselines:LaplacianScore", grid(n_neighbors=[5, 3, 10]), nested=True
+    ),
+    "udfs": Method("UDFS", "baselines:UDFS", grid(penalty=[1.0, 0.01, 0.1, 10, 100]), nested=True),
+    "fspca": Method("FSPCA", "baselines:FSPCA", grid()),
+    "spcafs": Method("SPCAFS", "baselines:SPCAFS", grid(penalty=[1.0, 0.01, 0.1, 10, 100]), nested=True),
+    "dscofs": Method(
+        "DSCOFS",
+        "dscofs:DSCOFS",
+        grid(penalty=[1.0, 0.01, 0.1, 10, 100], density=[0.5, 0.1, 0.3, 0.7, 0.9], init=["pca", "random"]),
+    ),
+    "dscofs_cl": Method(
+        "DSCOFS-CL", "dscofs_cl:DSCOFSCL", grid(learning_rate=[0.03, 0.01, 0.1], density=[0.5, 0.1])
+    ),
+    "spca_net": Method(
+        "SPCA-Net",
+        "spca_net:SPCANet",
+        grid(penalty=[0.1, 0.03, 0.25, 0.6], l1_ratio=[0.5, 0.02, 0.98])
+        + grid(penalty=[0.15, 0.4], l1_ratio=[0.02, 0.2], stages=[3, 10]),
+        nested=True,
+    ),
+    "graph_align": Method(
+        "Graph alignment", "graph_align:GraphAlign", grid(n_neighbors=[5, 3, 10]), nested=True
+    ),
+}
+MAIN_METHODS = ("dscofs", "dscofs_cl", "spca_net", "graph_align")

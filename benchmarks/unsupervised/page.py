@@ -1,0 +1,149 @@
+"""Write the measured tables into docs/unsupervised.md, between its markers, and draw the rank plot."""
+
+from __future__ import annotations
+
+import json
+import re
+from argparse import Namespace
+from collections.abc import Iterable, Sequence
+from statistics import fmean
+
+from matplotlib.figure import Figure
+
+from benchmarks.unsupervised import published, ranks
+from benchmarks.unsupervised.methods import MAIN_METHODS, METHODS
+from benchmarks.unsupervised.protocol import STAGES, Result
+from benchmarks.unsupervised.sets import FIVE, SEVEN
+
+Results = dict[str, dict[str, Result]]
+_HEAD = ["", *SEVEN, "mean of five"]
+
+
+def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in [head, ["---"] * len(head), *rows])
+
+
+def both(
+    results: Results, title: str, key: str, names: Sequence[str] = SEVEN, mean_of: int = len(FIVE)
+) -> list[str]:
+    """A row of ACC / NMI, ending in the mean over the first sets."""
+    found = [results[name][key] for name in names]
+    found.append(Result(fmean(r.acc for r in found[:mean_of]), fmean(r.nmi for r in found[:mean_of])))
+    return [title, *(f"{r.acc:.1f} / {r.nmi:.1f}" for r in found)]
+
+
+def floors_and(methods: Iterable[str]) -> list[tuple[str, str]]:
+    return [("All columns", "all columns"), *((METHODS[name].title, f"default {name}") for name in methods)]
+
+
+def blind() -> list[tuple[str, str]]:
+    return [(f"{METHODS[name].title}, classes not given", f"blind {name}") for name in MAIN_METHODS]
+
+
+def tuned(results: Results, metric: str) -> str:
+    """Ours with the published figure in brackets, then the methods that are only quoted."""
+    quoted = dict(getattr(published, metric.upper()))
+    keys = {"All columns": "all columns"} | {
+        method.title: f"tuned {name}" for name, method in METHODS.items()
+    }
+    rows = []
+    for title in keys | quoted:
+        ours = [getattr(results[name][keys[title]], metric) if title in keys else None for name in SEVEN]
+        theirs = list(quoted.get(title, [None] * len(SEVEN)))
+        for figures in (ours, theirs):
+            figures.append(None if None in figures[: len(FIVE)] else fmean(figures[: len(FIVE)]))
+        cells = [
+            " ".join(
+                form.format(value) for form, value in (("{:.1f}", a), ("({:.1f})", b)) if value is not None
+            )
+            for a, b in zip(ours, theirs, strict=True)
+        ]
+        rows.append([title if title in keys else f"{title}, as published", *cells])
+    return table(_HEAD, rows)
+
+
+def gaps(results: Results) -> str:
+    rows = []
+    for name, method in METHODS.items():
+        if method.title in published.ACC:
+            pairs = zip(SEVEN, published.ACC[method.title], strict=True)
+            gap = {data: results[data][f"tuned {name}"].acc - theirs for data, theirs in pairs if theirs}
+            sides = [[f"{data} {by:+.1f}" for data, by in gap.items() if sign * by > 2] for sign in (-1, 1)]
+            rows.append([method.title, *(", ".join(side) or "none" for side in sides)])
+    return table(["", "over 2 points below", "over 2 points above"], rows)
+
+
+def ablations(results: Results) -> str:
+    def similarity(key: str) -> list[str]:
+        shares = [results[name][key].shared or 0 for name in SEVEN]
+        return [
+            "… feature similarity rate, %",
+            *(f"{share:.0f}" for share in [*shares, fmean(shares[: len(FIVE)])]),
+        ]
+
+    rows = [both(results, "DSCOFS, no entry limit", "no entry limit"), similarity("no entry limit")]
+    rows += [both(results, "DSCOFS, `density=0.1`", "tight entry limit"), similarity("tight entry limit")]
+    rows += [both(results, "SPCA-Net, no training", "no network")]
+    rows += [both(results, "SPCA-Net, shared parameters", "shared")]
+    rows += [both(results, f"SPCA-Net, `stages={count}`", f"stages {count}") for count in STAGES]
+    dense = [results[name].get("pam") for name in SEVEN]
+    rows.append(
+        ['DSCOFS-CL, `solver="pam"`', *(f"{r.acc:.1f} / {r.nmi:.1f}" if r else "" for r in dense), ""]
+    )
+    return table(_HEAD, rows)
+
+
+def draw_ranks(results: Results, args: Namespace) -> None:
+    figure = Figure(figsize=(8, 5), layout="constrained")
+    for axis, setting in zip(figure.subplots(2), ("default", "tuned"), strict=True):
+        scores = {
+            m.title: [results[data][f"{setting} {name}"].acc for data in SEVEN] for name, m in METHODS.items()
+        }
+        ranks.plot(axis, setting.capitalize(), ranks.rank(scores))
+    figure.savefig(args.docs / "images" / "unsupervised-ranks.png", dpi=90)
+
+
+def run(args: Namespace) -> None:
+    records = {
+        p.name.removesuffix(".set.json"): json.loads(p.read_text())
+        for p in sorted(args.out.glob("*.set.json"))
+    }
+    if missing := set(SEVEN) - set(records):
+        raise SystemExit(
+            f"No results for {', '.join(sorted(missing))}. Run the part 'quality' to its end first."
+        )
+    results = {name: {key: Result(**r) for key, r in record.items()} for name, record in records.items()}
+    speed, shapes = (json.loads((args.out / f"{part}.json").read_text()) for part in ("speed", "shapes"))
+    others = [name for name in results if name not in SEVEN]
+    tables = {
+        "default": table(_HEAD, (both(results, *row) for row in floors_and(METHODS) + blind())),
+        "others": table(
+            ["", *others, "mean"],
+            (
+                both(results, *row, others, len(others))
+                for row in floors_and(["random", *MAIN_METHODS]) + blind()
+            ),
+        ),
+        "tuned-acc": tuned(results, "acc"),
+        "tuned-nmi": tuned(results, "nmi"),
+        "gaps": gaps(results),
+        "ablations": ablations(results),
+        "speed": table(
+            ["", *speed["dscofs"]],
+            (
+                [METHODS[m].title, *(f"{v:.{3 if v >= 10 else 2}g}" for v in row.values())]
+                for m, row in speed.items()
+            ),
+        ),
+        "shapes": table(
+            ["noise", *(METHODS[m].title for m in shapes)],
+            ([level, *(str(hits[level]) for hits in shapes.values())] for level in shapes["dscofs"]),
+        ),
+    }
+    page = args.docs / "unsupervised.md"
+    marked = re.compile(r"<!-- table: ([\w-]+) -->.*?<!-- end -->", re.DOTALL)
+    text = marked.sub(
+        lambda m: f"<!-- table: {m[1]} -->\n{tables[m[1]]}\n<!-- end -->", page.read_text("utf-8")
+    )
+    page.write_text(text, "utf-8")
+    draw_ranks(results, args)

@@ -1,0 +1,61 @@
+"""The selectors that need no labels, through the commands."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from typer.testing import CliRunner
+
+from autofs.cli.app import app
+
+SIGNAL = {f"c{j}" for j in range(10)}
+QUICK = ["--set", "search.jobs=0", "--set", "search.folds=2", "--set", "search.budget=600"]
+RECIPES = Path(__file__).parents[2] / "recipes"
+
+
+def autofs(*words):
+    result = CliRunner().invoke(app, [str(word) for word in words], catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.stdout
+
+
+@pytest.fixture
+def table(tmp_path):
+    x = np.random.default_rng(0).normal(size=(160, 50))
+    labels = np.arange(160) % 4
+    x[:, :10] += 8 * np.column_stack([labels % 2, labels // 2]).repeat(5, axis=1)
+    frame = pl.DataFrame(x, schema=[f"c{j}" for j in range(50)], orient="row")
+    frame.with_columns(label=pl.Series(list("abcd") * 40)).write_csv(tmp_path / "labelled.csv")
+    frame.write_csv(tmp_path / "table.csv")
+    return tmp_path / "table.csv"
+
+
+def test_select_needs_no_target_and_no_settings(table):
+    assert set(autofs("select", table, "--method", "graph_align", "--k", 10).split()) == SIGNAL
+
+
+@pytest.mark.parametrize(
+    ("data", "metric"),
+    [
+        ("{path: table.csv}", "neighbour_error"),
+        ("{path: labelled.csv, target: label, task: clustering}", "acc"),
+    ],
+)
+def test_a_run_prefers_structure_to_chance_and_transforms_new_rows(table, data, metric):
+    recipe, run, out = (table.with_name(name) for name in ("recipe.yaml", "run", "out.csv"))
+    recipe.write_text(
+        f"data: {data}\nselectors: {{random: , dscofs: }}\nsearch: {{max_features: 10, trials: 3}}"
+    )
+    autofs("run", recipe, "--out", run, *QUICK)
+    assert json.loads((run / "summary.json").read_text())["metric"] == metric
+    autofs("transform", run, table, "--out", out)
+    assert set(pl.read_csv(out).columns) == SIGNAL
+
+
+def test_the_shipped_recipe_keeps_four_columns(tmp_path):
+    autofs(
+        "run", RECIPES / "unsupervised.yaml", "--out", tmp_path / "run", "--set", "search.trials=2", *QUICK
+    )
+    assert pl.read_parquet(tmp_path / "run" / "features.parquet").width == 4
