@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO
 
@@ -12,22 +12,25 @@ import polars as pl
 from autofs.cli.terminal import note, warn
 from autofs.errors import UserError
 from autofs.files import replacing
-from autofs.pipeline.pipeline import Parts, Warn, load_parts
+from autofs.pipeline.drift import Drift
+from autofs.pipeline.pipeline import load_parts
 from autofs.table.reading import ReadOptions, read_batches, read_file
 from autofs.terms import Notice
 
-Apply = Callable[[Parts, pl.DataFrame, Warn], pl.DataFrame]
+_ROWS_AT_ONCE, _CELLS_AT_ONCE = 100_000, 5_000_000
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _PARQUET = (".parquet", ".pq")
 
 
-def apply_to_file(apply: Apply, run: Path, table: Path, out: Path | None, settings: list[str]) -> None:
+def apply_to_file(run: Path, table: Path, out: Path | None, settings: list[str], *, predict: bool) -> None:
     suffix = out.suffix.lower() if out else ".csv"
     if suffix not in (*_SEPARATORS, *_PARQUET):
         raise UserError(f"Cannot tell how to write {out}. End its name in .csv, .tsv or .parquet.")
     if out and out.exists() and table.exists() and out.samefile(table):
         raise UserError(f"{out} is the table being read, which would be lost. Choose another --out.")
-    parts, options = load_parts(run), _read_options(settings)
+    parts, options = load_parts(run, with_model=predict), _read_options(settings)
+    apply, drift = parts.predictions if predict else parts.features, Drift(parts.profile if predict else {})
+    at_once = min(_ROWS_AT_ONCE, 1 + _CELLS_AT_ONCE // (len(parts.columns) + len(parts.outputs)))
     heard: set[tuple[str, str | None]] = set()
     rows = 0
 
@@ -42,11 +45,13 @@ def apply_to_file(apply: Apply, run: Path, table: Path, out: Path | None, settin
         batches = (
             [read_file(table, options, expected=parts.columns)]
             if parts.reads_history
-            else read_batches(table, options, expected=parts.columns)
+            else read_batches(table, options, expected=parts.columns, rows=at_once)
         )
         for batch in batches:
             rows += batch.height
-            yield apply(parts, batch, once)
+            yield apply(batch, once, drift)
+        for notice in drift.notices():
+            warn(notice)
 
     if out is None:
         _write_text(results(), sys.stdout.buffer, ",")
@@ -73,7 +78,11 @@ def _read_options(settings: list[str]) -> ReadOptions:
 
 def _write_text(frames: Iterable[pl.DataFrame], file: IO[bytes], separator: str) -> None:
     for number, frame in enumerate(frames):
-        file.write(frame.write_csv(include_header=number == 0, separator=separator).encode())
+        # Most readers would skip the blank line of a lone missing value, and the rows would shift.
+        empty = '""' if frame.width == 1 else ""
+        file.write(
+            frame.write_csv(include_header=number == 0, separator=separator, null_value=empty).encode()
+        )
 
 
 def _write_parquet(frames: Iterator[pl.DataFrame], file: IO[bytes]) -> None:

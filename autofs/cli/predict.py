@@ -8,6 +8,5 @@ def predict(
 ) -> None:
     """Write a prediction for each new row, with the probability of each class."""
     from autofs.cli.applying import apply_to_file
-    from autofs.pipeline.pipeline import Parts
 
-    apply_to_file(Parts.predictions, run, table, out, settings or [])
+    apply_to_file(run, table, out, settings or [], predict=True)

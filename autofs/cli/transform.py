@@ -8,6 +8,5 @@ def transform(
 ) -> None:
     """Write the features of new rows, in order."""
     from autofs.cli.applying import apply_to_file
-    from autofs.pipeline.pipeline import Parts
 
-    apply_to_file(Parts.features, run, table, out, settings or [])
+    apply_to_file(run, table, out, settings or [], predict=False)

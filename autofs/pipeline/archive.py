@@ -22,6 +22,8 @@ from autofs.errors import UserError
 FORMAT = 1
 MAX_BYTES = 4 * 2**30
 _MANIFEST, _SUMS = "pipeline.json", "SHA256SUMS"
+_ZIP = b"PK\x03\x04"
+_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _LONG_TEXT = 10_000
 _DTYPES = {
     str(dtype): dtype
@@ -45,14 +47,32 @@ def pack(state: Any) -> bytes:
     return buffer.getvalue()
 
 
-def unpack(file: IO[bytes], source: str) -> Any:
+def read(file: IO[bytes], source: str) -> bytes:
+    """A file's content, unless its first bytes show that it is something else, such as a large table."""
+    start = file.read(len(_ZIP))
+    if start != _ZIP:
+        raise damaged(source, zipfile.BadZipFile("it does not begin as a zip file does"))
+    return start + file.read()
+
+
+def check_size(content: bytes) -> None:
+    """Refuse a zip file that would unpack to too much, before anything is unpacked."""
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+            raise ValueError(f"it unpacks to more than {MAX_BYTES // 2**30} GB, which is the limit")
+        if any(member.compress_type not in _METHODS for member in archive.infolist()):
+            raise ValueError("it is compressed by an unknown method")
+
+
+def unpack(content: bytes, source: str) -> Any:
     try:
-        with zipfile.ZipFile(file) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
-                raise UserError(
-                    f"{source} unpacks to more than {MAX_BYTES // 2**30} GB, so it is not loaded."
-                )
-            members = {name: archive.read(name) for name in archive.namelist()}
+        check_size(content)
+        members = {}
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            for member in archive.infolist():
+                with archive.open(member) as stream:
+                    # Asked for everything, zipfile would inflate it all first, whatever size is stated.
+                    members[member.filename] = stream.read(member.file_size + 1)
         manifest = json.loads(members[_MANIFEST])
         if manifest["format"] > FORMAT:
             raise UserError(
@@ -66,11 +86,11 @@ def unpack(file: IO[bytes], source: str) -> Any:
         return _restore(manifest["pipeline"], members)
     except UserError:
         raise
-    except Exception as error:
+    except (Exception, pl.exceptions.PanicException) as error:
         raise damaged(source, error) from error
 
 
-def damaged(source: str, error: Exception) -> UserError:
+def damaged(source: str, error: BaseException) -> UserError:
     return UserError(
         f"{source} is damaged, cut short, or not an autofs pipeline ({type(error).__name__}: "
         f"{str(error)[:200]}). Get a fresh copy, or fit again."
@@ -133,18 +153,19 @@ def _column(name: str, dtype: str, values: Any, nulls: np.ndarray | None) -> pl.
     return (column if nulls is None else column.scatter(nulls, None)).cast(_DTYPES[dtype])
 
 
-def _restore(node: Any, members: Mapping[str, bytes]) -> Any:
+def _restore(node: Any, members: dict[str, bytes]) -> Any:
+    """Each member is used up, so a short manifest cannot unpack a large one many times."""
     match node:
         case list():
             return [_restore(item, members) for item in node]
         case {"$float": text}:
             return float(text)
         case {"$text": name}:
-            return members[name].decode()
+            return members.pop(name).decode()
         case {"$bytes": name}:
-            return members[name]
+            return members.pop(name)
         case {"$array": name}:
-            return np.load(io.BytesIO(members[name]), allow_pickle=False)
+            return np.lib.format.read_array(io.BytesIO(members.pop(name)), allow_pickle=False)
         case {"$frame": columns}:
             return pl.DataFrame([_column(*column) for column in _restore(columns, members)])
         case {"$pairs": pairs}:

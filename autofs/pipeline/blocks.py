@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from autofs.pipeline.fitted import Fitted
+from autofs.plugin.expressions.checking import type_of
 from autofs.plugin.expressions.formulas import Formulas
 from autofs.terms import Kind
 
@@ -54,7 +55,20 @@ def block_state(block: Block) -> dict[str, Any]:
 def block_from_state(state: Mapping[str, Any], kinds: Mapping[str, Kind]) -> Block:
     if "formulas" in state:
         return Formulas.from_state(state["formulas"], kinds)
-    return Opaque(Fitted.from_state(state["estimator"]), state["features"])
+    return Opaque(
+        Fitted.from_state(state["estimator"]), {name: int(at) for name, at in state["features"].items()}
+    )
+
+
+def kinds_of(block: Block, kinds: Mapping[str, Kind]) -> dict[str, Kind | None]:
+    """The kind of each of a block's columns, where it can be told before they are computed."""
+    if isinstance(block, Opaque):
+        block.fitted.encoder.check(kinds)
+        return dict.fromkeys(block.features)
+    return {
+        name: "category" if type_of(node, kinds) == "text" else "number"
+        for name, node in block.features.items()
+    }
 
 
 def output_columns(output: Any, rows: int) -> list[pl.Series]:

@@ -1,11 +1,27 @@
-"""Handing results back in the kind of container that the rows came in."""
+"""The kinds of container that rows come in, and handing results back in the same kind."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import polars as pl
+
+
+def is_row(rows: Any) -> bool:
+    """Whether this is one dict of values, and not a dict of columns or any other table."""
+    return isinstance(rows, Mapping) and not (
+        rows
+        and all(isinstance(one, list | tuple | range) or getattr(one, "shape", ()) for one in rows.values())
+    )
+
+
+def is_positional(rows: Any) -> bool:
+    """Whether a table's columns have no names."""
+    if isinstance(rows, list | tuple):
+        return bool(rows) and not isinstance(rows[0], Mapping)
+    return rows.dtype.names is None if isinstance(rows, np.ndarray) else hasattr(rows, "toarray")
 
 
 def like(result: pl.DataFrame | pl.Series, rows: Any) -> Any:
@@ -20,5 +36,4 @@ def like(result: pl.DataFrame | pl.Series, rows: Any) -> Any:
             if len({isinstance(name, str) for name in converted.columns}) > 1:
                 converted.columns = result.columns
         return converted
-    plain_list = isinstance(rows, list | tuple) and not (rows and isinstance(rows[0], dict))
-    return result.to_numpy() if isinstance(rows, np.ndarray) or plain_list else result
+    return result.to_numpy() if isinstance(rows, np.ndarray) or is_positional(rows) else result

@@ -10,9 +10,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from autofs.errors import UserError
+from autofs.pipeline.archive import check_size
 from autofs.pipeline.inputs import Encoder
 from autofs.plugin import Spec
 from autofs.registry import installed
+
+
+class PluginError(UserError):
+    """The file is whole, but a plugin that it names is not here."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +29,7 @@ class Fitted:
 
     def get_state(self) -> dict[str, Any]:
         state = {"plugin": self.spec.name, "input": self.encoder.get_state()}
-        if hasattr(self.estimator, "get_state"):
+        if hasattr(self.spec.load(), "get_state"):
             return {**state, "params": self.params, "state": self.estimator.get_state()}
         from skops.io import dumps
 
@@ -41,16 +46,26 @@ class Fitted:
         name = state["plugin"]
         if name not in installed().plugins:
             reason = installed().errors.get(name, "it is not installed")
-            raise UserError(
+            raise PluginError(
                 f"This pipeline needs the plugin {name!r}, but {reason}. Install it, and try again."
             )
         spec = installed().plugins[name].spec
-        if "skops" in state:
+        try:
+            own = spec.load()
+        except ImportError as error:
+            raise PluginError(
+                f"This pipeline needs the plugin {name!r}, which did not load: {error}"
+            ) from error
+        # The class decides, so a file cannot bring skops in for a plugin that never uses it.
+        if not hasattr(own, "get_state"):
             from skops.io import loads
 
+            check_size(state["skops"])
             estimator = loads(state["skops"], trusted=_trusted_types(state["skops"], spec))
+            if isinstance(own, type) and not isinstance(estimator, own):
+                raise TypeError(f"it holds a {type(estimator).__name__} for the plugin {name!r}")
         else:
-            estimator = spec.load()(**state["params"])
+            estimator = own(**state["params"])
             estimator.set_state(state["state"])
         return cls(spec, state.get("params", {}), Encoder(**state["input"]), estimator)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import polars as pl
@@ -52,6 +52,21 @@ class Encoder:
             centre, scale = np.nan_to_num(np.nanmean(matrix, axis=0)), np.nanstd(matrix, axis=0)
         return cls(form, kinds, levels, centre, np.where(scale > 1e-12 * np.abs(centre), scale, 1.0))
 
+    def check(self, offered: Mapping[str, Kind | None]) -> None:
+        """Raise unless this encoder, which came from a file, can encode such columns."""
+        worded = {name for name, kind in self.kinds.items() if kind not in _NUMERIC and self.form != "frame"}
+        shape = () if self.form in ("frame", "codes") else (len(self.kinds),)
+        if not (
+            self.form in get_args(Input)
+            and all(name in offered and offered[name] in (None, kind) for name, kind in self.kinds.items())
+            and self._enums.keys() == worded
+            and all(
+                np.shape(part) == shape and (part is None) == (not shape)
+                for part in (self.centre, self.scale)
+            )
+        ):
+            raise ValueError("a plugin's input does not fit the columns")
+
     def encode(self, frame: pl.DataFrame) -> Any:
         if self.form == "frame":
             return pick(frame, self.kinds)
@@ -91,7 +106,7 @@ class Encoder:
 
     @cached_property
     def _enums(self) -> dict[str, pl.Enum]:
-        return {name: pl.Enum(levels) for name, levels in self.levels.items()}
+        return {name: pl.Enum(pl.Series(levels, dtype=pl.String)) for name, levels in self.levels.items()}
 
     @cached_property
     def _codes(self) -> dict[str, dict[str, int]]:

@@ -12,6 +12,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from autofs.pipeline.drift import profile_of
 from autofs.pipeline.fitted import Fitted
 from autofs.pipeline.pipeline import Parts
 from autofs.search.bench import Bench, Ledger, StepError
@@ -113,7 +114,8 @@ def _parts(bench: Bench, made: Sequence[Made], columns: Columns, model: Fitted |
             blocks.append(one.block.renamed(names))
     read = {*columns.features, *(name for block in blocks for name in block.inputs)}
     schema = data.table.schema.select([name for name in data.table.schema.kinds if name in read])
-    return Parts(schema, data.columns, tuple(blocks), tuple(columns.features), data.target, model)
+    outputs, profile = tuple(columns.features), profile_of(bench.train, schema.kinds)
+    return Parts(schema, data.columns, tuple(blocks), outputs, data.target, model, profile, data.weight)
 
 
 def _table(bench: Bench, columns: Columns) -> bytes:

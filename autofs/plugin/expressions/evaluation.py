@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
-from operator import itemgetter
 from typing import Any
 
 import polars as pl
 
 from autofs.plugin.expressions.lookups import STATISTICS, Lookup, keys_of
-from autofs.plugin.expressions.operators import OPERATORS
+from autofs.plugin.expressions.operators import OPERATORS, arguments
 from autofs.plugin.expressions.tree import Call, Column, Constant, Expression
 
 Row = Mapping[str, Any]
@@ -18,23 +17,44 @@ Leaves = Callable[[Column | Call], pl.Series]
 
 
 def evaluate(nodes: list[Expression], leaves: Leaves) -> list[pl.Series]:
-    """The values of expressions, given those of their columns and lookups. Numbers come out finite or null."""
-    inputs: dict[Column | Call, str] = {}
+    """The values of expressions, given those of their columns and lookups. Numbers come out finite or null.
 
-    def build(node: Expression) -> pl.Expr:
+    Each level of the trees is one call to polars, so a part that is used twice is computed once.
+    """
+    # Columns go by number, since polars reads names such as "*" and "^a$" as patterns.
+    slots: dict[Expression, tuple[str, int]] = {}
+    inputs: list[pl.Series] = []
+    levels: dict[int, list[pl.Expr]] = {}
+
+    def place(node: Expression) -> tuple[str, int]:
+        """The name of a node's column, and the level that computes it."""
+        if node in slots:
+            return slots[node]
         if isinstance(node, Constant):
-            return pl.lit(node.value, pl.String if isinstance(node.value, str) else pl.Float64)
-        if isinstance(node, Column) or node.op in STATISTICS:
-            # Inputs go by number, since polars reads names such as "*" and "^a$" as patterns.
-            return pl.col(inputs.setdefault(node, str(len(inputs))))
-        operator = OPERATORS[node.op]
-        if operator.parameters[-1] in ("word", "count"):
-            return operator.column(build(node.args[0]), node.args[1].value)  # type: ignore[union-attr]
-        return operator.column(*map(build, node.args))
+            level, expression = 1, _literal(node)
+        elif isinstance(node, Column) or node.op in STATISTICS:
+            name = str(len(slots))
+            inputs.append(_finite(_as_input(leaves(node))).alias(name))
+            return slots.setdefault(node, (name, 0))
+        else:
+            operator, (args, written) = OPERATORS[node.op], arguments(node)
+            placed = [place(arg) for arg in args]
+            level = 1 + max(below for _, below in placed)
+            expression = operator.column(*(pl.col(name) for name, _ in placed), *written)
+        name = str(len(slots))
+        levels.setdefault(level, []).append(expression.alias(name))
+        return slots.setdefault(node, (name, level))
 
-    expressions = [build(node).alias(str(i)) for i, node in enumerate(nodes)]
-    frame = pl.DataFrame({name: _as_input(leaves(leaf)) for leaf, name in inputs.items()})
-    return [_finite(series) for series in frame.select(expressions).get_columns()]
+    names = [place(node)[0] for node in nodes]
+    frame = pl.DataFrame(inputs)
+    for level in sorted(levels):
+        made = frame.with_columns(levels[level]).get_columns()[frame.width :]
+        frame = frame.hstack([_finite(series) for series in made])
+    return [frame.get_column(name) for name in names]
+
+
+def _literal(node: Constant) -> pl.Expr:
+    return pl.lit(node.value, pl.String if isinstance(node.value, str) else pl.Float64)
 
 
 def _as_input(series: pl.Series) -> pl.Series:
@@ -49,27 +69,16 @@ def _finite(series: pl.Series) -> pl.Series:
 
 def compile_row(node: Expression, lookups: Mapping[Call, Lookup]) -> Callable[[Row], Any]:
     """A function from a parsed row to the value that ``evaluate`` gives it."""
-    compute = _compile(node, lookups)
-
-    def finite(row: Row) -> Any:
-        value = compute(row)
-        if isinstance(value, bool):
-            return float(value)
-        return None if isinstance(value, float) and not math.isfinite(value) else value
-
-    return finite
-
-
-def _compile(node: Expression, lookups: Mapping[Call, Lookup]) -> Callable[[Row], Any]:
     if isinstance(node, Column):
-        return itemgetter(node.name)
+        name = node.name
+        return lambda row: float(value) if isinstance(value := row[name], bool) else value
     if isinstance(node, Constant):
         constant = node.value
         return lambda _: constant
     if node.op in STATISTICS:
         keys, find = [compile_row(key, lookups) for key in keys_of(node)], lookups[node].find_one
         return lambda row: find(tuple([key(row) for key in keys]))
-    operator, args = OPERATORS[node.op], [_compile(arg, lookups) for arg in node.args]
+    operator, args = OPERATORS[node.op], [compile_row(arg, lookups) for arg in node.args]
     function, strict = operator.value, operator.strict
 
     def apply(row: Row) -> Any:
@@ -80,6 +89,6 @@ def _compile(node: Expression, lookups: Mapping[Call, Lookup]) -> Callable[[Row]
             value = function(*values)
         except (ValueError, OverflowError):
             return None
-        return float(value) if isinstance(value, int) else value
+        return None if isinstance(value, float) and not math.isfinite(value) else value
 
     return apply

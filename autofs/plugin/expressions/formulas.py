@@ -4,22 +4,31 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 import polars as pl
 
+from autofs.errors import UserError
+from autofs.plugin.expressions.checking import TOO_DEEP, type_of
 from autofs.plugin.expressions.evaluation import Row, compile_row, evaluate
-from autofs.plugin.expressions.lookups import Lookup, keys_of, lookups_in
+from autofs.plugin.expressions.lookups import STATISTICS, Lookup, by_table, keys_of, lookups_in
 from autofs.plugin.expressions.printing import formula
-from autofs.plugin.expressions.tree import Call, Column, Expression, columns_of
+from autofs.plugin.expressions.tree import MAX_DEPTH, Call, Column, Expression, columns_of, depth_of
 from autofs.terms import Kind
+
+_DTYPES = {"number": pl.Float64(), "text": pl.String(), "time": pl.Datetime("us")}
 
 
 @dataclass(frozen=True, eq=False)
 class Formulas:
     features: Mapping[str, Expression]
     lookups: Mapping[Call, Lookup]
+
+    def __post_init__(self) -> None:
+        # A deeper one could be saved, but never loaded.
+        if any(depth_of(node) > MAX_DEPTH for node in self.features.values()):
+            raise UserError(TOO_DEEP)
 
     @property
     def inputs(self) -> list[str]:
@@ -32,16 +41,22 @@ class Formulas:
         return Formulas(features, {part: self.lookups[part] for part in used})
 
     def transform(self, frame: pl.DataFrame) -> pl.DataFrame:
-        @cache
-        def leaf(node: Column | Call) -> pl.Series:
-            if isinstance(node, Column):
-                return frame.get_column(node.name)
-            keys = evaluate(list(keys_of(node)), leaf)
-            return self.lookups[node].find(pl.DataFrame({f"key{i}": key for i, key in enumerate(keys)}))
+        found: dict[Call, pl.Series] = {}
 
+        def leaf(node: Column | Call) -> pl.Series:
+            return frame.get_column(node.name) if isinstance(node, Column) else found[node]
+
+        for group in self.tables:
+            first, lookup = next(iter(group.items()))
+            positions = lookup.positions(evaluate(list(keys_of(first)), leaf))
+            found.update({node: one.at(positions) for node, one in group.items()})
         return pl.DataFrame(
             dict(zip(self.features, evaluate(list(self.features.values()), leaf), strict=True))
         )
+
+    @cached_property
+    def tables(self) -> list[dict[Call, Lookup]]:
+        return by_table(self.lookups)
 
     def transform_row(self, row: Row) -> dict[str, Any]:
         return {name: compute(row) for name, compute in self._compiled}
@@ -66,12 +81,25 @@ class Formulas:
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any], kinds: Mapping[str, Kind]) -> Formulas:
-        from autofs.plugin.expressions.parsing import parse
+        from autofs.plugin.expressions.parsing import parse_any_length
 
-        lookups: dict[Any, Lookup] = {
-            parse(entry["formula"], kinds): Lookup(entry["keys"], entry["values"], float(entry["default"]))
-            for entry in state["lookups"]
-        }
-        features = {name: parse(text, kinds) for name, text in state["features"]}
+        lookups = {}
+        for entry in state["lookups"]:
+            node = parse_any_length(entry["formula"], kinds)
+            if not (isinstance(node, Call) and node.op in STATISTICS):
+                raise ValueError(f"{entry['formula']} is no lookup")
+            lookups[node] = Lookup(entry["keys"], entry["values"], float(entry["default"]))
+            _check_fit(node, lookups[node], kinds)
+        features = {name: parse_any_length(text, kinds) for name, text in state["features"]}
         # Renaming to the same names finds a lookup that the state lacks now, and not at the first row.
         return cls(features, lookups).renamed({name: name for name in features})
+
+
+def _check_fit(node: Call, lookup: Lookup, kinds: Mapping[str, Kind]) -> None:
+    dtypes = [(f"key{i}", _DTYPES[type_of(key, kinds)]) for i, key in enumerate(keys_of(node))]
+    if (
+        list(lookup.keys.schema.items()) != dtypes
+        or (lookup.values.shape, lookup.values.dtype) != ((lookup.keys.height,), float)
+        or lookup.keys.is_duplicated().any()
+    ):
+        raise ValueError(f"the table of {formula(node)} does not fit its keys")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -55,14 +57,34 @@ class Lookup:
     values: np.ndarray
     default: float
 
-    def find(self, keys: pl.DataFrame) -> pl.Series:
-        table = self.keys.with_columns(value=self.values)
-        joined = keys.join(table, on=self.keys.columns, how="left", nulls_equal=True, maintain_order="left")
-        return joined["value"].fill_null(self.default)
+    def find_one(self, key: tuple[Any, ...]) -> float | None:
+        value = self._by_key.get(key, self.default)
+        return value if math.isfinite(value) else None
 
-    def find_one(self, key: tuple[Any, ...]) -> float:
-        return self._by_key.get(key, self.default)
+    def positions(self, keys: list[pl.Series]) -> np.ndarray:
+        """Where each row's keys stand in the table, with -1 for those never seen."""
+        rows = pl.DataFrame(dict(zip(self.keys.columns, keys, strict=True)))
+        table = self.keys.with_row_index("at")
+        joined = rows.join(table, on=self.keys.columns, how="left", nulls_equal=True, maintain_order="left")
+        return joined["at"].cast(pl.Int64).fill_null(-1).to_numpy()
+
+    def at(self, positions: np.ndarray) -> pl.Series:
+        return pl.Series(np.append(self.values, self.default)[positions])
 
     @cached_property
     def _by_key(self) -> dict[tuple[Any, ...], float]:
         return dict(zip(self.keys.iter_rows(), self.values.tolist(), strict=True))
+
+
+def by_table(lookups: Mapping[Call, Lookup]) -> list[dict[Call, Lookup]]:
+    """Lookups grouped by their keys, so that one join serves each group."""
+    groups: dict[tuple[Expression, ...], list[dict[Call, Lookup]]] = {}
+    for node, lookup in lookups.items():
+        alike = groups.setdefault(keys_of(node), [])
+        for group in alike:
+            if next(iter(group.values())).keys.equals(lookup.keys):
+                group[node] = lookup
+                break
+        else:
+            alike.append({node: lookup})
+    return [group for alike in groups.values() for group in alike]

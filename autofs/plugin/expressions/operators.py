@@ -2,7 +2,8 @@
 
 Each is defined twice, side by side: for polars columns, and for single values, which is what makes one-row
 prediction fast. A missing argument gives a missing result, except where ``strict`` is off. So does a value
-outside a function's domain, such as a zero divisor. Conditions are the numbers 1 and 0.
+outside a function's domain, such as a zero divisor, and one that overflows. Conditions are the numbers 1 and 0.
+A new function also needs its line in ``autofs.pipeline.export.sql_functions`` and in ``docs/expressions.md``.
 """
 
 from __future__ import annotations
@@ -12,10 +13,13 @@ import operator
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
+from functools import reduce
 from typing import Any, Literal
 
 import polars as pl
+
+from autofs.plugin.expressions.tree import Call, Constant, Expression
 
 Type = Literal["number", "text", "time"]
 # A parameter's type: one of the above, any of them, or a constant that is written in the formula.
@@ -43,6 +47,15 @@ class Operator:
 
 def _number(condition: pl.Expr) -> pl.Expr:
     return condition.cast(pl.Float64)
+
+
+def _spread(b: pl.Expr, a: pl.Expr) -> pl.Expr:
+    """``b`` as a full column. Given a constant, polars multiplies by its inverse, and 49 / 49 falls short of 1."""
+    return b + a * 0
+
+
+def _divide(a: pl.Expr, b: pl.Expr) -> pl.Expr:
+    return pl.when(b != 0).then(a / _spread(b, a))
 
 
 def _compare(name: str, test: Callable[[Any, Any], Any], kind: Parameter = "number") -> Operator:
@@ -75,6 +88,11 @@ def _sum(*parts: pl.Expr) -> pl.Expr:
     return pl.when(_present(*parts) > 0).then(total)
 
 
+def _total(values: list[float]) -> float:
+    # The built-in sum compensates for rounding, from Python 3.12 on.
+    return reduce(operator.add, values)
+
+
 def _lower(text: pl.Expr) -> pl.Expr:
     # Only ASCII letters change: engines disagree on the case of others.
     return text.str.replace_many(_ASCII_UPPER, [letter.lower() for letter in _ASCII_UPPER])
@@ -96,19 +114,19 @@ OPERATORS: dict[str, Operator] = {
     "add": Operator(_NN, "{0}_plus_{1}", operator.add, operator.add),
     "subtract": Operator(_NN, "{0}_minus_{1}", operator.sub, operator.sub),
     "multiply": Operator(_NN, "{0}_times_{1}", operator.mul, operator.mul),
-    "divide": Operator(
-        _NN, "{0}_per_{1}", lambda a, b: pl.when(b != 0).then(a / b), lambda a, b: a / b if b else None
-    ),
+    "divide": Operator(_NN, "{0}_per_{1}", _divide, lambda a, b: a / b if b else None),
     "mod": Operator(
         _NN,
         "{0}_mod_{1}",
-        lambda a, b: pl.when(b != 0).then(a - b * (a / b).floor()),
+        lambda a, b: a - b * _divide(a, b).floor(),
         lambda a, b: a - b * math.floor(a / b) if b else None,
     ),
     "power": Operator(
         _NN,
         "{0}_to_the_{1}",
-        lambda a, b: pl.when((a > 0) | ((a == 0) & (b >= 0)) | ((a < 0) & (b == b.floor()))).then(a.pow(b)),
+        lambda a, b: pl.when((a > 0) | ((a == 0) & (b >= 0)) | ((a < 0) & (b == b.floor()))).then(
+            a.pow(_spread(b, a))
+        ),
         math.pow,
     ),
     "negate": Operator(_N, "minus_{0}", operator.neg, operator.neg),
@@ -158,8 +176,8 @@ OPERATORS: dict[str, Operator] = {
     "coalesce": _across("first", pl.coalesce, lambda values: values[0]),
     "least": _across("least", pl.min_horizontal, min),
     "greatest": _across("greatest", pl.max_horizontal, max),
-    "sum_of": _across("sum", _sum, sum),
-    "mean_of": _across("mean", lambda *x: _sum(*x) / _present(*x), lambda v: sum(v) / len(v)),
+    "sum_of": _across("sum", _sum, _total),
+    "mean_of": _across("mean", lambda *x: _divide(_sum(*x), _present(*x)), lambda v: _total(v) / len(v)),
     "count_missing": Operator(
         ("any",),
         "missing_among_{all}",
@@ -180,8 +198,8 @@ OPERATORS: dict[str, Operator] = {
     "days_between": Operator(
         ("time", "time"),
         "days_from_{0}_to_{1}",
-        lambda a, b: (b.dt.epoch("us") - a.dt.epoch("us")) / _MICROSECONDS_A_DAY,
-        lambda a, b: (b - a).total_seconds() / 86_400,
+        lambda a, b: _divide(_number(b.dt.epoch("us") - a.dt.epoch("us")), pl.lit(_MICROSECONDS_A_DAY)),
+        lambda a, b: float((b - a) // timedelta(microseconds=1)) / _MICROSECONDS_A_DAY,
     ),
     "length": Operator(
         ("text",), "{0}_length", lambda s: _number(s.str.len_chars()), lambda s: float(len(s))
@@ -226,3 +244,11 @@ OPERATORS: dict[str, Operator] = {
         "text",
     ),
 }
+
+
+def arguments(node: Call) -> tuple[tuple[Expression, ...], tuple[float | str, ...]]:
+    """A call's arguments that are computed, and the word or count that is written after them."""
+    last = node.args[-1]
+    if OPERATORS[node.op].parameters[-1] in ("word", "count") and isinstance(last, Constant):
+        return node.args[:-1], (last.value,)
+    return node.args, ()

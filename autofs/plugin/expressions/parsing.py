@@ -11,13 +11,21 @@ from sqlglot import exp, parser, tokens
 from sqlglot.errors import SqlglotError
 
 from autofs.errors import UserError
-from autofs.plugin.expressions.checking import type_of
+from autofs.plugin.expressions.checking import TOO_DEEP, type_of
 from autofs.plugin.expressions.printing import KEYWORDS
-from autofs.plugin.expressions.tree import Call, Column, Constant, Expression, call, columns_of
+from autofs.plugin.expressions.tree import (
+    MAX_DEPTH,
+    Call,
+    Column,
+    Constant,
+    Expression,
+    call,
+    columns_of,
+    depth_of,
+)
 from autofs.terms import Kind
 
 MAX_CHARACTERS = 20_000
-MAX_DEPTH = 24
 
 _BINARY: dict[type, str] = {
     exp.Add: "add",
@@ -45,6 +53,8 @@ class _Tokenizer(tokens.Tokenizer):
     KEYWORDS: ClassVar = {
         word: tokens.Tokenizer.KEYWORDS[word] for word in (*KEYWORDS, "<=", ">=", "<>", "!=", "==")
     }
+    # As a comment, a--b would quietly be read as a.
+    COMMENTS: ClassVar = []
 
 
 class _Parser(parser.Parser):
@@ -68,15 +78,23 @@ def parse(text: str, kinds: Mapping[str, Kind]) -> Expression:
     """
     if len(text) > MAX_CHARACTERS:
         raise UserError(f"A formula may have {MAX_CHARACTERS:,} characters, and this has {len(text):,}.")
+    return parse_any_length(text, kinds)
+
+
+def parse_any_length(text: str, kinds: Mapping[str, Kind]) -> Expression:
+    """For saved formulas: a plugin may have summed thousands of columns."""
     try:
         statements = _Parser().parse(_Tokenizer().tokenize(text), text)
     except RecursionError:
-        raise UserError(f"A formula may nest {MAX_DEPTH} levels deep.") from None
+        raise UserError(TOO_DEEP) from None
     except (SqlglotError, ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
         raise UserError(f"{text[:80]!r} is not a formula of the expression language.") from None
     if len(statements) != 1 or statements[0] is None:
         raise UserError("Give exactly one formula.")
     node = _convert(statements[0], 0)
+    # NOT, IN and the like stand for several levels.
+    if depth_of(node) > MAX_DEPTH:
+        raise UserError(TOO_DEEP)
     if type_of(node, kinds) == "time":
         raise UserError("A formula gives a number or a text. Take a part of the time, such as hour(...).")
     if not columns_of(node):
@@ -85,8 +103,9 @@ def parse(text: str, kinds: Mapping[str, Kind]) -> Expression:
 
 
 def _convert(node: Any, depth: int) -> Expression:
-    if depth > MAX_DEPTH:
-        raise UserError(f"A formula may nest {MAX_DEPTH} levels deep.")
+    # One more than the limit, for the sign of a negative constant.
+    if depth > MAX_DEPTH + 1:
+        raise UserError(TOO_DEEP)
 
     def inner(child: Any) -> Expression:
         return _convert(child, depth + 1)
@@ -95,7 +114,7 @@ def _convert(node: Any, depth: int) -> Expression:
     if kind in _BINARY:
         return call(_BINARY[kind], inner(node.this), inner(node.expression))
     if kind is exp.Paren:
-        return inner(node.this)
+        return _convert(node.this, depth)
     if kind is exp.Column and len(node.parts) == 1 and type(node.this) is exp.Identifier:
         return Column(node.name)
     if kind is exp.Literal:

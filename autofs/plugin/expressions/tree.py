@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+MAX_DEPTH = 24
+
 
 @dataclass(frozen=True)
 class Column:
@@ -44,6 +46,11 @@ def walk(node: Expression) -> Iterator[Expression]:
         for arg in node.args:
             yield from walk(arg)
     yield node
+
+
+def depth_of(node: Expression) -> int:
+    """How many functions lie inside one another."""
+    return 1 + max(map(depth_of, node.args), default=0) if isinstance(node, Call) else 0
 
 
 def columns_of(node: Expression) -> list[str]:

@@ -1,0 +1,163 @@
+"""What a pipeline is made of, working on polars frames."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from autofs.errors import UserError
+from autofs.pipeline import archive
+from autofs.pipeline.blocks import Block, Opaque, block_from_state, block_state, compute, kinds_of
+from autofs.pipeline.drift import ColumnProfile, Drift, Profile
+from autofs.pipeline.fitted import Fitted, PluginError
+from autofs.pipeline.model import predict_with
+from autofs.plugin.expressions.formulas import Formulas
+from autofs.table.frames import to_frame
+from autofs.table.schema import Schema
+from autofs.table.target import Target
+from autofs.terms import Kind, Notice
+
+log = logging.getLogger("autofs")
+Warn = Callable[[Notice], None]
+
+
+def log_notice(notice: Notice) -> None:
+    log.warning(notice.message)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Parts:
+    """``schema`` has only the columns that the pipeline reads, and ``profile`` describes them.
+
+    ``columns`` are all the training table's, which tell a new file's header from its first row. ``weight``
+    names the one that held the rows' weights.
+    """
+
+    schema: Schema
+    columns: tuple[str, ...]
+    blocks: tuple[Block, ...]
+    outputs: tuple[str, ...]
+    target: Target | None
+    model: Fitted | None
+    profile: Profile = field(default_factory=dict)
+    weight: str | None = None
+
+    @cached_property
+    def reads_history(self) -> bool:
+        return any(isinstance(block, Opaque) and block.fitted.spec.needs_time for block in self.blocks)
+
+    def features(
+        self, rows: pl.DataFrame, warn: Warn = log_notice, drift: Drift | None = None
+    ) -> pl.DataFrame:
+        frame, y = self.schema.parse(rows, warn), None
+        if not frame.height:
+            raise UserError("There are no rows. Give a table with at least one.")
+        if drift is not None:
+            drift.add(frame)
+        if self.reads_history and self.target and self.target.name in rows.columns:
+            y = self.target.encode(rows.get_column(self.target.name))
+        columns = frame.to_dict()
+        for block in self.blocks:
+            columns.update(compute(block, frame, y).to_dict())
+        return pl.DataFrame([columns[name] for name in self.outputs])
+
+    def row_features(self, row: Mapping[str, Any]) -> dict[str, Any]:
+        """``features`` for one row. Formulas and lookups are computed without polars, which is far quicker."""
+        if len(self._formulas) < len(self.blocks):
+            return self.features(to_frame([row])).row(0, named=True)
+        parsed = self.schema.parse_row(row, log_notice)
+        values = dict(parsed)
+        for block in self._formulas:
+            values.update(block.transform_row(parsed))
+        return {name: values[name] for name in self.outputs}
+
+    @cached_property
+    def _formulas(self) -> list[Formulas]:
+        return [block for block in self.blocks if isinstance(block, Formulas)]
+
+    def predictor(self) -> tuple[Target, Fitted]:
+        if self.model is None or self.target is None:
+            raise UserError("This pipeline was fitted without a target to predict. Use transform.")
+        return self.target, self.model
+
+    def scores(self, rows: pl.DataFrame, warn: Warn = log_notice, drift: Drift | None = None) -> np.ndarray:
+        """A number for each row, or a probability for each row and class. ``drift`` is shown the rows."""
+        target, model = self.predictor()
+        x = model.encoder.encode(self.features(rows, warn, drift))
+        return predict_with(model.estimator, x, target.task, len(target.classes))
+
+    def row_scores(self, row: Mapping[str, Any]) -> np.ndarray:
+        target, model = self.predictor()
+        if model.encoder.form == "frame":
+            return self.scores(to_frame([row]))
+        x = model.encoder.encode_row(self.row_features(row))
+        return predict_with(model.estimator, x, target.task, len(target.classes))
+
+    def predictions(
+        self, rows: pl.DataFrame, warn: Warn = log_notice, drift: Drift | None = None
+    ) -> pl.DataFrame:
+        """The column ``prediction``, and ``probability_<label>`` for each class."""
+        target, scores = self.predictor()[0], self.scores(rows, warn, drift)
+        if target.task == "regression":
+            return pl.DataFrame({"prediction": scores})
+        chances = {f"probability_{label}": scores[:, code] for code, label in enumerate(target.classes)}
+        return pl.DataFrame({"prediction": target.decode(scores.argmax(axis=1)), **chances})
+
+    def to_bytes(self) -> bytes:
+        return archive.pack(
+            {
+                "schema": self.schema.to_json(),
+                "columns": self.columns,
+                "weight": self.weight,
+                "profile": [[name, column.get_state()] for name, column in self.profile.items()],
+                "blocks": [block_state(block) for block in self.blocks],
+                "outputs": self.outputs,
+                "target": self.target and self.target.to_json(),
+                "model": self.model and self.model.get_state(),
+            }
+        )
+
+    @classmethod
+    def from_bytes(cls, content: bytes, source: str, with_model: bool = True) -> Parts:
+        """Without the model, its library is not imported either."""
+        state = archive.unpack(content, source)
+        try:
+            schema = Schema.from_json(state["schema"])
+            parts = cls(
+                schema,
+                tuple(state["columns"]),
+                tuple(block_from_state(block, schema.kinds) for block in state["blocks"]),
+                tuple(state["outputs"]),
+                None if state["target"] is None else Target.from_json(state["target"]),
+                None if state["model"] is None or not with_model else Fitted.from_state(state["model"]),
+                {name: ColumnProfile.from_state(column) for name, column in state["profile"]},
+                state["weight"],
+            )
+            parts._check()
+        except PluginError:
+            raise
+        except Exception as error:
+            raise archive.damaged(source, error) from error
+        return parts
+
+    def _check(self) -> None:
+        """Find out now, and not at the first request, that the saved parts do not belong together."""
+        if not all(isinstance(name, str) for name in (*self.columns, *self.outputs)):
+            raise TypeError("a column's name is not text")
+        if not self.outputs or len(set(self.outputs)) < len(self.outputs):
+            raise ValueError("its features are lacking or repeated")
+        kinds: dict[str, Kind | None] = {**self.schema.kinds}
+        for block in self.blocks:
+            kinds.update(kinds_of(block, self.schema.kinds))
+        if unknown := {*self.outputs} - {*kinds} | {*self.profile} - {*self.schema.kinds}:
+            raise ValueError(f"nothing makes the column {min(unknown)!r}")
+        if any(kinds[name] != "category" for name, one in self.profile.items() if one.labels is not None):
+            raise ValueError("a column that is no category has labels")
+        if self.model is not None:
+            self.model.encoder.check({name: kinds[name] for name in self.outputs})
