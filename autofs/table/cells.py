@@ -47,17 +47,24 @@ def markers(missing: Iterable[str | float]) -> tuple[str, ...]:
 
 def labels(series: pl.Series, missing: Sequence[str | float] = ()) -> pl.Series:
     """Any column as stripped strings with missing markers null. 7, 7.0 and "7" are one label."""
+    return labels_and_levels(series, missing)[0]
+
+
+def labels_and_levels(series: pl.Series, missing: Sequence[str | float] = ()) -> tuple[pl.Series, pl.Series]:
+    """A column's labels, and the distinct ones among them."""
     extra = markers(missing)
     text = as_text(series)
-    distinct = text.unique()
+    distinct = doubtful = text.unique()
     if len(distinct) > 256:
         stripped = distinct.str.strip_chars(BLANKS)
         if not stripped.equals(distinct):
-            text, distinct = text.str.strip_chars(BLANKS), stripped
-        distinct = distinct.filter(distinct.str.contains(_MAY_CHANGE) | distinct.is_in([*MARKERS, *extra]))
-    cells = [cell for cell in distinct.to_list() if cell is not None]
+            text, distinct = text.str.strip_chars(BLANKS), stripped.unique()
+        doubtful = distinct.filter(distinct.str.contains(_MAY_CHANGE) | distinct.is_in([*MARKERS, *extra]))
+    cells = [cell for cell in doubtful.to_list() if cell is not None]
     changes = {cell: new for cell in cells if (new := label(cell, extra)) != cell}
-    return text.replace(changes) if changes else text
+    if changes:
+        text, distinct = text.replace(changes), distinct.replace(changes).unique()
+    return text, distinct.drop_nulls()
 
 
 def as_text(series: pl.Series) -> pl.Series:

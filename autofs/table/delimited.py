@@ -1,14 +1,15 @@
-"""Delimited text. DuckDB finds the separator, Arrow reads regular files, and the csv module the rest."""
+"""Delimited text. DuckDB finds the separator; polars or Arrow reads even rows, and csv the rest."""
 
 import csv
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import polars as pl
 
 from autofs.errors import UserError
@@ -65,8 +66,17 @@ def read_delimited(path: Path, options: ReadOptions, expected: Sequence[str], wh
         above = records[layout.start - 1][0] - top.line if layout.start else 0
         start = top.after(list(islice(lines(text, top.offset), above)))
         padded = separator == " " or f"{separator} " in _QUOTED.sub("", "".join(sample[above:]))
-        block = 0 if padded or len(layout.names) == 1 else max(1 << 22, 8 * max(map(len, sample)))
-        frames = _frames(text, start, separator, layout, block, whole, keep_blank=bool(expected))
+        block = (
+            0
+            if padded or len(layout.names) == 1
+            else max(1 << 22, 8 * max(map(len, sample)), 1000 * len(layout.names))
+        )
+        frames: Iterable[pl.DataFrame]
+        at_once = whole and block and not any(line.endswith("\r") for line in [first, *sample])
+        if at_once and (frame := _at_once(text, start, separator, layout.names)) is not None:
+            frames = [frame]
+        else:
+            frames = _frames(text, start, separator, layout, block, keep_blank=bool(expected))
         yield from trimmed(frames, layout, new_rows=bool(expected))
 
 
@@ -130,8 +140,33 @@ def _records(path: Path, start: _Place, separator: str) -> Iterator[tuple[int, l
         ) from None
 
 
+def _at_once(path: Path, start: _Place, separator: str, names: list[str]) -> pl.DataFrame | None:
+    """All rows at polars' speed, or None unless each is sure to have had all of its cells."""
+    try:
+        frame = pl.read_csv(
+            path.absolute(),
+            glob=False,
+            has_header=False,
+            skip_lines=start.line,
+            separator=separator,
+            schema=dict.fromkeys(names, pl.String),
+            null_values="",
+            truncate_ragged_lines=False,
+        )
+    except pl.exceptions.PolarsError:
+        return None
+    if frame.to_series(-1).has_nulls():
+        # polars fills up short rows and blank lines without a word.
+        with path.open("rb") as stream:
+            stream.seek(start.offset)
+            blocks = (np.frombuffer(block, np.uint8) for block in iter(lambda: stream.read(1 << 20), b""))
+            count = sum(np.count_nonzero(block == ord(separator)) for block in blocks)
+        return frame if count == frame.height * (frame.width - 1) else None
+    return frame
+
+
 def _frames(
-    path: Path, start: _Place, separator: str, layout: Layout, block: int, whole: bool, keep_blank: bool
+    path: Path, start: _Place, separator: str, layout: Layout, block: int, keep_blank: bool
 ) -> Iterator[pl.DataFrame]:
     """Read at Arrow's speed for as long as the rows are regular, and from there on one by one."""
     import pyarrow as pa
@@ -139,7 +174,7 @@ def _frames(
     done, last = 0, None
     if block:
         try:
-            for frame in _regular(path, start, separator, layout.names, block, whole):
+            for frame in _regular(path, start, separator, layout.names, block):
                 if last is not None:
                     done += last.height
                     yield last
@@ -163,13 +198,11 @@ def _frames(
 
 
 def _regular(
-    path: Path, start: _Place, separator: str, names: list[str], block: int, whole: bool
+    path: Path, start: _Place, separator: str, names: list[str], block: int
 ) -> Iterator[pl.DataFrame]:
     import pyarrow as pa
     from pyarrow import csv as arrow_csv
 
-    if whole:
-        block = max(block, min(1 << 28, 4096 * len(names)))
     settings = (
         arrow_csv.ReadOptions(column_names=names, block_size=block),
         arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True),
@@ -180,7 +213,7 @@ def _regular(
     # Arrow reads ahead in a thread, and closes the file once that has let go of it.
     stream = pa.OSFile(str(path))
     stream.seek(start.offset)
-    for part in [arrow_csv.read_csv(stream, *settings)] if whole else arrow_csv.open_csv(stream, *settings):
+    for part in arrow_csv.open_csv(stream, *settings):
         yield pl.DataFrame(part)
 
 

@@ -128,7 +128,7 @@ def _from_pandas(column: Any) -> pl.Series:
         return levels.cast(pl.Categorical).gather(codes)
     if dtype.name.startswith(("period", "interval", "Sparse")):
         return _from_objects(column.tolist())
-    return pl.from_pandas(column.rename(""))
+    return pl.Series(column.rename(""))
 
 
 def _from_array(array: np.ndarray) -> pl.Series:

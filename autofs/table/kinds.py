@@ -16,7 +16,7 @@ import polars as pl
 
 from autofs.errors import UserError, nearest
 from autofs.table import dates, numbers, parsing
-from autofs.table.cells import GAPS, TRUTH, as_text, labels, markers, quoted
+from autofs.table.cells import GAPS, TRUTH, as_text, labels, labels_and_levels, markers, quoted
 from autofs.table.limits import check_cells, check_width
 from autofs.table.reading import ReadOptions, read_file
 from autofs.table.rules import Column
@@ -284,11 +284,10 @@ class _Typer:
         name = column.name
         values = numbers.without_gaps(values, self.missing)
         series = pl.Series(name, values, nan_to_null=True)
-        known = values[~np.isnan(values)] if series.null_count() else values
-        if not len(known):
+        if series.null_count() == len(series):
             return _Typed(column, series)
-        low, high = float(known.min()), float(known.max())
-        whole = low.is_integer() and high.is_integer() and bool((known == np.floor(known)).all())
+        low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+        whole = low.is_integer() and high.is_integer() and not (values > np.floor(values)).any()
         # Only among whole numbers in the thousands is 1.234 likely to be anything but what programs mean.
         if column.point_is_decimal is None and not (whole and max(-low, high) >= 1000):
             column = replace(column, point_is_decimal=True)
@@ -305,9 +304,9 @@ class _Typer:
                     f"Column {name!r} is read as numbers, but may hold spreadsheet dates or Unix times. "
                     f"If so, set data.kinds.{name}=datetime.",
                 )
-        if whole and len(known) == len(values) and _identifies(name, known, low, high):
+        if whole and not series.null_count() and _identifies(name, values, low, high):
             return _Typed(Column(name, "identifier", self.missing), labels(series))
-        suspect = low in _USUAL_SENTINELS and 1 < (known == low).sum() == (known < low / 4).sum()
+        suspect = low in _USUAL_SENTINELS and 1 < (values == low).sum() == (values < low / 4).sum()
         return _Typed(column, series, low if suspect else None)
 
     def _dates(self, series: pl.Series) -> _Typed:
@@ -343,8 +342,7 @@ class _Typer:
     def _words(self, series: pl.Series, codes: bool = False) -> _Typed:
         name = series.name
         column = Column(name, "category", self.missing)
-        text = labels(series, self.missing)
-        distinct = text.unique().drop_nulls()
+        text, distinct = labels_and_levels(series, self.missing)
         levels = sorted(distinct.to_list()) if len(distinct) <= 1000 else []
         if not codes and _are_truths(levels):
             column = replace(column, kind="boolean")
@@ -389,7 +387,7 @@ def _few(bad: int, good: int) -> bool:
 def _holds_numbers(text: pl.Series, scan: numbers.Numbers) -> bool:
     """Whether the cells that are no numbers are stray ones, or labels in their own right as in 1, 2, 3+."""
     known = ~np.isnan(scan.values)
-    if not (good := int(known.sum())) or not scan.seen & numbers.UNREADABLE:
+    if not (good := int(np.count_nonzero(known))) or not scan.seen & numbers.UNREADABLE:
         return good > 0
     bad = scan.rows(numbers.UNREADABLE)
     variety = len(np.unique(scan.values[known][:: good // 10_000 + 1]))
@@ -401,7 +399,7 @@ def _holds_numbers(text: pl.Series, scan: numbers.Numbers) -> bool:
 def _is_constant(values: pl.Series) -> bool:
     if nulls := values.null_count():
         return nulls == len(values)
-    return values[0] == values[-1] and values.n_unique() == 1
+    return values[0] == values[-1] and (values == values.head(1)).all()
 
 
 def _identifies(name: str, values: np.ndarray, low: float, high: float) -> bool:

@@ -239,6 +239,9 @@ def trimmed(frames: Iterable[pl.DataFrame], layout: Layout, new_rows: bool) -> I
 def _rows_equal(frame: pl.DataFrame, cells: Row) -> np.ndarray:
     """The rows that hold just these cells. Each column is asked only about the rows that are left."""
     rows = np.arange(frame.height)
+    if frame.width and (first := frame.to_series()).dtype == pl.String:
+        # Comparing is far quicker than stripping. Blanks sort before any other character.
+        rows = ((first == cells[0]) | (first < "!")).fill_null(True).arg_true().to_numpy().astype(np.int64)
     for series, cell in zip(frame.iter_columns(), cells, strict=True):
         if not len(rows):
             break

@@ -104,7 +104,7 @@ class _Target:
     def beyond_chance(self, explained: float, levels: np.ndarray, tests: int) -> bool:
         """Whether so good a fit is unlikely to turn up by luck in any of `tests` columns."""
         # Twice the log likelihood ratio, against a bound on the tail of its chi-squared distribution.
-        height, groups = len(levels), max(1, np.count_nonzero(np.bincount(levels) > 1) - 1)
+        height, groups = len(levels), max(1, int((np.bincount(levels) > 1).sum()) - 1)
         if self.classes:
             counts = np.bincount(self.values)
             evidence = 2 * explained * float(counts @ np.log(height / counts))

@@ -82,42 +82,59 @@ def scan(columns: Sequence[pl.Series], missing: Sequence[str] = ()) -> list[Numb
 
 def _read(text: pl.Series, missing: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     """Try the quick spellings first, each on the cells that the one before left."""
-    values, marks, left = _plain(text, POINT, OPEN_POINT)
-    rows = np.flatnonzero(left)
-    if len(rows):
-        text = text.gather(rows).str.strip_chars(BLANKS)
-        values[rows], marks[rows], left = _plain(text, POINT, OPEN_POINT)
-        rows, text = rows[left], text.filter(left)
-    if len(rows):
-        values[rows], marks[rows], left = _plain(text.str.replace(",", ".", literal=True), COMMA, OPEN_COMMA)
-        rows, text = rows[left], text.filter(left)
-    if len(rows):
-        cells = text.to_frame("text")
-        found = cells.join(_dressed(cells.unique(), missing), on="text", how="left", maintain_order="left")
-        values[rows], marks[rows] = found["value"].to_numpy(), found["marks"].to_numpy()
+    spellings = [(False, False), (True, False), (True, True)]
+    if text.head(100).str.contains(r"^-?\d+,\d+$").any():
+        spellings.insert(0, (False, True))
+    values, marks = np.full(len(text), np.nan), np.zeros(len(text), np.uint8)
+    rows = None
+    for strip, comma in spellings:
+        text = text.str.strip_chars(BLANKS) if strip else text
+        found = _plain(text, comma)
+        if rows is None:
+            values, marks, rows = found[0], found[1], np.flatnonzero(found[2])
+        else:
+            values[rows], marks[rows], rows = found[0], found[1], rows[found[2]]
+        if not len(rows):
+            return values, marks
+        text = text.filter(found[2])
+    cells = text.to_frame("text")
+    rest = cells.join(_dressed(cells.unique(), missing), on="text", how="left", maintain_order="left")
+    values[rows], marks[rows] = rest["value"].to_numpy(), rest["marks"].to_numpy()
     return values, marks
 
 
-def _plain(text: pl.Series, sure: int, open_: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Cells in the spelling of programs: their values, their marks, and which cells are not such."""
-    cast = text.cast(pl.Float64, strict=False)
+def _plain(text: pl.Series, comma: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Cells with no more than a sign and a decimal mark: their values and marks, and which are left."""
+    mark, sure, open_ = (",", COMMA, OPEN_COMMA) if comma else (".", POINT, OPEN_POINT)
+    head = text.head(100)
+    cast = (
+        text.cast(pl.Int64, strict=False)
+        if head.cast(pl.Int64, strict=False).count() == head.count()
+        else None
+    )
+    if cast is not None and cast.null_count() == text.null_count():
+        values = cast.cast(pl.Float64).to_numpy(writable=True)
+        tail = np.zeros(len(text), np.uint8)
+    else:
+        cast = (text.str.replace(",", ".", literal=True) if comma else text).cast(pl.Float64, strict=False)
+        values = cast.to_numpy(writable=True)
+        tail = (text.str.len_bytes() - text.str.find(mark, literal=True)).fill_null(0).to_numpy()
     left = np.zeros(len(text), bool)
     if cast.null_count() > text.null_count():
         left = (cast.is_null() & text.is_not_null()).to_numpy()
-    values = cast.to_numpy(writable=True)
-    if cast.null_count() == len(text):
-        return values, np.zeros(len(text), np.uint8), left
+    marked = tail > 0
+    marks = marked.view(np.uint8) * np.uint8(sure)
+    if marked.all() and not (tail == 4).any():
+        return values, marks, left
+    if comma:
+        left = left | (~marked & text.str.contains(".", literal=True).fill_null(False).to_numpy())
     size = np.abs(values)
-    length = text.str.len_bytes()
-    tail = (length - text.str.find(".", literal=True)).fill_null(0).to_numpy()
-    pointed = tail > 0
     zero_first = text.str.starts_with("0").fill_null(False).to_numpy()
-    either = (tail == 4) & (size >= 1) & (size < 1000) & ~zero_first
-    marks = pointed.view(np.uint8) * np.uint8(sure) + either.view(np.uint8) * np.uint8(open_ - sure)
-    if len(odd := np.flatnonzero(~pointed & ((zero_first & (size >= 1)) | (size >= LARGEST_EXACT)))):
+    if len(odd := np.flatnonzero(~marked & ((zero_first & (size >= 1)) | (size >= LARGEST_EXACT)))):
         marks[odd[text.gather(odd).str.contains(r"^-?\d+$").to_numpy()]] = CODE
-    if len(odd := np.flatnonzero(either)):
-        marks[odd[text.gather(odd).str.contains("[eE]").to_numpy()]] = sure
+    if len(odd := np.flatnonzero(tail == 4)):
+        odd = odd[(size[odd] >= 1) & (size[odd] < 1000) & ~zero_first[odd]]
+        marks[odd[~text.gather(odd).str.contains("[eE]").to_numpy()]] = open_
     return values, marks, left
 
 

@@ -93,10 +93,11 @@ def _encoding(path: Path) -> str:
             block += pair
     from charset_normalizer import from_bytes
 
-    match = from_bytes(block, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
-    if match is None:
+    matches = from_bytes(block, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
+    if not matches:
         raise UnicodeError
-    return match.encoding
+    # Not best(), which judges by how much the text is like prose: it takes UTF-8's "−5" for Windows' "âˆ’5".
+    return min((match.encoding for match in matches), key=_ENCODINGS.index)
 
 
 def lines(path: Path, offset: int = 0) -> Iterator[str]:

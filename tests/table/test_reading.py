@@ -170,6 +170,11 @@ def test_a_late_decimal_and_a_late_accent_are_read(saved):
     assert read_table(saved(text.encode("cp1252"))).row(-1) == (0.1, "café")
 
 
+def test_utf8_with_many_symbols_is_not_taken_for_another_encoding(saved):
+    text = "a,b\n" + "".join(f"−{at}.5,it’s a note\n" for at in range(40))
+    assert read_table(saved(text)).row(1) == (-1.5, "it’s a note")
+
+
 def test_a_path_is_never_a_pattern(saved):
     saved("a,b\n8,9\n", "t1.csv")
     assert read_file(saved("a,b\n1,2\n", "t[1].csv")).rows() == [("1", "2")]
