@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 import time
 from collections.abc import Callable
@@ -66,6 +67,10 @@ class LightGBM:
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.context = context
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """All that cloning needs, with no import of scikit-learn."""
+        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
 
     def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
         context = self.context

@@ -29,6 +29,10 @@ class Linear:
         self.C = C
         self.context = context
 
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """All that cloning needs, with no import of scikit-learn."""
+        return {"C": self.C, "context": self.context}
+
     def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
         from sklearn.linear_model import LogisticRegression, Ridge
 
