@@ -4,17 +4,20 @@ import os
 import sys
 import time
 
-# The budget covers the whole command, imports included.
-STARTED = time.monotonic()
+# When the command began. The budget covers all of it, imports included.
+started = 0.0
 
 
 def main() -> None:
+    global started
+    started = time.monotonic()
     from autofs.cli.app import app
-    from autofs.cli.terminal import fail
+    from autofs.cli.terminal import fail, logs_as_warnings
     from autofs.errors import UserError
 
     try:
-        app(prog_name="autofs")
+        with logs_as_warnings():
+            app(prog_name="autofs")
     except UserError as error:
         fail(str(error))
         sys.exit(2)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import typer
 
-from autofs.cli import STARTED
+from autofs import cli
 from autofs.cli.progress import progress_bar
 from autofs.cli.terminal import print_table, say, warn
 from autofs.recipe.schema import Recipe
@@ -21,7 +21,7 @@ _INTERRUPTED = 130
 
 def run_and_print(recipe: Recipe, out: Path) -> None:
     with progress_bar() as show:
-        result = run_in_folder(recipe, out, Watcher(warn, show, STARTED))
+        result = run_in_folder(recipe, out, Watcher(warn, show, cli.started))
     _print_leaderboard(result)
     _print_features(result)
     summary, folder = result.summary, shlex.quote(str(out))

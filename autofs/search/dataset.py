@@ -50,6 +50,8 @@ def read_source(source: Source) -> pl.DataFrame:
 
 
 def make_dataset(data: Data, raw: pl.DataFrame, seed: int = 0) -> Dataset:
+    if not raw.height:
+        raise UserError("The table is empty: it has no rows. Check the file, or its sheet.")
     roles = {"target": data.target, "time": data.time, "group": data.group, "weight": data.weight}
     for role, name in roles.items():
         _require(raw, [] if name is None else [name], f"the {role}")
@@ -61,8 +63,6 @@ def make_dataset(data: Data, raw: pl.DataFrame, seed: int = 0) -> Dataset:
             )
     if data.target is None and data.task not in (None, "clustering"):
         raise UserError(f"The task {data.task} needs a target. Name it with --target, or data.target.")
-    if not raw.height:
-        raise UserError("The table is empty: it has no rows.")
 
     drop = list(data.drop)
     if (

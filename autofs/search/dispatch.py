@@ -6,7 +6,6 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from autofs.errors import UserError
 from autofs.search.plans import Activity, Failure, Job, Outcome
 from autofs.search.pool import Lost, Pool
 
@@ -85,8 +84,6 @@ class Dispatcher:
 
     def _placements(self) -> Iterator[tuple[int, Ticket]]:
         slots = self.pool.slots
-        if not slots:
-            raise UserError("No worker is left. Start some, and run the same command again to resume.")
         for ticket in list(self.queue):
             idle, part = [slot for slot in slots if slot not in self.running], ticket.job.part
             if not idle:

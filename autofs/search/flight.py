@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 
 from autofs.search.budget import Allowance
@@ -36,14 +36,14 @@ class Flight:
             if result is None:
                 break
             if isinstance(result, Failure):
-                self.end(dispatcher, "stopped" if result.late else "failed", result)
+                self.end(dispatcher, "stopped" if result.late else "failed", self._blamed(result))
                 break
             self.outcomes.append(result)
             if len(self.outcomes) == self.folds:
                 self.state = "complete"
             elif self._hopeless():
                 self.end(dispatcher, "pruned")
-        ahead = min(self.folds, len(self.outcomes) + len(dispatcher.pool.slots))
+        ahead = min(self.folds, len(self.outcomes) + max(1, len(dispatcher.pool.slots)))
         while self.state is None and len(self.tickets) < ahead:
             job = Job(self.plan, len(self.tickets), self.allowance.seconds)
             self.tickets.append(dispatcher.submit(job, self.allowance.limit))
@@ -52,6 +52,12 @@ class Flight:
         self.state, self.failure = state, failure
         for ticket in self.tickets:
             dispatcher.cancel(ticket, stop=state == "stopped")
+
+    def _blamed(self, failure: Failure) -> Failure:
+        """Where the worker could not say what it was doing, suspect the one step that is new."""
+        old = {step.key for step in self.parent.plan.steps} if self.parent else set()
+        new = [step.label for step in self.plan.steps if step.key not in old]
+        return replace(failure, label=new[0]) if failure.label is None and len(new) == 1 else failure
 
     def _hopeless(self) -> bool:
         if self.parent is None or self.move == "raw":

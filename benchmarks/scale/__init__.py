@@ -1,0 +1,1 @@
+"""Large tables, kills, unruly plugins and a Dask cluster."""

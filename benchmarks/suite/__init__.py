@@ -1,0 +1,1 @@
+"""The suite of 20 tables under the outside judge, beside the peers."""

@@ -1,0 +1,53 @@
+"""python -m benchmarks.suite [suite|unseen|budgets|samplers|openfe|planted] [--tables a,b] [--report]
+
+Each result is appended to runs/suite/results.jsonl as it comes, and is not measured again.
+"""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from benchmarks.judging import SHARED
+from benchmarks.suite import openfe, planted, tables
+from benchmarks.suite.runs import CURVE_TABLES, Results, suite_tables, unseen_tables
+
+PARTS = ("suite", "unseen", "budgets", "samplers", "openfe", "planted")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("parts", nargs="*", default=["suite"])
+    parser.add_argument("--shared", type=Path, default=SHARED)
+    parser.add_argument("--tables", type=lambda text: text.split(","))
+    parser.add_argument("--seeds", type=int, default=3, help="for tables under 5,000 rows")
+    parser.add_argument("--results", type=Path, default=Path("runs/suite/results.jsonl"))
+    parser.add_argument("--openfe-seconds", type=float, default=120)
+    parser.add_argument("--report", action="store_true", help="print the tables, and measure nothing")
+    options = parser.parse_args()
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"unknown part {min(unknown)}")
+    results, shared = Results(options.results, options.shared), options.shared
+    for part in () if options.report else options.parts:
+        if part in ("suite", "unseen"):
+            names = options.tables or (suite_tables if part == "suite" else unseen_tables)(shared)
+            for seed in range(options.seeds):
+                for name in names:
+                    if seed == 0 or results.is_small(name):
+                        results.measure(name, seed)
+        elif part == "planted":
+            planted.main()
+        else:
+            for name in options.tables or CURVE_TABLES:
+                if part == "budgets":
+                    for budget in (15, 60, 120):
+                        results.measure(name, budget=budget)
+                elif part == "samplers":
+                    results.measure(name, budget=60)
+                    results.measure(name, budget=60, sampler="random")
+                else:
+                    openfe.compare(name, results, options.openfe_seconds)
+    tables.report(results)
+
+
+main()

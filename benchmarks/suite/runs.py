@@ -1,0 +1,77 @@
+"""Measuring one table under the judge, once."""
+
+from __future__ import annotations
+
+import csv
+import json
+import shutil
+from pathlib import Path
+from typing import Any
+
+from benchmarks.judging import judge_fit
+
+CURVE_TABLES = ("california", "amazon_access", "phoneme", "kin8nm", "abalone")
+_SMALL = 5000
+
+
+def peers(shared: Path) -> dict[str, dict[str, str]]:
+    lines = (shared / "yardstick/peers.csv").read_text().splitlines()
+    return {row["table"]: row for row in csv.DictReader(line for line in lines if not line.startswith("#"))}
+
+
+def catalogue(shared: Path) -> dict[str, dict[str, Any]]:
+    entries = json.loads((shared / "data/catalog.json").read_text())
+    return {entry["name"]: entry for entry in entries if entry["file"].startswith("tables/")}
+
+
+def suite_tables(shared: Path) -> list[str]:
+    return list(peers(shared))
+
+
+def unseen_tables(shared: Path) -> list[str]:
+    return [name for name in catalogue(shared) if name not in peers(shared)]
+
+
+class Results:
+    def __init__(self, path: Path, shared: Path) -> None:
+        self.path, self.shared = path, shared
+        self.rows = [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+
+    def is_small(self, table: str) -> bool:
+        return catalogue(self.shared)[table]["rows"] < _SMALL
+
+    def find(self, **wanted: Any) -> list[dict[str, Any]]:
+        return [row for row in self.rows if all(row.get(key) == value for key, value in wanted.items())]
+
+    def add(self, row: dict[str, Any]) -> None:
+        self.rows.append(row)
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with self.path.open("a") as file:
+            file.write(json.dumps(row) + "\n")
+        print(json.dumps(row), flush=True)
+
+    def measure(self, table: str, seed: int = 0, budget: int = 120, sampler: str = "tpe") -> None:
+        case = {"tool": "autofs", "table": table, "seed": seed, "budget": budget, "sampler": sampler}
+        if self.find(**case):
+            return
+        folder = self.path.parent / self.path.stem / f"{table}-{seed}-{budget}-{sampler}"
+        shutil.rmtree(folder, ignore_errors=True)
+        flags = ["--budget", str(budget), "--set", f"search.sampler={sampler}"]
+        judged = judge_fit(table, flags, seed, self.shared, keep=folder)
+        summary = judged.summary
+        self.add(
+            {
+                **case,
+                "gain": round(100 * judged.gain, 2),
+                "interval": [round(100 * bound, 2) for bound in summary["holdout"]["interval"]],
+                "verdict": summary["verdict"],
+                "seconds": round(judged.seconds, 1),
+                "peak_gb": round(judged.peak_gb, 2),
+                "new_columns": sum(feature["plugin"] != "raw" for feature in summary["features"]),
+                "trials": summary["trials"],
+                "pipeline": summary["pipeline"],
+                "in_plugins": round(
+                    summary["worker_seconds"]["plugins"] / summary["worker_seconds"]["all"], 3
+                ),
+            }
+        )

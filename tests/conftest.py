@@ -1,0 +1,42 @@
+import os
+import sys
+from pathlib import Path
+
+# Two test processes share two cores. Idle OpenMP threads that spin would slow both many times over.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import pytest
+from hypothesis import HealthCheck, settings
+from installing import install
+
+from autofs.registry import installed
+
+settings.register_profile("quick", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def _strangers(tmp_path_factory):
+    folders = {}
+
+    def folder_of(name):
+        if name not in folders:
+            folders[name] = install(Path(__file__).parent / "strangers" / name, tmp_path_factory.mktemp(name))
+        return folders[name]
+
+    return folder_of
+
+
+@pytest.fixture
+def stranger(_strangers, monkeypatch):
+    """Make a package under tests/strangers an installed one, here and in child processes."""
+
+    def add(name):
+        folder = _strangers(name)
+        monkeypatch.setattr(sys, "path", [str(folder), *sys.path])
+        monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
+        installed.cache_clear()
+
+    yield add
+    installed.cache_clear()

@@ -1,0 +1,99 @@
+import time
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from autofs.plugin import Column, Context, FormulaTransformer, Screen, call, formula
+from autofs.plugin.screening.residuals import Learner, Matrix
+from autofs.table.splits import Splitter
+from autofs_plugins.arithmetic import Arithmetic
+
+
+def screen_of(frame, y, classes=(), **context):
+    kinds = {name: "category" if dtype == pl.String else "number" for name, dtype in frame.schema.items()}
+    cv = Splitter(0).inner(np.arange(frame.height), 5)
+    return Screen(
+        frame, y, cv, Context("binary" if classes else "regression", kinds, classes=classes, **context)
+    )
+
+
+class Given(FormulaTransformer):
+    def choose(self, screen):
+        return [call("target_mean_by", Column("key"))]
+
+
+def test_noise_scores_about_zero_and_a_real_candidate_far_above():
+    x = np.random.default_rng(0).uniform(1, 9, (2000, 12))
+    frame = pl.DataFrame(x, schema=[f"x{i}" for i in range(12)])
+    screen = screen_of(frame, np.sin(9 * np.log(x[:, 0] / x[:, 1])))
+    real, *noise = screen.scores(
+        [call("divide", Column(f"x{i}"), Column(f"x{i + 1}")) for i in (0, *range(2, 11))]
+    )
+    assert real > 10 and max(noise) < 4
+
+
+def test_near_duplicates_are_admitted_once():
+    a, b = np.random.default_rng(0).uniform(1, 9, (2, 1500))
+    ratio = call("divide", Column("a"), Column("b"))
+    alike = [ratio, call("log", ratio), call("divide", Column("b"), Column("a")), call("sqrt", Column("a"))]
+    assert len(screen_of(pl.DataFrame({"a": a, "b": b}), np.sin(4 * np.log(a / b))).select(alike)) == 1
+
+
+def test_deeper_expressions_grow_from_the_winners():
+    a, b, c = np.random.default_rng(0).uniform(1, 3, (3, 4000))
+    made = Arithmetic().fit({"a": a, "b": b, "c": c}, np.sin(3 * np.log(a * b / c)))
+    assert any(all(name in formula(node) for name in "abc") for node in made.expressions_.features.values())
+
+
+def test_an_endless_supply_of_candidates_is_read_only_in_part():
+    x = np.random.default_rng(0).normal(size=(300, 500))
+    screen, read = screen_of(pl.DataFrame(x), x[:, 0], deadline=time.monotonic() + 1), 0
+
+    def endless():
+        nonlocal read
+        while True:
+            read += 1
+            yield call("add", Column(f"column_{read % 500}"), Column(f"column_{read // 500 % 500}"))
+
+    screen.select(endless())
+    assert 0 < read < 500 * 499 / 2
+
+
+def test_losses_are_of_whole_scores_and_not_of_what_is_added_to_a_base():
+    x = np.random.default_rng(0).normal(size=1000)
+    y = (x > 1.2).astype(int)
+    learner = Learner(y, 2, Splitter(0).inner(np.arange(1000), 5), None, 0, 1)
+    base = learner.fit(Matrix.of([pl.Series(x)], 1000))
+    noise = Matrix.of([pl.Series(np.random.default_rng(1).normal(size=1000))], 1000)
+    # Trees that forgot the base would find the whole signal again in a copy of its column.
+    (copied,), _ = learner.rank(base, noise, base.columns)
+    assert base.losses.mean() < 0.05 and copied < 0.2 * base.importances[0]
+
+
+@pytest.mark.parametrize("levels", [1000, 250])
+def test_a_category_with_a_random_target_carries_no_signal(levels):
+    random = np.random.default_rng(0)
+    keys, y = [f"k{i % levels}" for i in range(1000)], random.integers(0, 2, 1000)
+    context = Context("binary", {"key": "category"}, classes=("0", "1"))
+    values = Given(context=context).fit_transform(pl.DataFrame({"key": keys}), y).to_series()
+    assert abs(np.corrcoef(values + random.normal(0, 1e-6, 1000), y)[0, 1]) < 0.1
+
+
+@settings(max_examples=20)
+@given(st.integers(0, 99), st.floats(-50, 50))
+def test_a_rows_target_statistic_ignores_its_own_target(row, change):
+    random = np.random.default_rng(0)
+    frame, y = (
+        pl.DataFrame({"key": random.choice(["a", "b", "c", None], 100).tolist()}),
+        random.normal(size=100),
+    )
+    changed = y.copy()
+    changed[row] += change
+    transformer = Given(context=Context("regression", {"key": "category"}))
+    assert (
+        transformer.fit_transform(frame, y)[row].item()
+        == transformer.fit_transform(frame, changed)[row].item()
+    )

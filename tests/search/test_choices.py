@@ -1,0 +1,64 @@
+"""What the search tries, and what it keeps."""
+
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from running import houses
+
+from autofs import AutoFS
+from autofs.search.metrics import BLOCKS, score
+from autofs.search.plans import Plan, Step
+from autofs.search.trials import Trial, hopeless, pick_winner
+
+NOISE = np.random.default_rng(0).normal(size=(3, 2000))
+
+
+def trial(number, new_columns, errors):
+    scores = [score("rmse", np.zeros(500), part, np.arange(500) % BLOCKS) for part in errors.reshape(4, -1)]
+    plan = Plan(Step("lightgbm", "lightgbm", {}), [Step("a", "a", {})] * bool(new_columns))
+    return Trial(number, plan, "", None, "complete", scores, 5 + new_columns, new_columns)
+
+
+def test_within_noise_the_smaller_pipeline_wins():
+    raw, small = trial(0, 0, 1.2 * NOISE[0]), trial(1, 2, NOISE[0] + 0.3 * NOISE[1])
+    other = NOISE[0] + 0.3 * NOISE[2]
+    large = trial(2, 20, other * 0.998 * small.loss / trial(2, 20, other).loss)
+    assert large.loss < small.loss and pick_winner([raw, small, large]) is small
+    assert pick_winner([raw, small, trial(3, 20, 0.9 * other)]).number == 3
+
+
+def test_a_clearly_weaker_trial_is_pruned_at_its_first_fold():
+    parent = trial(0, 0, NOISE[0])
+    assert hopeless(trial(1, 2, 1.2 * NOISE[0]).scores[:1], parent, smaller=False)
+    assert not hopeless(trial(1, 2, 0.99 * NOISE[0]).scores[:1], parent, smaller=False)
+
+
+def test_the_raw_table_gets_the_same_tuning_as_any_pipeline():
+    settings = {"evaluator.lightgbm.num_leaves": [4, 8, 16], "search.folds": 2}
+    board = (
+        AutoFS(trials=12, use=["arithmetic"], jobs=0, settings=settings).fit(houses(300), "y").leaderboard_
+    )
+    done = board.filter(pl.col("trial") < 11, state="complete")
+    leaves = lambda rows: {json.loads(params)["lightgbm"]["num_leaves"] for params in rows["params"]}  # noqa: E731
+    assert len(leaves(done)) > 1 and leaves(done) <= leaves(board.filter(pipeline="raw"))
+
+
+def test_a_search_with_nothing_left_to_try_ends_before_its_budget():
+    settings = {"representations.calendar.max_features": 3, "search.folds": 2}
+    fs = AutoFS(600, use=["calendar"], jobs=0, settings=settings).fit(houses(200), "y")
+    assert (fs.summary_["ended"], fs.summary_["trials"]) == ("exhausted", 2)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_noise_shows_no_gain_and_scores_at_chance(seed):
+    random = np.random.default_rng(seed)
+    x = pl.DataFrame(random.normal(size=(500, 40))).with_columns(
+        kind=random.integers(0, 150, 500).astype(str)
+    )
+    use = ["arithmetic", "target_stats", "kernel_model", "tree_importance"]
+    fs = AutoFS(trials=5, use=use, seed=seed, jobs=0, settings={"search.folds": 2}).fit(
+        x, random.integers(0, 2, 500)
+    )
+    assert fs.verdict_ != "better" and fs.summary_["holdout"]["best"] > np.log(2) - 0.02

@@ -1,0 +1,101 @@
+"""Plugins that misbehave, and one that tells what it was shown."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+from autofs.plugin import Float, Spec, hookimpl
+
+
+@hookimpl
+def representation():
+    misdeeds = ("raises", "sleeps", "exits", "allocates", "fails_at_refit", "prints")
+    return [
+        *(Spec(name, "autofs_unruly:Unruly", params={"misdeed": name}) for name in misdeeds),
+        Spec("naps", "autofs_unruly:Unruly", space={"tag": Float(0, 1)}),
+        Spec("spy", "autofs_unruly:Spy", input="frame"),
+        Spec("overfits", "autofs_unruly:Overfits", needs_target=True),
+        Spec("unimportable", "autofs_nowhere:Nothing"),
+    ]
+
+
+@hookimpl
+def selector():
+    return [
+        Spec("keeps_none", "autofs_unruly:Keeps", params={"keep": False}),
+        Spec("keeps_all", "autofs_unruly:Keeps", params={"keep": True}),
+    ]
+
+
+class Stateless:
+    def get_state(self):
+        return {}
+
+    def set_state(self, state):
+        pass
+
+    def transform(self, X):
+        return X[:, :1] + X[:, 1:2]
+
+
+class Unruly(Stateless):
+    def __init__(self, misdeed=None, tag=0, seconds=0.0, pids=None, context=None):
+        self.misdeed, self.seconds, self.pids, self.context = misdeed, seconds, pids, context
+
+    def fit(self, X, y):
+        if self.pids:
+            child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(200)"])
+            with Path(self.pids).open("a") as file:
+                file.write(f"{os.getpid()}\n{child.pid}\n")
+        if self.misdeed == "raises" or (self.misdeed == "fails_at_refit" and self.context.final):
+            raise RuntimeError("a plugin's own fault")
+        if self.misdeed == "exits":
+            os._exit(7)
+        if self.misdeed == "prints":
+            os.write(1, b"noise on standard output\n")
+        hoard = []
+        while self.misdeed == "allocates" and len(hoard) < 200:
+            hoard.append(np.ones(2**22))
+            time.sleep(0.01)
+        time.sleep(200 if self.misdeed in ("sleeps", "allocates") else self.seconds)
+        return self
+
+
+class Spy(Stateless):
+    def __init__(self, log=None, tag=0, context=None):
+        self.log, self.context = log, context
+
+    def fit(self, X, y):
+        with Path(self.log).open("a") as file:
+            file.write(json.dumps({"final": self.context.final, "rooms": X["rooms"].to_list()}) + "\n")
+        return self
+
+    def transform(self, X):
+        return X.select("rooms").to_numpy() ** 2
+
+
+class Overfits(Stateless):
+    """Helps in the trials, and hands the model its own target in the fit for the verdict."""
+
+    def __init__(self, context=None):
+        self.context, self.final = context, context is None or context.final
+
+    def fit_transform(self, X, y):
+        return self.transform(X) if not self.final else y[:, None]
+
+
+class Keeps:
+    def __init__(self, keep):
+        self.keep = keep
+
+    def fit(self, X, y):
+        self.width = X.shape[1]
+        return self
+
+    def get_support(self):
+        return np.full(self.width, self.keep)

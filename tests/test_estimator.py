@@ -1,0 +1,64 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from running import houses
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import autofs
+
+
+def quick(*use, **options):
+    return autofs.AutoFS(trials=2, use=use or ["arithmetic"], jobs=0, settings={"search.folds": 2}, **options)
+
+
+def test_pandas_rows_pair_by_position_and_keep_their_index():
+    table = houses(task="binary").to_pandas()
+    x, y = table.drop(columns="y"), table["y"]
+    x.index = np.random.default_rng(0).integers(0, 50, len(x))
+    fs = quick()
+    features = fs.fit_transform(x, y)
+    assert fs.verdict_ == "better" and isinstance(fs.leaderboard_, pd.DataFrame)
+    assert features.index.equals(x.index) and fs.transform(x).index.equals(x.index)
+    assert list(features.columns) == list(fs.get_feature_names_out()) and "y" not in features
+    assert list(fs.classes_) == ["cheap", "dear"] and fs.score(x, y) > 0.9
+    assert (fs.classes_[fs.predict_proba(x).argmax(axis=1)] == fs.predict(x)).all()
+
+
+def test_a_saved_pickled_or_loaded_pipeline_gives_the_same(tmp_path):
+    fs, new = quick().fit(houses(), "y"), houses(30, seed=1)
+    fs.save(tmp_path / "p.autofs")
+    for other in (autofs.load(tmp_path / "p.autofs"), pickle.loads(pickle.dumps(fs))):
+        assert other.transform(new).equals(fs.transform(new)) and other.predict(new).equals(fs.predict(new))
+    assert isinstance(fs.transform(new), pl.DataFrame)
+
+
+def test_it_works_on_arrays_inside_a_scikit_learn_pipeline():
+    x = np.random.default_rng(0).uniform(1, 9, (600, 3))
+    y = (x[:, 0] / x[:, 1] > 1.5).astype(int)
+    pipeline = clone(make_pipeline(quick(), StandardScaler(), LogisticRegression())).fit(x[:400], y[:400])
+    assert pipeline.score(x[400:], y[400:]) > 0.9
+    assert isinstance(pipeline[0].transform(x), np.ndarray) and pipeline[0].predict(x).dtype.kind == "i"
+
+
+def test_training_features_are_cross_fitted():
+    random = np.random.default_rng(0)
+    shop = random.integers(0, 400, 3000)
+    noise = random.normal(size=3000)
+    x, y = pl.DataFrame({"shop": shop.astype(float)}), random.normal(size=400)[shop] + noise
+    fs = quick("target_stats")
+    fitted, applied = (frame["target_mean_by_shop"] for frame in (fs.fit_transform(x, y), fs.transform(x)))
+    assert abs(np.corrcoef(fitted, noise)[0, 1]) < 0.05 < 0.1 < np.corrcoef(applied, noise)[0, 1]
+
+
+def test_mistakes_are_clear():
+    with pytest.raises(NotFittedError):
+        quick().predict(np.ones((2, 2)))
+    with pytest.raises(autofs.UserError, match="50 rows, but the target has 3"):
+        quick().fit(np.ones((50, 2)), [1, 2, 3])
