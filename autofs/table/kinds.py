@@ -2,6 +2,7 @@
 
 import logging
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -355,13 +356,13 @@ class _Typer:
             if good and _few(text.count() - good, good):
                 return self._clock(text)
         column = replace(column, kind=_kind_of_words(name, sample, len(distinct), text.count(), len(text)))
-        spellings = Counter(level.casefold() for level in levels if len(level) > 2)
-        if column.kind == "category" and (twins := [one for one in levels if spellings[one.casefold()] > 1]):
+        spellings = Counter(_folded(level) for level in levels if len(level) > 2)
+        if column.kind == "category" and (twins := [one for one in levels if spellings[_folded(one)] > 1]):
             self._note(
                 "spelling",
                 name,
-                f"Column {name!r} has labels that differ only in letter case, and they count as different: "
-                f"{quoted(sorted(twins, key=str.casefold), 4)}. If they mean the same, spell them alike.",
+                f"Column {name!r} has labels that differ only in case, width or a full stop: "
+                f"{quoted(sorted(twins, key=_folded), 4)}. They count as different, so spell them alike.",
             )
         return _coded(column, text)
 
@@ -421,6 +422,10 @@ def _are_truths(levels: Sequence[str]) -> bool:
     # Single letters are grades or codes unless they make a pair.
     letters = {word for word in words if len(word) == 1 and word.isalpha()}
     return letters != words or letters in ({"y", "n"}, {"t", "f"})
+
+
+def _folded(level: str) -> str:
+    return unicodedata.normalize("NFKC", level).casefold().removesuffix(".")
 
 
 def _is_clock(cell: str) -> bool:

@@ -17,6 +17,7 @@ _MAX_ROWS = 20_000
 _MAX_CELLS = 3_000_000
 _MAX_CLASSES = 50
 _MAX_LISTED = 5
+_WIDE = 200
 # Shares of the target's variation that one column explains on rows it was not fitted on.
 _BY_VALUE = {"classes": 0.9, "regression": 0.95}
 _BY_MISSING = 0.8
@@ -136,13 +137,36 @@ def _sample(y: np.ndarray, task: Task, size: int) -> np.ndarray:
 
 
 def _levels(sample: pl.DataFrame, target: _Target) -> Iterator[tuple[pl.Series, _Levels]]:
-    for series in sample.get_columns():
+    columns = sample.get_columns()
+    for series in _worth_a_look(columns, target) if len(columns) > _WIDE else columns:
         if series.dtype == pl.String:
             exact = series.rank("dense").fill_null(0).to_numpy().astype(np.int64)
             yield series, _Levels(exact, None, sample.width)
         else:
             values = series.to_numpy() if series.dtype == pl.Float64 else series.cast(pl.Float64).to_numpy()
             yield series, _Levels(*_ordered_levels(values, target), sample.width)
+
+
+def _worth_a_look(columns: list[pl.Series], target: _Target) -> Iterator[pl.Series]:
+    """Pass over numbers in bulk where rows that are neighbours by value have unlike targets."""
+    y = target.values
+    for start in range(0, len(columns), _WIDE):
+        block = columns[start : start + _WIDE]
+        floats = [series for series in block if series.dtype == pl.Float64]
+        dull = set()
+        if floats:
+            along = y[np.argsort(np.stack([series.to_numpy() for series in floats]), axis=1)]
+            before, after = along[:, :-1], along[:, 1:]
+            unlike = (
+                (before != after).sum(axis=1) if target.classes else ((before - after) ** 2).sum(axis=1) / 2
+            )
+            dull = {floats[at].name for at in np.flatnonzero(unlike > 0.8 * target.spread)}
+        yield from (series for series in block if series.name not in dull or _named_like_entity(series.name))
+
+
+def _named_like_entity(name: str) -> bool:
+    words = name_words(name)
+    return bool(words) and (words[-1] in _ENTITY_WORDS or (named_like_id(name) and words[-1] != "index"))
 
 
 def _ordered_levels(values: np.ndarray, target: _Target) -> tuple[np.ndarray, np.ndarray]:
@@ -232,15 +256,14 @@ def _entity(frame: pl.DataFrame, series: pl.Series, levels: _Levels, target: _Ta
     name, count = series.name, int(levels.exact.max())
     if count < 10:
         return []
-    words = name_words(name)
-    named = (named_like_id(name) and words[-1] != "index") or (bool(words) and words[-1] in _ENTITY_WORDS)
+    named = _named_like_entity(name)
     if not named and (count < 20 or count > len(series) / 2):
         return []
     if series.dtype == pl.Float64 and not (series == series.floor()).all():
         return []
     if named:
         whole = frame[name].drop_nulls()
-        if (count < 20 and words[-1] == "group") or whole.n_unique() > 0.9 * len(whole):
+        if (count < 20 and name.lower().endswith("group")) or whole.n_unique() > 0.9 * len(whole):
             return []
         why = f"looks like an entity, with {len(whole) / whole.n_unique():,.1f} rows for each"
     else:

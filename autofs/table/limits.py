@@ -19,9 +19,12 @@ def check_width(columns: int) -> None:
 
 def check_cells(column: pl.Series, rows_above: int = 0) -> None:
     # Counting bytes is far quicker than counting characters, and never gives less.
-    if column.dtype != pl.String or column.estimated_size() <= MAX_CELL:
+    if column.dtype != pl.String or (len(column) < 10_000 and column.estimated_size() <= MAX_CELL):
         return
-    if (column.str.len_bytes() > MAX_CELL).any() and (long := column.str.len_chars() > MAX_CELL).any():
+    if (
+        column.str.len_bytes().fill_null(0).to_numpy().max() > MAX_CELL
+        and (long := column.str.len_chars() > MAX_CELL).any()
+    ):
         raise UserError(
             f"Column {column.name!r} has a cell of more than {MAX_CELL:,} characters, which is the limit, "
             f"in row {rows_above + long.arg_true()[0] + 1:,}. Shorten it, or look there for a "

@@ -106,19 +106,11 @@ def _read(text: pl.Series, missing: Sequence[str]) -> tuple[np.ndarray, np.ndarr
 def _plain(text: pl.Series, comma: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Cells with no more than a sign and a decimal mark: their values and marks, and which are left."""
     mark, sure, open_ = (",", COMMA, OPEN_COMMA) if comma else (".", POINT, OPEN_POINT)
-    head = text.head(100)
-    cast = (
-        text.cast(pl.Int64, strict=False)
-        if head.cast(pl.Int64, strict=False).count() == head.count()
-        else None
-    )
-    if cast is not None and cast.null_count() == text.null_count():
-        values = cast.cast(pl.Float64).to_numpy(writable=True)
-        tail = np.zeros(len(text), np.uint8)
-    else:
-        cast = (text.str.replace(",", ".", literal=True) if comma else text).cast(pl.Float64, strict=False)
-        values = cast.to_numpy(writable=True)
-        tail = (text.str.len_bytes() - text.str.find(mark, literal=True)).fill_null(0).to_numpy()
+    if (values := _small_whole(text)) is not None:
+        return values, np.zeros(len(text), np.uint8), np.zeros(len(text), bool)
+    cast = (text.str.replace(",", ".", literal=True) if comma else text).cast(pl.Float64, strict=False)
+    values = cast.to_numpy(writable=True)
+    tail = (text.str.len_bytes() - text.str.find(mark, literal=True)).fill_null(0).to_numpy()
     left = np.zeros(len(text), bool)
     if cast.null_count() > text.null_count():
         left = (cast.is_null() & text.is_not_null()).to_numpy()
@@ -136,6 +128,15 @@ def _plain(text: pl.Series, comma: bool) -> tuple[np.ndarray, np.ndarray, np.nda
         odd = odd[(size[odd] >= 1) & (size[odd] < 1000) & ~zero_first[odd]]
         marks[odd[~text.gather(odd).str.contains("[eE]").to_numpy()]] = open_
     return values, marks, left
+
+
+def _small_whole(text: pl.Series) -> np.ndarray | None:
+    """The commonest case, at half the cost: whole numbers that are no codes, and nothing else."""
+    for cells in (text.head(100), text):
+        cast = cells.cast(pl.Int32, strict=False)
+        if cast.null_count() > cells.null_count() or cast.filter(cells.str.starts_with("0")).max():
+            return None
+    return cast.cast(pl.Float64).to_numpy(writable=True)
 
 
 def _normal(text: pl.Expr) -> pl.Expr:

@@ -32,7 +32,12 @@ def parse_columns(columns: Sequence[Column], found: Sequence[pl.Series], warn: W
         elif column.kind != "number":
             parsed[column.name] = column.labels(series)
         elif (values := numbers.native(series)) is not None:
-            parsed[column.name] = _finished(column, values, None, warn)
+            ready = (
+                series.dtype == pl.Float64
+                and not (column.missing or column.unit)
+                and np.isfinite(values).all()
+            )
+            parsed[column.name] = series if ready else _finished(column, values, None, warn)
         elif column.format == "clock":
             parsed[column.name] = clock(column, series, warn)
         else:

@@ -112,6 +112,7 @@ def test_other_columns_settle_an_open_one():
         (["$1", "€2"], "unit"),
         (["1.234", "5.678"], "format"),
         (["Male", "male", "Female"], "spelling"),
+        (["<=50K", "<=50K.", ">50K"], "spelling"),
         ([-200, 3, -200, 5], "missing"),
     ],
 )

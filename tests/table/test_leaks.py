@@ -52,6 +52,13 @@ def test_noise_raises_no_warning(rng, rows, task):
     assert found(columns, y, task) == []
 
 
+@pytest.mark.parametrize("task", ["multiclass", "regression"])
+def test_a_leak_is_found_among_hundreds_of_columns(rng, task):
+    y = rng.integers(3, size=200) if task == "multiclass" else rng.normal(size=200)
+    columns = {f"x{at}": rng.normal(size=200) for at in range(300)} | {"copy": y + rng.random(200) / 100}
+    assert found(columns, y, task) == [("leak", "copy")]
+
+
 def test_a_label_for_each_entity_suggests_group(rng):
     entity = rng.integers(60, size=ROWS)
     y = rng.integers(2, size=60)[entity]
