@@ -31,7 +31,7 @@ def measure_set(name: str, *, shared: Path, islp: Path | None, out: Path, until:
 
 
 def run(args: Namespace) -> None:
-    names = [*sets.SEVEN, *sets.OTHERS, *(sets.ISLP if args.islp else ())]
+    names = [*sets.SEVEN, *(sets.ISLP if args.islp else ()), *sets.OTHERS]
     job = partial(
         measure_set, shared=args.shared, islp=args.islp, out=args.out, until=time.time() + args.seconds
     )

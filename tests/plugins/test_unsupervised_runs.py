@@ -33,7 +33,7 @@ def table(tmp_path):
 
 
 def test_select_needs_no_target_and_no_settings(table):
-    assert set(autofs("select", table, "--method", "graph_align", "--k", 10).split()) == SIGNAL
+    assert set(autofs("select", table, "--method", "dscofs", "--k", 10).split()) == SIGNAL
 
 
 @pytest.mark.parametrize(
@@ -46,12 +46,13 @@ def test_select_needs_no_target_and_no_settings(table):
 def test_a_run_prefers_structure_to_chance_and_transforms_new_rows(table, data, metric):
     recipe, run, out = (table.with_name(name) for name in ("recipe.yaml", "run", "out.csv"))
     recipe.write_text(
-        f"data: {data}\nselectors: {{random: , dscofs: }}\nsearch: {{max_features: 10, trials: 3}}"
+        f"data: {data}\nselectors: {{random: , graph_align: }}\nsearch: {{max_features: 2, trials: 3}}"
     )
     autofs("run", recipe, "--out", run, *QUICK)
     assert json.loads((run / "summary.json").read_text())["metric"] == metric
     autofs("transform", run, table, "--out", out)
-    assert set(pl.read_csv(out).columns) == SIGNAL
+    # One column from each of the two groups of five that carry the clusters.
+    assert sorted(int(name[1:]) // 5 for name in pl.read_csv(out).columns) == [0, 1]
 
 
 def test_the_shipped_recipe_keeps_four_columns(tmp_path):

@@ -51,7 +51,7 @@ def distinct(x: np.ndarray) -> np.ndarray:
     """The positions of the columns of the centred ``x`` that vary and repeat no earlier one."""
     first: dict[bytes, int] = {}
     columns = np.ascontiguousarray(x.T, dtype=np.float32)
-    for position in np.flatnonzero(columns.any(axis=1)):
+    for position in np.flatnonzero(columns.any(axis=1)).tolist():
         first.setdefault(columns[position].tobytes(), position)
     return np.fromiter(first.values(), dtype=np.intp)
 

@@ -1,5 +1,7 @@
 """The selectors that those without labels are measured against."""
 
+from collections.abc import Mapping
+
 from autofs.plugin import Float, Int, Spec, hookimpl, lazy_exports
 
 __getattr__ = lazy_exports(
@@ -17,7 +19,7 @@ __getattr__ = lazy_exports(
 def selector() -> list[Spec]:
     penalty = {"penalty": Float(0.01, 100, log=True, default=1.0)}
     neighbours = {"n_neighbors": Int(3, 15, log=True, default=5)}
-    methods = [
+    methods: list[tuple[str, str, Mapping[str, Float], float, str]] = [
         (
             "laplacian_score",
             "LaplacianScore",

@@ -82,18 +82,17 @@ class Clustering(BaseEstimator):
         if y is not None or len(x) > _MOST_ROWS:
             rows = check_random_state(self.random_state).permutation(rows)[:_MOST_ROWS]
         x = self.scaler_.transform(x[rows])
-        self.neighbours_ = self.centres_ = None
         if y is None:
-            self.centres_ = lloyd(x, plain_starts(x, self._clusters(len(x)), self._seeds()))
+            self.model_: Any = lloyd(x, plain_starts(x, self._clusters(len(x)), self._seeds()))
         else:
-            self.neighbours_ = KNeighborsRegressor(min(self.n_neighbors, len(x))).fit(x, np.asarray(y)[rows])
+            self.model_ = KNeighborsRegressor(min(self.n_neighbors, len(x))).fit(x, np.asarray(y)[rows])
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         """The estimate of ``y``, or else each row's cluster in each run, as rows × restarts."""
         check_is_fitted(self)
         x = self.scaler_.transform(validate_data(self, X, dtype=np.float64, reset=False))
-        return assign(x, self.centres_) if self.centres_ is not None else self.neighbours_.predict(x)
+        return assign(x, self.model_) if isinstance(self.model_, np.ndarray) else self.model_.predict(x)
 
     def _seeds(self) -> list[int]:
         first = check_random_state(None).randint(2**31) if self.random_state is None else self.random_state
