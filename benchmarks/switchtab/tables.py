@@ -8,7 +8,7 @@ from typing import Any
 
 JUDGED = ("kin8nm", "california", "telco")
 PLUG_IN = ("bank", "telco", "arrhythmia", "arcene", "shoppers")
-SEEDS = (0, 1, 2)
+SEEDS = (0, 1)
 MODELS = ("logistic regression", "random forest", "LightGBM")
 COLUMNS = ("raw", "salient", "both", "both unswitched")
 SWAPS = ("other_salient", "other_mutual", "other_salient unswitched", "other_mutual unswitched")
