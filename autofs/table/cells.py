@@ -24,7 +24,7 @@ _NO = ("false", "no", "n", "f", "falsch", "nein", "faux", "non", "falso", "0")
 TRUTH = dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)
 
 # Three zeros are left alone: 1.000 may be a thousand.
-_WHOLE = re.compile(r"(-?[0-9]+)[.,](?:00?|0{4,})")
+WHOLE = re.compile(r"(-?[0-9]+)[.,](?:00?|0{4,})")
 _MAY_CHANGE = r"[^ -~]|[.,]0+$"
 
 
@@ -35,7 +35,7 @@ def label(text: str, missing: Collection[str] = ()) -> str | None:
         text = unicodedata.normalize("NFC", text).replace("\xa0", " ")
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-    if text.endswith("0") and (whole := _WHOLE.fullmatch(text)):
+    if text.endswith("0") and (whole := WHOLE.fullmatch(text)):
         text = whole[1]
     return None if text in MARKERS or text in missing else text
 

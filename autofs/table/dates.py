@@ -28,24 +28,24 @@ _MONTH_NAMES = (
     "nov november novembre noviembre",
     "dec december dez dezember déc décembre dic diciembre",
 )
-_MONTHS = {name: number for number, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
+MONTHS = {name: number for number, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
 # Hours east of UTC. Names with several meanings, such as IST and CST, are left unreadable.
-_ZONES = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9, "aest": 10}
-_ZONES |= {"aedt": 11, "est": -5, "edt": -4, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
+ZONES = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9, "aest": 10}
+ZONES |= {"aedt": 11, "est": -5, "edt": -4, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
 
 _PART = r"[0-9]{1,4}|[a-zäéû]{3,10}"
-_SPELLING = (
+SPELLING = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     rf"(?P<a>{_PART})(?:st|nd|rd|th)?(?P<mark>[-/. 年]) ?(?P<b>{_PART})(?:st|nd|rd|th)?"
     r"(?:[-/., 月]{1,2}(?P<c>[0-9]{1,4})日?)?"
     r"(?:(?:t|,? +|_| at )(?P<hour>[0-9]{1,2})[:.](?P<minute>[0-9]{2})"
     r"(?:[:.](?P<second>[0-9]{2})(?:[.,](?P<fraction>[0-9]+))?)? ?(?P<half>[ap]m)?)?"
-    rf" ?(?P<zone>{'|'.join(_ZONES)})?(?:(?P<east>[-+][0-9]{{2}}):?(?P<extra>[0-9]{{2}})?)?"
+    rf" ?(?P<zone>{'|'.join(ZONES)})?(?:(?P<east>[-+][0-9]{{2}}):?(?P<extra>[0-9]{{2}})?)?"
     r"(?:\[[a-z_/]+\]| utc)?$"
 )
-_PACKED_TIME = r"^([12][0-9]{3})([01][0-9])([0-3][0-9])[t ]?([0-2][0-9])([0-5][0-9])([0-5][0-9])"
-_PACKED_DATE = r"^([12][0-9]{3})([01][0-9])([0-3][0-9])$"
-_DATE_LIKE = re.compile(rf"{_SPELLING}|{_PACKED_TIME}")
+PACKED_TIME = r"^([12][0-9]{3})([01][0-9])([0-3][0-9])[t ]?([0-2][0-9])([0-5][0-9])([0-5][0-9])"
+PACKED_DATE = r"^([12][0-9]{3})([01][0-9])([0-3][0-9])$"
+_DATE_LIKE = re.compile(rf"{SPELLING}|{PACKED_TIME}")
 ISO = re.compile(r"[1-9]\d{3}-\d\d-\d\d(?:([T ])\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d\d:\d\d)?)?", re.ASCII)
 
 
@@ -132,15 +132,15 @@ def _spelt(cells: pl.DataFrame, month_dots: bool) -> pl.DataFrame:
     normal = (
         text.str.to_lowercase()
         .str.replace_all(r"\s{2,}|[\xa0\u202f]", " ")
-        .str.replace(_PACKED_TIME, "${1}-${2}-${3}t${4}:${5}:${6}")
-        .str.replace(_PACKED_DATE, "${1}-${2}-${3}")
+        .str.replace(PACKED_TIME, "${1}-${2}-${3}t${4}:${5}:${6}")
+        .str.replace(PACKED_DATE, "${1}-${2}-${3}")
     )
 
     def number(part: str) -> pl.Expr:
         return pl.col(part).cast(pl.Int64, strict=False)
 
     def month_named(part: str) -> pl.Expr:
-        return pl.col(part).replace_strict(_MONTHS, default=None, return_dtype=pl.Int64)
+        return pl.col(part).replace_strict(MONTHS, default=None, return_dtype=pl.Int64)
 
     a, b, c = number("a"), number("b"), number("c")
     size_a, size_b, size_c = (pl.col(part).str.len_bytes() for part in "abc")
@@ -166,7 +166,7 @@ def _spelt(cells: pl.DataFrame, month_dots: bool) -> pl.DataFrame:
     minute, second = number("minute").fill_null(0), number("second").fill_null(0)
     west = pl.col("east").str.starts_with("-")
     offset = number("east") * 60 + number("extra").fill_null(0) * pl.when(west).then(-1).otherwise(1)
-    offset = pl.coalesce(offset, pl.col("zone").replace_strict(_ZONES, default=0, return_dtype=pl.Int64) * 60)
+    offset = pl.coalesce(offset, pl.col("zone").replace_strict(ZONES, default=0, return_dtype=pl.Int64) * 60)
     micros = pl.col("fraction").str.slice(0, 6).str.pad_end(6, "0").cast(pl.Int64).fill_null(0)
     clock = pl.when(
         (hour * 3600 + minute * 60 + second <= 86400)
@@ -185,7 +185,7 @@ def _spelt(cells: pl.DataFrame, month_dots: bool) -> pl.DataFrame:
     day, month = pl.col("day_first"), pl.col("month_first")
     serial = _serial(pl.lit(text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)))
     return (
-        normal.str.extract_groups(_SPELLING)
+        normal.str.extract_groups(SPELLING)
         .struct.unnest()
         .with_columns(year=year, month=sure_month, day=sure_day, clock=clock)
         .with_columns(day_first=moment(b, a), month_first=moment(a, b))

@@ -32,8 +32,8 @@ MEASURES = (
 _UNIT_BEFORE = rf"^([-+(]?)({CURRENCY}) *"
 _UNIT_AFTER = rf" *({CURRENCY}|{MEASURES})([-)]?)$"
 _SPACED = r"[1-9]\d{0,2}([ '’]\d{3})+"
-_WITH_POINT = rf"^[-+]?(\d*|[1-9]\d{{0,2}}(,\d{{2,3}})*,\d{{3}}|{_SPACED})(\.\d*)?([eE][-+]?\d+)?$"
-_WITH_COMMA = rf"^[-+]?(\d*|[1-9]\d{{0,2}}(\.\d{{3}})+|{_SPACED})(,\d+)?([eE][-+]?\d+)?$"
+WITH_POINT = rf"^[-+]?(\d*|[1-9]\d{{0,2}}(,\d{{2,3}})*,\d{{3}}|{_SPACED})(\.\d*)?([eE][-+]?\d+)?$"
+WITH_COMMA = rf"^[-+]?(\d*|[1-9]\d{{0,2}}(\.\d{{3}})+|{_SPACED})(,\d+)?([eE][-+]?\d+)?$"
 CLOCK = r"(?i)^(?:1899-12-3[01] )?(\d{1,2})[:.]([0-5]\d)(?:[:.]([0-5]\d(?:\.\d+)?))? ?([ap]m)?$"
 
 
@@ -174,10 +174,10 @@ def _dressed(cells: pl.DataFrame, missing: Sequence[str]) -> pl.DataFrame:
             bare=bare.str.replace(r"^\((.*)\)$", "-${1}").str.replace(r"^(.*\d)-$", "-${1}"),
         )
         .with_columns(
-            point=pl.when(bare.str.contains(_WITH_POINT))
+            point=pl.when(bare.str.contains(WITH_POINT))
             .then(bare.str.replace_all("[, '’]", ""))
             .cast(pl.Float64, strict=False),
-            comma=pl.when(bare.str.contains(_WITH_COMMA))
+            comma=pl.when(bare.str.contains(WITH_COMMA))
             .then(bare.str.replace_all("[. '’]", "").str.replace(",", ".", literal=True))
             .cast(pl.Float64, strict=False),
         )
