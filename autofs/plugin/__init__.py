@@ -13,6 +13,7 @@ from autofs.plugin.spaces import Choice, Float, Int
 from autofs.plugin.spec import Spec
 
 if TYPE_CHECKING:
+    from autofs.conformance.contract import check_plugin
     from autofs.plugin.expressions.parsing import parse
     from autofs.plugin.expressions.printing import formula
     from autofs.plugin.screening.screen import Screen
@@ -35,6 +36,7 @@ __all__ = [
     "Spec",
     "UserError",
     "call",
+    "check_plugin",
     "duration",
     "formula",
     "hookimpl",
@@ -46,6 +48,7 @@ __getattr__ = lazy_exports(
     FormulaTransformer="transformers",
     FrameTransformer="transformers",
     Screen="screening.screen",
+    check_plugin="..conformance.contract",
     formula="expressions.printing",
     parse="expressions.parsing",
 )

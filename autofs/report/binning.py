@@ -40,6 +40,8 @@ class Bins:
 
 def cut(column: pl.Series, even: bool = False) -> Bins:
     """Numbers and times go into bins of about equal size, or with ``even`` of equal width."""
+    # polars reads a name such as ^a$ as a pattern, even in a lone column.
+    column = column.alias("level")
     if not (column.dtype.is_numeric() or column.dtype == pl.Datetime):
         return _by_level(column.cast(pl.String))
     values = column.to_physical().cast(pl.Float64).to_numpy()
@@ -93,7 +95,7 @@ def _speller(column: pl.Series, distinct: np.ndarray) -> Callable[[float], str]:
 
 
 def _by_level(column: pl.Series) -> Bins:
-    counts = column.drop_nulls().alias("level").value_counts()
+    counts = column.drop_nulls().value_counts()
     common = counts.filter(pl.col("count") >= _LEAST_IN_LEVEL)
     room = _LEVELS - column.has_nulls()
     room -= counts.height > min(room, common.height)

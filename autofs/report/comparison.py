@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -25,6 +26,7 @@ def comparison_page(summary: Mapping[str, Any], recipe: str) -> str:
         selectors=selectors,
         styles=styles,
         tied=tied,
+        decimals=max(0, 3 - math.floor(math.log10(abs(selectors[0]["score"]["mean"]) or 1))),
         curves=_curves(selectors, styles, summary["all_columns"]["mean"]),
         usage=usage_lines(summary["usage"]),
         recipe=recipe,

@@ -22,6 +22,10 @@ def figure(value: float | None, digits: int = 4) -> str:
     return _with_minus(f"{value:,.0f}" if whole else f"{value + 0.0:.{digits}g}")
 
 
+def fixed(value: float | None, decimals: int, sign: str = "") -> str:
+    return _UNKNOWN if value is None else _with_minus(f"{value:{sign}z,.{decimals}f}")
+
+
 def percent(share: float | None, decimals: int = 0) -> str:
     return _UNKNOWN if share is None else _with_minus(f"{share:z.{decimals}%}")
 

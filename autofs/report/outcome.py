@@ -49,5 +49,7 @@ def headline(summary: Mapping[str, Any]) -> str:
 
 def explanation(summary: Mapping[str, Any]) -> str:
     """The verdict's sentence without its first word, which the headline has said."""
+    if raw_won(summary):
+        return "No pipeline was clearly better in cross-validation, so the raw columns are saved as they are."
     text = summary["sentence"].partition(": ")[2]
     return text[:1].upper() + text[1:]

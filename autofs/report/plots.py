@@ -16,7 +16,7 @@ from autofs.report.charts import Bar, Chart, Dot, Scale, Segment, Shape, Tick, b
 from autofs.report.figures import counted, figure, percent
 
 SAMPLE_ROWS = 20_000
-_MOST_CLASSES = 6
+_MOST_CLASSES = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,28 +41,36 @@ def draw(frame: pl.DataFrame, target: str | None, classes: Sequence[str]) -> Plo
     """Plot every column but the target. ``classes`` is empty for regression."""
     if target is None:
         return Plots({column.name: _spread(cut(column, even=True)) for column in frame}, (), frame.height)
-    frame = frame.filter(frame.get_column(target).is_not_null())
-    y = frame.get_column(target)
+    frame = frame.filter(frame.get_column(target).alias("y").is_not_null())
+    y = frame.get_column(target).alias("y")
     binned = {column.name: cut(column) for column in frame if column.name != target}
-    if not classes:
-        values, spell = y.to_numpy(), _digits_for(y.to_numpy())
-    else:
-        labels = np.array([str(label) for label in y])
-        if len(classes) > 2:
-            shares = _class_shares(labels)
-            drawn = {name: _by_class(bins, shares) for name, bins in binned.items()}
-            return Plots(drawn, list(shares), frame.height)
-        values, spell = (labels == classes[-1]).astype(float), None
-    # One scale for all the plots, so that a steeper line is a stronger feature.
-    means = [mean for bins in binned.values() for mean in bins.means(values)[_sizeable(bins)]]
-    scale = Scale.around([values.mean(), *means])
-    if spell is None:
-        scale = Scale(max(scale.low, -0.02), min(scale.high, 1.02))
-    decimals = int(np.clip(1.5 - np.log10(100 * (scale.high - scale.low)), 0, 4))
-    say = spell or (lambda share: percent(share, decimals))
+    if len(classes) > 2:
+        shares = _class_shares(_labels(y))
+        return Plots(
+            {name: _by_class(bins, shares) for name, bins in binned.items()}, [*shares], frame.height
+        )
+    values = (_labels(y) == classes[-1]).astype(float) if classes else y.to_numpy()
+    say = _percents_for(values) if classes else _digits_for(values)
+    means = {name: bins.means(values)[_sizeable(bins)] for name, bins in binned.items()}
+    # No plot is magnified much beyond the strongest, so a weak feature looks weak.
+    least = max(np.ptp(found) for found in means.values()) / 8
+    low, high = np.clip(values.mean() + np.array([-least, least]), values.min(), values.max())
+    scales = {name: Scale.around([low, high, *found], margin=0.12) for name, found in means.items()}
+    if classes:
+        scales = {name: Scale(max(s.low, -1e-9), min(s.high, 1 + 1e-9)) for name, s in scales.items()}
     return Plots(
-        {name: _by_mean(bins, values, scale, say) for name, bins in binned.items()}, (), frame.height
+        {name: _by_mean(binned[name], values, scales[name], say) for name in binned}, (), frame.height
     )
+
+
+def _labels(y: pl.Series) -> np.ndarray:
+    """Spelt as the summary spells the classes."""
+    return np.array([str(label) for label in y.to_list()])
+
+
+def _percents_for(values: np.ndarray) -> Callable[[float], str]:
+    rarer = max(1e-4, min(values.mean(), 1 - values.mean()))
+    return lambda share: percent(share, int(rarer < 0.05) + int(rarer < 0.005))
 
 
 def _digits_for(values: np.ndarray) -> Callable[[float], str]:
@@ -90,7 +98,12 @@ def _by_mean(bins: Bins, y: np.ndarray, scale: Scale, say: Callable[[float], str
     heights = [scale(mean) for mean in means.tolist()]
     if not bins.ordered:
         return [
-            Bar(label, [Segment(min(overall, at), max(overall, at), "s0")], say(mean), tip)
+            Bar(
+                label,
+                [Segment(min(overall, at), max(overall, at), "s0"), Segment(overall, overall, "foot")],
+                say(mean),
+                tip,
+            )
             for label, at, mean, tip in zip(bins.labels, heights, means, tips, strict=True)
         ]
     reach = 2 * np.sqrt(bins.means((y - means[bins.of_row]) ** 2) / np.maximum(bins.sizes - 1, 1))
@@ -161,8 +174,14 @@ def _places(bins: Bins) -> list[float]:
 def _x_ticks(bins: Bins) -> list[Tick]:
     last, places = len(bins.labels) - 1 - bins.missing, _places(bins)
     roomy = max(map(len, bins.labels[: last + 1])) <= 6
-    shown = range(last + 1) if roomy and last < 4 else (0, last // 2, last) if roomy else (0, last)
-    ticks = [Tick(places[i], bins.labels[i]) for i in shown if roomy or not (bins.missing and i)]
+    if roomy:
+        ticks = [
+            Tick(places[i], bins.labels[i]) for i in (range(last + 1) if last < 4 else (0, last // 2, last))
+        ]
+    else:
+        inner = 2 * last // 3
+        second = Tick(places[inner], bins.labels[inner]) if bins.missing else Tick(100, bins.labels[last])
+        ticks = [Tick(0, bins.labels[0]), second]
     return [*ticks, Tick(places[-1], "n/a")] if bins.missing else ticks
 
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import shlex
+from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
 
 from autofs.report import figures
 from autofs.terms import HIGHER_IS_BETTER, TITLES
@@ -29,6 +31,24 @@ def _environment() -> Environment:
         # The optimiser takes longer than the one rendering that it would speed up.
         optimized=False,
     )
-    filters = (figures.figure, figures.percent, figures.signed, figures.duration, figures.counted)
-    environment.filters.update({function.__name__: function for function in filters}, shell=shlex.quote)
+    filters = (
+        figures.figure,
+        figures.fixed,
+        figures.percent,
+        figures.signed,
+        figures.duration,
+        figures.counted,
+    )
+    environment.filters.update({function.__name__: function for function in filters})
+    environment.filters.update(shell=shlex.quote, breakable=_breakable, gravest_first=_gravest_first)
     return environment
+
+
+def _breakable(name: str) -> Markup:
+    """Let a long name wrap between its words. Joining escapes each of them."""
+    return Markup("_<wbr>").join(name.split("_"))
+
+
+def _gravest_first(warnings: Iterable[Mapping[str, str]]) -> list[Mapping[str, str]]:
+    """A leak makes the verdict worthless, and a plugin's trouble says nothing of the data."""
+    return sorted(warnings, key=lambda warning: {"leak": 0, "plugin": 2}.get(warning["kind"], 1))

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, median
 from typing import Any
 
 import polars as pl
@@ -16,6 +16,11 @@ from autofs.report.charts import Chart, Dot, Scale, Shape, level
 from autofs.report.figures import figure, signed
 
 _MOST_DOTS = 400
+# With fewer trials, parameters that changed together cannot be told apart.
+_LEAST_FOR_ROUGH = 8
+
+# A parameter's value in each of some trials, with the trial's gain.
+Tries = list[tuple[Any, float]]
 
 
 @dataclass(frozen=True)
@@ -50,12 +55,15 @@ class PluginEffect:
 
 @dataclass(frozen=True)
 class ParameterEffect:
-    """``spread`` is the gain between the best and the worst of ``values``, within the same pipeline."""
+    """``values`` are best first, and ``spread`` is the gain between the two ends.
+
+    It is ``rough`` if other parameters changed along with this one.
+    """
 
     name: str
     values: Sequence[str]
-    best: str
     spread: float
+    rough: bool
 
 
 def read_trials(path: Path) -> list[Trial]:
@@ -88,7 +96,8 @@ def gain_over_time(trials: Iterable[Trial]) -> Chart | None:
         return None
     gains = [gain for _, gain in scored]
     # A few very bad trials would flatten the rest, so they sit on the lower edge.
-    y = Scale.around([0, max(gains), max(min(gains), -max(max(gains), 0.02))])
+    floor = min(-max(gains), 2 * median(gains), -0.02, *(gain for trial, gain in scored if trial.chosen))
+    y = Scale.around([0, max(gains), max(min(gains), floor)])
     x = Scale(0, 1.03 * scored[-1][0].finished or 1)
     steps: list[tuple[float, float]] = []
     for trial, gain in scored:
@@ -135,20 +144,48 @@ def plugin_effects(trials: Sequence[Trial]) -> list[PluginEffect]:
 
 
 def parameter_effects(trials: Iterable[Trial]) -> list[ParameterEffect]:
-    """Each parameter is judged in the pipeline that tried the most values of it."""
-    gains: dict[tuple[str, str], dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    alone: dict[str, dict[Any, Tries]] = defaultdict(lambda: defaultdict(list))
+    together: dict[str, dict[Any, Tries]] = defaultdict(lambda: defaultdict(list))
     for trial in trials:
-        if trial.gain is not None:
-            for plugin, params in trial.params.items():
-                for name, value in params.items():
-                    gains[f"{plugin}.{name}", trial.pipeline][spell(value)].append(trial.gain)
-    effects: dict[str, ParameterEffect] = {}
-    for (name, _), by_value in sorted(gains.items(), key=lambda item: len(item[1])):
-        if len(by_value) > 1:
-            means = {value: fmean(found) for value, found in by_value.items()}
-            ranked = sorted(means, key=lambda value: -means[value])
-            effects[name] = ParameterEffect(name, ranked, ranked[0], means[ranked[0]] - means[ranked[-1]])
-    return sorted(effects.values(), key=lambda found: -found.spread)
+        if trial.gain is None:
+            continue
+        flat = {f"{plugin}.{key}": v for plugin, params in trial.params.items() for key, v in params.items()}
+        spelt = {(name, repr(value)) for name, value in flat.items()}
+        for name, value in flat.items():
+            others = frozenset(spelt - {(name, repr(value))})
+            alone[name][trial.pipeline, others].append((value, trial.gain))
+            together[name][trial.pipeline].append((value, trial.gain))
+    effects = []
+    for name in alone:
+        tries, rough = _centred(alone[name].values()), False
+        if not tries and len(mixed := _centred(together[name].values())) >= _LEAST_FOR_ROUGH:
+            tries, rough = _halved(mixed), True
+        by_value = defaultdict(list)
+        for value, gain in tries:
+            by_value[spell(value)].append(gain)
+        means = sorted(((fmean(gains), value) for value, gains in by_value.items()), reverse=True)
+        if len(means) > 1:
+            effects.append(ParameterEffect(name, [v for _, v in means], means[0][0] - means[-1][0], rough))
+    return sorted(effects, key=lambda found: -found.spread)
+
+
+def _centred(groups: Iterable[Tries]) -> Tries:
+    """The tries of the groups in which the value varies, each less its group's mean gain."""
+    centred = []
+    for group in groups:
+        if any(value != group[0][0] for value, _ in group):
+            mean = fmean(gain for _, gain in group)
+            centred += [(value, gain - mean) for value, gain in group]
+    return centred
+
+
+def _halved(tries: Tries) -> Tries:
+    """Pool numbers into a lower and an upper half, since few of them are tried twice."""
+    if not all(type(value) in (int, float) for value, _ in tries):
+        return tries
+    values = sorted({value for value, _ in tries})
+    middle = values[(len(values) - 1) // 2]
+    return [(f"{'up to' if value <= middle else 'over'} {spell(middle)}", gain) for value, gain in tries]
 
 
 def spell(value: Any) -> str:

@@ -1,0 +1,1 @@
+"""Tests of whether a plugin keeps the contract in ``autofs.hookspecs``, run as the search would run it."""

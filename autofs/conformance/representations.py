@@ -1,0 +1,203 @@
+"""The contract of a representation."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from autofs.conformance.rig import Breach, Unchecked, difference, same, through_a_file, with_targets
+from autofs.conformance.subject import Subject, during
+from autofs.conformance.tables import TIME, Table, strange_rows, tables_for
+from autofs.pipeline.blocks import block_from_state, block_state, compute
+from autofs.search.bench import Bench, Ledger
+from autofs.search.representing import Made, represent
+from autofs.terms import Task
+
+# Noise passes this z-score about once in 40,000 columns.
+_TELLING = 4.2
+_CROSS_FIT = (
+    "In fit_transform, compute each row's value without that row's target: fit on the other folds of cv."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    bench: Bench
+    made: Made
+
+    def transform(self, rows: pl.DataFrame, y: np.ndarray | None = None) -> pl.DataFrame:
+        assert self.made.block is not None
+        return compute(self.made.block, rows, y)
+
+    @property
+    def new_targets(self) -> np.ndarray | None:
+        return None if self.bench.y is None else self.bench.labels(self.bench.test_rows).astype(float)
+
+
+class Representation(Subject[Fit]):
+    checks = (
+        "cloning",
+        "fitting",
+        "parameters",
+        "seeding",
+        "row independence",
+        "target leak",
+        "odd input",
+        "saving",
+    )
+
+    def fit(self, bench: Bench, params: Mapping[str, Any] | None = None) -> Fit:
+        return Fit(bench, represent(bench, self.rig.step(params), Ledger()))
+
+    def outcome(self, result: Fit) -> pl.DataFrame:
+        return pl.concat([result.made.train, result.made.test], how="vertical_relaxed")
+
+    def try_strange_rows(self, result: Fit) -> None:
+        if result.made.features:
+            result.transform(strange_rows(result.bench.test))
+
+    @cached_property
+    def table(self) -> Table:
+        return self._first[0]
+
+    def fit_task(self, task: Task) -> Fit:
+        return self._first[1] if task == self.rig.tasks[0] else super().fit_task(task)
+
+    def row_independence(self) -> None:
+        for fit in self._with_columns():
+            if self.spec.needs_time:
+                self._ignores_later_rows(fit)
+                continue
+            rows, batch = fit.bench.test, fit.made.test
+            for part in (slice(0, 1), slice(7, 8), slice(-1, None), slice(None, None, -2)):
+                with during("On a part of a batch of new rows"):
+                    found = difference(batch[part], fit.transform(rows[part]))
+                if found:
+                    raise Breach(
+                        f"A row's features depend on the other rows of its batch: {found} without them. "
+                        "Learn every statistic, such as a mean or a rank, in fit, and only apply it in transform."
+                    )
+
+    def target_leak(self) -> None:
+        fits = [fit for fit in self._with_columns() if fit.bench.y is not None]
+        for fit in fits:
+            self._knows_no_canary(fit)
+            if self.spec.needs_time:
+                self._ignores_later_targets(fit)
+        if fits and not self.spec.needs_time:
+            self._is_cross_fitted(fits[0])
+
+    def saving(self) -> None:
+        for fit in self._with_columns():
+            assert fit.made.block is not None
+            with during("In saving and loading"):
+                state = through_a_file(block_state(fit.made.block))
+                loaded = block_from_state(state, fit.bench.problem.data.table.schema.kinds)
+                found = difference(fit.made.test, compute(loaded, fit.bench.test, fit.new_targets))
+            if found:
+                raise Breach(
+                    f"Saving and loading changes the features: {found}. "
+                    "get_state must hold all that transform reads, and set_state must restore it."
+                )
+
+    @cached_property
+    def _first(self) -> tuple[Table, Fit]:
+        """A plugin that screens its candidates makes nothing until it meets a signal of its own sort."""
+        for table in tables_for(self.spec, "representation"):
+            fit = self.fit(self.rig.bench(table, self.rig.tasks[0]))
+            if fit.made.features:
+                break
+        return table, fit
+
+    def _with_columns(self) -> list[Fit]:
+        if not (fits := [fit for fit in self.results.values() if fit.made.features]):
+            raise Unchecked("It made no column on any test table. Give parameters with which it keeps some.")
+        return fits
+
+    def _knows_no_canary(self, fit: Fit) -> None:
+        """Some rows' targets are pure noise, so a feature can only know them by having read them."""
+        assert fit.bench.y is not None
+        canaries = self.table.canaries[fit.bench.train_rows]
+        y, classes = fit.bench.y[canaries], len(fit.bench.problem.context.classes)
+        views = [y == code for code in range(classes)] if classes else [_ranks(pl.Series(y))]
+        for column in fit.made.train.filter(canaries):
+            if column.n_unique() < 2:
+                continue
+            strength = max(abs(np.corrcoef(_ranks(column), view)[0, 1]) for view in views)
+            if strength * np.sqrt(len(y)) > _TELLING:
+                raise Breach(
+                    f"{column.name!r} leaks each training row's own target: it has a correlation of "
+                    f"{strength:.2f} with targets that are pure noise. {_CROSS_FIT}"
+                )
+
+    def _is_cross_fitted(self, fit: Fit) -> None:
+        """Catch a faint leak: a value that moves with the target, and that ``transform`` gives too."""
+        again = fit.transform(fit.bench.train)
+        suspects = [column.name for column in fit.made.train if same(column, again[column.name], 1e-9).all()]
+        for y, rows in _nudges(fit) if suspects else ():
+            other = self.fit(with_targets(fit.bench, y)).made
+            kept = {feature.name for feature in other.features if feature in fit.made.features}
+            suspects = [
+                name
+                for name in suspects
+                if name in kept and not same(fit.made.train[name][rows], other.train[name][rows], 1e-9).all()
+            ]
+            if not suspects:
+                return
+        if not suspects:
+            return
+        # What a plugin draws without a seed moves too, and the check of seeding reports that.
+        unchanged = self.fit(self.rig.bench(self.table, fit.bench.problem.data.task)).made.train
+        if suspects[0] in unchanged.columns and same(unchanged[suspects[0]], again[suspects[0]], 1e-9).all():
+            raise Breach(
+                f"{suspects[0]!r} leaks each training row's own target: it is learnt from the target, yet "
+                f"fit_transform gives just what transform gives. {_CROSS_FIT}"
+            )
+
+    def _ignores_later_rows(self, fit: Fit) -> None:
+        rows, y = fit.bench.test, fit.new_targets
+        # The rows are in time order, and the last one kept has a twin at the same time.
+        count = rows.height // 4 * 2 + 1
+        if found := difference(
+            fit.made.test[:count], fit.transform(rows[:count], y if y is None else y[:count])
+        ):
+            raise Breach(
+                f"A row's features depend on rows that are no earlier than it: {found} without them. "
+                "Read only rows with a strictly earlier time."
+            )
+
+    def _ignores_later_targets(self, fit: Fit) -> None:
+        rows, y = fit.bench.test, fit.new_targets
+        assert y is not None
+        for now in rows[TIME].gather([rows.height // 3, -1]):
+            hidden, so_far = np.where(rows[TIME] >= now, np.nan, y), rows[TIME] <= now
+            if found := difference(fit.made.test.filter(so_far), fit.transform(rows, hidden).filter(so_far)):
+                raise Breach(
+                    f"It leaks targets of a row's own time or later: {found} once those are hidden. "
+                    "Read only the targets of strictly earlier rows."
+                )
+
+
+def _ranks(column: pl.Series) -> np.ndarray:
+    return column.rank().fill_null(0).to_numpy()
+
+
+def _nudges(fit: Fit) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Slightly different targets, each with the training rows that were changed.
+
+    One label can tip a choice among columns, so a leak must show for each of three in turn.
+    """
+    y, rows = fit.bench.problem.data.y, fit.bench.train_rows
+    assert y is not None
+    if classes := len(fit.bench.problem.context.classes):
+        for place in (len(rows) // 4, len(rows) // 2, -1):
+            changed = y.copy()
+            changed[rows[place]] = (y[rows[place]] + 1) % classes
+            yield changed, np.array([place])
+    else:
+        yield y + np.random.default_rng(0).normal(0, 1e-4, len(y)), np.arange(len(rows))
