@@ -1,6 +1,5 @@
 # A real language model on loopback, to try the LLM plugins with no key and no hosted service.
-LLM_MODEL ?= HuggingFaceTB/SmolLM2-360M-Instruct
-LLM_RECIPE ?= recipes/llm4fs/local.yaml
+LLM_MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
 LLM_HOME := .cache/local-llm
 LLM_SERVER ?= $(LLM_HOME)/llama/bin/llama-server
 LLM_FILE := $(LLM_HOME)/$(notdir $(LLM_MODEL)).gguf
@@ -10,7 +9,8 @@ LLM_FILE := $(LLM_HOME)/$(notdir $(LLM_MODEL)).gguf
 local-llm: install $(LLM_SERVER) $(LLM_FILE)
 	rm -rf runs/local-llm
 	$(BIN)/python scripts/local_llm_serve.py $(LLM_SERVER) $(LLM_FILE) \
-		$(BIN)/autofs compare $(LLM_RECIPE) --out runs/local-llm
+		$(BIN)/autofs compare recipes/llm4fs/local.yaml --out runs/local-llm \
+		--set selectors.llm4fs.cache=runs/local-llm/replies
 
 $(LLM_HOME)/llama/bin/llama-server:
 	@command -v micromamba >/dev/null || { echo "Install micromamba, or set LLM_SERVER=/path/to/llama-server."; exit 2; }

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from matplotlib import colormaps, rc_context
 from matplotlib.axes import Axes
@@ -20,33 +22,28 @@ def draw(comparison: Comparison) -> Figure:
     with rc_context({"text.parse_math": False, "font.size": 9}):
         figure = Figure(figsize=(11, 4.6), layout="constrained")
         curves, agreement = figure.subplots(1, 2, width_ratios=[6, 5])
-        draw_curves(curves, comparison)
+        _draw_curves(curves, comparison)
         _draw_agreement(agreement, comparison)
     return figure
 
 
-def draw_curves(axes: Axes, comparison: Comparison) -> None:
-    """The mean score at each size. Bands for all would hide the curves, so only the best has its interval."""
+def _draw_curves(axes: Axes, comparison: Comparison) -> None:
+    """The mean score at each size. It has no bands: they would overlap even where paired scores differ."""
     lines, labels = [], []
     for entry in comparison.ranked:
         # The recipe's order fixes the style, so that a selector looks the same on every table.
         place = comparison.entries.index(entry)
-        style = {"color": colormaps["tab10"](place % 10), "marker": _MARKERS[place % len(_MARKERS)]}
+        style: dict[str, Any] = {
+            "color": colormaps["tab10"](place % 10),
+            "marker": _MARKERS[place % len(_MARKERS)],
+        }
+        style["linestyle"] = ("-", "--", "-.")[place // 10 % 3]
         lines += axes.plot(
             comparison.sizes, entry.scores.mean(axis=0), markersize=3.5, linewidth=1.3, **style
         )
         labels.append(_short(entry.label))
     lines.append(axes.axhline(comparison.everything.mean(), color="0.3", linestyle=":", linewidth=1))
-    best = comparison.curve(comparison.ranked[0])
-    low, high = [point.low for point in best], [point.high for point in best]
-    band = axes.fill_between(comparison.sizes, low, high, color=lines[0].get_color(), alpha=0.1, linewidth=0)
-    axes.legend(
-        [*lines, band],
-        [*labels, "all columns", "95% interval of the best"],
-        fontsize=8,
-        ncols=2,
-        frameon=False,
-    )
+    axes.legend(lines, [*labels, "all columns"], fontsize=8, ncols=2, frameon=False)
     direction = "higher" if comparison.higher_is_better else "lower"
     axes.set(xlabel="columns kept", ylabel=f"{TITLES[comparison.metric]} ({direction} is better)")
     axes.set_title(f"{_short(comparison.evaluator)} evaluator, mean of {len(comparison.everything)} splits")

@@ -1,17 +1,16 @@
-# A small model on this machine against two data-driven selectors. `make local-llm` starts the model and runs this.
+# A small model on this machine against a data-driven selector and chance.
+# `make local-llm` starts the model and runs this.
 version: 1
 data:
-  path: ../../../shared/data/tables/pima.parquet
-  target: class
-  description: Whether a woman of Pima heritage tests positive for diabetes.
+  path: ../data/flights.csv.gz
+  target: arr_delay
+  drop: [time_hour, sched_arr_time, flight, tailnum]
+  description: How many minutes late a flight that has just left New York will arrive.
   descriptions:
-    preg: Number of pregnancies.
-    plas: Plasma glucose after a tolerance test.
-    pres: Diastolic blood pressure.
-    skin: Triceps skin fold thickness.
-    insu: Serum insulin.
-    mass: Body mass index.
-    pedi: A score for diabetes in the family.
+    sched_dep_time: Scheduled time of departure.
+    dep_delay: Minutes late at departure.
+    carrier: The airline.
+    dest: The airport of arrival.
 selectors:
   tree_importance:
   random:
@@ -20,5 +19,6 @@ selectors:
     api_base: http://127.0.0.1:8417/v1
     reply_format: schema
 evaluator:
-  linear: {metric: auroc}
-compare: {splits: 5}
+  linear: {metric: rmse}
+search: {rows: 5000}
+compare: {sizes: [1, 2, 3, 4]}

@@ -2,12 +2,8 @@ import json
 
 import numpy as np
 import polars as pl
-import pytest
 from model_server import ModelServer, by_table, private_environment  # noqa: F401
-from typer.testing import CliRunner
-
-from autofs.cli.app import app
-from autofs.errors import UserError
+from running import autofs
 
 RECIPE = """
 data: {{path: table.csv, target: y}}
@@ -26,10 +22,10 @@ def test_compare_prints_its_table_writes_its_files_and_overwrites_no_other_compa
     command = ["compare", str(tmp_path / "recipe.yaml"), "--out", str(out)]
     with ModelServer(by_table({"c": 0.9, "b": 0.5})) as server:
         (tmp_path / "recipe.yaml").write_text(RECIPE.format(url=server.url))
-        result = CliRunner().invoke(app, command, catch_exceptions=False)
-    assert result.stdout.index("=HYPERLINK(1) $^$ [/b]") < result.stdout.index("llm4fs")
-    assert "unknown (1 call(s), 1,100 tokens)" in result.stdout
-    assert "About c." in result.stdout
+        result = autofs(*command)
+    assert result.out.index("=HYPERLINK(1) $^$ [/b]") < result.out.index("llm4fs")
+    assert "unknown (1 call(s), 1,100 tokens)" in result.out
+    assert "About c." in result.out
     scores = pl.read_csv(out / "comparison.csv")
     assert scores.columns == ["selector", "k", "split", "score"]
     assert set(scores["selector"]) == {"'=HYPERLINK(1) $^$ [/b]", "llm4fs"}
@@ -38,6 +34,7 @@ def test_compare_prints_its_table_writes_its_files_and_overwrites_no_other_compa
     assert (described["ranking"], described["usage"]["llm_cost_usd"]) == (["c", "b", "a"], None)
     assert (out / "comparison.png").read_bytes().startswith(b"\x89PNG")
 
-    with pytest.raises(UserError, match=r"compare\.splits was 2, and is now 3"):
-        CliRunner().invoke(app, [*command, "--set", "compare.splits=3"], catch_exceptions=False)
+    other = autofs(*command, "--set", "compare.splits=3")
+    assert (result.code, other.code) == (0, 2)
+    assert "compare.splits was 2, and is now 3" in other.err
     assert pl.read_csv(out / "comparison.csv").equals(scores)

@@ -33,7 +33,7 @@ Y = (X["größe"] + X["price ($)"] > 0).to_numpy()
 good = by_table(TRUTH)
 AWKWARD = 'aA_ ß{}[]"\\`<>/\n😀'
 both_providers = pytest.mark.parametrize("model", ["deepseek/deepseek-flash", "openai/local"])
-quick = settings(derandomize=True, max_examples=60, deadline=None, database=None)
+quick = settings(max_examples=60)
 
 
 def fit(server, X=X, y=Y, model="openai/local", **params):

@@ -20,11 +20,12 @@ model = by_table(dict(zip("abcdefgh", np.linspace(0.9, 0.2, 8).tolist(), strict=
 
 def recipe(server, selector, search, data=None, **fields):
     served = {"model": "deepseek/deepseek-flash", "api_base": server.url}
-    fields = {role: dict.fromkeys(names, served) for role, names in fields.items()}
+    fields = {role: dict.fromkeys(names, served | {"n_jobs": 1}) for role, names in fields.items()}
     return make_recipe(
         {
             "data": {"target": "y", "description": "A made-up task.", **(data or {})},
             "selectors": {"llm4fs": served | selector},
+            "evaluator": "linear",
             "search": {"jobs": 0, "folds": 2, **search},
             **fields,
         }
@@ -35,7 +36,6 @@ def test_thirty_trials_ask_once_for_each_fold_and_a_second_search_asks_nothing()
     with ModelServer(model) as server:
         selector = {"mode": "hybrid", "weight": {"low": 0.0, "high": 1.0}}
         made = recipe(server, selector, {"trials": 30, "require": "llm4fs"})
-        made.evaluator = {"linear": {}}
         first = run_in_memory(made, TABLE, Watcher()).summary
         second = run_in_memory(made, TABLE, Watcher()).summary
     assert first["trials"] == 30
@@ -47,6 +47,14 @@ def test_thirty_trials_ask_once_for_each_fold_and_a_second_search_asks_nothing()
     sent = {row[names_in(asked).index("h")] for asked in server.asked for row in asked["rows"]}
     assert 200 < len(sent) <= 240
     assert server.asked[0]["task"]["description"] == "A made-up task."
+
+
+def test_two_worker_processes_share_one_call():
+    with ModelServer(lambda data: Say(model(data), delay=0.3)) as server:
+        made = recipe(server, {}, {"trials": 3, "jobs": 2, "require": "llm4fs"})
+        usage = run_in_memory(made, TABLE, Watcher()).summary["usage"]
+    assert len(server.bodies) == usage["llm_calls"] == 1
+    assert usage["llm_cached_replies"] >= 3
 
 
 def test_a_saved_pipeline_needs_no_model_and_holds_no_key(tmp_path):

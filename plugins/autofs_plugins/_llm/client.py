@@ -99,7 +99,7 @@ def check_number(name: str, value: Any, low: float, *, whole: bool = True) -> No
     if (
         isinstance(value, bool)
         or not isinstance(value, Integral if whole else Real)
-        or not low <= value < math.inf
+        or not low <= float(value) < math.inf
     ):
         raise UserError(f"{name} must be a {'whole ' * whole}number from {low}, not {value!r}.")
 

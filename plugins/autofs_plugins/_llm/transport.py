@@ -12,7 +12,7 @@ from typing import Any
 
 from autofs_plugins._llm.cache import Reply
 
-_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD")
+_SECRET_NAME = re.compile("(KEY|TOKEN|SECRET|PASSWORD)$")
 _SHORTEST_SECRET = 8
 _HOSTED_KEYS = ("OPENAI_API_KEY", "DEEPSEEK_API_KEY")
 
@@ -124,6 +124,6 @@ def _key_variable(model: str) -> str:
 
 def _without_secrets(text: str) -> str:
     for name, value in os.environ.items():
-        if len(value) >= _SHORTEST_SECRET and _SECRET_NAME.search(name):
-            text = text.replace(value, "[hidden]")
+        if len(secret := value.strip()) >= _SHORTEST_SECRET and _SECRET_NAME.search(name):
+            text = text.replace(secret, "[hidden]")
     return text

@@ -6,7 +6,6 @@ Every batch holds the same few anchor columns. How a batch scores them shows how
 from __future__ import annotations
 
 import hashlib
-import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
@@ -33,7 +32,8 @@ def plan(names: Sequence[str], most: int, room: float, tokens: Callable[[str], f
         return [list(names)]
     fits = min(most, int(room * len(names) / total))
     anchors = list(names[: 1 if fits < 5 else min(max(fits // 5, 2), _MOST_ANCHORS)])
-    batches, used = [], math.inf
+    batches: list[list[str]] = []
+    used = 0.0
     for name in names[len(anchors) :]:
         if not batches or len(batches[-1]) >= most or (used + sizes[name] > room and len(batches[-1]) > 2):
             batches.append(anchors.copy())

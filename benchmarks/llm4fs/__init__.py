@@ -1,0 +1,1 @@
+"""The LLM4FS protocol on the paper's four tables."""
