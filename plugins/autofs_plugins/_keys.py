@@ -37,6 +37,17 @@ def find_keys(screen: Screen) -> list[Key]:
     return keys[:_MOST_KEYS]
 
 
+def repeating_numbers(screen: Screen, keys: Sequence[Key]) -> list[Expression]:
+    """Numbers with too many values to be keys, but whose exact values still recur, as round prices do."""
+    taken = {key.column for key in keys}
+    names = [name for name in screen.columns("number")[:_MOST_KEYS] if name not in taken]
+    return [
+        Column(name)
+        for name in names
+        if screen.frame.get_column(name).drop_nulls().is_duplicated().sum() > screen.frame.height / 5
+    ]
+
+
 def crosses(keys: Sequence[Key], order: int) -> Iterator[tuple[Key, ...]]:
     """Combinations of keys, those of the most important keys first."""
     for i, last in enumerate(keys):

@@ -117,7 +117,7 @@ class Learner:
     def rank(self, base: Fit, company: Matrix, candidates: Matrix) -> tuple[np.ndarray, np.ndarray]:
         """The split gains of ``candidates`` and of their ``company`` in trees that go on from ``base``."""
         data = self._dataset(company + candidates, self.tested, init_score=base.scores.squeeze())
-        params = {**self.params, "num_leaves": 12, "feature_fraction": 0.5, "learning_rate": 0.1}
+        params = {**self.params, "feature_fraction": 0.35, "learning_rate": 0.1}
         rounds = max(8, _RANKING_ROUNDS // self.params["num_class"])
         gains = lgb.train(params, data, rounds).feature_importance("gain")
         return gains[len(company) :], gains[: len(company)]

@@ -27,9 +27,8 @@ _MOST_ROWS, _MOST_COLUMNS = 20_000, 120
 # The cells that one round may compute, and that one batch holds at a time.
 _ROUND_CELLS, _BATCH_CELLS = 6e7, 1e6
 _MOST_CANDIDATES = 30_000
-_SURVIVORS = 40
-_LEAST_SIGNAL = 2.5
-_ALIKE = 0.985
+_SURVIVORS = 80
+_ALIKE = 0.99
 
 Grow = Callable[[list[Expression]], Iterable[Expression]]
 
@@ -117,11 +116,7 @@ class Screen:
             waiting = self._affordable(first, pool)
             for left in range(rounds, 0, -1):
                 started, scores = time.monotonic(), self._scores(waiting, fit)
-                best = [
-                    waiting[i]
-                    for i in np.argsort(-scores, kind="stable")[: 4 * _SURVIVORS]
-                    if scores[i] > _LEAST_SIGNAL
-                ]
+                best = _survivors(waiting, scores)
                 room = limit - len(chosen)
                 picks, fit = self._admit(self._matrix(best), fit, room if left == 1 else -(-2 * room // 3))
                 winners = [best[i] for i in picks]
@@ -153,7 +148,7 @@ class Screen:
         with self._sampled_work():
             read = columns if columns.height == len(base.rows) else columns[base.rows]
             matrix = Matrix.of(read.get_columns(), len(base.rows))
-            order = np.argsort(-self._signal(matrix, base.fit), kind="stable")[: 4 * _SURVIVORS]
+            order = np.argsort(-self._signal(matrix, base.fit), kind="stable")[: 2 * _SURVIVORS]
             picks, _ = self._admit(matrix[order], base.fit, limit)
         return [columns.columns[order[i]] for i in picks]
 
@@ -211,7 +206,7 @@ class Screen:
         if len(survivors) > 1:
             company = fit.columns[np.argsort(-fit.importances, kind="stable")[:12]]
             gains, others = learner.rank(fit, company, candidates[survivors])
-            bar = max(np.median(others), gains.max() / 12)
+            bar = max(np.median(others) / 2, gains.max() / 15)
             survivors = [survivors[i] for i in np.argsort(-gains, kind="stable")[:room] if gains[i] > bar]
         if not survivors:
             return [], fit
@@ -267,7 +262,7 @@ class Screen:
         names = list(kinds)
 
         def matrix(chosen: list[str]) -> Matrix:
-            return Matrix.of([frame.get_column(name).gather(rows) for name in chosen], len(rows))
+            return Matrix.of([frame.get_column(name).alias("x")[rows] for name in chosen], len(rows))
 
         if len(names) > _MOST_COLUMNS:
             batches = (matrix(names[start : start + 100]) for start in range(0, len(names), 100))
@@ -287,6 +282,18 @@ class Screen:
         share = min(1.0, self.frame.height / _MOST_ROWS) ** 2
         memo = self.context.memo
         memo[FIXED_SECONDS] = memo.get(FIXED_SECONDS, 0.0) + share * (time.monotonic() - started)
+
+
+def _survivors(candidates: Sequence[Expression], scores: np.ndarray) -> list[Expression]:
+    """The best by score. Many columns help only in company, so a weak score alone bars none of them.
+
+    A target statistic is the exception: it can fit noise, so it must beat what the best of so many
+    would score by chance.
+    """
+    luck = 1 + np.sqrt(2 * np.log(len(candidates) + 1))
+    ranked = ((candidates[i], scores[i]) for i in np.argsort(-scores, kind="stable"))
+    passing = (node for node, score in ranked if score > (luck if _is_target_statistic(node) else -np.inf))
+    return list(islice(passing, 2 * _SURVIVORS))
 
 
 def _is_target_statistic(node: Expression) -> bool:

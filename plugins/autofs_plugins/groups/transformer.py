@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from autofs.plugin import Column, Expression, FormulaTransformer, Screen, call
-from autofs_plugins._keys import Key, crosses, find_keys
+from autofs_plugins._keys import Key, crosses, find_keys, repeating_numbers
 
 _MOST_NUMBERS, _MOST_CROSSED = 60, 14
 # A mean needs this many rows in the average group.
@@ -34,6 +34,7 @@ class Groups(FormulaTransformer):
 def _candidates(screen: Screen, keys: list[Key]) -> Iterator[Expression]:
     frame = screen.frame
     yield from (call("count_by", key.node) for key in keys if key.levels >= _MANY_LEVELS)
+    yield from (call("count_by", number) for number in repeating_numbers(screen, keys))
     for a, b in crosses(keys[:_MOST_CROSSED], 2):
         if a.levels * b.levels >= 4 * _MANY_LEVELS:
             yield call("count_by", a.node, b.node)

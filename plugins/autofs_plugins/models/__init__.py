@@ -33,7 +33,7 @@ def representation() -> list[Spec]:
             "autofs_plugins.models.kernel:KernelModel",
             description="The prediction of a kernel regression that learns its own distance",
             input="frame",
-            cost=2.2,
+            cost=6,
             needs_target=True,
         ),
         Spec(
@@ -42,8 +42,8 @@ def representation() -> list[Spec]:
             space={"max_features": Int(2, 12, default=8)},
             description="The mean target of the nearest rows: on the map, in time, and in the columns that matter",
             input="frame",
-            kinds=("number", "boolean", "datetime"),
-            cost=2,
+            kinds=("number", "boolean", "category", "datetime"),
+            cost=3.2,
             needs_target=True,
         ),
     ]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,12 @@ from autofs_plugins._places import find_places
 from autofs_plugins.models.base import as_frame, listed
 from autofs_plugins.models.design import as_numbers, fit_scaling, scaled
 from autofs_plugins.models.outcome import Outcome
+from autofs_plugins.models.ridge import ridge
+from autofs_plugins.models.terms import design, fit_terms
 
 _MOST_DIMENSIONS, _MOST_ROWS, _MOST_OUTCOMES = 8, 60_000, 8
 _BATCH = 20_000
+_FEW_LEVELS, _PENALTY = 30, 4.0
 
 # A way of measuring nearness: its name, its columns with their scales, and the sizes of neighbourhood.
 View = dict[str, Any]
@@ -26,8 +30,8 @@ class Neighbours(FrameTransformer):
     """The weighted mean target of each row's nearest training rows, for a few sizes of neighbourhood.
 
     Rows are near on the map, in time, or in the model's most important columns. On the map and in time it
-    also offers the neighbours' excess over a linear model, which is the part that the place or the moment
-    explains. A training row's neighbours come from other folds.
+    also offers the neighbours' excess over an additive model, which is the part that the place or the moment
+    explains, and that model's estimate with the excess added. A training row's neighbours come from other folds.
 
     Examples
     --------
@@ -43,38 +47,37 @@ class Neighbours(FrameTransformer):
         if not scalings or not screen.cv:
             return pl.DataFrame()
         y, outcomes = outcome.values[:, :_MOST_OUTCOMES], outcome.names[:_MOST_OUTCOMES]
-        design = np.column_stack([scaled(frame, scalings), np.ones(frame.height)])
         order = np.random.default_rng(self.random_state).permutation(frame.height)
+        # Categories with many levels are left out, since they would absorb the place or the moment.
+        terms = fit_terms(frame, screen.columns(*screen.context.kinds.values()), True, _FEW_LEVELS)
 
-        def known(train: np.ndarray, view: View) -> tuple[np.ndarray, np.ndarray]:
-            """Some training rows, in random order so that ties fall fairly, and the values to average."""
-            rows = order[np.isin(order, train)][:_MOST_ROWS]
-            if not view["excess"]:
-                return rows, y[rows]
-            linear = np.linalg.lstsq(design[rows].T @ design[rows], design[rows].T @ y[rows], rcond=1e-8)[0]
-            return rows, np.hstack([y[rows], y[rows] - design[rows] @ linear])
+        @cache
+        def known(fold: int | None, excess: bool) -> tuple[np.ndarray, View]:
+            """Some training rows, in random order so that ties fall fairly, and what is learned from them."""
+            rows = (order if fold is None else order[np.isin(order, screen.cv[fold][0])])[:_MOST_ROWS]
+            if not excess:
+                return rows, {"values": y[rows]}
+            x = design(frame[rows], terms or {})
+            weights, intercept = ridge(x, y[rows], _PENALTY)
+            values = np.hstack([y[rows], y[rows] - x @ weights - intercept])
+            return rows, {"values": values, "terms": terms, "weights": weights, "intercept": intercept}
 
-        views, formulas, columns = list(_views(screen, scalings, len(outcomes) == 1)), {}, []
+        views, formulas, columns = list(_views(screen, scalings, len(outcomes) == 1 and bool(terms))), {}, []
         for view in views:
-            points, what = (
-                _points(frame, view),
-                outcomes + [f"excess_{name}" for name in outcomes] * view["excess"],
-            )
-            found = np.full((frame.height, len(view["sizes"]) * len(what)), np.nan)
-            for train, test in screen.cv:
-                rows, values = known(train, view)
-                found[test] = _means(KDTree(points[rows]), values, points[test], view["sizes"])
-            rows, values = known(order, view)
-            view |= {"points": points[rows], "values": values}
+            points, inputs = _points(frame, view), listed(view["columns"])
+            what = [f"mean_{name}" for name in outcomes]
+            what += [f"excess_{outcomes[0]}", f"estimated_{outcomes[0]}"] * view["excess"]
             view["outputs"] = [
                 f"{name}_of_{k}_nearest_{view['name']}" for k in view["sizes"] for name in what
             ]
-            about = [
-                f"mean_of_nearest({name}, {k}, {listed(view['columns'])})"
-                for k in view["sizes"]
-                for name in what
-            ]
+            about = [f"nearest({name}, {k}, {inputs})" for k in view["sizes"] for name in what]
             formulas |= dict(zip(view["outputs"], about, strict=True))
+            found = np.full((frame.height, len(about)), np.nan)
+            for fold, (_, test) in enumerate(screen.cv):
+                rows, learned = known(fold, view["excess"])
+                found[test] = _features(frame[test], view | learned, KDTree(points[rows]))
+            rows, learned = known(None, view["excess"])
+            view |= {"points": points[rows], **learned}
             columns += as_frame(view["outputs"], found).get_columns()
         offered = pl.DataFrame(columns)
         kept = screen.admit(offered, self.max_features)
@@ -87,7 +90,7 @@ class Neighbours(FrameTransformer):
         for view in self.views_ if self.names_ else ():
             if view["name"] not in self._trees:
                 self._trees[view["name"]] = KDTree(view["points"])
-            found = _means(self._trees[view["name"]], view["values"], _points(frame, view), view["sizes"])
+            found = _features(frame, view, self._trees[view["name"]])
             columns |= as_frame(view["outputs"], found).to_dict()
         return pl.DataFrame([columns[name] for name in self.names_])
 
@@ -116,7 +119,11 @@ def _views(screen: Screen, scalings: list[dict[str, Any]], excess: bool) -> Iter
     # Under a time split, the nearest training rows in time are the same few for every later row.
     for name in screen.columns("datetime")[: 0 if screen.context.time else 2]:
         if screen.frame.get_column(name).count():
-            yield plain(f"in_{name}", [name], [1.0], [2, 8, 32])
+            hours = _hour_columns(screen, name)[:1]
+            # A date and an hour make one axis of time.
+            yield plain(f"in_{name}", [name, *hours], [1.0, 1 / 24][: 1 + len(hours)], [2, 8, 32]) | {
+                "summed": True
+            }
     chosen = scalings[:_MOST_DIMENSIONS]
     scale = [(screen.importance(scaling["name"]) + 1e-6) ** 0.4 for scaling in chosen]
     columns = [scaling["name"] for scaling in chosen]
@@ -130,24 +137,41 @@ def _views(screen: Screen, scalings: list[dict[str, Any]], excess: bool) -> Iter
     }
 
 
+def _hour_columns(screen: Screen, date: str) -> list[str]:
+    """If a date has no time of day, the columns whose values are those of an hour."""
+    days = as_numbers(screen.frame.get_column(date))
+    if (days % 1 > 0).any():
+        return []
+    columns = (screen.frame.get_column(name) for name in screen.columns("number")[:30])
+    return [
+        c.name for c in columns if c.n_unique() == 24 and set(c.unique()) in ({*range(24)}, {*range(1, 25)})
+    ]
+
+
 def _points(frame: pl.DataFrame, view: View) -> np.ndarray:
     if "scalings" in view:
         return scaled(frame, view["scalings"]) * view["scale"]
     values = np.column_stack([as_numbers(frame.get_column(name)) for name in view["columns"]])
-    return np.nan_to_num(values - view["middles"]) * view["scale"]
+    points = np.nan_to_num(values - view["middles"]) * view["scale"]
+    return points.sum(axis=1, keepdims=True) if view.get("summed") else points
 
 
-def _means(tree: KDTree, values: np.ndarray, points: np.ndarray, sizes: Sequence[int]) -> np.ndarray:
-    """For each size, the mean of each column of ``values`` over that many neighbours. Nearer ones weigh more."""
-    most, batches = min(max(sizes), tree.n), []
-    for start in range(0, len(points), _BATCH):
-        distances, rows = tree.query(points[start : start + _BATCH], k=list(range(1, most + 1)))
-        means = []
-        for size in sizes:
+def _features(frame: pl.DataFrame, view: View, tree: KDTree) -> np.ndarray:
+    """For each size, the means of the view's values over that many neighbours. Nearer ones weigh more."""
+    most, batches = min(max(view["sizes"]), tree.n), []
+    for batch in frame.iter_slices(_BATCH):
+        distances, rows = tree.query(_points(batch, view), k=list(range(1, most + 1)))
+        additive = (
+            design(batch, view["terms"]) @ view["weights"] + view["intercept"] if view["excess"] else None
+        )
+        parts = []
+        for size in view["sizes"]:
             near = distances[:, :size]
             weights = 1 / (near / (near[:, -1:] + 1e-12) + 0.15)
-            means.append(
-                np.einsum("ij,ijk->ik", weights, values[rows[:, :size]]) / weights.sum(axis=1)[:, None]
+            means = (
+                np.einsum("ij,ijk->ik", weights, view["values"][rows[:, :size]])
+                / weights.sum(axis=1)[:, None]
             )
-        batches.append(np.hstack(means))
+            parts += [means] if additive is None else [means, additive + means[:, 1:]]
+        batches.append(np.hstack(parts))
     return np.vstack(batches)

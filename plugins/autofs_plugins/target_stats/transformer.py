@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from autofs.plugin import Constant, Expression, FormulaTransformer, Screen, call
-from autofs_plugins._keys import crosses, find_keys
+from autofs_plugins._keys import crosses, find_keys, repeating_numbers
 
 _MOST_CLASSES = 8
 
@@ -34,13 +34,15 @@ class TargetStats(FormulaTransformer):
         if len(classes) > 2 and screen.y is not None:
             labels = [Constant(classes[code]) for code in np.argsort(-np.bincount(screen.y))[:_MOST_CLASSES]]
 
-        def candidates() -> Iterator[Expression]:
+        def groupings() -> Iterator[list[Expression]]:
+            yield from ([number] for number in repeating_numbers(screen, keys))
             for order in (1, 2, 3):
                 for cross in crosses(keys, order):
-                    nodes = [key.node for key in sorted(cross, key=lambda key: position[key.column])]
-                    if labels:
-                        yield from (call("target_rate_by", label, *nodes) for label in labels)
-                    else:
-                        yield call("target_mean_by", *nodes)
+                    yield [key.node for key in sorted(cross, key=lambda key: position[key.column])]
 
-        return screen.select(candidates(), self.max_features)
+        def statistics(nodes: list[Expression]) -> list[Expression]:
+            return [call("target_rate_by", label, *nodes) for label in labels] or [
+                call("target_mean_by", *nodes)
+            ]
+
+        return screen.select((node for nodes in groupings() for node in statistics(nodes)), self.max_features)

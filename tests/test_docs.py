@@ -1,0 +1,84 @@
+"""The manual's examples run. Each page's blocks run in order, in a folder that has a thinned copy of recipes/.
+
+An ``sh`` block's ``autofs`` lines and a ``python`` block are run, and a ``yaml`` recipe is checked. A block
+that starts with ``# NAME.yaml`` or ``# NAME.py`` is saved under that name. One that needs what a test cannot
+have, such as a hosted model, is fenced as ``text``.
+"""
+
+import gzip
+import importlib
+import re
+import shlex
+import shutil
+import socket
+from pathlib import Path
+
+import polars as pl
+import pytest
+from ruamel.yaml import YAML
+from running import autofs
+
+from autofs.recipe.loading import load_recipe, make_recipe
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+RECIPES = sorted((ROOT / "recipes").rglob("*.yaml"))
+
+
+@pytest.fixture
+def _sandbox(tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "recipes", tmp_path / "recipes")
+    flights = tmp_path / "recipes/data/flights.csv.gz"
+    flights.write_bytes(gzip.compress(pl.read_csv(flights, infer_schema=False)[::40].write_csv().encode()))
+    monkeypatch.chdir(tmp_path)
+
+    def offline(*_):
+        raise AssertionError("an example tried to reach the network")
+
+    monkeypatch.setattr(socket, "getaddrinfo", offline)
+    monkeypatch.setattr(socket.socket, "connect", offline)
+    module = importlib.import_module("autofs.search.run")
+    search = module._search
+
+    def briefly(recipe, *rest):
+        limits = {"budget": None, "trials": min(recipe.search.trials or 2, 3), "jobs": 0}
+        return search(recipe.model_copy(update={"search": recipe.search.model_copy(update=limits)}), *rest)
+
+    monkeypatch.setattr(module, "_search", briefly)
+    monkeypatch.setattr("autofs.search.problem._TESTED_ROWS", 1)
+
+
+@pytest.mark.usefixtures("_sandbox")
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_examples_run_and_its_links_lead_somewhere(page):
+    text, names = page.read_text(encoding="utf-8"), {}
+    for language, code in re.findall(r"^```(\w*)\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
+        if named := re.match(r"# (\S+\.(?:yaml|py))\n", code):
+            Path(named[1]).parent.mkdir(parents=True, exist_ok=True)
+            Path(named[1]).write_text(code, encoding="utf-8")
+        if language == "python":
+            exec(code, names)
+        elif language == "yaml":
+            fields = YAML(typ="safe").load(code)
+            make_recipe({**fields, "data": {"target": "y", **fields.get("data", {})}})
+        for line in code.replace("\\\n", " ").splitlines() if language == "sh" else ():
+            command, _, saved = re.sub(r"^\.venv/bin/", "", line).partition(" > ")
+            if command.startswith("autofs "):
+                ran = autofs(*shlex.split(command, comments=True)[1:])
+                assert ran.code == 0, f"{line}\n{ran.err}"
+                if saved:
+                    Path(saved.split()[0]).write_text(ran.out, encoding="utf-8")
+    for link in re.findall(r"\]\((?!https?:|#)([^)#\s]+)", text):
+        assert (page.parent / link).exists(), link
+
+
+@pytest.mark.parametrize("recipe", RECIPES, ids=lambda recipe: recipe.stem)
+def test_a_shipped_recipe_is_valid(recipe):
+    loaded = load_recipe(recipe)
+    assert loaded.data.path.exists() or "shared" in loaded.data.path.parts
+
+
+@pytest.mark.usefixtures("_sandbox")
+def test_the_demo_runs():
+    ran = autofs("run", "recipes/quickstart.yaml")
+    assert ran.code == 0 and "autofs predict runs/quickstart" in ran.out
