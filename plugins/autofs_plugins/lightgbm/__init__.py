@@ -2,7 +2,7 @@
 
 from autofs.plugin import Spec, hookimpl, lazy_exports
 
-__getattr__ = lazy_exports(__name__, LightGBM="evaluator")
+__getattr__ = lazy_exports(__name__, LightGBM="estimator")
 
 
 @hookimpl
@@ -10,7 +10,7 @@ def evaluator() -> list[Spec]:
     return [
         Spec(
             "lightgbm",
-            "autofs_plugins.lightgbm.evaluator:LightGBM",
+            "autofs_plugins.lightgbm.estimator:LightGBM",
             description="Gradient-boosted trees with early stopping, native categories and missing values",
             input="codes",
             tasks=("binary", "multiclass", "regression"),

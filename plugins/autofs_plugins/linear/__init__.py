@@ -2,7 +2,7 @@
 
 from autofs.plugin import Spec, hookimpl, lazy_exports
 
-__getattr__ = lazy_exports(__name__, Linear="evaluator")
+__getattr__ = lazy_exports(__name__, Linear="estimator")
 
 
 @hookimpl
@@ -10,7 +10,7 @@ def evaluator() -> list[Spec]:
     return [
         Spec(
             "linear",
-            "autofs_plugins.linear.evaluator:Linear",
+            "autofs_plugins.linear.estimator:Linear",
             description="L2 logistic or ridge regression on standardised numbers and one-hot categories",
             input="codes",
             tasks=("binary", "multiclass", "regression"),
