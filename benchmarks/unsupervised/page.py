@@ -16,19 +16,20 @@ from benchmarks.unsupervised.protocol import STAGES, Result
 from benchmarks.unsupervised.sets import FIVE, SEVEN
 
 Results = dict[str, dict[str, Result]]
-_HEAD = ["", *SEVEN, "mean of five"]
 
 
-def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in [head, ["---"] * len(head), *rows])
+def head(results: Results) -> list[str]:
+    return ["", *results, "mean of five"]
 
 
-def both(
-    results: Results, title: str, key: str, names: Sequence[str] = SEVEN, mean_of: int = len(FIVE)
-) -> list[str]:
-    """A row of ACC / NMI, ending in the mean over the first sets."""
-    found = [results[name][key] for name in names]
-    found.append(Result(fmean(r.acc for r in found[:mean_of]), fmean(r.nmi for r in found[:mean_of])))
+def table(titles: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in [titles, ["---"] * len(titles), *rows])
+
+
+def both(results: Results, title: str, key: str) -> list[str]:
+    """A row of ACC / NMI, ending in the mean over the first five sets."""
+    found = [results[name][key] for name in results]
+    found.append(Result(fmean(r.acc for r in found[: len(FIVE)]), fmean(r.nmi for r in found[: len(FIVE)])))
     return [title, *(f"{r.acc:.1f} / {r.nmi:.1f}" for r in found)]
 
 
@@ -48,8 +49,8 @@ def tuned(results: Results, metric: str) -> str:
     }
     rows = []
     for title in keys | quoted:
-        ours = [getattr(results[name][keys[title]], metric) if title in keys else None for name in SEVEN]
-        theirs = list(quoted.get(title, [None] * len(SEVEN)))
+        ours = [getattr(results[name][keys[title]], metric) if title in keys else None for name in results]
+        theirs = [quoted[title][SEVEN.index(name)] if title in quoted else None for name in results]
         for figures in (ours, theirs):
             figures.append(None if None in figures[: len(FIVE)] else fmean(figures[: len(FIVE)]))
         cells = [
@@ -59,7 +60,7 @@ def tuned(results: Results, metric: str) -> str:
             for a, b in zip(ours, theirs, strict=True)
         ]
         rows.append([title if title in keys else f"{title}, as published", *cells])
-    return table(_HEAD, rows)
+    return table(head(results), rows)
 
 
 def gaps(results: Results) -> str:
@@ -67,7 +68,11 @@ def gaps(results: Results) -> str:
     for name, method in METHODS.items():
         if method.title in published.ACC:
             pairs = zip(SEVEN, published.ACC[method.title], strict=True)
-            gap = {data: results[data][f"tuned {name}"].acc - theirs for data, theirs in pairs if theirs}
+            gap = {
+                data: results[data][f"tuned {name}"].acc - theirs
+                for data, theirs in pairs
+                if theirs and data in results
+            }
             sides = [[f"{data} {by:+.1f}" for data, by in gap.items() if sign * by > 2] for sign in (-1, 1)]
             rows.append([method.title, *(", ".join(side) or "none" for side in sides)])
     return table(["", "over 2 points below", "over 2 points above"], rows)
@@ -75,7 +80,7 @@ def gaps(results: Results) -> str:
 
 def ablations(results: Results) -> str:
     def similarity(key: str) -> list[str]:
-        shares = [results[name][key].shared or 0 for name in SEVEN]
+        shares = [results[name][key].shared or 0 for name in results]
         return [
             "… feature similarity rate, %",
             *(f"{share:.0f}" for share in [*shares, fmean(shares[: len(FIVE)])]),
@@ -86,18 +91,19 @@ def ablations(results: Results) -> str:
     rows += [both(results, "SPCA-Net, no training", "no network")]
     rows += [both(results, "SPCA-Net, shared parameters", "shared")]
     rows += [both(results, f"SPCA-Net, `stages={count}`", f"stages {count}") for count in STAGES]
-    dense = [results[name].get("pam") for name in SEVEN]
+    dense = [results[name].get("pam") for name in results]
     rows.append(
         ['DSCOFS-CL, `solver="pam"`', *(f"{r.acc:.1f} / {r.nmi:.1f}" if r else "" for r in dense), ""]
     )
-    return table(_HEAD, rows)
+    return table(head(results), rows)
 
 
 def draw_ranks(results: Results, args: Namespace) -> None:
     figure = Figure(figsize=(8, 5), layout="constrained")
     for axis, setting in zip(figure.subplots(2), ("default", "tuned"), strict=True):
         scores = {
-            m.title: [results[data][f"{setting} {name}"].acc for data in SEVEN] for name, m in METHODS.items()
+            m.title: [results[data][f"{setting} {name}"].acc for data in results]
+            for name, m in METHODS.items()
         }
         ranks.plot(axis, setting.capitalize(), ranks.rank(scores))
     figure.savefig(args.docs / "images" / "unsupervised-ranks.png", dpi=90)
@@ -108,22 +114,22 @@ def run(args: Namespace) -> None:
         p.name.removesuffix(".set.json"): json.loads(p.read_text())
         for p in sorted(args.out.glob("*.set.json"))
     }
-    if missing := set(SEVEN) - set(records):
+    if missing := set(FIVE) - set(records):
         raise SystemExit(
             f"No results for {', '.join(sorted(missing))}. Run the part 'quality' to its end first."
         )
-    results = {name: {key: Result(**r) for key, r in record.items()} for name, record in records.items()}
+    finished = {name: {key: Result(**r) for key, r in record.items()} for name, record in records.items()}
     speed, shapes = (json.loads((args.out / f"{part}.json").read_text()) for part in ("speed", "shapes"))
-    others = [name for name in results if name not in SEVEN]
+    results = {name: finished[name] for name in SEVEN if name in finished}
+    others = {name: found for name, found in finished.items() if name not in SEVEN}
     tables = {
-        "default": table(_HEAD, (both(results, *row) for row in floors_and(METHODS) + blind())),
+        "default": table(head(results), (both(results, *row) for row in floors_and(METHODS) + blind())),
         "others": table(
             ["", *others, "mean"],
-            (
-                both(results, *row, others, len(others))
-                for row in floors_and(["random", *MAIN_METHODS]) + blind()
-            ),
-        ),
+            (both(others, *row) for row in floors_and(["random", *MAIN_METHODS]) + blind()),
+        )
+        if others
+        else "Not measured yet.",
         "tuned-acc": tuned(results, "acc"),
         "tuned-nmi": tuned(results, "nmi"),
         "gaps": gaps(results),

@@ -6,19 +6,17 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from typer.testing import CliRunner
-
-from autofs.cli.app import app
+from running import autofs
 
 SIGNAL = {f"c{j}" for j in range(10)}
 QUICK = ["--set", "search.jobs=0", "--set", "search.folds=2", "--set", "search.budget=600"]
 RECIPES = Path(__file__).parents[2] / "recipes"
 
 
-def autofs(*words):
-    result = CliRunner().invoke(app, [str(word) for word in words], catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-    return result.stdout
+def succeeds(*words):
+    ran = autofs(*words)
+    assert ran.code == 0, ran.err
+    return ran.out
 
 
 @pytest.fixture
@@ -33,7 +31,7 @@ def table(tmp_path):
 
 
 def test_select_needs_no_target_and_no_settings(table):
-    assert set(autofs("select", table, "--method", "dscofs", "--k", 10).split()) == SIGNAL
+    assert set(succeeds("select", table, "--method", "dscofs", "--k", 10).split()) == SIGNAL
 
 
 @pytest.mark.parametrize(
@@ -48,15 +46,15 @@ def test_a_run_prefers_structure_to_chance_and_transforms_new_rows(table, data, 
     recipe.write_text(
         f"data: {data}\nselectors: {{random: , graph_align: }}\nsearch: {{max_features: 2, trials: 3}}"
     )
-    autofs("run", recipe, "--out", run, *QUICK)
+    succeeds("run", recipe, "--out", run, *QUICK)
     assert json.loads((run / "summary.json").read_text())["metric"] == metric
-    autofs("transform", run, table, "--out", out)
+    succeeds("transform", run, table, "--out", out)
     # One column from each of the two groups of five that carry the clusters.
     assert sorted(int(name[1:]) // 5 for name in pl.read_csv(out).columns) == [0, 1]
 
 
 def test_the_shipped_recipe_keeps_four_columns(tmp_path):
-    autofs(
+    succeeds(
         "run", RECIPES / "unsupervised.yaml", "--out", tmp_path / "run", "--set", "search.trials=2", *QUICK
     )
     assert pl.read_parquet(tmp_path / "run" / "features.parquet").width == 4
