@@ -140,10 +140,12 @@ def _flatten(value: Any, members: dict[str, bytes]) -> Any:
 def _column_state(column: pl.Series) -> list[Any]:
     if str(column.dtype) not in _DTYPES:
         raise TypeError(f"a column of type {column.dtype} cannot be saved")
+    # Most methods of a series would read a name such as ^a$ as a pattern.
+    name, column = column.name, column.alias("values")
     if column.dtype == pl.String:
-        return [column.name, "String", json.dumps(column.to_list()), None]
+        return [name, "String", json.dumps(column.to_list()), None]
     nulls = column.is_null().arg_true().to_numpy() if column.has_nulls() else None
-    return [column.name, str(column.dtype), column.to_physical().fill_null(strategy="zero").to_numpy(), nulls]
+    return [name, str(column.dtype), column.to_physical().fill_null(strategy="zero").to_numpy(), nulls]
 
 
 def _column(name: str, dtype: str, values: Any, nulls: np.ndarray | None) -> pl.Series:
