@@ -15,6 +15,7 @@ class Splitter:
 
     The arrays cover the whole table, and methods take and return row numbers in it. With times, a test row
     is later than every training row by more than ``gap``. With groups, none is on both sides.
+    Groups are numbered from 0 or 1.
     """
 
     seed: int
@@ -26,10 +27,15 @@ class Splitter:
     def holdout(self, rows: np.ndarray) -> Split | None:
         """About a fifth of the rows to test on, or None if the times or groups allow no split."""
         splits = self.folds(rows, 4 if self.times is not None else 5, salt=1000)
+        if self.times is None and self.groups is not None:
+            # One part may hold a group that is most of the table.
+            splits.sort(key=lambda split: -abs(len(split[1]) - len(rows) / 5))
         return splits[-1] if splits else None
 
     def folds(self, rows: np.ndarray, count: int, salt: int = 0) -> list[Split]:
         """Splits whose test parts do not overlap. Forward in time, the earliest rows are in none of them."""
+        if not len(rows):
+            return []
         random = np.random.default_rng([self.seed, salt])
         if self.times is None:
             part = self._deal(rows, count, random)
@@ -65,13 +71,13 @@ class Splitter:
     def blocks(self, rows: np.ndarray, count: int) -> np.ndarray:
         """For each row, one of ``count`` blocks that are about independent of each other.
 
-        Without times or groups a row always falls in the same block, so that a row which repeated folds
-        test twice still counts once.
+        A group, or else a row without a time, always falls in the same block, so that one which repeated
+        folds test twice still counts once.
         """
         if self.groups is not None:
-            _, group = np.unique(self.groups[rows], return_inverse=True)
-            if group.max() > 0:
-                return group % count
+            block = self.groups[rows].astype(int) % count
+            if np.ptp(block) > 0:
+                return block
         if self.times is not None:
             # Half as many, so that each is long enough to hold errors that go together.
             rank = np.argsort(np.argsort(self.times[rows], kind="stable"))
@@ -101,7 +107,14 @@ class Splitter:
     def _forward(self, rows: np.ndarray, count: int) -> list[Split]:
         assert self.times is not None
         times = self.times[rows]
-        starts = np.unique(np.quantile(times, np.arange(1, count + 1) / (count + 1), method="higher"))
+        # A test part can only start where the gap leaves rows to train on.
+        possible = times[times - self.gap > times.min()]
+        if not len(possible):
+            return []
+        starts = np.quantile(times, np.arange(1, count + 1) / (count + 1), method="higher")
+        if starts[0] < possible.min():
+            starts = np.quantile(possible, np.arange(count) / count, method="higher")
+        starts = np.unique(starts)
         return [
             (rows[times < start - self.gap], rows[(times >= start) & (times < end)])
             for start, end in zip(starts, [*starts[1:], np.inf], strict=True)
