@@ -17,8 +17,14 @@ _MOST_SPANS = 4
 _TOLERATED_SHARE = 0.05
 
 
+def unnamed(column: pl.Series) -> pl.Series:
+    """Most methods of a series would read a name such as ``^a$`` as a pattern."""
+    return column.alias("value")
+
+
 def as_numbers(column: pl.Series) -> np.ndarray:
     """Dates as seconds and anything else as floats, with NaN for what is missing."""
+    column = unnamed(column)
     if column.dtype == pl.Datetime:
         return column.dt.epoch("us").cast(pl.Float64).to_numpy() / 1e6
     return column.cast(pl.Float64, strict=False).to_numpy()

@@ -9,7 +9,7 @@ from itertools import groupby
 import numpy as np
 import polars as pl
 
-from autofs_plugins._past.clock import as_numbers
+from autofs_plugins._past.clock import as_numbers, unnamed
 from autofs_plugins._past.features import Feature, Source, Term
 from autofs_plugins._past.windows import Bounds, Timeline, Window
 
@@ -44,6 +44,10 @@ class Events:
                 mask[timeline.needed(term.window, since)] = True
         return np.flatnonzero(mask)
 
+    def matches(self, keys: Keys, rows: Mapping[str, pl.Series]) -> bool:
+        """Whether any of the rows has an event with its keys."""
+        return bool((_codes(self._keys(keys)[0], [rows[key] for key in keys], 0) >= 0).any())
+
     def _columns(
         self,
         keys: Keys,
@@ -56,7 +60,7 @@ class Events:
         timeline, placed = self._timeline(keys, source), ~np.isnan(cutoffs)
         codes = _codes(self._keys(keys)[0], [rows[key] for key in keys], len(times))
         for key in keys:
-            placed &= rows[key].is_not_null().to_numpy()
+            placed &= unnamed(rows[key]).is_not_null().to_numpy()
 
         @cache
         def bounds(window: Window) -> Bounds:
@@ -75,7 +79,7 @@ class Events:
                 total = np.nansum(parts, 0) / (~np.isnan(parts)).sum(0) if feature.averaged else parts.sum(0)
             column = pl.Series(np.where(placed & np.isfinite(total), total, np.nan), nan_to_null=True)
             if feature.terms[0].statistic == "label":
-                labels = self.frame.get_column(source.name).drop_nulls().unique().sort()
+                labels = unnamed(self.frame.get_column(source.name)).drop_nulls().unique().sort()
                 column = (
                     labels.gather((column - 1).cast(pl.UInt32)) if len(labels) else column.cast(pl.String)
                 )
@@ -100,19 +104,18 @@ class Events:
     def _values(self, source: Source) -> np.ndarray:
         if source.column is None:
             return np.ones(len(self.times))
-        column = self.frame.get_column(source.column)
+        column = unnamed(self.frame.get_column(source.column))
         if column.dtype == pl.String:
             column = column.rank("dense") if source.level is None else column == source.level
         return as_numbers(column)
 
 
 def commonest(column: pl.Series, count: int) -> list[str]:
-    counts = column.drop_nulls().alias("level").value_counts()
+    counts = column.alias("level").drop_nulls().value_counts()
     return counts.sort("count", "level", descending=[True, False])["level"].head(count).to_list()
 
 
 def _numbered(columns: Sequence[pl.Series]) -> pl.DataFrame:
-    # A join would read some names as patterns.
     return pl.DataFrame({f"key{i}": column for i, column in enumerate(columns)})
 
 

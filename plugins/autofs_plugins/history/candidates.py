@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from autofs.plugin import Screen
-from autofs_plugins._past.clock import MINUTE, Clock
+from autofs_plugins._past.clock import MINUTE, Clock, unnamed
 from autofs_plugins._past.events import Events, Keys
 from autofs_plugins._past.features import Feature, Source, Term
 from autofs_plugins._past.windows import Window
@@ -98,7 +98,7 @@ def find_entities(screen: Screen, events: Events, outcome: Series) -> tuple[list
     frame, context = screen.frame, screen.context
 
     def repeats(name: str) -> bool:
-        column = frame.get_column(name)
+        column = unnamed(frame.get_column(name))
         if name == context.time or (column.dtype == pl.Float64 and (column != column.floor()).any()):
             return False
         return 1 < column.n_unique() <= frame.height / _ENTITY_ROWS
@@ -106,12 +106,12 @@ def find_entities(screen: Screen, events: Events, outcome: Series) -> tuple[list
     names = [*screen.columns("category", "text")[: _MOST_ENTITIES // 2], *screen.columns("number", "boolean")]
     found = list(islice(filter(repeats, names), _MOST_ENTITIES))
     rows, times = events.frame[screen.rows].to_dict(), events.times[screen.rows]
-    truth = rows[str(outcome.source.column)]
+    truth = unnamed(rows[str(outcome.source.column)])
     truth = (truth if outcome.source.level is None else truth == outcome.source.level).cast(pl.Float64)
 
     def memory(name: str) -> float:
         (past,) = events.columns([replace(outcome, keys=(name,)).recent("mean", 4)], rows, times)
-        likeness = pl.select(pl.corr(past, truth)).item() or 0.0
+        likeness = pl.select(pl.corr(past.alias("past"), truth)).item() or 0.0
         return float(np.nan_to_num(likeness)) ** 2 * past.count()
 
     ranked = sorted(found, key=memory, reverse=True)
@@ -154,7 +154,7 @@ def candidates(
     numbers = (
         name
         for name in screen.columns("number")
-        if name != screen.context.time and screen.frame.get_column(name).n_unique() > 2
+        if name != screen.context.time and unnamed(screen.frame.get_column(name)).n_unique() > 2
     )
     for name in islice(numbers, _MOST_NUMBERS):
         for keys in ((), *entities[:3]):

@@ -7,13 +7,13 @@ from hashlib import blake2b
 import numpy as np
 import polars as pl
 
-from autofs_plugins._past.clock import as_numbers
+from autofs_plugins._past.clock import as_numbers, unnamed
 
 
 def fingerprints(frame: pl.DataFrame) -> np.ndarray:
     """A number for each row's values. Unlike polars's own hash, it is the same in every version."""
     state = np.zeros(frame.height, dtype=np.uint64)
-    for column in frame.get_columns():
+    for column in map(unnamed, frame.get_columns()):
         if column.dtype == pl.String:
             labels = column.drop_nulls().unique().sort()
             digests = b"".join(blake2b(label.encode(), digest_size=8).digest() for label in ("", *labels))

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from autofs.plugin import Context, FrameTransformer, Screen, UserError, duration
 from autofs_plugins._past.admission import admit, side_by_side
-from autofs_plugins._past.clock import Clock, as_numbers
+from autofs_plugins._past.clock import Clock, as_numbers, unnamed
 from autofs_plugins._past.events import Events, Keys, commonest
 from autofs_plugins._past.features import Feature, Source
 from autofs_plugins.history.candidates import Series, candidates, find_entities
@@ -134,7 +134,7 @@ class History(FrameTransformer):
         self.known_, self.prints_ = state["known"], state["prints"]
 
     def _candidates(self, screen: Screen, events: Events) -> list[Feature]:
-        context, target = screen.context, events.frame.get_column(self.target_)
+        context, target = screen.context, unnamed(events.frame.get_column(self.target_))
         levels: Sequence[str | None] = self.classes_[1:] or [None]
         if len(levels) > 1:
             levels = commonest(target, _MOST_CLASSES)
@@ -158,15 +158,15 @@ class History(FrameTransformer):
         return Events(known, as_numbers(known.get_column(self.time_)))
 
     def _targets(self, y: np.ndarray) -> pl.Series:
-        column = pl.Series(self.target_, np.asarray(y, dtype=float), nan_to_null=True)
-        return (
-            pl.Series(self.target_, self.classes_).gather(column.cast(pl.UInt32)) if self.classes_ else column
-        )
+        column = pl.Series(np.asarray(y, dtype=float), nan_to_null=True)
+        if self.classes_:
+            column = pl.Series(self.classes_).gather(column.cast(pl.UInt32))
+        return column.alias(self.target_)
 
     def _warn_if_stale(self, events: Events, times: np.ndarray) -> None:
         advice = "Put the rows that came before them in the same table"
         if any(feature.source.column == self.target_ for feature in self.features_):
-            known = events.times[events.frame.get_column(self.target_).is_not_null().to_numpy()]
+            known = events.times[unnamed(events.frame.get_column(self.target_)).is_not_null().to_numpy()]
             advice += f", with their {self.target_!r}."
             self.clock_.warn_if_stale(known, times - self.horizon_, "no known target", advice)
         else:

@@ -48,7 +48,7 @@ def candidates(name: str, table: Related, clock: Clock | None, dated: bool) -> I
             yield feature(source, f"_{statistic}{suffix}", told, Term(statistic, window))
 
     yield from aggregate(Source(), "count")
-    key_rows = pl.DataFrame([table.frame.get_column(key) for key in dict.fromkeys(keys)]).drop_nulls()
+    key_rows = pl.DataFrame({str(i): table.frame.get_column(key) for i, key in enumerate(keys)}).drop_nulls()
     unique = clock is None and not key_rows.is_duplicated().any()
     if unique or clock is not None:
         suffix, prefix = ("", "") if unique else ("_latest", "latest ")

@@ -40,8 +40,10 @@ class _Join:
         return self.events(remember=True)
 
     def columns(self, events: Events, rows: pl.DataFrame, times: np.ndarray) -> Iterator[pl.Series]:
-        keys = {theirs: rows.get_column(ours) for ours, theirs in self.keys.items()}
-        return events.columns(self.features, keys, times)
+        return events.columns(self.features, self.keyed(rows), times)
+
+    def keyed(self, rows: pl.DataFrame) -> dict[str, pl.Series]:
+        return {theirs: rows.get_column(ours) for ours, theirs in self.keys.items()}
 
     def only(self, features: Sequence[Feature]) -> _Join:
         read = {self.time, *(name for feature in features for name in feature.columns)}
@@ -75,7 +77,7 @@ class RelatedTables(FrameTransformer):
         time = None if self.time_ is None else frame.get_column(self.time_)
         joins = [_join(name, table, time) for name, table in context.related.items()]
         for join in joins:
-            if not _matches(join, frame):
+            if not join.events().matches(tuple(join.keys.values()), join.keyed(frame)):
                 context.warn(f"No row finds its {' and '.join(join.keys)} in {join.name!r}. Check the keys.")
         sample = frame[screen.rows]
         streams = [join.columns(join.events(), sample, self._times(sample)) for join in joins]
@@ -140,11 +142,4 @@ def _join(name: str, table: Related, time: pl.Series | None) -> _Join:
     dated = time is not None and time.dtype == pl.Datetime
     return _Join(
         name, table.frame, table.keys, table.time, clock, list(candidates(name, table, clock, dated))
-    )
-
-
-def _matches(join: _Join, frame: pl.DataFrame) -> bool:
-    return all(
-        frame.get_column(ours).is_in(join.frame.get_column(theirs).implode()).any()
-        for ours, theirs in join.keys.items()
     )
