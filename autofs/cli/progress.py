@@ -45,7 +45,7 @@ def _done(progress: Progress) -> float:
 def _words(progress: Progress) -> str:
     done = _done(progress)
     left = f"{progress.elapsed * (1 - done) / done:.0f} s left" if done else "starting"
-    gain = "no result yet" if progress.gain is None else f"best gain {progress.gain:+.1%}"
+    gain = "" if progress.gain is None else f"best gain {progress.gain:+.1%}"
     trials = f"{progress.trials} trial{'s' * (progress.trials != 1)}"
     return " · ".join(filter(None, (left, trials, gain, plain(progress.activity))))
 

@@ -17,7 +17,7 @@ from ruamel.yaml.scalarbool import ScalarBoolean
 
 from autofs.errors import UserError, nearest
 from autofs.recipe.options import RecipeError, resolve
-from autofs.recipe.schema import Recipe
+from autofs.recipe.schema import Recipe, Source
 
 MAX_BYTES = 2_000_000
 MAX_DEPTH = 16
@@ -47,7 +47,8 @@ def load_recipe(path: Path, settings: Iterable[str] = ()) -> Recipe:
         lines.pop(place, None)
     recipe = make_recipe(fields, changes, {place: f"{path}, line {line}: " for place, line in lines.items()})
     typed = {place for place, _ in changes}
-    tables = {("data",): recipe.data, **{("data", "related", k): v for k, v in recipe.data.related.items()}}
+    tables: dict[Place, Source] = {("data",): recipe.data}
+    tables |= {("data", "related", name): table for name, table in recipe.data.related.items()}
     for place, table in tables.items():
         if table.path is None:
             raise UserError(f"{path} names no table. Add 'path:' under 'data:'.")

@@ -16,7 +16,7 @@ from autofs.search.plans import Step
 from autofs.search.problem import Problem, make_context
 from autofs.search.representing import assemble
 from autofs.search.selecting import select
-from autofs.search.workforce import cores
+from autofs.search.workforce import threads_for
 from autofs.terms import Notice
 
 
@@ -40,7 +40,7 @@ def select_alone(recipe: Recipe, warn: Warn) -> list[str]:
         if reason := problem.obstacle(option.spec, "selector"):
             advice = " Name one with --target." if data.target is None else ""
             raise UserError(f"The selector {option.label} cannot run here: {reason}.{advice}")
-        bench = Bench(problem, "all", cores())
+        bench = Bench(problem, "all", threads_for(data.table.frame.estimated_size()))
         try:
             selection = select(
                 bench, Step(option.label, option.spec.name, params), assemble(bench, []), ledger

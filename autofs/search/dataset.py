@@ -95,11 +95,11 @@ def make_dataset(data: Data, raw: pl.DataFrame, seed: int = 0) -> Dataset:
     labelled = placed.copy()
     if data.target is not None:
         column = raw.get_column(data.target)
-        task = "multiclass" if data.task == "clustering" else data.task
-        if task is None and data.kinds.get(data.target) in ("number", "category"):
-            task = "regression" if data.kinds[data.target] == "number" else "multiclass"
+        asked: Task | None = "multiclass" if data.task == "clustering" else data.task
+        if asked is None and data.kinds.get(data.target) in ("number", "category"):
+            asked = "regression" if data.kinds[data.target] == "number" else "multiclass"
         target, found = read_target(
-            column, task, positive=data.positive, format=data.formats.get(data.target), missing=data.missing
+            column, asked, positive=data.positive, format=data.formats.get(data.target), missing=data.missing
         )
         y = target.encode(column)
         labelled = ~np.isnan(y)
@@ -112,7 +112,7 @@ def make_dataset(data: Data, raw: pl.DataFrame, seed: int = 0) -> Dataset:
     if weights is not None:
         placed &= weights > 0
         notices += _left_out(weights > 0, "weight", data.weight, "a weight of 0")
-    task = "clustering" if target is None or data.task == "clustering" else target.task
+    task: Task = "clustering" if target is None or data.task == "clustering" else target.task
     strata = y if task in ("binary", "multiclass") else None
     groups = None if data.group is None else _groups(raw.get_column(data.group))
     return Dataset(

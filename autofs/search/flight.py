@@ -13,7 +13,7 @@ from autofs.search.plans import RAW, Cost, Failure, Job, Outcome, Plan
 from autofs.search.trials import State, Trial, hopeless
 
 # Enough for a report, and small enough for the journal of a table with thousands of columns.
-_MOST_TRACKED = 300
+MOST_TRACKED = 300
 
 
 @dataclass(eq=False)
@@ -80,7 +80,11 @@ class Flight:
             for label in (outcomes[0].costs if outcomes else ())
         }
         note = (
-            f"{failure.label}: {failure.reason}" if failure and failure.label else failure and failure.reason
+            f"{failure.label}: {failure.reason}"
+            if failure and failure.label
+            else failure.reason
+            if failure
+            else ""
         )
         return Trial(
             number=number,
@@ -92,11 +96,11 @@ class Flight:
             columns=fmean([len(o.features) for o in outcomes] or [0]),
             new_columns=fmean([sum(f.plugin != RAW for f in o.features) for o in outcomes] or [0]),
             costs=costs,
-            used={name: count / len(outcomes) for name, count in used.most_common(_MOST_TRACKED)},
+            used={name: count / len(outcomes) for name, count in used.most_common(MOST_TRACKED)},
             seconds=time.monotonic() - self.started,
             finished=finished,
-            note=note or "",
-            culprit=failure and failure.label,
+            note=note,
+            culprit=failure.label if failure else None,
             notices=list(dict.fromkeys(notice for outcome in outcomes for notice in outcome.notices)),
             usage=dict(usage),
         )

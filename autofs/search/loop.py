@@ -14,7 +14,7 @@ from autofs.search.dispatch import Dispatcher
 from autofs.search.flight import Flight
 from autofs.search.metrics import gain
 from autofs.search.planner import SAMPLED, Move, opening_moves, raw_moves
-from autofs.search.plans import Failure
+from autofs.search.plans import Activity, Failure
 from autofs.search.space import SearchSpace
 from autofs.search.study import Study
 from autofs.search.trials import Trial, best_raw, pick_winner
@@ -83,8 +83,10 @@ class Loop:
 
     def tick(self, activity: str | None = None) -> None:
         self.dispatcher.step()
-        doing = next((t.activity for t in self.dispatcher.running.values() if t.activity.label), None)
-        words = " ".join(filter(None, (activity, doing and doing.label, doing and doing.text)))
+        doing = next(
+            (t.activity for t in self.dispatcher.running.values() if t.activity.label), Activity(None)
+        )
+        words = " ".join(filter(None, (activity, doing.label, doing.text)))
         clock = self.budget.clock
         self._show(
             Progress(clock.elapsed, clock.budget, len(self.trials), self.settings.trials, self._gain, words)
@@ -101,7 +103,9 @@ class Loop:
         ]
         in_time = [trial for trial in candidates if trial is self.winner or self.budget.can_finish(trial)]
         self.winner, raw = pick_winner(in_time or candidates), best_raw(self.trials)
-        self._gain = gain(self.winner.scores, raw.scores).value if self.winner and raw else None
+        if self.winner and raw:
+            # Without labels all columns are the ideal, and the question is how near to them a few come.
+            self._gain = None if self.space.stands_in else gain(self.winner.scores, raw.scores).value
 
     def _launch(self, most: float, strict: bool) -> str:
         slots = len(self.dispatcher.pool.slots)
@@ -122,9 +126,10 @@ class Loop:
 
     def _next(self) -> tuple[Flight | None, bool]:
         # A trial that was stopped for time gets another chance when the run is resumed.
-        past = [t for t in self.trials if t.number >= self._resumed_at or t.state != "stopped"]
-        keys = {attempt.plan.key for attempt in (*past, *self._flights)}
-        made = {attempt.move for attempt in (*past, *self._flights)} - {"raw", SAMPLED}
+        past: list[Trial | Flight] = [*self._flights]
+        past += [t for t in self.trials if t.number >= self._resumed_at or t.state != "stopped"]
+        keys = {attempt.plan.key for attempt in past}
+        made = {attempt.move for attempt in past} - {"raw", SAMPLED}
         untried = [label for label in self.space.representations if f"add {label}" not in made]
         short_of_time = False
         for move, plan in self._moves():

@@ -38,7 +38,7 @@ def opening_moves(
     selectors = [label for label in space.selectors if label not in banned]
     if winner is None:
         required = [space.first(label) for label in space.representations if label in space.required]
-        for label in selectors if space.must_select else [None]:  # type: ignore[list-item]
+        for label in selectors if space.must_select else [""]:
             selector = space.first(label) if label else None
             yield f"select {label}", space.plan(space.first(space.evaluator.label), required, selector)
         return

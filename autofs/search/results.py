@@ -5,13 +5,14 @@ from __future__ import annotations
 import json
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import asdict
 from typing import Any
 
 import polars as pl
 
 from autofs.search.ending import Ending
+from autofs.search.flight import MOST_TRACKED
 from autofs.search.metrics import gain, shown
 from autofs.search.plans import Feature
 from autofs.search.problem import Problem
@@ -57,7 +58,7 @@ def leaderboard(trials: Sequence[Trial], ending: Ending, metric: str) -> pl.Data
     return pl.DataFrame(rows, infer_schema_length=None)
 
 
-def failures(trials: Iterable[Trial], banned: Iterable[str]) -> list[Notice]:
+def failures(trials: Iterable[Trial], banned: Set[str | None]) -> list[Notice]:
     """One warning for each plugin that failed."""
     first: dict[str | None, Trial] = {}
     for trial in trials:
@@ -82,7 +83,10 @@ def summary(
         usage.update(trial.usage)
 
     def described(feature: Feature) -> dict[str, Any]:
-        return {**asdict(feature), "stability": saved.used.get(feature.name, 0.0)}
+        return {
+            **asdict(feature),
+            "stability": saved.used.get(feature.name, None if len(saved.used) == MOST_TRACKED else 0.0),
+        }
 
     return {
         "target": context.target,

@@ -180,7 +180,7 @@ def _search(
         # Imported while the workers start.
         from autofs.search.study import Study
 
-        study = Study(space, folder and folder.journal, settings.seed, settings.sampler)
+        study = Study(space, folder.journal if folder else None, settings.seed, settings.sampler)
         dispatcher, budget = Dispatcher(pool, problem.folds), Budget(clock, problem, space, len(pool.slots))
         loop = Loop(settings, space, study, budget, dispatcher, problem.folds, watcher.show)
         finals = Finals(loop, problem.context.metric)

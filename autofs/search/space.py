@@ -27,13 +27,17 @@ _UNSUPERVISED_COLUMNS = 100
 
 @dataclass(frozen=True, eq=False)
 class SearchSpace:
-    """Plugins stand in the order in which they get their turn. ``skipped`` says why others take no part."""
+    """Plugins stand in the order in which they get their turn. ``skipped`` says why others take no part.
+
+    With ``stands_in``, the chosen columns are judged by how well they stand in for all of them.
+    """
 
     representations: Mapping[str, Option]
     selectors: Mapping[str, Option]
     evaluator: Option
     required: frozenset[str]
     must_select: bool
+    stands_in: bool
     cap: int | None
     columns: int
     skipped: Mapping[str, str]
@@ -72,7 +76,15 @@ class SearchSpace:
         (evaluator,) = usable["evaluator"].values()
         cap = recipe.search.max_features
         return cls(
-            usable["representation"], selectors, evaluator, required, must_select, cap, columns, skipped
+            usable["representation"],
+            selectors,
+            evaluator,
+            required,
+            must_select,
+            problem.context.metric == "neighbour_error",
+            cap,
+            columns,
+            skipped,
         )
 
     def option(self, label: str) -> Option:
@@ -109,10 +121,13 @@ class SearchSpace:
             if (trial.suggest_categorical(f"use {label}", (False, True)) or label in self.required)
             and label not in banned
         ]
-        label = trial.suggest_categorical("selector", (_NO_SELECTOR, *self.selectors))
-        if label in banned or label == _NO_SELECTOR:
-            label = next((name for name in self.selectors if self.must_select and name not in banned), None)
-        selector = self._suggest_step(trial, self.selectors[label]) if label else None
+        drawn = trial.suggest_categorical("selector", (_NO_SELECTOR, *self.selectors))
+        usable = [
+            name
+            for name in (drawn, *(self.selectors if self.must_select else ()))
+            if name in self.selectors and name not in banned
+        ]
+        selector = self._suggest_step(trial, self.selectors[usable[0]]) if usable else None
         return self.plan(self._suggest_step(trial, self.evaluator), chosen, selector)
 
     def as_params(self, plan: Plan) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -46,6 +46,11 @@ def sentence(verdict: Verdict, metric: str, searched_to_raw: bool, saved_raw: bo
     if searched_to_raw:
         scored = f"holdout {title} {_figure(verdict.raw)}"
         return f"Unclear: nothing beat the raw columns, so they are saved as they are ({scored})."
+    if metric == "neighbour_error" and not saved_raw:
+        return (
+            f"On held-out rows, the chosen columns find each row's neighbours with an error of {_figure(verdict.best)}, "
+            f"where all columns have {_figure(verdict.raw)} and a blind guess about 1."
+        )
     low, high = verdict.interval
     change = f"{abs(verdict.gain):.1%} {'less' if verdict.gain >= 0 else 'more'} error"
     if metric not in HIGHER_IS_BETTER:

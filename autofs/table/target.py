@@ -59,7 +59,7 @@ class Target:
     def from_json(cls, saved: Mapping[str, Any]) -> Target:
         schema = saved["schema"] and Schema.from_json(saved["schema"])
         parts = (tuple(saved[field]) for field in ("classes", "keys"))
-        return cls(saved["name"], saved["task"], *parts, schema, tuple(saved["missing"]))  # type: ignore[call-arg, arg-type, misc]
+        return cls(saved["name"], saved["task"], *parts, schema, tuple(saved["missing"]))  # type: ignore[call-arg, arg-type]
 
 
 def read_target(

@@ -71,7 +71,7 @@ class Learner:
         self.y = y if classes else _tamed(y)
         self.folds = _merged(cv)
         self.tested = np.unique(np.concatenate([test for _, test in self.folds]))
-        self.params = {
+        self.params: dict[str, Any] = {
             "objective": "regression" if not classes else "binary" if classes == 2 else "multiclass",
             "num_class": classes if classes > 2 else 1,
             "learning_rate": 0.15,
@@ -95,7 +95,7 @@ class Learner:
         return self._errors(np.zeros(shape))[1]
 
     def fit(self, columns: Matrix) -> Fit:
-        whole = self._dataset(columns, slice(None)).construct()
+        whole: Any = self._dataset(columns, slice(None)).construct()
         scores = np.zeros((len(self.y), self.params["num_class"]))
         importances = np.zeros(len(columns))
         for train, test in self.folds:

@@ -111,7 +111,8 @@ class Screen:
             return list(islice(pool, limit))
         if not (first := list(islice(pool, 1))) or not self.cv:
             return []
-        fit, chosen = self._baseline.fit, []
+        fit = self._baseline.fit
+        chosen: list[Expression] = []
         with self._sampled_work():
             waiting = self._affordable(first, pool)
             for left in range(rounds, 0, -1):
@@ -312,7 +313,8 @@ def _unlike(candidates: Matrix, present: Matrix, most: int) -> list[int]:
     lengths = np.linalg.norm(ranks, axis=1)
     ranks /= np.maximum(lengths, 1e-9)[:, None]
     likeness = np.abs(ranks @ ranks[len(present) :].T)
-    rivals, kept = list(range(len(present))), []
+    rivals = list(range(len(present)))
+    kept: list[int] = []
     for i in range(len(candidates)):
         if lengths[len(present) + i] > 0 and likeness[rivals, i].max(initial=0) < _ALIKE and len(kept) < most:
             kept.append(i)

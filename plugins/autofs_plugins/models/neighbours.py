@@ -62,7 +62,9 @@ class Neighbours(FrameTransformer):
             values = np.hstack([y[rows], y[rows] - x @ weights - intercept])
             return rows, {"values": values, "terms": terms, "weights": weights, "intercept": intercept}
 
-        views, formulas, columns = list(_views(screen, scalings, len(outcomes) == 1 and bool(terms))), {}, []
+        views = list(_views(screen, scalings, len(outcomes) == 1 and bool(terms)))
+        formulas: dict[str, str] = {}
+        columns: list[pl.Series] = []
         for view in views:
             points, inputs = _points(frame, view), listed(view["columns"])
             what = [f"mean_{name}" for name in outcomes]
@@ -82,11 +84,12 @@ class Neighbours(FrameTransformer):
         offered = pl.DataFrame(columns)
         kept = screen.admit(offered, self.max_features)
         self.views_ = [view for view in views if {*kept} & {*view["outputs"]}]
-        self.formulas_, self._trees = [formulas[name] for name in kept], {}
+        self.formulas_ = [formulas[name] for name in kept]
+        self._trees: dict[str, KDTree] = {}
         return pl.DataFrame([offered.get_column(name) for name in kept])
 
     def compute(self, frame: pl.DataFrame) -> pl.DataFrame:
-        columns = {}
+        columns: dict[str, pl.Series] = {}
         for view in self.views_ if self.names_ else ():
             if view["name"] not in self._trees:
                 self._trees[view["name"]] = KDTree(view["points"])
