@@ -48,7 +48,7 @@ def sentence(verdict: Verdict, metric: str, searched_to_raw: bool, saved_raw: bo
         return f"Unclear: nothing beat the raw columns, so they are saved as they are ({scored})."
     if metric == "neighbour_error" and not saved_raw:
         return (
-            f"On held-out rows, the chosen columns find each row's neighbours with an error of {_figure(verdict.best)}, "
+            f"On held-out rows, the chosen columns find each row's neighbours with error {_figure(verdict.best)}, "
             f"where all columns have {_figure(verdict.raw)} and a blind guess about 1."
         )
     low, high = verdict.interval

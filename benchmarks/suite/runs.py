@@ -10,7 +10,7 @@ from typing import Any
 
 from benchmarks.judging import judge_fit
 
-CURVE_TABLES = ("california", "amazon_access", "phoneme", "kin8nm", "abalone")
+CURVE_TABLES = ("california", "amazon_access", "metro_traffic", "titanic", "phoneme")
 _SMALL = 5000
 
 

@@ -95,7 +95,7 @@ class LightGBM:
         self.boosters_, rounds = [], []
         for number, (train, stop) in enumerate(folds):
             fits_left = len(folds) - number + 1.4 * context.final
-            callbacks = [
+            callbacks: list[Any] = [
                 lgb.early_stopping(_PATIENCE, verbose=False),
                 _until(context.seconds_left / fits_left),
             ]
