@@ -3,27 +3,25 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
 import numpy as np
 import polars as pl
 
-from autofs.plugin.context import FIXED_SECONDS, RAW_COLUMNS, Context
+from autofs.plugin.context import FIXED_SECONDS, Context
 from autofs.plugin.expressions.lookups import STATISTICS, keys_of
 from autofs.plugin.expressions.training import TrainingRows
 from autofs.plugin.expressions.tree import Call, Expression
-from autofs.plugin.screening.residuals import Fit, Learner, Matrix
+from autofs.plugin.screening.baseline import MOST_ROWS, Baseline, fit_baseline
+from autofs.plugin.screening.residuals import Fit, Matrix
 from autofs.plugin.screening.signal import binned_signal, grouped_signal
 from autofs.table.splits import Split
 from autofs.terms import Kind
 
-# Screening reads a sample of the rows, and the most telling raw columns.
-_MOST_ROWS, _MOST_COLUMNS = 20_000, 120
 # The cells that one round may compute, and that one batch holds at a time.
 _ROUND_CELLS, _BATCH_CELLS = 6e7, 1e6
 _MOST_CANDIDATES = 30_000
@@ -31,17 +29,6 @@ _SURVIVORS = 80
 _ALIKE = 0.99
 
 Grow = Callable[[list[Expression]], Iterable[Expression]]
-
-
-@dataclass(frozen=True, eq=False)
-class _Baseline:
-    """The model of the raw columns, which all plugins fitted on the same rows share."""
-
-    rows: np.ndarray
-    cv: list[Split]
-    learner: Learner
-    fit: Fit
-    importances: Mapping[str, float]
 
 
 class Screen:
@@ -83,7 +70,7 @@ class Screen:
     def rows(self) -> np.ndarray:
         """The positions in ``frame`` of the rows that screening reads."""
         if self.y is None or not self.cv:
-            return np.arange(min(self.frame.height, _MOST_ROWS))
+            return np.arange(min(self.frame.height, MOST_ROWS))
         return self._baseline.rows
 
     def importance(self, name: str) -> float:
@@ -226,7 +213,7 @@ class Screen:
     def _sample(self) -> TrainingRows:
         classes = self.context.classes
         if self.y is None or not self.cv:
-            return TrainingRows(self.frame.head(_MOST_ROWS), None, [])
+            return TrainingRows(self.frame.head(MOST_ROWS), None, [])
         rows, weights = self._baseline.rows, self.context.weights
         return TrainingRows(
             self.frame[rows],
@@ -237,50 +224,22 @@ class Screen:
         )
 
     @cached_property
-    def _baseline(self) -> _Baseline:
-        memo = self.context.memo
-        if _Baseline not in memo:
-            with self._sampled_work():
-                memo[_Baseline] = self._fit_baseline()
-        return memo[_Baseline]
-
-    def _fit_baseline(self) -> _Baseline:
+    def _baseline(self) -> Baseline:
         assert self.y is not None
-        frame, kinds = self.context.memo.get(RAW_COLUMNS, (self.frame, self.context.kinds))
-        classes, weights = len(self.context.classes), self.context.weights
-        size = int(_MOST_ROWS / max(1, classes / 3) ** 0.8)
-        rows = np.sort(np.random.default_rng(self._seed).permutation(frame.height)[:size])
-        position = np.full(frame.height, -1)
-        position[rows] = np.arange(len(rows))
-        parts = [
-            tuple(inside[inside >= 0] for inside in (position[train], position[test]))
-            for train, test in self.cv
-        ]
-        cv = [(train, test) for train, test in parts if len(train) and len(test)]
-        learner = Learner(
-            self.y[rows], classes, cv, None if weights is None else weights[rows], self._seed, self._threads
-        )
-        names = list(kinds)
-
-        def matrix(chosen: list[str]) -> Matrix:
-            return Matrix.of([frame.get_column(name).alias("x")[rows] for name in chosen], len(rows))
-
-        if len(names) > _MOST_COLUMNS:
-            batches = (matrix(names[start : start + 100]) for start in range(0, len(names), 100))
-            signal = np.concatenate(
-                [binned_signal(b.values[:, learner.tested], learner.chance) for b in batches]
-            )
-            names = [names[i] for i in np.sort(np.argsort(-signal, kind="stable")[:_MOST_COLUMNS])]
-        fit = learner.fit(matrix(names))
-        shares = fit.importances / (fit.importances.sum() or 1)
-        return _Baseline(rows, cv, learner, fit, dict(zip(names, shares.tolist(), strict=True)))
+        memo = self.context.memo
+        if Baseline not in memo:
+            with self._sampled_work():
+                memo[Baseline] = fit_baseline(
+                    self.frame, self.y, self.cv, self.context, self._seed, self._threads
+                )
+        return memo[Baseline]
 
     @contextmanager
     def _sampled_work(self) -> Iterator[None]:
         """Tell the budget of time that a larger table would not add to."""
         started = time.monotonic()
         yield
-        share = min(1.0, self.frame.height / _MOST_ROWS) ** 2
+        share = min(1.0, self.frame.height / MOST_ROWS) ** 2
         memo = self.context.memo
         memo[FIXED_SECONDS] = memo.get(FIXED_SECONDS, 0.0) + share * (time.monotonic() - started)
 
