@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from autofs.cli import compare, fit, inspect, plugins, predict, report, run, select, transform
+from autofs.cli import compare, export, fit, inspect, plugins, predict, report, run, select, transform
 
 app = typer.Typer(
     add_completion=False,
@@ -40,6 +40,7 @@ for command in (
     inspect.inspect,
     select.select,
     compare.compare,
+    export.export,
     report.report,
 ):
     app.command()(command)

@@ -106,7 +106,9 @@ class Encoder:
 
     @cached_property
     def _enums(self) -> dict[str, pl.Enum]:
-        return {name: pl.Enum(pl.Series(levels, dtype=pl.String)) for name, levels in self.levels.items()}
+        return {
+            name: pl.Enum(pl.Series(list(levels), dtype=pl.String)) for name, levels in self.levels.items()
+        }
 
     @cached_property
     def _codes(self) -> dict[str, dict[str, int]]:

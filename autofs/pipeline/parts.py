@@ -161,3 +161,19 @@ class Parts:
             raise ValueError("a column that is no category has labels")
         if self.model is not None:
             self.model.encoder.check({name: kinds[name] for name in self.outputs})
+            if {name for name in self.outputs if kinds[name] in self.model.spec.kinds} - {
+                *self.model.encoder.kinds
+            }:
+                raise ValueError("the model does not take the features")
+        if self.target is not None and not _is_sound(self.target):
+            raise ValueError("the target's labels do not fit its task")
+
+
+def _is_sound(target: Target) -> bool:
+    count = len(target.classes)
+    return (
+        isinstance(target.name, str)
+        and {"regression": count == 0, "binary": count == 2, "multiclass": count > 1}.get(target.task, False)
+        and count == len(target.keys)
+        and {type(label) for label in target.classes} in (set(), {str}, {int}, {float}, {bool})
+    )

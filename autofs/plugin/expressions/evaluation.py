@@ -34,7 +34,7 @@ def evaluate(nodes: list[Expression], leaves: Leaves) -> list[pl.Series]:
             level, expression = 1, _literal(node)
         elif isinstance(node, Column) or node.op in STATISTICS:
             name = str(len(slots))
-            inputs.append(_finite(_as_input(leaves(node))).alias(name))
+            inputs.append(_finite(_as_input(leaves(node).alias(name))))
             return slots.setdefault(node, (name, 0))
         else:
             operator, (args, written) = OPERATORS[node.op], arguments(node)

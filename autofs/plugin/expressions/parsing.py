@@ -7,7 +7,7 @@ import math
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from sqlglot import exp, parser, tokens
+from sqlglot import TokenType, exp, parser, tokens
 from sqlglot.errors import SqlglotError
 
 from autofs.errors import UserError
@@ -57,6 +57,14 @@ class _Tokenizer(tokens.Tokenizer):
     COMMENTS: ClassVar = []
 
 
+_WORDS = {
+    *_Tokenizer.KEYWORDS.values(),
+    *(tokens.Tokenizer.SINGLE_TOKENS[sign] for sign in "+-*/%()<>=,;"),
+    *(TokenType.DOT, TokenType.VAR, TokenType.IDENTIFIER, TokenType.NUMBER, TokenType.STRING),
+}
+_NESTING = {TokenType.L_PAREN: 1, TokenType.CASE: 1, TokenType.R_PAREN: -1, TokenType.END: -1}
+
+
 class _Parser(parser.Parser):
     """Gives no function a meaning of SQL's."""
 
@@ -84,7 +92,11 @@ def parse(text: str, kinds: Mapping[str, Kind]) -> Expression:
 def parse_any_length(text: str, kinds: Mapping[str, Kind]) -> Expression:
     """For saved formulas: a plugin may have summed thousands of columns."""
     try:
-        statements = _Parser().parse(_Tokenizer().tokenize(text), text)
+        words = _Tokenizer().tokenize(text)
+        _check_words(words)
+        statements = _Parser().parse(words, text)
+    except UserError:
+        raise
     except RecursionError:
         raise UserError(TOO_DEEP) from None
     except (SqlglotError, ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
@@ -100,6 +112,17 @@ def parse_any_length(text: str, kinds: Mapping[str, Kind]) -> Expression:
     if not columns_of(node):
         raise UserError("A formula must read a column.")
     return node
+
+
+def _check_words(words: list[tokens.Token]) -> None:
+    """Keep the parser from the parts of SQL's grammar that the language lacks, where it may backtrack for long."""
+    depth = 0
+    for word in words:
+        if word.token_type not in _WORDS:
+            raise UserError(f"The expression language has no {word.text[:40]!r}.")
+        depth += _NESTING.get(word.token_type, 0)
+        if depth > 2 * MAX_DEPTH:
+            raise UserError(TOO_DEEP)
 
 
 def _convert(node: Any, depth: int) -> Expression:

@@ -1,0 +1,70 @@
+"""Which of a pipeline's features can be exported, and what the user is told about the others."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from autofs.errors import UserError
+from autofs.pipeline.blocks import Opaque
+from autofs.pipeline.parts import Parts
+from autofs.plugin.expressions.formulas import Formulas
+from autofs.plugin.expressions.tree import columns_of
+from autofs.table.schema import Schema
+
+_ADVICE = "To keep the search to features that can be exported, set search.exportable: true and fit again."
+
+
+@dataclass(frozen=True)
+class Export:
+    """``notes`` say where ``code`` differs from ``transform``. They also stand in a comment at its top."""
+
+    code: str
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Scope:
+    schema: Schema
+    blocks: tuple[Formulas, ...]
+    outputs: tuple[str, ...]
+    notes: tuple[str, ...]
+
+
+def scope_of(parts: Parts, unreadable: Mapping[str, str]) -> Scope:
+    """``unreadable`` gives, for each column that the target language cannot read, the reason."""
+    lost = {name: unreadable[name] for name in parts.outputs if name in unreadable}
+    blocks = []
+    for block in parts.blocks:
+        if isinstance(block, Opaque):
+            lost |= dict.fromkeys(block.features, f"only the plugin {block.fitted.spec.name!r} computes it")
+            continue
+        for name, node in block.features.items():
+            lost |= {name: unreadable[column] for column in columns_of(node) if column in unreadable}
+        blocks.append(block.renamed({name: name for name in block.features if name not in lost}))
+    notes = [f"The feature {name!r} is left out: {lost[name]}." for name in parts.outputs if name in lost]
+    notes += [_ADVICE] * any(isinstance(block, Opaque) for block in parts.blocks)
+    if not (outputs := tuple(name for name in parts.outputs if name not in lost)):
+        raise UserError("\n".join(["No feature of this pipeline can be exported.", *notes]))
+    read = {*outputs, *(name for block in blocks for name in block.inputs)}
+    schema = parts.schema.select(name for name in parts.schema.kinds if name in read)
+    return Scope(schema, tuple(block for block in blocks if block.features), outputs, tuple(notes))
+
+
+def comment(mark: str, lines: Sequence[str]) -> str:
+    """Line comments. Whatever could end one early is spelt out."""
+    spelt = ("".join(c if c.isprintable() else ascii(c)[1:-1] for c in line) for line in lines)
+    return "".join(f"{mark} {line}".rstrip() + "\n" for line in spelt)
+
+
+def wrapped(items: Sequence[str], indent: str, width: int = 100) -> str:
+    """A list with commas, broken between its items and never within one."""
+    lines: list[list[str]] = [[]]
+    size = 0
+    for item in items:
+        if size and size + len(item) > width:
+            lines.append([])
+            size = 0
+        lines[-1].append(item)
+        size += len(item) + 2
+    return f",\n{indent}".join(", ".join(line) for line in lines)

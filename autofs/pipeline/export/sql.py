@@ -1,0 +1,138 @@
+"""A pipeline's features as one query over a table named ``input``."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import cache
+
+import polars as pl
+
+from autofs.pipeline.export.dialects import DOUBLE, Dialect
+from autofs.pipeline.export.query import Query
+from autofs.pipeline.export.scope import Export, comment, scope_of, wrapped
+from autofs.pipeline.export.sql_cells import read_boolean, read_label, read_number
+from autofs.pipeline.export.sql_dates import pattern_regex, read_time
+from autofs.pipeline.export.sql_functions import apply
+from autofs.pipeline.parts import Parts
+from autofs.plugin.expressions.formulas import Formulas
+from autofs.plugin.expressions.lookups import STATISTICS, Lookup, keys_of
+from autofs.plugin.expressions.operators import arguments
+from autofs.plugin.expressions.printing import formula
+from autofs.plugin.expressions.tree import Call, Column, Constant, Expression
+from autofs.terms import Kind
+
+_READERS = {"number": read_number, "boolean": read_boolean, "datetime": read_time}
+# For a lookup's column: its type in SQL, and some literal of that type.
+_TYPES = {
+    pl.Float64: (DOUBLE, "0"),
+    pl.String: ("TEXT", "''"),
+    pl.Datetime: ("TIMESTAMP", "TIMESTAMP '1970-01-01'"),
+}
+
+
+def to_sql(parts: Parts, dialect: Dialect) -> Export:
+    scope, query = scope_of(parts, _unreadable(parts, dialect)), Query(dialect)
+    values = {
+        column.name: query.describe(
+            _READERS.get(column.kind, read_label)(query, column),
+            f"{formula(Column(column.name))}: {column.kind}",
+        )
+        for column in scope.schema.columns
+    }
+    for block in scope.blocks:
+        values |= _features(query, block, values, scope.schema.kinds)
+    names = _output_names(scope.outputs, dialect)
+    notes = scope.notes + tuple(
+        f"The feature {name!r} is named {new!r}, as {dialect.title} cannot keep its name."
+        for name, new in names.items()
+        if name != new
+    )
+    title = (
+        f"The features of an autofs pipeline, for {dialect.title}, from a table or view named input.",
+        "Fitted lookups come first. The steps then read each column, whatever its type, and compute the formulas.",
+    )
+    code = query.select({names[name]: values[name] for name in scope.outputs})
+    return Export(comment("--", [*notes, *title]) + code, notes)
+
+
+def _unreadable(parts: Parts, dialect: Dialect) -> dict[str, str]:
+    first: dict[str, str] = {}
+    for name in parts.columns:
+        first.setdefault(dialect.identity(name), name)
+    reasons = {}
+    for column in parts.schema.columns:
+        name = column.name
+        if (twin := first.get(dialect.identity(name), name)) != name:
+            reasons[name] = f"{dialect.title} cannot tell the column {name!r} from {twin!r}. Rename one"
+        elif "\0" in name:
+            reasons[name] = f"SQL cannot name the column {name!r}. Rename it"
+        elif column.pattern and not pattern_regex(column.pattern):
+            reasons[name] = f"the date pattern {column.pattern!r} of {name!r} has no form in SQL"
+    return reasons
+
+
+def _output_names(names: Sequence[str], dialect: Dialect) -> dict[str, str]:
+    """Names are cut as the engine would cut them, so that it still finds them by the full ones."""
+    taken, given = set(), {}
+    for name in names:
+        whole = name.replace("\0", "")
+        fresh, number = _cut(whole, dialect, ""), 1
+        while dialect.identity(fresh) in taken:
+            number += 1
+            fresh = _cut(whole, dialect, f"_{number}")
+        taken.add(dialect.identity(fresh))
+        given[name] = fresh
+    return given
+
+
+def _cut(name: str, dialect: Dialect, suffix: str) -> str:
+    room = dialect.name_bytes and dialect.name_bytes - len(suffix)
+    return name.encode()[:room].decode(errors="ignore") + suffix
+
+
+def _features(
+    query: Query, block: Formulas, columns: Mapping[str, str], kinds: Mapping[str, Kind]
+) -> dict[str, str]:
+    found: dict[Call, str] = {}
+
+    @cache
+    def value(node: Expression) -> str:
+        if isinstance(node, Column):
+            flag = f"CAST(CAST({columns[node.name]} AS INTEGER) AS {DOUBLE})"
+            return query.let(flag) if kinds[node.name] == "boolean" else columns[node.name]
+        if isinstance(node, Constant):
+            # A value of its own, or PostgreSQL would work out ln(0) while planning, whatever guards it.
+            kind = "TEXT" if isinstance(node.value, str) else DOUBLE
+            return query.read(f"CAST({query.dialect.literal(node.value)} AS {kind})")
+        if node.op in STATISTICS:
+            return found[node]
+        args, written = arguments(node)
+        words = (one if isinstance(one, str) else str(int(one)) for one in written)
+        return query.describe(apply(query, node.op, *map(value, args), *words), formula(node)[:200])
+
+    for group in block.tables:
+        names = _join(query, list(group.values()), [value(key) for key in keys_of(next(iter(group)))])
+        found |= {node: query.describe(name, formula(node)) for node, name in zip(group, names, strict=True)}
+    return {name: value(node) for name, node in block.features.items()}
+
+
+def _join(query: Query, lookups: Sequence[Lookup], keys: Sequence[str]) -> list[str]:
+    """The values of lookups that share their keys."""
+    sql, table = query.dialect, lookups[0].keys
+    values = {f"value{i}": lookup.values for i, lookup in enumerate(lookups)}
+    holdable = [all(sql.holds(key) for key in row if isinstance(key, str)) for row in table.iter_rows()]
+    table = table.with_columns(**values).filter(pl.Series(holdable, dtype=pl.Boolean))
+
+    def literal(value: object) -> str:
+        return sql.literal(None if isinstance(value, float) and not math.isfinite(value) else value)  # type: ignore[arg-type]
+
+    types = [_TYPES[column.dtype.base_type()] for column in table.get_columns()]  # type: ignore[index]
+    arrays = {
+        column.name: f"CAST(ARRAY[{wrapped([literal(cell) for cell in column], ' ' * 6)}] AS {kind}[])"
+        for column, (kind, _) in zip(table.get_columns(), types, strict=True)
+    }
+    defaults = {name: literal(lookup.default) for name, lookup in zip(values, lookups, strict=True)}
+    return query.join(
+        arrays, [(key, filler) for key, (_, filler) in zip(keys, types, strict=False)], defaults
+    )

@@ -1,0 +1,55 @@
+"""A pipeline of given formulas, put together with no search."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from autofs.pipeline.drift import profile_of
+from autofs.pipeline.fitted import Fitted
+from autofs.pipeline.inputs import Encoder
+from autofs.pipeline.parts import Parts
+from autofs.plugin import Context, parse
+from autofs.plugin.expressions.training import TrainingRows
+from autofs.registry import installed
+from autofs.table.kinds import type_table
+from autofs.table.splits import Splitter
+from autofs.table.target import read_target
+from autofs.terms import FEATURE_KINDS
+
+
+def assemble(
+    table: pl.DataFrame,
+    formulas: Sequence[str] | Mapping[str, str] = (),
+    target: str | None = None,
+    model: Mapping[str, Any] | None = None,
+    **typing: Any,
+) -> Parts:
+    """The raw columns and the formulas. ``model`` holds LightGBM's parameters, if there is to be a model."""
+    typed = type_table(pl.DataFrame([one for one in table if one.name != target]), **typing)
+    frame, kinds = typed.frame, typed.schema.kinds
+    aim = None if target is None else read_target(table.get_column(target))[0]
+    y = aim and aim.encode(table.get_column(aim.name)).astype(int if aim.classes else float)
+    classes = tuple(map(str, aim.classes)) if aim else ()
+    cv = Splitter(0, None).inner(np.arange(frame.height), 5)
+    named = formulas if isinstance(formulas, Mapping) else {f"= {text}": text for text in formulas}
+    features = {name: parse(text, kinds) for name, text in named.items()}
+    rows = TrainingRows(frame, y, cv, classes)
+    offered = {name: kind for name, kind in kinds.items() if kind in FEATURE_KINDS}
+    blocks = (rows.fit(features),) if features else ()
+    parts = Parts(
+        typed.schema, tuple(table.columns), blocks, (*offered, *features), aim, None, profile_of(frame, kinds)
+    )
+    if model is None or aim is None:
+        return parts
+    made = [one.alias(name) for name, one in zip(features, rows.values(list(features.values())), strict=True)]
+    offered |= {one.name: "category" if one.dtype == pl.String else "number" for one in made}
+    spec, train = installed().find("lightgbm").spec, frame.hstack(made)
+    encoder = Encoder.fit(train, offered, spec.input)
+    context = Context(aim.task, offered, classes=classes, final=True)
+    estimator = spec.load()(**model, cv=cv, context=context).fit(encoder.encode(train), y)
+    return replace(parts, model=Fitted(spec, model, encoder, estimator))

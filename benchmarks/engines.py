@@ -1,0 +1,129 @@
+"""Running exported code for real: in DuckDB, in a throwaway PostgreSQL, and as a Python module."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import numpy as np
+import polars as pl
+
+_POSTGRES_TYPES = {
+    pl.Float64: "double precision",
+    pl.Float32: "real",
+    pl.Int64: "bigint",
+    pl.Int32: "integer",
+    pl.Boolean: "boolean",
+    pl.Date: "date",
+    pl.Time: "time",
+    pl.Decimal: "numeric",
+    pl.Datetime: "timestamp",
+}
+
+
+def postgres_programs() -> Path | None:
+    """The folder of PostgreSQL's server programs, which Debian keeps off the PATH."""
+    found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+    return Path(found).resolve().parent if found else None
+
+
+@contextmanager
+def postgres() -> Iterator[Any]:
+    """A connection to a new server that listens only on a socket in a temporary folder."""
+    import psycopg
+
+    programs = postgres_programs()
+    assert programs is not None, "PostgreSQL is not installed"
+    # The server refuses to run as root.
+    user = "nobody" if os.geteuid() == 0 else None
+    with tempfile.TemporaryDirectory() as folder:
+        if user:
+            shutil.chown(folder, user)
+
+        def run(program: str, *arguments: str) -> None:
+            command = [programs / program, "-D", f"{folder}/data", *arguments]
+            subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+
+        run("initdb", "-U", "autofs", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
+        run("pg_ctl", "start", "-w", "-l", "log", "-o", f"-c listen_addresses='' -k {folder} -c fsync=off")
+        try:
+            with psycopg.connect(
+                host=folder, user="autofs", dbname="postgres", autocommit=True
+            ) as connection:
+                yield connection
+        finally:
+            run("pg_ctl", "stop", "-w", "-m", "immediate")
+
+
+def load_into_postgres(connection: Any, rows: pl.DataFrame) -> None:
+    from psycopg import sql
+
+    def declared(name: str, dtype: Any) -> sql.Composed:
+        kind = (
+            "timestamptz"
+            if getattr(dtype, "time_zone", None)
+            else _POSTGRES_TYPES.get(dtype.base_type(), "text")
+        )
+        return sql.SQL("{} {}").format(sql.Identifier(name), sql.SQL(kind))
+
+    columns = sql.SQL(", ").join(declared(*column) for column in rows.schema.items())
+    connection.execute("SET client_min_messages = warning; DROP TABLE IF EXISTS loaded CASCADE")
+    connection.execute(sql.SQL("CREATE TABLE loaded (loaded_row integer, {})").format(columns))
+    with connection.cursor().copy("COPY loaded FROM STDIN") as copy:
+        for number, row in enumerate(rows.iter_rows()):
+            copy.write_row((number, *row))
+    # A table keeps its rows in no particular order.
+    connection.execute("CREATE VIEW input AS SELECT * FROM loaded ORDER BY loaded_row")
+
+
+def in_postgres(connection: Any, query: str, rows: pl.DataFrame) -> pl.DataFrame:
+    load_into_postgres(connection, rows)
+    return _fetched(connection.execute(query))
+
+
+def _fetched(cursor: Any) -> pl.DataFrame:
+    names = [column[0] for column in cursor.description]
+    return pl.DataFrame(cursor.fetchall(), schema=names, orient="row", infer_schema_length=None)
+
+
+def in_duckdb(query: str, rows: pl.DataFrame | Path) -> pl.DataFrame:
+    """A file is loaded as DuckDB sees fit."""
+    offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+    with duckdb.connect(config={**offline}) as connection, tempfile.TemporaryDirectory() as folder:
+        if isinstance(rows, pl.DataFrame):
+            rows.write_parquet(file := Path(folder, "rows.parquet"))
+            rows = file
+        reader = "read_csv" if rows.suffix == ".csv" else "read_parquet"
+        connection.execute(f"CREATE TABLE input AS FROM {reader}(?)", [str(rows)])
+        return _fetched(connection.execute(query))
+
+
+def in_python(module: str, rows: Any) -> Any:
+    names: dict[str, Any] = {"__name__": "features"}
+    exec(compile(module.encode(), "features.py", "exec", dont_inherit=True), names)
+    return names["transform"](rows)
+
+
+def largest_difference(found: pl.DataFrame, expected: pl.DataFrame) -> float:
+    """Between numbers, relative to those above 1. Any other difference raises, and names the place."""
+    assert found.shape == expected.shape, f"the shape is {found.shape}, not {expected.shape}"
+    largest = 0.0
+    for ours, theirs in zip(found.get_columns(), expected.get_columns(), strict=True):
+        assert ours.dtype in (theirs.dtype, pl.Null), f"{theirs.name!r} is {ours.dtype}, not {theirs.dtype}"
+        ours = ours.cast(theirs.dtype)
+        wrong = ours.ne_missing(theirs)
+        if theirs.dtype == pl.Float64:
+            wrong = (ours.is_null() != theirs.is_null()) | ~ours.is_finite().fill_null(True)
+            a, b = ours.fill_null(0).to_numpy(), theirs.fill_null(0).to_numpy()
+            gaps = np.abs(a - b) / np.maximum(1, np.abs(b))
+            wrong, largest = wrong | pl.Series(gaps > 1e-6), max(largest, float(gaps.max()))
+        for row in wrong.arg_true().head(1):
+            raise AssertionError(f"{theirs.name!r} is {ours[row]!r} in row {row}, not {theirs[row]!r}")
+    return largest

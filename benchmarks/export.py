@@ -1,0 +1,121 @@
+"""Exported SQL and Python against ``transform``, on real tables with awkward rows put among their own.
+
+python -m benchmarks.export --shared ../shared
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from autofs import AutoFS
+from autofs.pipeline.export.dialects import DIALECTS
+from autofs.pipeline.export.python import to_python
+from autofs.pipeline.export.sql import to_sql
+from autofs.pipeline.parts import Parts
+from autofs.pipeline.pipeline import load_parts
+from autofs.plugin.expressions.evaluation import evaluate
+from autofs.plugin.expressions.formulas import Formulas
+from autofs.plugin.expressions.lookups import keys_of, lookups_in
+from autofs.plugin.expressions.tree import Call, walk
+from benchmarks import engines
+
+TABLES = ("metro_traffic", "king_county", "airbnb_nyc", "hotel_bookings", "flights")
+ENGINES = ("DuckDB, Parquet", "DuckDB, CSV", "PostgreSQL", "Python")
+PLUGINS = ["arithmetic", "calendar", "groups", "target_stats"]
+
+
+def spoiled(rows: pl.DataFrame, parts: Parts) -> pl.DataFrame:
+    """In each column, one cell in twenty is missing, and as many are 0 or a label that training never saw."""
+    random, kinds, columns = np.random.default_rng(0), parts.schema.kinds, []
+    for column in rows.get_columns():
+        gone, odd = np.array_split(random.permutation(rows.height)[: rows.height // 10], 2)
+        column = column.clone().scatter(np.sort(gone), None)
+        if column.dtype.is_numeric():
+            column = column.scatter(np.sort(odd), 0)
+        elif column.dtype == pl.String and kinds.get(column.name) in ("category", "text"):
+            column = column.scatter(np.sort(odd), " never seen ")
+        columns.append(column)
+    return pl.DataFrame(columns)
+
+
+def awkward_cases(parts: Parts, rows: pl.DataFrame) -> dict[str, int]:
+    """How often a lookup meets an unseen key, and a formula a divisor of 0."""
+    typed, unseen, zeros = parts.schema.parse(rows), 0, 0
+
+    def leaf(node: Any) -> pl.Series:
+        return typed.get_column(node.name)
+
+    for block in parts.blocks:
+        assert isinstance(block, Formulas)
+        for node, lookup in block.lookups.items():
+            unseen += int((lookup.positions(evaluate(list(keys_of(node)), leaf)) < 0).sum())
+        for part in {part for node in block.features.values() for part in walk(node)}:
+            if isinstance(part, Call) and part.op == "divide" and not lookups_in(part.args[1]):
+                zeros += int((evaluate([part.args[1]], leaf)[0] == 0).sum())
+    return {"unseen": unseen, "zero divisors": zeros}
+
+
+def read(table: str, shared: Path, rows: int) -> tuple[pl.DataFrame, pl.DataFrame, dict[str, Any]]:
+    """Rows to train on, as many others, and the table's entry in the catalogue."""
+    entry = next(
+        one for one in json.loads((shared / "data/catalog.json").read_text()) if one["name"] == table
+    )
+    frame = pl.read_parquet(shared / "data" / entry["file"]).drop(list(entry["drop"]))
+    frame = frame.drop_nulls(entry["target"]).sample(2 * rows, shuffle=True, seed=0)
+    return frame.head(rows), frame.tail(rows).drop(entry["target"]), entry
+
+
+def searched(train: pl.DataFrame, entry: dict[str, Any]) -> Parts:
+    settings = {"search.folds": 2, "search.exportable": True, "search.require": PLUGINS}
+    model = AutoFS(trials=4, task=entry["task"], use=PLUGINS, jobs=0, settings=settings).fit(
+        train, entry["target"]
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        model.save(Path(folder, "pipeline.autofs"))
+        return load_parts(Path(folder), with_model=False)
+
+
+def compare(parts: Parts, new: pl.DataFrame, postgres: Any) -> dict[str, float]:
+    """The largest difference in each engine. Raises if one is above 1e-6, or if anything but a number differs."""
+    new, duck = spoiled(new, parts), to_sql(parts, DIALECTS["duckdb"]).code
+    with tempfile.TemporaryDirectory() as folder:
+        new.write_csv(file := Path(folder, "rows.csv"))
+        found = (
+            engines.in_duckdb(duck, new),
+            engines.in_duckdb(duck, file),
+            engines.in_postgres(postgres, to_sql(parts, DIALECTS["postgres"]).code, new),
+            engines.in_python(to_python(parts).code, new),
+        )
+    expected = parts.features(new)
+    return {
+        "features": len(parts.outputs),
+        "formulas": sum(len(block.features) for block in parts.blocks),
+        "lookups": sum(len(block.lookups) for block in parts.blocks if isinstance(block, Formulas)),
+        **awkward_cases(parts, new),
+        **{name: engines.largest_difference(one, expected) for name, one in zip(ENGINES, found, strict=True)},
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--shared", type=Path, default=Path("../shared"))
+    parser.add_argument("--rows", type=int, default=5000, help="training rows, and new rows")
+    options, results = parser.parse_args(), []
+    with engines.postgres() as connection:
+        for table in TABLES:
+            train, new, entry = read(table, options.shared, options.rows)
+            results.append({"table": table, **compare(searched(train, entry), new, connection)})
+            print(json.dumps(results[-1]), flush=True)
+    Path("runs").mkdir(exist_ok=True)
+    pl.DataFrame(results).write_csv("runs/export.csv")
+
+
+if __name__ == "__main__":
+    main()
