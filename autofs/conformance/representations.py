@@ -89,7 +89,7 @@ class Representation(Subject[Fit]):
             self._knows_no_canary(fit)
             if self.spec.needs_time:
                 self._ignores_later_targets(fit)
-        if fits and not self.spec.needs_time:
+        if fits:
             self._is_cross_fitted(fits[0])
 
     def saving(self) -> None:
@@ -136,24 +136,27 @@ class Representation(Subject[Fit]):
                 )
 
     def _is_cross_fitted(self, fit: Fit) -> None:
-        """Catch a faint leak: a value that moves with the target, and that ``transform`` gives too."""
-        again = fit.transform(fit.bench.train)
-        suspects = [column.name for column in fit.made.train if same(column, again[column.name], 1e-9).all()]
-        for y, rows in _nudges(fit) if suspects else ():
+        """Catch a fainter leak, by changing the target a little and seeing what follows it."""
+        train, before, suspects = fit.made.train, fit.bench.problem.data.y, []
+        if not self.spec.needs_time:
+            again = fit.transform(fit.bench.train)
+            suspects = [column.name for column in train if same(column, again[column.name], 1e-9).all()]
+        for y, rows in _nudges(fit):
+            if not (suspects or len(rows) > 1):
+                break
             other = self.fit(with_targets(fit.bench, y)).made
-            kept = {feature.name for feature in other.features if feature in fit.made.features}
-            suspects = [
-                name
-                for name in suspects
-                if name in kept and not same(fit.made.train[name][rows], other.train[name][rows], 1e-9).all()
+            kept = [feature.name for feature in other.features if feature in fit.made.features]
+            moved = [
+                name for name in kept if not same(train[name][rows], other.train[name][rows], 1e-9).all()
             ]
-            if not suspects:
-                return
-        if not suspects:
-            return
+            suspects = [name for name in suspects if name in moved]
+            for name in moved if len(rows) > 1 else ():
+                if train[name].dtype != pl.String:
+                    _follows_no_nudge(
+                        other.train[name] - train[name], pl.Series(y - before)[fit.bench.train_rows]
+                    )
         # What a plugin draws without a seed moves too, and the check of seeding reports that.
-        unchanged = self.fit(self.rig.bench(self.table, fit.bench.problem.data.task)).made.train
-        if suspects[0] in unchanged.columns and same(unchanged[suspects[0]], again[suspects[0]], 1e-9).all():
+        if suspects and not difference(self.outcome(fit), self.outcome(self.fit(fit.bench))):
             raise Breach(
                 f"{suspects[0]!r} leaks each training row's own target: it is learnt from the target, yet "
                 f"fit_transform gives just what transform gives. {_CROSS_FIT}"
@@ -181,6 +184,18 @@ class Representation(Subject[Fit]):
                     f"It leaks targets of a row's own time or later: {found} once those are hidden. "
                     "Read only the targets of strictly earlier rows."
                 )
+
+
+def _follows_no_nudge(change: pl.Series, nudge: pl.Series) -> None:
+    if change.n_unique() < 2:
+        return
+    strength = abs(np.corrcoef(_ranks(change), _ranks(nudge))[0, 1])
+    # Cross-fitted rows read each other's nudges, which can double the variance of this under chance.
+    if strength * np.sqrt(len(change) / 2) > _TELLING:
+        raise Breach(
+            f"{change.name!r} leaks each training row's own target: when the targets are nudged, its changes "
+            f"have a correlation of {strength:.2f} with the rows' own. {_CROSS_FIT}"
+        )
 
 
 def _ranks(column: pl.Series) -> np.ndarray:

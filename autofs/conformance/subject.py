@@ -76,8 +76,8 @@ class Subject(Generic[Result]):
             clone(estimator)
         except Exception as error:
             raise Breach(
-                f"scikit-learn cannot clone it: {str(error).rstrip('.')}. Derive it from BaseEstimator, and let its constructor "
-                "do nothing but store each argument under the same name."
+                f"scikit-learn cannot clone it: {str(error).rstrip('.')}. Derive it from BaseEstimator, "
+                "and let its constructor do nothing but store each argument under the same name."
             ) from error
 
     def fitting(self) -> None:

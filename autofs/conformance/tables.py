@@ -109,6 +109,7 @@ def _plain() -> Table:
             "flag": random.random(ROWS) < 0.5,
             "colour": random.choice(["red", "green", "blue", "grey"], ROWS),
             KEY: [f"s{number}" for number in random.integers(_SHOPS, size=ROWS)],
+            "ticket": [f"t{number}" for number in random.permutation(ROWS) // 2],
             "note": [" ".join(random.choice(_WORDS, random.integers(3, 8))) for _ in range(ROWS)],
             TIME: np.datetime64("2024-01-01", "us") + hours * np.timedelta64(1, "h"),
         }
