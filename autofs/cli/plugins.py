@@ -30,7 +30,9 @@ def plugins(context: typer.Context, as_json: take.Json = False) -> None:
         broken = [{"name": name, "kind": None, "error": error} for name, error in registry.errors.items()]
         say(json.dumps([*loaded, *broken], indent=1, default=str))
         return
-    rows = [(plugin.spec.name, plugin.role, plugin.package, plugin.spec.description) for plugin in found]
+    rows: list[tuple[str, ...]] = [
+        (plugin.spec.name, plugin.role, plugin.package, plugin.spec.description) for plugin in found
+    ]
     rows += [(name, "failed to load", "", error) for name, error in registry.errors.items()]
     print_table(("name", "kind", "package", "description"), rows)
 

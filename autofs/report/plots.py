@@ -15,7 +15,7 @@ from autofs.report.binning import Bins, cut
 from autofs.report.charts import Bar, Chart, Dot, Scale, Segment, Shape, Tick, band, level
 from autofs.report.figures import counted, figure, percent
 
-SAMPLE_ROWS = 20_000
+SAMPLE_ROWS = 10_000
 _MOST_CLASSES = 8
 
 

@@ -10,7 +10,12 @@ from autofs.registry import installed
 
 BUNDLED = [name for name, plugin in installed().plugins.items() if plugin.package == "autofs"]
 # The contract does not depend on how long a method trains.
-BRIEFLY = {"switchtab": {"max_epochs": 2, "width": 8, "repeats": 1}}
+BRIEFLY = {
+    "switchtab": {"max_epochs": 2, "width": 8, "repeats": 1},
+    "dscofs_cl": {"max_iter": 5},
+    "spca_net": {"steps": 2, "stages": 2},
+    "lightgbm": {"n_estimators": 20},
+}
 
 
 def proposer(_):
@@ -22,7 +27,8 @@ def test_a_bundled_plugin_passes_every_check(name):
     plugin = installed().plugins[name]
     with ModelServer(by_table({"a": 0.9}, 0.1) if plugin.role == "selector" else proposer) as server:
         served = {"model": "deepseek/deepseek-flash", "api_base": server.url}
-        found = check_plugin(name, served if plugin.spec.needs_network else BRIEFLY.get(name))
+        few = {"max_features": 3} if "max_features" in plugin.spec.space else {}
+        found = check_plugin(name, served if plugin.spec.needs_network else BRIEFLY.get(name, few))
     assert [finding for finding in found if finding.status != "passed"] == []
 
 
