@@ -75,7 +75,7 @@ class Screen:
 
     def importance(self, name: str) -> float:
         """A raw column's share of the model's split gain."""
-        return 0.0 if self.y is None else self._baseline.importances.get(name, 0.0)
+        return 0.0 if self.y is None or not self.cv else self._baseline.importances.get(name, 0.0)
 
     def values(self, candidates: Sequence[Expression]) -> list[pl.Series]:
         """Expressions on the rows that screening reads. Target statistics are cross-fitted."""
