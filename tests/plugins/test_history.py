@@ -153,6 +153,19 @@ def test_a_passed_deadline_ends_the_candidates():
     assert fit_all(*shops(), replace(CONTEXT, deadline=time.monotonic()))[1].width == 1
 
 
+def test_rows_too_few_to_split_give_no_features():
+    history = History(cv=[], context=CONTEXT)
+    assert history.fit_transform(*shops()).width == history.transform(*later(1)).width == 0
+
+
+def test_an_hour_beside_a_date_is_an_entity_and_a_month_is_not():
+    random, (day, hour) = np.random.default_rng(0), np.divmod(np.arange(600), 6)
+    columns = {"day": [START + timedelta(days=int(d)) for d in day], "hour": hour / 1, "month": day // 30 / 1}
+    context = replace(CONTEXT, kinds={"day": "datetime", "hour": "number", "month": "number"})
+    names = fit_all(pl.DataFrame(columns), hour + random.normal(size=600), context)[1].columns
+    assert "sales_lag_1_by_hour" in names and "sales_lag_1_by_month" not in names
+
+
 def test_the_entity_is_found_among_whole_numbers():
     random = np.random.default_rng(0)
     day, store = np.divmod(np.arange(1200), 12)

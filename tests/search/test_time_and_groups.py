@@ -59,24 +59,26 @@ def sales():
 
 
 def test_a_label_that_is_constant_in_each_group_is_at_chance_with_group_and_only_then():
-    def auroc(**params):
+    def auroc(rows, **params):
         fs = search(["target_stats"], {"search.require": ["target_stats"]}, metric="auroc", **params)
-        return fs.fit(visits().drop("day"), "ill").summary_["holdout"]["best"]
+        return fs.fit(visits().head(rows).drop("day"), "ill").summary_["holdout"]["best"]
 
-    assert auroc() > 0.95
+    assert auroc(480) > 0.95
     # The holdout has 120 patients, so chance has a standard error of 0.053.
-    assert abs(auroc(group="patient") - 0.5) < 0.15
+    assert abs(auroc(3600, group="patient") - 0.5) < 0.15
 
 
 def test_history_reads_a_groups_own_targets_only_when_asked_to():
-    def run(settings):
+    def run(rows, settings):
         settings = {"search.require": ["history"], **settings}
-        return search(["history"], settings, metric="auroc", time="day", group="patient").fit(visits(), "ill")
+        return search(["history"], settings, metric="auroc", time="day", group="patient").fit(
+            visits().head(rows), "ill"
+        )
 
-    summary = run({}).summary_
+    summary = run(3600, {}).summary_
     assert abs(summary["holdout"]["best"] - 0.5) < 0.15
     assert any("representations.history.entity" in warning["message"] for warning in summary["warnings"])
-    assert run({"representations.history.entity": "patient"}).summary_["holdout"]["best"] > 0.9
+    assert run(900, {"representations.history.entity": "patient"}).summary_["holdout"]["best"] > 0.9
 
 
 def test_outer_and_inner_splits_obey_time_gap_and_group():

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations, islice
+from functools import cache
+from itertools import islice
 
 import numpy as np
 import polars as pl
@@ -15,7 +16,7 @@ from autofs_plugins._past.events import Events, Keys
 from autofs_plugins._past.features import Feature, Source, Term
 from autofs_plugins._past.windows import Window
 
-_MOST_ENTITIES, _BEST_ENTITIES, _PAIRED_ENTITIES = 16, 4, 3
+_MOST_ENTITIES, _BEST_ENTITIES, _MOST_PAIRS = 16, 4, 2
 _MOST_NUMBERS = 5
 # An entity has a past only if it has this many rows on average.
 _ENTITY_ROWS = 2
@@ -109,17 +110,27 @@ def find_entities(screen: Screen, events: Events, outcome: Series) -> tuple[list
     truth = unnamed(rows[str(outcome.source.column)])
     truth = (truth if outcome.source.level is None else truth == outcome.source.level).cast(pl.Float64)
 
-    def memory(name: str) -> float:
-        (past,) = events.columns([replace(outcome, keys=(name,)).recent("mean", 4)], rows, times)
+    @cache
+    def memory(keys: Keys) -> float:
+        (past,) = events.columns([replace(outcome, keys=keys).recent("mean", 4)], rows, times)
         likeness = pl.select(pl.corr(past.alias("past"), truth)).item() or 0.0
         return float(np.nan_to_num(likeness)) ** 2 * past.count()
 
-    ranked = sorted(found, key=memory, reverse=True)
-    best = ranked[:_BEST_ENTITIES]
-    if context.group is not None and context.group not in best:
-        best.insert(0, context.group)
-    pairs = combinations(ranked[:_PAIRED_ENTITIES], 2)
-    return [*((name,) for name in best), *pairs], [(name,) for name in ranked if name not in best]
+    moments = len(np.unique(times))
+
+    def is_calendar(name: str) -> bool:
+        """Rows at one time agree on it, like a season. Its own past would only tell the model the date."""
+        shared = len(times) >= _ENTITY_ROWS * moments
+        return shared and pl.DataFrame({"time": times, "value": rows[name]}).n_unique() == moments
+
+    ranked = sorted(((name,) for name in found if not is_calendar(name)), key=memory, reverse=True)
+    best = [keys for keys in ranked[:_BEST_ENTITIES] if memory(keys) >= memory(ranked[0]) / 3]
+    # A pair, such as the hour on working days, must tell more than the best column does alone.
+    pairs = [(*keys, name) for keys in best[:1] for name in found if name not in keys]
+    pairs = sorted((pair for pair in pairs if memory(pair) > memory(best[0])), key=memory, reverse=True)
+    if context.group is not None and (context.group,) not in best:
+        best.insert(0, (context.group,))
+    return [*best, *pairs[:_MOST_PAIRS]], [keys for keys in ranked if keys not in best]
 
 
 def candidates(
@@ -145,7 +156,9 @@ def candidates(
         if len(outcomes) > 1:
             yield replace(series, source=Source(series.source.column)).lag(1, "label")
         rows = Series(clock, keys, Source())
-        yield from (rows.since(), *(rows.rolling("count", span) for span in spans))
+        # Over a long span, the whole table's count mostly tells how far the table has come.
+        counted = spans if keys else spans[:2]
+        yield from (rows.since(), *(rows.rolling("count", span) for span in counted))
     for keys in others:
         for outcome in outcomes[:1]:
             series = replace(outcome, keys=keys)
