@@ -70,8 +70,8 @@ class History(FrameTransformer):
         self.time = time
 
     def learn(self, screen: Screen) -> pl.DataFrame:
-        frame, context = screen.frame, screen.context
-        if screen.y is None:
+        frame, y, context = screen.frame, screen.y, screen.context
+        if y is None:
             raise UserError("History needs a target. Pass y.")
         self.time_ = self._time_column(frame, context)
         self.clock_, self.classes_ = Clock.of(frame.get_column(self.time_)), list(context.classes)
@@ -82,7 +82,7 @@ class History(FrameTransformer):
             screen = self._forward(screen)
         # Rows without a target happened all the same, as they will among new rows.
         inputs = frame if context.unlabelled is None else pl.concat([frame, context.unlabelled])
-        known = inputs.hstack([self._targets(np.append(screen.y, [np.nan] * (inputs.height - frame.height)))])
+        known = inputs.hstack([self._targets(np.append(y, [np.nan] * (inputs.height - frame.height)))])
         events = self._events(known)
         tried = self._candidates(screen, events)
         columns = events.columns(tried, frame[screen.rows].to_dict(), events.times[screen.rows])
