@@ -61,23 +61,26 @@ def speed(parts: Parts, file: Path, new: pl.DataFrame) -> dict[str, object]:
     pipeline, model = load(file), parts.predictor()[1]
     (booster,), x = model.estimator.boosters_, model.encoder.encode(parts.features(new))
     dicts, singles = new.head(2000).to_dicts(), [x[i : i + 1].copy() for i in range(2000)]
-    frame = new.to_pandas()
+    frame, texts = new.to_pandas(), new.head(2000).cast(pl.String).to_dicts()
 
     def one(turn: int) -> object:
         return booster.predict(singles[turn], num_threads=1)
 
+    def batch(rows: int) -> dict[str, float]:
+        part = x[:rows].copy()
+        return side_by_side(lambda _: pipeline.predict(new[:rows]), lambda _: booster.predict(part), 9)
+
     return {
         "trees": booster.num_trees(),
         "one dict": side_by_side(lambda turn: pipeline.predict(dicts[turn]), one, len(dicts)),
+        "one dict of text": side_by_side(lambda turn: pipeline.predict(texts[turn]), one, len(texts)),
         f"{len(x):,} rows, polars": side_by_side(
             lambda _: pipeline.predict(new), lambda _: booster.predict(x), 3
         ),
         f"{len(x):,} rows, pandas": side_by_side(
             lambda _: pipeline.predict(frame), lambda _: booster.predict(x), 3
         ),
-        "10,000 rows, polars": side_by_side(
-            lambda _: pipeline.predict(new[:10_000]), lambda _: booster.predict(x[:10_000]), 9
-        ),
+        **{f"{rows:,} rows, polars": batch(rows) for rows in (10_000, 1000)},
     }
 
 

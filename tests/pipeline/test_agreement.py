@@ -127,6 +127,11 @@ def test_one_row_agrees_with_a_batch(everything):
     assert largest_difference(row_by_row(parts, ROWS), parts.features(ROWS)) < 1e-14
 
 
+def test_a_large_batch_agrees_with_a_small_one(everything):
+    parts = everything[0]
+    assert parts.features(pl.concat([ROWS] * 10)).tail(len(ROWS)).equals(parts.features(ROWS))
+
+
 def test_exports_agree_on_every_function_and_lookup(everything, exported):
     parts = everything[0]
     found = exported(parts, ROWS)

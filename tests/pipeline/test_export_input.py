@@ -29,7 +29,20 @@ DATES = [
         "13/01/2020",
     ),
     *("01/13/99", "2020年5月6日", "43831.5", "1600000000", "1600000000123", "2020-12-31 24:00:00"),
-    *("2023-02-30", "2023-13-01", "2020-01-01 25:00", "0000-00-00", "soon", "1.2.10", "NA", "", None),
+    *(
+        "2023-02-29",
+        "2024-02-29",
+        "2023-04-31",
+        "2023-02-30",
+        "2023-13-01",
+        "2020-01-01 25:00",
+        "0000-00-00",
+        "soon",
+        "1.2.10",
+        "NA",
+        "",
+        None,
+    ),
 ]
 WRITTEN = [
     *(
@@ -132,6 +145,14 @@ def test_columns_of_any_type_and_spelling_are_read_as_transform_reads_them(expor
     expected = reading(columns).features(rows, lambda notice: None)
     assert all(column.count() for column in expected)
     assert largest_difference(exported(reading(columns), rows), expected) == 0
+
+
+@pytest.mark.parametrize("kind", CASES)
+def test_one_dict_is_read_as_a_batch_reads_it(kind):
+    for rule, cells in CASES[kind]:
+        parts, rows = reading([Column("x", kind, **rule)]), pl.DataFrame({"x": cells})
+        expected = parts.features(rows, lambda notice: None).to_dicts()
+        assert [parts.row_features(row) for row in rows.to_dicts()] == expected
 
 
 def test_the_settings_of_a_session_change_nothing(postgres):

@@ -40,7 +40,8 @@ def scope_of(parts: Parts, unreadable: Mapping[str, str]) -> Scope:
             lost |= dict.fromkeys(block.features, f"only the plugin {block.fitted.spec.name!r} computes it")
             continue
         for name, node in block.features.items():
-            lost |= {name: unreadable[column] for column in columns_of(node) if column in unreadable}
+            if reasons := [unreadable[column] for column in columns_of(node) if column in unreadable]:
+                lost[name] = reasons[0]
         blocks.append(block.renamed({name: name for name in block.features if name not in lost}))
     notes = [f"The feature {name!r} is left out: {lost[name]}." for name in parts.outputs if name in lost]
     notes += [_ADVICE] * any(isinstance(block, Opaque) for block in parts.blocks)

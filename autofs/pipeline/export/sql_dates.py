@@ -17,6 +17,11 @@ from autofs.table import dates
 from autofs.table.schema import Column
 
 _EPOCH = "TIMESTAMP '1970-01-01'"
+# Cells that a cast cannot fail on, which is many times quicker than taking them apart.
+_SURELY_ISO = (
+    "^[1-9][0-9]{3}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)"
+    "([T ]([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]{1,6})?Z?)?$"
+)
 _SHORTHANDS = {"%F": "%Y-%m-%d", "%T": "%H:%M:%S", "%R": "%H:%M", "%D": "%m/%d/%y", ".%f": "%.f"}
 _DIRECTIVES = {
     "%Y": "(?P<year>[0-9]{4})",
@@ -58,6 +63,10 @@ def read_time(query: Query, column: Column) -> str:
     readings = [f"CASE WHEN {' AND '.join(tests)} THEN {stored} END"]
     text = query.read(f"CASE WHEN NOT {typed} THEN {cell_text(query, column, iso)} END")
     text = without(query, text, column.missing)
+    if not column.pattern:
+        sure = query.let(sql.matches(text, _SURELY_ISO))
+        readings.append(query.let(f"CASE WHEN {sure} THEN CAST({text} AS TIMESTAMP) END"))
+        text = query.let(f"CASE WHEN NOT {sure} THEN {text} END")
     spaced = sql.replace(
         f"translate({text}, {sql.text(chr(0xA0) + chr(0x202F))}, '  ')", r"\s{2,}", " ", every=True
     )

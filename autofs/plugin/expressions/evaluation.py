@@ -62,9 +62,10 @@ def _as_input(series: pl.Series) -> pl.Series:
 
 
 def _finite(series: pl.Series) -> pl.Series:
-    if series.dtype != pl.Float64 or (finite := series.is_finite()).all():
+    # A sum is the quickest way to see that all is well.
+    if series.dtype != pl.Float64 or math.isfinite(series.sum()):
         return series
-    return series.set(~finite.fill_null(True), None)
+    return series.set(~series.is_finite().fill_null(True), None)
 
 
 def compile_row(node: Expression, lookups: Mapping[Call, Lookup]) -> Callable[[Row], Any]:

@@ -14,6 +14,9 @@ import polars as pl
 from autofs.plugin.expressions.operators import Parameter
 from autofs.plugin.expressions.tree import Call, Expression, walk
 
+# Up to this many rows, a dict answers sooner than a join starts.
+_FEW_ROWS = 2000
+
 
 @dataclass(frozen=True)
 class Statistic:
@@ -58,22 +61,31 @@ class Lookup:
     default: float
 
     def find_one(self, key: tuple[Any, ...]) -> float | None:
-        value = self._by_key.get(key, self.default)
+        value = float(self._with_default[self._position.get(key, -1)])
         return value if math.isfinite(value) else None
 
     def positions(self, keys: list[pl.Series]) -> np.ndarray:
         """Where each row's keys stand in the table, with -1 for those never seen."""
+        if len(keys[0]) <= _FEW_ROWS:
+            position = self._position.get
+            return np.array(
+                [position(key, -1) for key in zip(*(one.to_list() for one in keys), strict=True)], int
+            )
         rows = pl.DataFrame(dict(zip(self.keys.columns, keys, strict=True)))
         table = self.keys.with_row_index("at")
         joined = rows.join(table, on=self.keys.columns, how="left", nulls_equal=True, maintain_order="left")
         return joined["at"].cast(pl.Int64).fill_null(-1).to_numpy()
 
     def at(self, positions: np.ndarray) -> pl.Series:
-        return pl.Series(np.append(self.values, self.default)[positions])
+        return pl.Series(self._with_default[positions])
 
     @cached_property
-    def _by_key(self) -> dict[tuple[Any, ...], float]:
-        return dict(zip(self.keys.iter_rows(), self.values.tolist(), strict=True))
+    def _with_default(self) -> np.ndarray:
+        return np.append(self.values, self.default)
+
+    @cached_property
+    def _position(self) -> dict[tuple[Any, ...], int]:
+        return {key: position for position, key in enumerate(self.keys.iter_rows())}
 
 
 def by_table(lookups: Mapping[Call, Lookup]) -> list[dict[Call, Lookup]]:
