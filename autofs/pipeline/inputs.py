@@ -55,15 +55,12 @@ class Encoder:
     def check(self, offered: Mapping[str, Kind | None]) -> None:
         """Raise unless this encoder, which came from a file, can encode such columns."""
         worded = {name for name, kind in self.kinds.items() if kind not in _NUMERIC and self.form != "frame"}
-        shape = () if self.form in ("frame", "codes") else (len(self.kinds),)
+        shape = None if self.form in ("frame", "codes") else (len(self.kinds),)
         if not (
             self.form in get_args(Input)
             and all(name in offered and offered[name] in (None, kind) for name, kind in self.kinds.items())
             and self._enums.keys() == worded
-            and all(
-                np.shape(part) == shape and (part is None) == (not shape)
-                for part in (self.centre, self.scale)
-            )
+            and all((None if part is None else part.shape) == shape for part in (self.centre, self.scale))
         ):
             raise ValueError("a plugin's input does not fit the columns")
 

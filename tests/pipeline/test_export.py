@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from autofs.table.frames import to_frame
 from running import QUICK, autofs, fit, houses, saved
 
 from autofs import UserError, load
@@ -23,7 +24,7 @@ from benchmarks.engines import in_duckdb, in_python, largest_difference, load_in
 
 SHARED = Path(__file__).parents[3] / "shared"
 AWKWARD = [
-    *("<script>alert(1)</script>", "[red]", "$x$", 'a"; DROP TABLE input; --', "'); import os #", "*"),
+    *("<script>alert(1)</script>", "[red]", "$x$", 'a"; DROP TABLE input; --', "'); import os #", "*", "^a$"),
     *(
         "line\nbreak",
         "back\\",
@@ -41,15 +42,15 @@ AWKWARD = [
 
 def test_users_text_stays_text(exported):
     rows = pl.DataFrame({name: np.roll(AWKWARD, i).tolist() * 2 for i, name in enumerate(AWKWARD)})
-    formulas = {}
-    for name in AWKWARD:
+    named, formulas = to_frame(rows), {}
+    for text, name in zip(AWKWARD, named.columns, strict=True):
         formulas[f"{name} count"] = formula(call("count_by", Column(name)))
-        formulas[f"is {name}"] = formula(call("equal", Column(name), Constant(name)))
-    parts = assemble(rows.head(20), formulas, kinds=dict.fromkeys(AWKWARD, "category"))
-    found, expected = exported(parts, rows), parts.features(rows)
+        formulas[f"is {text}"] = formula(call("equal", Column(name), Constant(text)))
+    parts = assemble(named.head(20), formulas, kinds=dict.fromkeys(named.columns, "category"))
+    found, expected = exported(parts, rows), parts.features(named)
     assert found.columns == expected.columns
     assert largest_difference(found, expected) == 0
-    assert all(expected.get_column(f"is {name}").sum() == 2 for name in AWKWARD)
+    assert all(expected.get_column(f"is {text}").sum() == 2 for text in AWKWARD)
 
 
 def test_many_rows_keep_their_order_and_number():

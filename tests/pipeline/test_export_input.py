@@ -86,7 +86,7 @@ CASES = {
         ({}, [Decimal("1.234"), Decimal("-1000.100"), None]),
         ({}, [True, False, None]),
         ({"point_is_decimal": True}, WRITTEN),
-        ({"comma_is_decimal": False}, ["1,234", "1.234", "12,345.5"]),
+        ({"comma_is_decimal": False}, ["1,234", "1.23", "12,345.5"]),
         ({"comma_is_decimal": True, "point_is_decimal": False}, ["1,234", "1.234", "12.345,5", "-0,5"]),
         ({"unit": "$", "comma_is_decimal": False}, ["$1,200.50", "-$3", "($4)", "5 $", "6", "€7"]),
         ({"unit": "day"}, ["1 day", "2 days", "3", "4 weeks"]),

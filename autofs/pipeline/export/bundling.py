@@ -48,7 +48,7 @@ class _WithoutAnnotations(ast.NodeTransformer):
         return node.value and ast.Assign([node.target], node.value, lineno=node.lineno)
 
     def visit_ClassDef(self, node: ast.ClassDef) -> ast.AST:
-        body = []
+        body: list[ast.stmt] = []
         for member in node.body:
             if isinstance(member, ast.AnnAssign) and "ClassVar" not in ast.unparse(member.annotation):
                 # An annotation is what makes a field.

@@ -93,7 +93,7 @@ def _tree(node: Expression) -> str:
 
 
 def _series(column: pl.Series) -> str:
-    return f"pl.Series({_list(column.to_physical())}, dtype={_DTYPES[column.dtype.base_type()]})"  # type: ignore[index]
+    return f"pl.Series({_list(column.to_physical())}, dtype={_DTYPES[column.dtype.base_type()]})"
 
 
 def _list(values: Iterable[object]) -> str:

@@ -127,7 +127,7 @@ def _join(query: Query, lookups: Sequence[Lookup], keys: Sequence[str]) -> list[
     def literal(value: object) -> str:
         return sql.literal(None if isinstance(value, float) and not math.isfinite(value) else value)  # type: ignore[arg-type]
 
-    types = [_TYPES[column.dtype.base_type()] for column in table.get_columns()]  # type: ignore[index]
+    types = [_TYPES[column.dtype.base_type()] for column in table.get_columns()]
     arrays = {
         column.name: f"CAST(ARRAY[{wrapped([literal(cell) for cell in column], ' ' * 6)}] AS {kind}[])"
         for column, (kind, _) in zip(table.get_columns(), types, strict=True)

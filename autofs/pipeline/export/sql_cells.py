@@ -8,6 +8,7 @@ import re
 from autofs.pipeline.export.dialects import DOUBLE, number
 from autofs.pipeline.export.query import Query
 from autofs.table import cells, numbers
+from autofs.table.frames import clean_name
 from autofs.table.schema import Column
 
 _LARGEST = "1.7976931348623157e308"
@@ -17,7 +18,7 @@ _PLAIN = r"^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)?$"
 
 
 def source(query: Query, column: Column) -> str:
-    return f"input.{query.dialect.name(column.name)}"
+    return f"input.{query.dialect.name(clean_name(column.name))}"
 
 
 def trimmed(query: Query, text: str) -> str:

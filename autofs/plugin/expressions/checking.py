@@ -47,7 +47,7 @@ def _parameters(node: Call) -> tuple[Parameter, ...]:
         raise UserError(
             f"{node.op} takes {'at least ' * repeats}{len(declared)} argument(s), not {len(node.args)}."
         )
-    return (*declared, *[declared[-1]] * extra)  # type: ignore[arg-type]
+    return (*declared, *[declared[-1]] * extra)
 
 
 def _check_argument(op: str, arg: Expression, found: Type, wanted: Parameter) -> None:
