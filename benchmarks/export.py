@@ -8,6 +8,7 @@ from __future__ import annotations
 import argparse
 import json
 import tempfile
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -20,11 +21,13 @@ from autofs.pipeline.export.python import to_python
 from autofs.pipeline.export.sql import to_sql
 from autofs.pipeline.parts import Parts
 from autofs.pipeline.pipeline import load_parts
+from autofs.plugin import Column, formula
 from autofs.plugin.expressions.evaluation import evaluate
 from autofs.plugin.expressions.formulas import Formulas
 from autofs.plugin.expressions.lookups import keys_of, lookups_in
 from autofs.plugin.expressions.tree import Call, walk
 from benchmarks import engines
+from benchmarks.assembling import assemble
 
 TABLES = ("metro_traffic", "king_county", "airbnb_nyc", "hotel_bookings", "flights")
 ENGINES = ("DuckDB, Parquet", "DuckDB, CSV", "PostgreSQL", "Python")
@@ -82,6 +85,19 @@ def searched(train: pl.DataFrame, entry: dict[str, Any]) -> Parts:
         return load_parts(Path(folder), with_model=False)
 
 
+def made_to_a_rule(train: pl.DataFrame, entry: dict[str, Any]) -> Parts:
+    """Ratios, times and lookups of every sort of column, since a short search may find no use for some."""
+    kinds = assemble(train, target=entry["target"]).schema.kinds
+    numbers, labels, times = (
+        [formula(Column(name)) for name in kinds if kinds[name] == kind]
+        for kind in ("number", "category", "datetime")
+    )
+    formulas = [f"{a} / {b}" for a, b in pairwise(numbers)] + [f"date({t}) + hour({t})" for t in times]
+    for key in [*labels[:4], numbers[-1]]:
+        formulas += [f"target_mean_by({key})", f"{numbers[0]} - mean_by({numbers[0]}, {key}, {numbers[1]})"]
+    return assemble(train, {f"x{i}": text for i, text in enumerate(formulas)}, entry["target"])
+
+
 def compare(parts: Parts, new: pl.DataFrame, postgres: Any) -> dict[str, float]:
     """The largest difference in each engine. Raises if one is above 1e-6, or if anything but a number differs."""
     new, duck = spoiled(new, parts), to_sql(parts, DIALECTS["duckdb"]).code
@@ -106,13 +122,15 @@ def compare(parts: Parts, new: pl.DataFrame, postgres: Any) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--shared", type=Path, default=Path("../shared"))
-    parser.add_argument("--rows", type=int, default=5000, help="training rows, and new rows")
+    parser.add_argument("--rows", type=int, default=3000, help="training rows, and new rows")
     options, results = parser.parse_args(), []
     with engines.postgres() as connection:
         for table in TABLES:
             train, new, entry = read(table, options.shared, options.rows)
-            results.append({"table": table, **compare(searched(train, entry), new, connection)})
-            print(json.dumps(results[-1]), flush=True)
+            for make in (searched, made_to_a_rule):
+                found = compare(make(train, entry), new, connection)
+                results.append({"table": table, "pipeline": make.__name__, **found})
+                print(json.dumps(results[-1]), flush=True)
     Path("runs").mkdir(exist_ok=True)
     pl.DataFrame(results).write_csv("runs/export.csv")
 

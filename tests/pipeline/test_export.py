@@ -2,7 +2,6 @@ import ast
 import subprocess
 import sys
 from dataclasses import replace
-from itertools import pairwise
 from pathlib import Path
 
 import duckdb
@@ -10,7 +9,6 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from autofs.table.frames import to_frame
 from running import QUICK, autofs, fit, houses, saved
 
 from autofs import UserError, load
@@ -18,6 +16,7 @@ from autofs.pipeline.export.dialects import DIALECTS
 from autofs.pipeline.export.python import to_python
 from autofs.pipeline.export.sql import to_sql
 from autofs.plugin import Column, Constant, call, formula
+from autofs.table.frames import to_frame
 from benchmarks import export as benchmark
 from benchmarks.assembling import assemble
 from benchmarks.engines import in_duckdb, in_python, largest_difference, load_into_postgres
@@ -186,17 +185,7 @@ def test_features_of_a_plugin_are_named_and_the_option_keeps_them_out(stranger, 
 @pytest.mark.skipif(not SHARED.is_dir(), reason="needs the suite's tables in ../shared")
 @pytest.mark.parametrize("table", benchmark.TABLES)
 def test_exports_agree_on_suite_tables(table, postgres):
-    """With formulas made to a rule, which is quicker than the benchmark's search."""
     train, new, entry = benchmark.read(table, SHARED, 600)
-    kinds = assemble(train, target=entry["target"]).schema.kinds
-    numbers, labels, times = (
-        [formula(Column(name)) for name in kinds if kinds[name] == kind]
-        for kind in ("number", "category", "datetime")
-    )
-    formulas = [f"{a} / {b}" for a, b in pairwise(numbers)] + [f"date({t}) + hour({t})" for t in times]
-    for key in [*labels[:4], numbers[-1]]:
-        formulas += [f"target_mean_by({key})", f"{numbers[0]} - mean_by({numbers[0]}, {key}, {numbers[1]})"]
-    parts = assemble(train, {f"x{i}": text for i, text in enumerate(formulas)}, entry["target"])
-    results = benchmark.compare(parts, new, postgres)
+    results = benchmark.compare(benchmark.made_to_a_rule(train, entry), new, postgres)
     assert results["unseen"] and results["zero divisors"]
     assert max(results[engine] for engine in benchmark.ENGINES) <= 1e-6
