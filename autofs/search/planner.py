@@ -27,7 +27,7 @@ def raw_moves(space: SearchSpace, trials: Sequence[Trial]) -> Iterator[Move]:
     """The raw table comes first, and gets every setting of the evaluator that another pipeline got."""
     yield "raw", Plan(space.first(space.evaluator.label))
     for trial in trials:
-        if trial.state == "complete":
+        if trial.scores:
             yield "raw", Plan(trial.plan.evaluator)
 
 

@@ -189,6 +189,7 @@ def _search(
             finals.secure_raw()
             ended = loop.run()
         except KeyboardInterrupt:
+            loop.elect()
             if loop.winner is None:
                 raise
             ended = "interrupted"

@@ -17,7 +17,7 @@ def formulas(transformer):
     return [formula(node) for node in transformer.expressions_.features.values()]
 
 
-@pytest.mark.parametrize(("number", "plugin"), enumerate([Arithmetic, TargetStats, Groups]))
+@pytest.mark.parametrize(("number", "plugin"), [(0, Arithmetic), (1, TargetStats), (2, Groups)])
 def test_a_planted_feature_is_found_among_50_noise_columns(number, plugin):
     planted, table = list(tables().items())[number]
     assert planted in formulas(plugin(max_features=3).fit(table.drop("y"), table["y"]))

@@ -106,6 +106,7 @@ class Learner:
                 _ROUNDS,
                 valid_sets=[whole.subset(test)],
                 callbacks=[stopping],
+                keep_training_booster=True,
             )
             raw = model.predict(
                 columns.values.T[test], raw_score=True, num_threads=self.params["num_threads"]
@@ -119,7 +120,7 @@ class Learner:
         data = self._dataset(company + candidates, self.tested, init_score=base.scores.squeeze())
         params = {**self.params, "feature_fraction": 0.35, "learning_rate": 0.1}
         rounds = max(8, _RANKING_ROUNDS // self.params["num_class"])
-        gains = lgb.train(params, data, rounds).feature_importance("gain")
+        gains = lgb.train(params, data, rounds, keep_training_booster=True).feature_importance("gain")
         return gains[len(company) :], gains[: len(company)]
 
     def improvement(self, new: Fit, old: Fit) -> tuple[float, float]:

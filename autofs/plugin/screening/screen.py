@@ -200,7 +200,9 @@ class Screen:
             return [], fit
         better = learner.fit(fit.columns + candidates[survivors])
         saved, error = learner.improvement(better, fit)
-        return (survivors, better) if saved > max(0.5 * error, 0.001) else ([], fit)
+        # These rows also chose the survivors, which flatters them. Later rounds pick from the dregs.
+        errors = 0.5 if fit is self._baseline.fit else 2.0
+        return (survivors, better) if saved > max(errors * error, 0.001) else ([], fit)
 
     def _matrix(self, nodes: Sequence[Expression]) -> Matrix:
         return Matrix.of(self.values(nodes), self._sample.frame.height)

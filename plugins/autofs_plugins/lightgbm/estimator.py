@@ -105,9 +105,10 @@ class LightGBM:
                 self.n_estimators,
                 valid_sets=[whole.subset(stop)],
                 callbacks=callbacks,
+                keep_training_booster=True,
             )
-            self.boosters_.append(booster)
-            rounds.append(booster.current_iteration())
+            self.boosters_.append(booster.free_dataset())
+            rounds.append(booster.best_iteration or booster.current_iteration())
         if context.final or context.time or not folds:
             # More rows bear a few more trees.
             count = min(self.n_estimators, round(1.1 * np.mean(rounds or [30])))
