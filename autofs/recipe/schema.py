@@ -129,7 +129,7 @@ class Search(Section):
     sampler: Annotated[Literal["tpe", "random"], BeforeValidator(_lower)] = "tpe"
     """tpe tries each plugin in turn and then lets Optuna's TPE choose. random draws every trial blindly."""
     patience: Annotated[int, Field(ge=1)] = 10
-    """Under a budget, stop after this many sampled trials in a row find nothing better."""
+    """Under a budget, stop once this many trials in a row, after the opening moves, find nothing better."""
     jobs: Annotated[int, Field(ge=0, le=256)] | None = None
     """Worker processes. 0 runs trials in the calling process, where nothing can stop a plugin that hangs."""
     cluster: str | None = None

@@ -108,6 +108,16 @@ class Budget:
             return None
         share = max(needed / (needed + waiting), 0.3) * _TRIAL_SHARE if fresh else 0
         seconds = {label: max(0.5, each * share * cost / (needed or 1)) for label, cost in fresh.items()}
+        # Other parameters get no fair trial in much less time than the first ones took.
+        took = {
+            label: cost.seconds - cost.fixed
+            for trial in reversed(trials)
+            for label, cost in trial.costs.items()
+        }
+        if winner is not None and any(
+            took.get(label, 0) > 1.5 * allowed + 0.5 for label, allowed in seconds.items()
+        ):
+            return None
         seconds |= {label: 1.5 * cost.seconds + 1 for label, cost in old.items()}
         seconds[plan.evaluator.label] = 3 * evaluating + max(each, 2)
         if winner is None:
@@ -120,8 +130,8 @@ class Budget:
         if self.clock.budget is None:
             return Allowance()
         costs = self._final_costs(trial)
-        left = (self.clock.left - self._writing) * share + self.clock.grace / 3
-        stretch = min(2.5, max(left, 1) / self._finals / max(sum(costs.values()), 1e-3))
+        left = (self.clock.left - self._writing) * share
+        stretch = min(1.5, max(left, 1) / self._finals / max(sum(costs.values()), 1e-3))
         seconds = {label: cost * stretch + 1 for label, cost in costs.items()}
         # Cutting the evaluator short for one side only would tilt the verdict.
         seconds[trial.plan.evaluator.label] += self.clock.grace / 3 / self._finals

@@ -17,7 +17,7 @@ from autofs.errors import UserError
 from autofs.files import replacing
 from autofs.recipe.schema import Recipe
 from autofs.search.comparison_results import Comparison, Entry
-from autofs.search.folder import _difference, _digest
+from autofs.search.folder import difference, digest_of
 from autofs.search.results import as_text_cells
 
 SCORES, SUMMARY, PAGE = "comparison.csv", "comparison.json", "comparison.html"
@@ -29,7 +29,7 @@ def identify(recipe: Recipe) -> dict[str, Any]:
     """What a comparison's results depend on."""
     parts = {"data": True, "selectors": True, "evaluator": True, "compare": True, "search": {"seed", "rows"}}
     fields = recipe.model_dump(mode="json", include=parts, exclude={"data": {"related"}})  # type: ignore[arg-type]
-    fields["data"]["path"] = _digest(Path(fields["data"]["path"]))
+    fields["data"]["path"] = digest_of(Path(fields["data"]["path"]))
     return fields
 
 
@@ -40,7 +40,7 @@ def check_folder(out: Path, identity: dict[str, Any]) -> None:
     if not any((out / name).exists() for name in _NAMES):
         return
     try:
-        change = _difference(dict(json.loads((out / SUMMARY).read_bytes())["recipe"]), identity, ())
+        change = difference(dict(json.loads((out / SUMMARY).read_bytes())["recipe"]), identity, ())
     except (OSError, ValueError, KeyError, TypeError):
         change = f"no readable {SUMMARY}"
     if change:

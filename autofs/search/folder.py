@@ -34,7 +34,7 @@ class Folder:
         fields = recipe.model_dump(mode="json", exclude=_FREE, exclude_defaults=True)  # type: ignore[arg-type]
         related = fields["data"].get("related", {})
         for table in (fields["data"], *related.values()):
-            table["path"] = _digest(Path(table["path"]))
+            table["path"] = digest_of(Path(table["path"]))
         self._fields = fields
         self._limits = {name: getattr(recipe.search, name) for name in _LIMITS}
         self._saved: dict[str, Any] = {}
@@ -116,11 +116,11 @@ class Folder:
                 f"{self.path} was written by a newer autofs. Upgrade autofs, or choose another --out."
             )
         # A run that failed before its first trial left nothing to protect.
-        if (self._has_trials() or self.had_verdict) and (change := _difference(before, self._fields, ())):
+        if (self._has_trials() or self.had_verdict) and (change := difference(before, self._fields, ())):
             raise UserError(f"{self.path} holds a run with {change}. Nothing was overwritten. {elsewhere}")
 
 
-def _digest(path: Path) -> str:
+def digest_of(path: Path) -> str:
     if not path.exists():
         raise UserError(f"There is no file at {path}. Check the path.")
     digest = hashlib.sha256()
@@ -130,16 +130,16 @@ def _digest(path: Path) -> str:
     return digest.hexdigest()
 
 
-def _difference(before: Any, now: Any, place: tuple[str, ...]) -> str | None:
+def difference(before: Any, now: Any, place: tuple[str, ...]) -> str | None:
     if isinstance(before, dict) and isinstance(now, dict):
-        changes = (_difference(before.get(key), now.get(key), (*place, key)) for key in {**before, **now})
+        changes = (difference(before.get(key), now.get(key), (*place, key)) for key in {**before, **now})
         return next(filter(None, changes), None)
     if before == now:
         return None
     if place[0] == "data" and place[-1] == "path":
         return f"other data: the file at {'.'.join(place)} has changed"
     if len(place) == 1 and place[0] == "search":
-        return _difference(before or {}, now or {}, place)
+        return difference(before or {}, now or {}, place)
     was, is_now = (
         "not given" if value is None else "given" if value == {} else value for value in (before, now)
     )

@@ -13,14 +13,16 @@ from autofs.search.budget import Budget
 from autofs.search.dispatch import Dispatcher
 from autofs.search.flight import Flight
 from autofs.search.metrics import gain
-from autofs.search.planner import SAMPLED, Move, opening_moves, raw_moves
+from autofs.search.planner import SAMPLED, Move, one_change, opening_moves, raw_moves
 from autofs.search.plans import Activity, Failure
 from autofs.search.space import SearchSpace
 from autofs.search.study import Study
-from autofs.search.trials import Trial, best_raw, pick_winner
+from autofs.search.trials import Trial, beats, best_raw, pick_winner
 
 # After this many draws that were tried before or do not fit in the time, the space counts as used up.
 _MOST_DRAWS = 24
+# The draws that stay next to the best plan, before the search looks further.
+_NEARBY_DRAWS = 16
 
 
 @dataclass(frozen=True)
@@ -149,13 +151,23 @@ class Loop:
             yield from opening_moves(self.space, self.trials, self.winner, self.banned)
         if self.winner is not None:
             for attempt in range(_MOST_DRAWS):
-                yield SAMPLED, self.study.sample(self.banned, attempt + _MOST_DRAWS * len(self._flights))
+                draw = attempt + _MOST_DRAWS * len(self._flights)
+                plan = self.study.sample(self.banned, draw)
+                if self.settings.sampler == "tpe" and attempt < _NEARBY_DRAWS:
+                    plan = one_change(self.space, self.winner.plan, plan, hash((len(self.trials), draw)) >> 8)
+                yield SAMPLED, plan
 
     def _out_of_patience(self) -> bool:
         if self.settings.trials or self.winner is None:
             return False
-        since = self.trials[max(self.winner.number + 1, self._resumed_at) :]
-        return sum(trial.move == SAMPLED for trial in since) >= self.settings.patience
+        sampling = next((trial.number for trial in self.trials if trial.move == SAMPLED), len(self.trials))
+        # A winner that is only smaller than the last one is no reason to search on.
+        gained = [
+            t.number + 1
+            for t in self.trials
+            if t.parent is not None and t.state == "complete" and beats(t, self.trials[t.parent])
+        ]
+        return len(self.trials) - max(sampling, self._resumed_at, *gained) >= self.settings.patience
 
     def _land(self) -> None:
         if self.budget.clock.budget is None:

@@ -3,7 +3,8 @@
 A sampler needs dozens of trials to learn what each plugin is worth, and a budget buys few. So the search
 opens with deliberate moves from the best pipeline so far: each representation is added, cheap ones first;
 near misses are retried together; each kept one is taken out again; and the selectors get a turn. Optuna
-samples from there on. The next move depends on the trials alone, so a resumed search goes on where it was.
+samples from there on, one change at a time, which keeps the other blocks cached. The next move depends on the
+trials alone, so a resumed search goes on where it was.
 """
 
 from __future__ import annotations
@@ -73,3 +74,18 @@ def opening_moves(
     yield from map(selecting, selectors[:_OPENING_SELECTORS])
     if trials[-1].move == SAMPLED:
         yield from map(selecting, selectors)
+
+
+def one_change(space: SearchSpace, best: Plan, drawn: Plan, choice: int) -> Plan:
+    """The best plan so far, with one of the changes that a drawn plan makes to it."""
+    kept = {step.label: step for step in best.representations}
+    offered = {step.label: step for step in drawn.representations}
+    changed = [
+        space.plan(best.evaluator, kept.values(), drawn.selector),
+        space.plan(drawn.evaluator, kept.values(), best.selector),
+    ]
+    for label in space.representations:
+        steps = [step for step in (kept | {label: offered.get(label)}).values() if step]
+        changed.append(space.plan(best.evaluator, steps, best.selector))
+    changed = [plan for plan in changed if plan.key != best.key]
+    return changed[choice % len(changed)] if changed else best

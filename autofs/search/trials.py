@@ -80,13 +80,14 @@ def pick_winner(candidates: Sequence[Trial]) -> Trial | None:
     if not candidates:
         return None
     leader = min(candidates, key=lambda trial: trial.loss)
+    level = [trial for trial in candidates if not beats(leader, trial)]
+    return min(level, key=lambda trial: (trial.size, trial.loss))
 
-    def within_noise(trial: Trial) -> bool:
-        lead = gain(leader.scores, trial.scores)
-        errors = _ERRORS if trial.plan.steps else _ERRORS_OVER_RAW
-        return lead.value <= max(errors * lead.error, _LEAST_GAIN)
 
-    return min(filter(within_noise, candidates), key=lambda trial: (trial.size, trial.loss))
+def beats(trial: Trial, other: Trial) -> bool:
+    """Whether a trial leads another by more than noise."""
+    lead, errors = gain(trial.scores, other.scores), _ERRORS if other.plan.steps else _ERRORS_OVER_RAW
+    return lead.value > max(errors * lead.error, _LEAST_GAIN)
 
 
 def hopeless(scores: Sequence[Score], parent: Trial, smaller: bool) -> bool:
