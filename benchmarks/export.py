@@ -76,8 +76,10 @@ def read(table: str, shared: Path, rows: int) -> tuple[pl.DataFrame, pl.DataFram
 
 
 def searched(train: pl.DataFrame, entry: dict[str, Any]) -> Parts:
-    settings = {"search.folds": 2, "search.exportable": True, "search.require": PLUGINS}
-    model = AutoFS(trials=4, task=entry["task"], use=PLUGINS, jobs=0, settings=settings).fit(
+    dated = "datetime" in assemble(train, target=entry["target"]).schema.kinds.values()
+    plugins = [name for name in PLUGINS if dated or name != "calendar"]
+    settings = {"search.folds": 2, "search.exportable": True, "search.require": plugins}
+    model = AutoFS(trials=4, task=entry["task"], use=plugins, jobs=0, settings=settings).fit(
         train, entry["target"]
     )
     with tempfile.TemporaryDirectory() as folder:
@@ -123,9 +125,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--shared", type=Path, default=Path("../shared"))
     parser.add_argument("--rows", type=int, default=3000, help="training rows, and new rows")
+    parser.add_argument("--tables", nargs="+", default=TABLES)
     options, results = parser.parse_args(), []
     with engines.postgres() as connection:
-        for table in TABLES:
+        for table in options.tables:
             train, new, entry = read(table, options.shared, options.rows)
             for make in (searched, made_to_a_rule):
                 found = compare(make(train, entry), new, connection)
