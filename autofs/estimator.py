@@ -65,8 +65,8 @@ class AutoFS(TransformerMixin, BaseEstimator):
     Examples
     --------
     >>> import numpy as np
-    >>> X = np.random.default_rng(0).uniform(1, 9, (500, 3))
-    >>> fs = AutoFS(trials=2, use=["arithmetic"], jobs=0).fit(X, X[:, 0] / X[:, 1])
+    >>> X = np.random.default_rng(0).uniform(1, 9, (200, 3))
+    >>> fs = AutoFS(trials=2, use=["arithmetic"], jobs=0).fit(X, np.sin(3 * np.log(X[:, 0] / X[:, 1])))
     >>> fs.verdict_
     'better'
     """

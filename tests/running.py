@@ -63,7 +63,7 @@ def houses(rows=600, task="regression", seed=0):
     town = random.integers(0, 12, rows)
     seen = np.datetime64("2024-01-01T00", "us") + random.integers(0, 9000, rows) * np.timedelta64(1, "h")
     night = seen.astype("datetime64[h]").astype(int) % 24 < 8
-    y = 2 * np.sin(3 * np.log(rooms / people)) + 0.1 * town + night + random.normal(0, 0.2, rows)
+    y = 2 * np.sin(5 * np.log(rooms / people)) + 0.05 * town + 0.5 * night + random.normal(0, 0.2, rows)
     if task == "binary":
         y = np.where(y > np.median(y), "dear", "cheap")
     elif task == "multiclass":

@@ -82,6 +82,9 @@ class ClusterPool:
 
     def close(self) -> None:
         with suppress(Exception):
+            patience = time.monotonic() + 3 * _DRAIN_SECONDS
+            while time.monotonic() < patience and not all(future.done() for future in self._futures.values()):
+                time.sleep(0.05)
             # A thread cannot be ended, so a worker that is still busy with our job is restarted.
             self._restart({self._homes[slot] for slot, future in self._futures.items() if not future.done()})
             self._client.run(remote.forget, self._run, on_error="ignore")

@@ -152,7 +152,9 @@ def _ordinary(column: Column, value: Any) -> Any:
     if column.kind == "number":
         if isinstance(value, Decimal) and value.is_finite() and value.adjusted() < 300:
             value = float(value)
-        elif isinstance(value, str) and column.format != "clock" and (plain := _PLAIN_NUMBER.fullmatch(value)):
+        elif (
+            isinstance(value, str) and column.format != "clock" and (plain := _PLAIN_NUMBER.fullmatch(value))
+        ):
             may_be_thousands = len(plain[1] or "") == 3 and not column.point_is_decimal
             value = value if may_be_thousands else float(value)
         if column.unit != "%" and (

@@ -31,7 +31,9 @@ def speedup(folder: Path) -> str:
         scores[workers] = pl.read_csv(out / "leaderboard.csv")["score"].to_list()
     measure(command(source, folder / "local", *flags))
     same = scores[1] == scores[2] == pl.read_csv(folder / "local/leaderboard.csv")["score"].to_list()
-    return f"two workers are {seconds[1] / seconds[2]:.2f} times as fast as one; same scores as locally: {same}"
+    return (
+        f"two workers are {seconds[1] / seconds[2]:.2f} times as fast as one; same scores as locally: {same}"
+    )
 
 
 def slots(folder: Path, nap: float = 3.0) -> str:

@@ -28,4 +28,6 @@ def growth(folder: Path) -> str:
     small, large = (
         measure(command(table(folder, rows, 30), folder / str(rows), *flags)) for rows in (10_000, 100_000)
     )
-    return f"10 × rows: {large.seconds / small.seconds:.1f} × time, {large.peak_gb / small.peak_gb:.1f} × memory"
+    return (
+        f"10 × rows: {large.seconds / small.seconds:.1f} × time, {large.peak_gb / small.peak_gb:.1f} × memory"
+    )

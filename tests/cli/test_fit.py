@@ -15,7 +15,7 @@ USE = ("--use", "arithmetic", "--use", "calendar", "--use", "target_stats")
 @pytest.fixture(scope="module", params=["regression", "binary", "multiclass"])
 def run(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp(request.param)
-    table = saved(houses(900, request.param), folder / "houses.csv")
+    table = saved(houses(task=request.param), folder / "houses.csv")
     ran = autofs("fit", table, "--target", "y", "--out", folder / "run", "--trials", 4, *USE, *QUICK)
     assert ran.code == 0, ran.err
     return request.param, folder / "run", ran
@@ -35,7 +35,7 @@ def test_a_run_finds_the_ratio_and_says_so(run):
 
 def test_the_folder_holds_every_row_and_trial(run):
     task, folder, _ = run
-    features, table = pl.read_parquet(folder / "features.parquet"), houses(900, task)
+    features, table = pl.read_parquet(folder / "features.parquet"), houses(task=task)
     assert features["y"].to_list() == table["y"].to_list()
     np.testing.assert_allclose(features["rooms_per_people"], table["rooms"] / table["people"])
     board = pl.read_csv(folder / "leaderboard.csv")

@@ -37,9 +37,7 @@ def test_a_clearly_weaker_trial_is_pruned_at_its_first_fold():
 
 def test_the_raw_table_gets_the_same_tuning_as_any_pipeline():
     settings = {"evaluator.lightgbm.num_leaves": [4, 8, 16], "search.folds": 2}
-    board = (
-        AutoFS(trials=8, use=["arithmetic"], jobs=0, settings=settings).fit(houses(300), "y").leaderboard_
-    )
+    board = AutoFS(trials=8, use=["arithmetic"], jobs=0, settings=settings).fit(houses(300), "y").leaderboard_
     done = board.filter(pl.col("trial") < 7)
     leaves = lambda rows: {json.loads(params)["lightgbm"]["num_leaves"] for params in rows["params"]}  # noqa: E731
     assert len(leaves(done)) > 1 and leaves(done) <= leaves(board.filter(pipeline="raw"))

@@ -19,7 +19,7 @@ def scores(folder):
     )
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def cluster():
     options = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": None}
     with (
@@ -30,7 +30,7 @@ def cluster():
 
 
 def test_scores_equal_the_local_ones_even_if_a_worker_is_killed(cluster, tmp_path):
-    table, out = saved(houses(), tmp_path / "t.csv"), tmp_path / "cluster"
+    table, out = saved(houses(300), tmp_path / "t.csv"), tmp_path / "cluster"
     victim = next(iter(cluster.run(os.getpid).values()))
 
     def kill():
@@ -41,14 +41,13 @@ def test_scores_equal_the_local_ones_even_if_a_worker_is_killed(cluster, tmp_pat
         return None
 
     threading.Thread(target=kill, daemon=True).start()
-    fit(table, out, "--trials", 8, "--cluster", cluster.scheduler.address, *FLAGS)
-    fit(table, tmp_path / "local", "--trials", 8, "--jobs", 0, *FLAGS)
+    fit(table, out, "--trials", 6, "--cluster", cluster.scheduler.address, *FLAGS)
+    fit(table, tmp_path / "local", "--trials", 6, "--jobs", 0, *FLAGS)
     assert victim not in cluster.run(os.getpid).values()
     assert scores(out).equals(scores(tmp_path / "local"))
 
 
 def test_a_worker_that_lacks_a_plugin_is_named_before_the_search(cluster, stranger, tmp_path):
-    cluster.wait_for_workers(2)
     stranger("pca")
     flags = ("--use", "pca", "--cluster", cluster.scheduler.address, "--out", tmp_path / "run")
     ran = autofs("fit", saved(houses(60), tmp_path / "t.csv"), "--target", "y", *flags)

@@ -114,8 +114,8 @@ def test_a_full_disk_leaves_the_earlier_results(table, tmp_path):
     out = tmp_path / "run"
     fit(table, out, "--trials", 2, *FLAGS, *QUICK)
     before = contents(out)
-    # No file may grow to the size of the pipeline, which is what a full disk does to a writer.
-    limit = len(before["pipeline.autofs"]) // 2
+    # No file may grow much beyond the journal, which is what a full disk does to a writer.
+    limit = len(before["journal.log"]) + 8000
     command = [*COMMAND, "fit", table, "--target", "y", "--out", out, "--trials", 3, *FLAGS, *QUICK]
     done = subprocess.run(
         list(map(str, command)),

@@ -25,7 +25,8 @@ from autofs.terms import Kind
 # The cells that one round may compute, and that one batch holds at a time.
 _ROUND_CELLS, _BATCH_CELLS = 6e7, 1e6
 _MOST_CANDIDATES = 30_000
-_SURVIVORS = 80
+_SURVIVORS, _SPARES = 80, 3
+_LEAST_MERIT = 0.08
 _ALIKE = 0.99
 
 Grow = Callable[[list[Expression]], Iterable[Expression]]
@@ -191,18 +192,22 @@ class Screen:
         if not survivors:
             return [], fit
         learner = self._baseline.learner
-        if len(survivors) > 1:
-            company = fit.columns[np.argsort(-fit.importances, kind="stable")[:12]]
-            gains, others = learner.rank(fit, company, candidates[survivors])
-            bar = max(np.median(others) / 2, gains.max() / 15)
-            survivors = [survivors[i] for i in np.argsort(-gains, kind="stable")[:room] if gains[i] > bar]
-        if not survivors:
+        company = fit.columns[np.argsort(-fit.importances, kind="stable")[:12]]
+        gains, others = learner.rank(fit, company, candidates[survivors])
+        bar = max(np.median(others) / 2, gains.max() / 15)
+        finalists = [i for i in np.argsort(-gains, kind="stable")[: room + _SPARES] if gains[i] > bar]
+        if not finalists:
             return [], fit
-        better = learner.fit(fit.columns + candidates[survivors])
+        better = learner.fit(fit.columns + candidates[[survivors[i] for i in finalists]])
         saved, error = learner.improvement(better, fit)
-        # These rows also chose the survivors, which flatters them. Later rounds pick from the dregs.
-        errors = 0.5 if fit is self._baseline.fit else 2.0
-        return (survivors, better) if saved > max(errors * error, 0.001) else ([], fit)
+        # These rows also chose the finalists, which flatters them. Later rounds pick from the dregs.
+        if saved <= max((0.5 if fit is self._baseline.fit else 2.0) * error, 0.001):
+            return [], fit
+        # A winner is one that the new model leans on, or that explained the most of the old one's errors.
+        leaned_on, explained = better.importances[len(fit.columns) :], gains[finalists]
+        merit = leaned_on / (leaned_on.max() or 1) + (explained / explained.max()) ** 4 / 2
+        winners = [i for i in np.argsort(-merit, kind="stable")[:room] if merit[i] > _LEAST_MERIT]
+        return [survivors[finalists[i]] for i in winners], better
 
     def _matrix(self, nodes: Sequence[Expression]) -> Matrix:
         return Matrix.of(self.values(nodes), self._sample.frame.height)

@@ -1,0 +1,124 @@
+"""Add a saved pipeline, with its expected output, for each plugin that has none in the current format.
+
+    PYTHONPATH=tests python tests/stored/make.py
+
+Existing files stand for what users have stored, so they are never made again.
+"""
+
+import json
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from model_server import KEY, ModelServer, by_table
+
+from autofs.pipeline.archive import FORMAT
+from autofs.recipe.loading import make_recipe
+from autofs.recipe.options import SECTIONS
+from autofs.registry import installed
+from autofs.search.run import Watcher, run_in_folder
+
+HERE = Path(__file__).parent
+SMALL = {
+    "switchtab": {"outputs": "head+salient", "salient_dim": 2, "width": 8, "max_epochs": 3, "repeats": 1}
+}
+
+
+def table(rows, seed):
+    """Made-up rows, and for each representation a target that it can explain."""
+    random = np.random.default_rng(seed)
+    a, b, lat, lon, *bills = random.uniform(1, 9, (7, rows)).round(3)
+    shop, hours, word = (
+        random.integers(0, 16, rows),
+        1000 * seed + np.arange(rows) * 5,
+        random.integers(0, 2, rows),
+    )
+    price = (10 * np.sin(7 * shop) + a / 3).round(3)
+    notes = [f"order {seed}{i} was {['on time', 'rather late'][w]} that day" for i, w in enumerate(word)]
+    frame = pl.DataFrame(
+        {"a": a, "b": b, "lat": lat, "lon": lon, **{f"bill_{i}": bill for i, bill in enumerate(bills)}}
+        | {"shop": [f"shop {s}" for s in shop], "note": notes, "open": word == 1}
+        | {"when": np.datetime64("2024-01-01T00", "us") + hours * np.timedelta64(1, "h")}
+    )
+    targets = {
+        "calendar": (frame, hours % 24),
+        "coordinates": (frame, np.sin(lat + lon)),
+        "neighbours": (frame, np.sin(lat + lon)),
+        "families": (frame, sum(bills)),
+        "groups": (frame.with_columns(a=price), a),
+        "target_stats": (frame.with_columns(b=np.floor(b / 2)), np.sin(7 * shop * np.floor(b / 2))),
+        "text": (frame.drop("open"), word * 2.0 + a / 20),
+        "history": (frame.drop("open"), np.sin(hours / 40)),
+        "related": (frame.drop("open"), np.sin(7 * shop)),
+    }
+    return frame, np.sin(2 * np.log(a / b)) + word, targets
+
+
+def store(name, plugin, folder, scratch, server):
+    frames = []
+    for rows, seed in ((320, 0), (6, 2)):
+        frame, y, targets = table(rows, seed)
+        frame, y = targets.get(name, (frame, y))
+        frames.append(frame.with_columns(y=pl.Series(y, dtype=pl.Float64)))
+    train, new = frames
+    if name in ("lightgbm", "linear"):
+        train = train.with_columns(y=np.array(["low", "middle", "high"])[np.digitize(train["y"], [0, 1])])
+    if name == "clustering":
+        train = train.drop("y")
+    train.write_parquet(scratch / "train.parquet")
+    data = {"path": scratch / "train.parquet", "target": None if name == "clustering" else "y"}
+    if name == "history":
+        data["time"] = "when"
+    if name == "related":
+        shops = pl.DataFrame({"shop": [f"shop {s}" for s in range(16)], "size": np.sin(7 * np.arange(16))})
+        shops.write_parquet(scratch / "shops.parquet")
+        data["related"] = {"shops": {"path": scratch / "shops.parquet", "keys": ["shop"]}}
+    params = dict(SMALL.get(name, {}))
+    if plugin.spec.needs_network:
+        params |= {"model": "openai/local", "api_base": server.url}
+    fields = {"selectors": {}, "evaluator": {"lightgbm": {"n_estimators": 3, "num_leaves": 4}}}
+    if name != "lightgbm":
+        fields[SECTIONS[plugin.role]] = {name: params | ({"k": 3} if plugin.role == "selector" else {})}
+    search = {"trials": 2, "folds": 2, "jobs": 0, "require": [name]}
+    result = run_in_folder(make_recipe({"data": data, "search": search, **fields}), scratch / name, Watcher())
+    if plugin.role == "representation":
+        assert name in [feature["plugin"] for feature in result.summary["features"]], f"{name} made no column"
+    # A missing number and an unseen category are among the rows.
+    first, second = (pl.int_range(6) == row for row in (0, 1))
+    new = new.drop("y").with_columns(
+        b=pl.when(~first).then("b"), shop=pl.when(second).then(pl.lit("new")).otherwise("shop")
+    )
+    rows, pipeline = json.loads(new.write_json()), result.pipeline
+    expected = {"rows": rows, "features": json.loads(pipeline.transform(rows).write_json())}
+    if name != "clustering":
+        expected["predictions"] = pipeline.predict(rows).to_list()
+    pipeline.save(folder / f"{name}.autofs")
+    (folder / f"{name}.json").write_text(json.dumps(expected) + "\n")
+    if name == "arithmetic":
+        shutil.copytree(scratch / name, folder / "run", ignore=shutil.ignore_patterns(".lock", "report.html"))
+        shutil.copy(scratch / "train.parquet", folder / "run")
+        recipe = folder / "run/recipe.yaml"
+        recipe.write_text(recipe.read_text().replace(f"{scratch}/", ""))
+
+
+def main():
+    folder = HERE / f"format-{FORMAT}"
+    folder.mkdir(exist_ok=True)
+    proposal = {"features": [{"name": "ratio", "reason": "A scripted reply.", "formula": "a / b"}]}
+    scores = by_table({"a": 0.9, "b": 0.8, "open": 0.7}, 0.1)
+    for name, plugin in installed().plugins.items():
+        if plugin.package == "autofs" and not (folder / f"{name}.autofs").exists():
+            with (
+                tempfile.TemporaryDirectory() as scratch,
+                ModelServer(scores if name == "llm4fs" else proposal) as server,
+            ):
+                os.environ |= {"XDG_CACHE_HOME": scratch, "OPENAI_API_KEY": KEY}
+                store(name, plugin, folder, Path(scratch), server)
+                print(name)  # noqa: T201
+
+
+if __name__ == "__main__":
+    main()
