@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from autofs.table.cells import quoted
-from autofs.table.kinds import name_words, named_like_id
+from autofs.table.deciding import name_words, named_like_id
 from autofs.table.schema import Table
 from autofs.terms import FEATURE_KINDS, Notice, Task
 
