@@ -62,3 +62,17 @@ def test_mistakes_are_clear():
         quick().predict(np.ones((2, 2)))
     with pytest.raises(autofs.UserError, match="50 rows, but the target has 3"):
         quick().fit(np.ones((50, 2)), [1, 2, 3])
+
+
+def test_workers_started_after_lightgbm_has_run_here_give_the_same():
+    here = quick().fit(houses(200), "y")
+    assert quick().set_params(jobs=2).fit(houses(200), "y").summary_["holdout"] == here.summary_["holdout"]
+
+
+def test_a_number_can_name_the_positive_class_and_a_word_can_be_one_class_among_numbers():
+    table = houses(200).with_columns(y=(pl.col("y") > 0) + 1)
+    fs = autofs.AutoFS(trials=1, jobs=0, settings={"data.positive": 1, "search.folds": 2}).fit(table, "y")
+    assert list(fs.classes_) == [2, 1]
+    labels = np.where(np.arange(200) < 3, "other", (np.arange(200) % 3).astype(str))
+    fs.set_params(settings={"data.kinds.target": "category", "search.folds": 2}).fit(table, labels)
+    assert list(fs.classes_) == ["0", "1", "2", "other"]

@@ -137,6 +137,7 @@ def make_option(role: Role, label: str, given: Mapping[str, Any], place: tuple[s
             searched = _space_of(value, spec.space.get(name))
         except (TypeError, ValueError) as error:
             raise RecipeError((*place, name), f"{label}.{name}: {error}.") from None
+        _check_numbers(label, value, searched, spec.space.get(name), (*place, name))
         if searched is None:
             fixed[name] = value
         else:
@@ -156,6 +157,18 @@ def _check_parameter(spec: Spec, role: Role, name: str, place: tuple[str, ...]) 
     takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
     if name in _FILLED_BY_CORE or not (name in valid or takes_any):
         raise RecipeError(place, f"{spec.name} has no parameter {name!r}. {nearest(name, valid)}")
+
+
+def _check_numbers(
+    label: str, value: Any, searched: Space | None, own: Space | None, place: tuple[str, ...]
+) -> None:
+    """A parameter that the plugin itself searches over numbers takes numbers, or a word such as auto."""
+    values = searched.values if isinstance(searched, Choice) else () if searched else (value,)
+    wanted = (int,) if isinstance(own, Int) else (int, float)
+    for one in values if isinstance(own, Float) else ():
+        if type(one) not in wanted and one not in (None, "auto"):
+            kind = "whole number" if isinstance(own, Int) else "number"
+            raise RecipeError(place, f"{label}.{place[-1]} takes a {kind}, not {one!r}.")
 
 
 def _check_sizes(label: str, sizes: Space, place: tuple[str, ...]) -> None:

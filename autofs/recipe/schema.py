@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StrictBool
 
 from autofs.plugin import duration
 from autofs.table.reading import ReadOptions
@@ -91,7 +91,7 @@ class Data(Source):
     """The column to predict. Without one, columns are selected for clustering."""
     task: Annotated[Task | None, BeforeValidator(_lower)] = None
     """By default it is found from the target. With clustering, the target's labels only score the result."""
-    positive: bool | str | None = None
+    positive: StrictBool | str | None = None
     """The class that counts as positive in a binary task."""
     time: str | None = None
     """A date or number that orders the rows. Every split then trains on the past and tests on the future."""

@@ -70,6 +70,10 @@ class Budget:
         fitting = 0.0 if trial is None or trial.is_raw else sum(self._final_costs(trial).values())
         return fitting * self._finals + self._writing
 
+    def is_spent(self, winner: Trial | None) -> bool:
+        """Whether the search must end. With no pipeline to save yet, it may use half of the grace."""
+        return self.clock.left < (self.reserve(winner) if winner else -self.clock.grace / 2)
+
     def can_finish(self, trial: Trial) -> bool:
         return trial.is_raw or self.reserve(trial) <= self.clock.left + self.clock.grace
 

@@ -99,7 +99,12 @@ def make_dataset(data: Data, raw: pl.DataFrame, seed: int = 0) -> Dataset:
         if asked is None and data.kinds.get(data.target) in ("number", "category"):
             asked = "regression" if data.kinds[data.target] == "number" else "multiclass"
         target, found = read_target(
-            column, asked, positive=data.positive, format=data.formats.get(data.target), missing=data.missing
+            column,
+            asked,
+            positive=data.positive,
+            as_labels=asked != "regression" and data.kinds.get(data.target) == "category",
+            format=data.formats.get(data.target),
+            missing=data.missing,
         )
         y = target.encode(column)
         labelled = ~np.isnan(y)

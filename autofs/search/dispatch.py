@@ -74,7 +74,9 @@ class Dispatcher:
         for slot, ticket in list(self.running.items()):
             if time.monotonic() - ticket.started > ticket.limit:
                 self._stop(slot)
-                reason = f"it was stopped after {ticket.limit:.0f} s, the most that one fit could be given"
+                reason = (
+                    f"it was stopped after {max(ticket.limit, 0):.0f} s, the most that one fit could be given"
+                )
                 ticket.result = Failure(ticket.activity.label, reason, late=True)
 
     def _stop(self, slot: int) -> None:

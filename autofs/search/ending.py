@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections import Counter
 from dataclasses import dataclass
 
@@ -15,6 +16,7 @@ from autofs.terms import Notice
 
 # The share of the budget that the raw table's own final fits may plan on.
 _RAW_SHARE = 0.3
+log = logging.getLogger("autofs")
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Finals:
     def __init__(self, loop: Loop, metric: str) -> None:
         self._loop, self._metric = loop, metric
         self._done: dict[tuple[str, Part], Outcome | Failure] = {}
+        self.interrupted = False
         self.notices: list[Notice] = []
         self.usage: Counter[str] = Counter()
 
@@ -43,7 +46,10 @@ class Finals:
         Its holdout score is not looked at until the verdict.
         """
         raw = self._loop.trials[0]
-        self._fit(raw, ("holdout", "all") if self._loop.space.allows(raw) else ("holdout",), _RAW_SHARE)
+        parts: tuple[Part, ...] = ("holdout", "all") if self._loop.space.allows(raw) else ("holdout",)
+        for result in self._fit(raw, parts, _RAW_SHARE):
+            if isinstance(result, Failure):
+                raise UserError(f"The raw table could not be fitted on all of its rows: {_why(result)}")
 
     def finish(self) -> Ending:
         loop = self._loop
@@ -56,6 +62,8 @@ class Finals:
                 raise UserError(f"No pipeline that the recipe allows was finished. {notes[-1].rstrip('.')}.")
             if winner.is_raw:
                 raw = winner
+            if isinstance(self._fit(raw, ("holdout",))[0], Failure):
+                winner, raw = loop.trials[0] if winner is raw else winner, loop.trials[0]
             (reference,) = self._fit(raw, ("holdout",))
             scored, refit = self._fit(winner, ("holdout", "all"))
             if isinstance(reference, Failure):
@@ -98,7 +106,13 @@ class Finals:
                 clock = loop.budget.clock
                 for ticket in loop.dispatcher.queue:
                     ticket.limit = clock.left + clock.grace
-                loop.tick("fitting" if share < 1 else "final fit:")
+                try:
+                    loop.tick("fitting" if share < 1 else "final fit:")
+                except KeyboardInterrupt:
+                    if share < 1 or self.interrupted:
+                        raise
+                    self.interrupted = True
+                    log.warning("The pipeline is nearly saved. Press Ctrl-C again to give it up.")
         finally:
             for part, ticket in tickets.items():
                 loop.dispatcher.cancel(ticket, stop=True)

@@ -72,7 +72,7 @@ class Loop:
                 self.tick()
                 for flight in self._flights:
                     flight.advance(self.dispatcher)
-                if self.winner and self.budget.clock.left < self.budget.reserve(self.winner):
+                if self.budget.is_spent(self.winner):
                     late = Failure(None, "the budget ended", late=True)
                     for flight in self._flights:
                         if flight.state is None:
@@ -185,11 +185,11 @@ class Loop:
             self.elect()
 
     def _ban(self, trial: Trial) -> None:
-        """Go on without a plugin that fails, unless it has worked with other parameters."""
+        """Go on without a plugin that fails, unless it has worked in another trial."""
         stopped_now = trial.state == "stopped" and trial.number >= self._resumed_at
         if trial.culprit in trial.plan.labels and (trial.state == "failed" or stopped_now):
             worked = any(trial.culprit in other.plan.labels and other.scores for other in self.trials)
-            if not worked or (trial.state == "failed" and trial.move != SAMPLED):
+            if not worked:
                 self.banned.add(str(trial.culprit))
 
     def _refuse_to_go_on(self, trial: Trial) -> None:
@@ -199,5 +199,9 @@ class Loop:
         advice = " Raise --budget, or lower search.rows." if trial.state == "stopped" else ""
         if not self.trials:
             raise UserError(f"The raw table could not be scored. {trial.note.rstrip('.')}.{advice}")
+        if self.winner is None and self.budget.is_spent(None):
+            raise UserError(
+                f"The budget ended before any pipeline that the recipe allows was scored.{advice}"
+            )
         if self.winner is None and trial.culprit in self.space.required:
             raise UserError(f"A plugin that the recipe requires failed. {trial.note.rstrip('.')}.{advice}")

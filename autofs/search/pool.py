@@ -54,8 +54,9 @@ class InlinePool:
         self._job = job
 
     def wait(self, seconds: float) -> list[Event]:
-        job, self._job = self._job, None
-        return [] if job is None else [(0, self._run(job))]
+        events: list[Event] = [] if self._job is None else [(0, self._run(self._job))]
+        self._job = None
+        return events
 
     def stop(self, slot: int) -> None:
         self._job = None

@@ -16,7 +16,7 @@ from autofs.recipe.options import METRICS, metric_of
 from autofs.recipe.schema import Recipe
 from autofs.search.dataset import Dataset
 from autofs.table.splits import Split
-from autofs.terms import FEATURE_KINDS, Kind, Role
+from autofs.terms import FEATURE_KINDS, Kind, Notice, Role
 
 MIN_ROWS = 20
 # The folds should test about this many rows in all, repeats included.
@@ -45,6 +45,17 @@ class Problem:
     @property
     def folds(self) -> int:
         return sum(isinstance(part, int) for part in self.splits)
+
+    def doubts(self) -> list[Notice]:
+        """What makes this holdout a weak witness."""
+        data, (_, rows), found = self.data, self.splits["holdout"], []
+        if data.splitter.groups is not None and np.ptp(data.splitter.groups[rows]) == 0:
+            found.append(
+                "The holdout is a single group, so the verdict says nothing of how other groups differ."
+            )
+        if data.y is not None and np.ptp(data.y[rows]) == 0:
+            found.append("The target is the same in every held-out row, so the verdict says little.")
+        return [Notice("holdout", None, message) for message in found]
 
     def columns_for(self, spec: Spec) -> dict[str, Kind]:
         """The raw columns that a representation is given."""
@@ -133,6 +144,10 @@ def make_problem(recipe: Recipe, data: Dataset, sizes: Sizes, scratch: Path | No
     if data.y is not None and np.ptp(data.y[holdout[0]]) == 0:
         raise UserError(
             f"The target {recipe.data.target!r} is constant in the training rows. Give more rows."
+        )
+    if data.y is not None and np.ptp(data.y[holdout[1]]) == 0 and metric_of(recipe) == "auroc":
+        raise UserError(
+            "The held-out rows are all of one class, so they have no AUROC. Use --metric log_loss."
         )
     unfit = np.setdiff1d(np.arange(data.table.frame.height), data.rows, assume_unique=True)
     splits: dict[Part, Split] = {

@@ -165,7 +165,7 @@ def _search(
         pool = open_pool(settings, data.table.frame.estimated_size(), problem.folds, plugins)
         stack.enter_context(closing(pool))
         pool.start(problem)
-        warn([*data.notices, *_plugin_notices(recipe, space)])
+        warn([*data.notices, *problem.doubts(), *_plugin_notices(recipe, space)])
         warn(leak_notices(data, recipe.data.time, recipe.data.group, problem.splits["holdout"][1]))
         if folder and folder.had_verdict:
             warn(
@@ -192,7 +192,7 @@ def _search(
             loop.elect()
             if loop.winner is None:
                 raise
-            ended = "interrupted"
+            ended, finals.interrupted = "interrupted", True
             warn(
                 [
                     Notice(

@@ -45,7 +45,9 @@ def sentence(verdict: Verdict, metric: str, searched_to_raw: bool, saved_raw: bo
     title = TITLES[metric]
     if searched_to_raw:
         scored = f"holdout {title} {_figure(verdict.raw)}"
-        return f"Unclear: nothing beat the raw columns, so they are saved as they are ({scored})."
+        return (
+            f"Unclear: no finished pipeline beat the raw columns, so they are saved as they are ({scored})."
+        )
     if metric == "neighbour_error" and not saved_raw:
         return (
             f"On held-out rows, the chosen columns find each row's neighbours with error {_figure(verdict.best)}, "

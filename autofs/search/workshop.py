@@ -40,9 +40,15 @@ class Workshop:
                 outcome = self._run(job, ledger)
         except StepError as error:
             return Failure(error.label, str(error), usage=dict(ledger.usage))
+        # A cached outcome may come from a plan with further, empty blocks.
+        costs = {**outcome.costs, **ledger.costs}
         return replace(
             outcome,
-            costs={**outcome.costs, **ledger.costs},
+            costs={
+                label: costs[label]
+                for label in (*job.plan.labels, job.plan.evaluator.label)
+                if label in costs
+            },
             notices=ledger.notices,
             usage=dict(ledger.usage),
             busy=ledger.busy,

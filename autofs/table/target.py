@@ -67,10 +67,14 @@ def read_target(
     task: Task | None = None,
     *,
     positive: Label | None = None,
+    as_labels: bool = False,
     format: str | None = None,
     missing: Sequence[str | float] = (),
 ) -> tuple[Target, list[Notice]]:
-    """Decide what a target column asks for. ``positive`` names the class that gets the code 1."""
+    """Decide what a target column asks for. ``positive`` names the class that gets the code 1.
+
+    With ``as_labels``, the values are classes as they are spelt, even if nearly all look like numbers.
+    """
     from autofs.table.kinds import type_table
 
     name, notices = column.name, []
@@ -79,7 +83,10 @@ def read_target(
         held = f"only the value {distinct[0]!r}" if len(distinct) else "no value"
         raise UserError(f"The target {name!r} is constant: it holds {held}. Name a column that varies.")
     table = type_table(
-        pl.DataFrame({name: column}), formats={name: format} if format else {}, missing=missing
+        pl.DataFrame({name: column}),
+        kinds={name: "category"} if as_labels else {},
+        formats={name: format} if format else {},
+        missing=missing,
     )
     kind = table.schema.kinds[name]
     notices += [notice for notice in table.notices if notice.kind in ("format", "unreadable", "missing")]

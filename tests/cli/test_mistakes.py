@@ -37,6 +37,7 @@ def folder(tmp_path, monkeypatch):
         (f"{FIT} --metric auroc", ["does not suit", "rmse or mae"]),
         (f"{FIT} --budget -1", ["search.budget"]),
         (f"{FIT} --time town", ["neither dates nor numbers"]),
+        (f"{FIT} --set representations.arithmetic.max_features=ten", ["takes a whole number"]),
         (f"{FIT} --set search.budget", ["KEY=VALUE"]),
         (f"{FIT} --set search.memory=0.01", ["search.memory"]),
         ("run key.yaml --out run", ["key.yaml, line 5", "Did you mean 'budget'"]),

@@ -7,10 +7,14 @@ import polars as pl
 import pytest
 from running import houses
 
-from autofs import AutoFS
+from autofs import AutoFS, UserError
+from autofs.recipe.flags import recipe_from_flags
+from autofs.search.dataset import make_dataset
 from autofs.search.metrics import BLOCKS, score
-from autofs.search.plans import Plan, Step
+from autofs.search.plans import Job, Plan, Step
+from autofs.search.problem import choose_sizes, make_problem
 from autofs.search.trials import Trial, hopeless, pick_winner
+from autofs.search.workshop import Workshop
 
 NOISE = np.random.default_rng(0).normal(size=(3, 2000))
 
@@ -60,3 +64,21 @@ def test_noise_shows_no_gain_and_scores_at_chance(seed):
         x, random.integers(0, 2, 500)
     )
     assert fs.verdict_ != "better" and fs.summary_["holdout"]["best"] > np.log(2) - 0.02
+
+
+def test_a_cached_score_carries_no_cost_of_a_block_that_the_plan_lacks():
+    recipe = recipe_from_flags({"target": "y"}, {}, ["coordinates"])
+    data = make_dataset(recipe.data, houses(100))
+    workshop = Workshop(make_problem(recipe, data, choose_sizes(recipe, data), None), 1, 1e9)
+    evaluator = Step("lightgbm", "lightgbm", {})
+    empty = workshop.run(Job(Plan(evaluator, [Step("coordinates", "coordinates", {})]), 0))
+    raw = workshop.run(Job(Plan(evaluator), 0))
+    assert raw.score is empty.score and list(raw.costs) == ["lightgbm"]
+
+
+def test_a_holdout_of_one_class_has_no_auroc():
+    table = pl.DataFrame(
+        {"day": np.arange(100.0) / 2, "x": NOISE[0, :100], "y": np.arange(100) % 2 * (np.arange(100) < 70)}
+    )
+    with pytest.raises(UserError, match="all of one class"):
+        AutoFS(trials=1, time="day", metric="auroc", jobs=0).fit(table, "y")

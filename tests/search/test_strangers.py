@@ -153,3 +153,12 @@ def test_a_slow_plugin_does_not_outlast_the_budget(stranger, sums, tmp_path):
     assert (
         summary["pipeline"] == "raw" and "stopped" in pl.read_csv(tmp_path / "run/leaderboard.csv")["state"]
     )
+
+
+def test_a_required_plugin_that_is_too_slow_for_the_budget_names_it(stranger, sums, tmp_path):
+    stranger("unruly")
+    flags = ["--budget", 6, "--jobs", 1, "--use", "naps", "--set", "representations.naps.seconds=4"]
+    flags += ["--set", "search.folds=20", "--set", "search.require=naps", "--use", "linear"]
+    ran = autofs("fit", sums, "--target", "y", "--out", tmp_path / "run", *flags)
+    assert ran.code == 2 and "--budget" in ran.err
+    assert "refitted" not in ran.err, "the search went on past the budget"

@@ -16,7 +16,7 @@ def align(x: np.ndarray, target: np.ndarray, k: int, deadline: float) -> tuple[n
     Columns that F explains far less well than the best one wait until the others are taken.
     Dividing by ‖FᵀF‖ puts it between 0 and 1.
     """
-    relevance: np.ndarray = np.sum((x.T @ target) ** 2, axis=1, dtype=np.float64)
+    relevance = np.asarray(np.sum((x.T @ target) ** 2, axis=1, dtype=np.float64))
     relevance /= np.linalg.norm(target.T @ target) or 1
     squares = np.einsum("ij,ij->j", x, x, dtype=np.float64) + 1e-30
     # The ratio alone would sooner add a faint column of noise than a second one that carries the structure.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import polars as pl
 from autofs.plugin import Context, Screen
 from autofs_plugins.models.base import Predictor
 from autofs_plugins.models.outcome import Outcome
-from autofs_plugins.models.ridge import cross_fit_ridge
+from autofs_plugins.models.ridge import apply, cross_fit_ridge
 from autofs_plugins.models.terms import design, fit_terms
 
 
@@ -50,10 +51,13 @@ class LinearModel(Predictor):
         if terms is None or not screen.cv:
             return pl.DataFrame()
         predictions, weights, intercept = cross_fit_ridge(
-            design(screen.frame, terms), outcome.values, screen.cv
+            screen.frame, partial(design, terms=terms), outcome.values, screen.cv
         )
         self.model_ = {"terms": terms, "weights": weights, "intercept": intercept}
         return self.named("linear_model", outcome.names, names, predictions)
 
     def predict(self, frame: pl.DataFrame) -> np.ndarray:
-        return design(frame, self.model_["terms"]) @ self.model_["weights"] + self.model_["intercept"]
+        return (
+            apply(frame, partial(design, terms=self.model_["terms"]), self.model_["weights"])
+            + self.model_["intercept"]
+        )

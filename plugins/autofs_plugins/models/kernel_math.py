@@ -107,6 +107,8 @@ def tune(x: np.ndarray, y: np.ndarray, scale: np.ndarray) -> Setting:
             return np.inf
 
     best = Setting(_normalised(np.diag(scale), x, 0.3))
+    if cut == len(x):
+        return best
     least = error(best)
 
     def better(setting: Setting) -> bool:

@@ -2,35 +2,50 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
+import polars as pl
 from scipy import sparse
 
 _STEPS = 60
-_MOST_ROWS = 150_000
+MOST_ROWS = 100_000
 _PENALTIES = (1.0, 4.0, 16.0, 64.0, 256.0)
+
+Design = Callable[[pl.DataFrame], sparse.csr_array]
 
 
 def cross_fit_ridge(
-    x: sparse.csr_array, y: np.ndarray, cv: Sequence[tuple[np.ndarray, np.ndarray]]
+    frame: pl.DataFrame, design: Design, y: np.ndarray, cv: Sequence[tuple[np.ndarray, np.ndarray]]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Out-of-fold predictions, and the weights and intercept of a fit on all rows."""
-    train, test = (_thinned(rows, _MOST_ROWS // 6) for rows in max(cv, key=lambda fold: len(fold[0])))
+    """Out-of-fold predictions, and the weights and intercept of a fit on all rows, or on a fair part of many."""
+    used = _thinned(np.arange(len(y)), MOST_ROWS)
+    x = design(frame[used])
+
+    def among_used(rows: np.ndarray) -> np.ndarray:
+        return np.flatnonzero(np.isin(used, rows))
+
+    train, test = (
+        _thinned(among_used(rows), MOST_ROWS // 4) for rows in max(cv, key=lambda fold: len(fold[0]))
+    )
     penalty, least = _PENALTIES[0], np.inf
     for candidate in _PENALTIES:
-        weights, intercept = ridge(x[train], y[train], candidate)
-        error = np.mean((x[test] @ weights + intercept - y[test]) ** 2)
+        weights, intercept = ridge(x[train], y[used[train]], candidate)
+        error = np.mean((x[test] @ weights + intercept - y[used[test]]) ** 2)
         if error > least:
             break
         penalty, least = candidate, error
     predictions = np.full(y.shape, np.nan)
     for train, test in cv:
-        rows = _thinned(train, _MOST_ROWS)
-        weights, intercept = ridge(x[rows], y[rows], penalty)
-        predictions[test] = x[test] @ weights + intercept
-    rows = _thinned(np.arange(len(y)), _MOST_ROWS)
-    return predictions, *ridge(x[rows], y[rows], penalty)
+        rows = among_used(train)
+        weights, intercept = ridge(x[rows], y[used[rows]], penalty)
+        whole = len(used) == len(y)
+        predictions[test] = (x[test] @ weights if whole else apply(frame[test], design, weights)) + intercept
+    return predictions, *ridge(x, y[used], penalty)
+
+
+def apply(frame: pl.DataFrame, design: Design, weights: np.ndarray) -> np.ndarray:
+    return np.vstack([design(batch) @ weights for batch in frame.iter_slices(MOST_ROWS // 4)])
 
 
 def ridge(x: sparse.csr_array, y: np.ndarray, penalty: float) -> tuple[np.ndarray, np.ndarray]:

@@ -11,6 +11,7 @@ import polars as pl
 from scipy import sparse
 
 from autofs_plugins.models.design import as_numbers, common_levels, level_codes
+from autofs_plugins.models.ridge import MOST_ROWS
 
 _MOST_COLUMNS, _MOST_CROSSED, _MOST_LEVELS = 100, 8, 20_000
 _KNOTS = 6
@@ -27,6 +28,7 @@ def fit_terms(
     frame: pl.DataFrame, names: Sequence[str], crosses: bool, most_levels: int = _MOST_LEVELS
 ) -> Terms | None:
     """The terms of the columns ``names``, the most important first. None if there are none."""
+    frame = frame.gather_every(-(-frame.height // MOST_ROWS))
     room = int(_MOST_CELLS / frame.height)
     names = names[: min(_MOST_COLUMNS, room // 3)]
     curves = [curve for name in names if (curve := _curve(frame.get_column(name)))]

@@ -10,7 +10,7 @@ from autofs.plugin import Screen
 from autofs_plugins.models.base import Predictor
 from autofs_plugins.models.design import common_levels, level_codes
 from autofs_plugins.models.outcome import Outcome
-from autofs_plugins.models.ridge import cross_fit_ridge
+from autofs_plugins.models.ridge import apply, cross_fit_ridge
 
 _MOST_COLUMNS, _MOST_WORDS, _MOST_CHARACTERS = 8, 20_000, 2000
 
@@ -35,12 +35,12 @@ class TextModel(Predictor):
         self.model_ = {"words": {name: words for name, words in found.items() if words}}
         if not self.model_["words"] or not screen.cv:
             return pl.DataFrame()
-        predictions, weights, intercept = cross_fit_ridge(self._design(frame), outcome.values, screen.cv)
+        predictions, weights, intercept = cross_fit_ridge(frame, self._design, outcome.values, screen.cv)
         self.model_ |= {"weights": weights, "intercept": intercept}
         return self.named("text_model", outcome.names, list(self.model_["words"]), predictions)
 
     def predict(self, frame: pl.DataFrame) -> np.ndarray:
-        return self._design(frame) @ self.model_["weights"] + self.model_["intercept"]
+        return apply(frame, self._design, self.model_["weights"]) + self.model_["intercept"]
 
     def _design(self, frame: pl.DataFrame) -> sparse.csr_array:
         parts = []
