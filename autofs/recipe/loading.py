@@ -158,6 +158,7 @@ def _parse(text: str, source: str, lines: dict[Place, int]) -> Any:
             raise too_deep from None
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         hint = " Indent with spaces, not tabs." if "\\t" in (error.problem or "") else ""
+        hint += " It holds a no-break space: use a plain one." * ("\xa0" in text)
         raise UserError(f"{source}{line}: this is not valid YAML: {error.problem}.{hint}") from None
     except (YAMLError, ValueError) as error:
         raise UserError(f"{source} is not valid YAML: {error}") from None

@@ -148,7 +148,7 @@ class Compare(Section):
 
 
 class Recipe(Section):
-    version: Literal[1] = 1
+    version: Annotated[Literal[1], BeforeValidator(lambda value: 1 if value == "1" else value)] = 1
     """The version of the recipe format."""
     data: Data
     """The table, and what to predict."""

@@ -85,6 +85,7 @@ def test_the_default_recipe_has_every_plugin_that_needs_no_network(tmp_path):
         (DATA + "selectors: [dscofs]\nsearch:\n  require: [dscof]\n", r"line 4: .*Did you mean 'dscofs'"),
         (DATA + "version: 2\n", r"line 2: version"),
         (DATA + "search:\n\tbudget: 5\n", r"line 3: .*spaces, not tabs"),
+        ("data:\xa0\n  path: t.csv\n", "no-break space"),
         (DATA + DATA, r"line 2: .*duplicate key"),
         ("data: {target: y}\n", "names no table"),
         ("", "not a recipe"),
