@@ -86,7 +86,7 @@ class Budget:
         if not trials:
             # The raw table has to be fitted for the folds, the verdict and the refit alike.
             each = max(1.0, self.clock.left) / (self._waves + self._growth * self._finals)
-            return Allowance({plan.evaluator.label: each / 2}, self.clock.left + self.clock.grace)
+            return Allowance({plan.evaluator.label: each / 3}, self.clock.left + self.clock.grace)
         raw = trials[0].costs[plan.evaluator.label]
         unit = raw.seconds - raw.fixed
         known = {
@@ -101,6 +101,8 @@ class Budget:
             if step.key not in known
         }
         evaluating = unit if winner is None else winner.costs[plan.evaluator.label].seconds
+        if plan.selector and plan.selector.share and winner and not winner.plan.selector:
+            evaluating *= plan.selector.share
         old = {step.label: known[step.key] for step in plan.steps if step.key in known}
         finishing = sum(cost.fixed + (cost.seconds - cost.fixed) * self._growth for cost in old.values())
         finishing = (finishing + evaluating * _FINAL_CARE * self._growth) * self._finals + self._writing

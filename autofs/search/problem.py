@@ -94,7 +94,8 @@ def choose_sizes(recipe: Recipe, data: Dataset) -> Sizes:
     width = max(1.0, len(data.features) / 30) ** 0.5
     affordable = _MOST_SEARCH_ROWS if recipe.budget is None else max(3000, 400 * budget / width)
     rows = min(len(data.rows), recipe.search.rows or int(min(affordable, _MOST_SEARCH_ROWS)))
-    tested = _TESTED_ROWS * min(1.0, budget / 120) / width
+    # A fit takes time in proportion to the columns.
+    tested = _TESTED_ROWS * min(1.0, budget / 120) / max(width, len(data.features) / 100)
     return Sizes(rows, recipe.search.folds or min(8, 2 * max(1, round(tested / (0.2 * rows) / 2))))
 
 

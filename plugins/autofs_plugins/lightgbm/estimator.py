@@ -17,6 +17,8 @@ from autofs.plugin import Context
 _STOPPING_ROWS, _FINAL_STOPPING_ROWS = 500, 2500
 _PATIENCE = 20
 _FEW_ROWS = 50
+# From this many columns on, each tree looks at fewer of them, in coarser bins, and one fold stops it.
+_WIDE = 1000
 _NATIVE_METRICS = {"mae": "l1"}
 
 
@@ -34,6 +36,7 @@ class LightGBM:
         The most boosting rounds.
     num_leaves, max_depth, min_child_samples, feature_fraction, bagging_fraction, lambda_l1, lambda_l2
         As in LightGBM. ``min_child_samples`` is 20, or less on tables of a few hundred rows.
+        ``feature_fraction`` is 0.7, or less on tables of thousands of columns.
     cv, random_state, n_jobs, context
         Filled by the core.
     """
@@ -45,7 +48,7 @@ class LightGBM:
         num_leaves: int = 31,
         max_depth: int = -1,
         min_child_samples: int | None = None,
-        feature_fraction: float = 0.7,
+        feature_fraction: float | None = None,
         bagging_fraction: float = 1.0,
         lambda_l1: float = 0.0,
         lambda_l2: float = 1.0,
@@ -91,7 +94,11 @@ class LightGBM:
         # Forward in time, the last folds have the most to train on.
         folds = sorted(self.cv, key=lambda fold: -len(fold[0]))
         wanted = _FINAL_STOPPING_ROWS if context.final else _STOPPING_ROWS
-        folds = folds[: 1 if context.time else math.ceil(wanted / len(folds[0][1]))] if folds else []
+        folds = (
+            folds[: 1 if context.time or X.shape[1] > _WIDE else math.ceil(wanted / len(folds[0][1]))]
+            if folds
+            else []
+        )
         self.boosters_, rounds = [], []
         for number, (train, stop) in enumerate(folds):
             fits_left = len(folds) - number + 1.4 * context.final
@@ -105,7 +112,8 @@ class LightGBM:
                 self.n_estimators,
                 valid_sets=[whole.subset(stop)],
                 callbacks=callbacks,
-                keep_training_booster=True,
+                # Skips a round trip through text, but holds on to a histogram of every column.
+                keep_training_booster=X.shape[1] < _WIDE,
             )
             self.boosters_.append(booster.free_dataset())
             rounds.append(booster.best_iteration or booster.current_iteration())
@@ -153,8 +161,9 @@ class LightGBM:
             "max_depth": self.max_depth,
             "min_child_samples": self.min_child_samples or min(20, max(2, rows // 15)),
             "min_data_in_bin": 3 if rows > 100 else 1,
-            "max_bin": 255 if columns < 1000 else 31,
-            "feature_fraction": self.feature_fraction,
+            "max_bin": 255 if columns < _WIDE else 15,
+            "enable_bundle": columns < _WIDE,
+            "feature_fraction": self.feature_fraction or min(0.7, max(0.15, _WIDE / columns)),
             "bagging_fraction": self.bagging_fraction,
             "bagging_freq": int(self.bagging_fraction < 1),
             "lambda_l1": self.lambda_l1,
