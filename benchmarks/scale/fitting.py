@@ -49,3 +49,5 @@ def install_unruly(folder: Path) -> None:
     options = ["--quiet", "--no-deps", "--no-build-isolation", "--no-index", "--target", str(folder / "site")]
     subprocess.run([sys.executable, "-m", "pip", "install", *options, str(source)], check=True)
     os.environ["PYTHONPATH"] = str(folder / "site")
+    # Dask starts its workers with this process's path.
+    sys.path.insert(0, str(folder / "site"))
