@@ -112,7 +112,7 @@ class Loop:
     def _launch(self, most: float, strict: bool) -> str:
         slots = len(self.dispatcher.pool.slots)
         # Later trials build on earlier ones, so more than one flies only to fill the slots.
-        window = 1 if slots <= self._folds or self.winner is None else math.ceil(slots / self._folds) + 1
+        window = 1 if slots <= self._folds or self.winner is None else math.ceil(1.5 * slots / self._folds)
         while len(self._flights) < window:
             # A recipe's requirements are tried even if the trials are spent on the raw table.
             if len(self.trials) + len(self._flights) >= most and (self.winner or strict):
