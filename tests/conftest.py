@@ -1,5 +1,4 @@
 import os
-import sys
 from pathlib import Path
 
 # Two test processes share two cores. Idle OpenMP threads that spin would slow both many times over.
@@ -34,7 +33,7 @@ def stranger(_strangers, monkeypatch):
 
     def add(name):
         folder = _strangers(name)
-        monkeypatch.setattr(sys, "path", [str(folder), *sys.path])
+        monkeypatch.syspath_prepend(folder)
         monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
         installed.cache_clear()
 
