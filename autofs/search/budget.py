@@ -7,7 +7,7 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from autofs.search.plans import Plan
+from autofs.search.plans import Cost, Plan
 from autofs.search.problem import Problem
 from autofs.search.space import SearchSpace
 from autofs.search.trials import Trial
@@ -58,10 +58,12 @@ class Budget:
         self._finals = 1.0 if slots > 1 else 1 + len(problem.splits["holdout"][0]) / len(problem.data.rows)
         self._writing = 1.5 + problem.data.table.frame.estimated_size() / 5e7
 
+    def _on_all_rows(self, cost: Cost) -> float:
+        return cost.fixed + (cost.seconds - cost.fixed) * self._growth
+
     def _final_costs(self, trial: Trial) -> dict[str, float]:
         return {
-            label: (cost.fixed + (cost.seconds - cost.fixed) * self._growth)
-            * (_FINAL_CARE if label == trial.plan.evaluator.label else 1)
+            label: self._on_all_rows(cost) * (_FINAL_CARE if label == trial.plan.evaluator.label else 1)
             for label, cost in trial.costs.items()
         }
 
@@ -104,7 +106,7 @@ class Budget:
         if plan.selector and plan.selector.share and winner and not winner.plan.selector:
             evaluating *= plan.selector.share
         old = {step.label: known[step.key] for step in plan.steps if step.key in known}
-        finishing = sum(cost.fixed + (cost.seconds - cost.fixed) * self._growth for cost in old.values())
+        finishing = sum(map(self._on_all_rows, old.values()))
         finishing = (finishing + evaluating * _FINAL_CARE * self._growth) * self._finals + self._writing
         spare = self.clock.left - max(finishing, self.reserve(winner)) - evaluating * self._waves
         # A new step is paid for on every wave of folds, and again at the end if it is kept.
