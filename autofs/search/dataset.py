@@ -12,9 +12,10 @@ from autofs.errors import UserError, nearest
 from autofs.pipeline.inputs import pick
 from autofs.plugin import Related, duration
 from autofs.recipe.schema import Data, RelatedTable, Source
+from autofs.table.cells import labels
 from autofs.table.kinds import type_table
 from autofs.table.reading import read_file
-from autofs.table.schema import Table, labels
+from autofs.table.schema import Table
 from autofs.table.splits import Splitter
 from autofs.table.target import Target, read_target
 from autofs.terms import FEATURE_KINDS, Kind, Notice, Task

@@ -1,6 +1,5 @@
 """Decide one column's kind and parsing rule, once, from all of its rows."""
 
-import re
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -12,40 +11,20 @@ import numpy as np
 import polars as pl
 
 from autofs.errors import UserError
-from autofs.table import dates, numbers, parsing
-from autofs.table.cells import GAPS, TRUTH, as_text, labels, labels_and_levels, quoted
+from autofs.table import clues, dates, numbers, parsing
+from autofs.table.cells import GAPS, as_text, labels, labels_and_levels, quoted
 from autofs.table.rules import Column
 from autofs.terms import Kind, Notice
 
 DECIMAL_MARKS = {"decimal_point": numbers.POINT, "decimal_comma": numbers.COMMA}
 _LABEL_KINDS = ("category", "text", "identifier", "constant")
-_ID_WORDS = {
-    "id",
-    "ids",
-    "uuid",
-    "guid",
-    "uid",
-    "pid",
-    "key",
-    "index",
-    "idx",
-    "rowid",
-    "unnamed",
-    "identifier",
-}
 _DATE_WORDS = {"date", "datum", "dt", "day", "datetime", "timestamp", "fecha"}
 USUAL_SENTINELS = (-99, -200, -999, -999.9, -9999, -99999)
 _SAMPLE = 200
 
 
-def name_words(name: str) -> list[str]:
-    """The words of a column's name in lower case: customerID gives customer and id."""
-    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
-
-
-def named_like_id(name: str) -> bool:
-    words = name_words(name)
-    return bool(words) and (words[-1] in _ID_WORDS or words[0] == "id")
+def implied_kind(form: str) -> Kind:
+    return "number" if form in DECIMAL_MARKS else "datetime"
 
 
 @dataclass(frozen=True)
@@ -66,10 +45,7 @@ class Typer:
         missing: tuple[str, ...],
     ) -> None:
         self.formats, self.missing = formats, missing
-        self.kinds: dict[str, Kind] = {
-            name: "number" if form in DECIMAL_MARKS else "datetime" for name, form in formats.items()
-        }
-        self.kinds.update(kinds)
+        self.kinds = {name: implied_kind(form) for name, form in formats.items()} | dict(kinds)
         self.notices: list[Notice] = []
         self.numbers = self._scan_numbers(columns)
         self.dates = {
@@ -99,7 +75,7 @@ class Typer:
         return {
             text.name: scan
             for text, scan in zip(texts, numbers.scan(texts, self.missing), strict=True)
-            if text.name in self.kinds or _holds_numbers(text, scan)
+            if text.name in self.kinds or clues.holds_numbers(text, scan)
         }
 
     def _scan_dates(self, series: pl.Series) -> dates.Dates | None:
@@ -112,7 +88,7 @@ class Typer:
             return None
         scan = dates.scan(series, self.missing)
         good = scan.settled(None).count()
-        return scan if good and _few(len(scan.unreadable), good) else None
+        return scan if good and clues.are_strays(len(scan.unreadable), good) else None
 
     def typed(self, series: pl.Series) -> Typed:
         name, dtype = series.name, series.dtype
@@ -138,7 +114,7 @@ class Typer:
                 f"No cell of column {name!r} can be read as a {stated}: it holds "
                 f"{quoted(text.drop_nulls().head(100))}. Check data.kinds.{name} and data.formats.{name}."
             )
-        if not stated and _is_constant(typed.values):
+        if not stated and clues.is_constant(typed.values):
             return Typed(Column(name, "constant", self.missing), labels(series, self.missing))
         return typed
 
@@ -202,7 +178,7 @@ class Typer:
             column = replace(column, point_is_decimal=True)
         if name in self.kinds:
             return Typed(column, series)
-        if low >= 20_000 and _DATE_WORDS.intersection(name_words(name)):
+        if low >= 20_000 and _DATE_WORDS.intersection(clues.name_words(name)):
             scan = dates.scan(series)
             if not len(scan.unreadable) and 1e7 < low <= high < 1e8:
                 return Typed(Column(name, "datetime", self.missing), scan.day_first)
@@ -213,7 +189,7 @@ class Typer:
                     f"Column {name!r} is read as numbers, but may hold spreadsheet dates or Unix times. "
                     f"If so, set data.kinds.{name}=datetime.",
                 )
-        if whole and not series.null_count() and _identifies(name, values, low, high):
+        if whole and not series.null_count() and clues.identifies(name, values, low, high):
             return Typed(Column(name, "identifier", self.missing), labels(series))
         suspect = low in USUAL_SENTINELS and 1 < (values == low).sum() == (values < low / 4).sum()
         return Typed(column, series, low if suspect else None)
@@ -253,17 +229,19 @@ class Typer:
         column = Column(name, "category", self.missing)
         text, distinct = labels_and_levels(series, self.missing)
         levels = sorted(distinct.to_list()) if len(distinct) <= 1000 else []
-        if not codes and _are_truths(levels):
+        if not codes and clues.are_truths(levels):
             column = replace(column, kind="boolean")
             return Typed(column, parsing.booleans(column, text, self.notices.append))
         if series.dtype in (pl.Categorical, pl.Enum) or distinct.is_empty():
             return _coded(column, text)
         sample = levels[:: len(levels) // _SAMPLE + 1] or _spread(text.drop_nulls()).to_list()
-        if not codes and 2 * sum(map(_is_clock, sample)) >= len(sample):
+        if not codes and 2 * sum(map(clues.is_clock, sample)) >= len(sample):
             good = numbers.hours(text).count()
-            if good and _few(text.count() - good, good):
+            if good and clues.are_strays(text.count() - good, good):
                 return self._clock(text)
-        column = replace(column, kind=_kind_of_words(name, sample, len(distinct), text.count(), len(text)))
+        column = replace(
+            column, kind=clues.kind_of_words(name, sample, len(distinct), text.count(), len(text))
+        )
         spellings = Counter(_folded(level) for level in levels if len(level) > 2)
         if column.kind == "category" and (twins := [one for one in levels if spellings[_folded(one)] > 1]):
             self._note(
@@ -289,71 +267,8 @@ def _spread(series: pl.Series) -> pl.Series:
     return series.gather(np.linspace(0, len(series) - 1, _SAMPLE).astype(np.uint32))
 
 
-def _few(bad: int, good: int) -> bool:
-    return bad <= good / 19 or (bad == 1 and good >= 3)
-
-
-def _holds_numbers(text: pl.Series, scan: numbers.Numbers) -> bool:
-    """Whether the cells that are no numbers are stray ones, or labels in their own right as in 1, 2, 3+."""
-    known = ~np.isnan(scan.values)
-    if not (good := int(np.count_nonzero(known))) or not scan.seen & numbers.UNREADABLE:
-        return good > 0
-    bad = scan.rows(numbers.UNREADABLE)
-    variety = len(np.unique(scan.values[known][:: good // 10_000 + 1]))
-    if _few(len(bad), good):
-        return variety > 10 or len(bad) <= max(1, good / 500)
-    return variety > 20 and good >= len(bad) and text.gather(bad).n_unique() <= 2
-
-
-def _is_constant(values: pl.Series) -> bool:
-    if nulls := values.null_count():
-        return nulls == len(values)
-    return values[0] == values[-1] and (values == values.head(1)).all()
-
-
-def _identifies(name: str, values: np.ndarray, low: float, high: float) -> bool:
-    """Whether whole numbers count the rows, or are all distinct under the name of an id."""
-    if high - low + 1 < len(values):
-        return False
-    if len(values) >= 20 and low in (0, 1) and high - low + 1 == len(values) and (np.diff(values) == 1).all():
-        return True
-    words = name_words(name)
-    # A price index or a key is a quantity as often as not, unless that is its whole name.
-    named = named_like_id(name) and (len(words) == 1 or words[-1] not in ("index", "key"))
-    return named and pl.Series(values).n_unique() == len(values)
-
-
-def _are_truths(levels: Sequence[str]) -> bool:
-    words = {level.lower() for level in levels}
-    if not words or not words <= TRUTH.keys() or words <= {"0", "1"}:
-        return False
-    # Single letters are grades or codes unless they make a pair.
-    letters = {word for word in words if len(word) == 1 and word.isalpha()}
-    return letters != words or letters in ({"y", "n"}, {"t", "f"})
-
-
 def _folded(level: str) -> str:
     return unicodedata.normalize("NFKC", level).casefold().removesuffix(".")
-
-
-def _is_clock(cell: str) -> bool:
-    return (":" in cell or cell.count(".") == 2) and bool(re.match(numbers.CLOCK, cell))
-
-
-def _kind_of_words(name: str, sample: Sequence[str], distinct: int, filled: int, height: int) -> Kind:
-    words = sum(len(cell.split()) for cell in sample) / len(sample)
-    # Chinese and Japanese put no spaces between words, which are about two characters long.
-    words += sum(len(re.findall("[\u3040-\u9fff]", cell)) for cell in sample) / len(sample) / 2
-    share = distinct / filled
-    if share >= 0.99 and filled > height / 2 and (named_like_id(name) or (words < 1.5 and filled >= 50)):
-        return "identifier"
-    if words >= 6 and (share > 0.2 or distinct > 100) and distinct > 2:
-        return "text"
-    if distinct >= 20 and (
-        (words >= 3 and (share > 0.5 or distinct > 1000)) or (words >= 1.5 and share > 0.9)
-    ):
-        return "text"
-    return "category"
 
 
 def _coded(column: Column, text: pl.Series) -> Typed:

@@ -14,10 +14,11 @@ import polars as pl
 
 from autofs.errors import UserError
 from autofs.table.cells import BLANKS
-from autofs.table.layout import HEAD_ROWS, Layout, Piece, find_layout, trimmed
+from autofs.table.layout import HEAD_ROWS, Layout, find_layout
 from autofs.table.limits import MAX_CELL, check_width
 from autofs.table.options import ReadOptions
 from autofs.table.sources import as_utf8, lines, signature
+from autofs.table.trimming import Piece, trimmed
 
 _log = logging.getLogger(__name__)
 

@@ -11,9 +11,10 @@ import polars as pl
 from autofs.errors import UserError, nearest
 from autofs.table import dates
 from autofs.table.cells import labels, markers, quoted
-from autofs.table.deciding import DECIMAL_MARKS, USUAL_SENTINELS, Typed, Typer
+from autofs.table.deciding import DECIMAL_MARKS, USUAL_SENTINELS, Typed, Typer, implied_kind
 from autofs.table.limits import check_cells, check_width
-from autofs.table.reading import ReadOptions, read_file
+from autofs.table.options import ReadOptions
+from autofs.table.reading import read_file
 from autofs.table.rules import Column
 from autofs.table.schema import Schema, Table
 from autofs.terms import KINDS, Kind, Notice
@@ -122,7 +123,7 @@ def _check_settings(names: Iterable[str], kinds: Mapping[str, Kind], formats: Ma
             raise UserError(
                 f"data.formats.{name} is {form!r}. Use {', '.join(named)}, or a pattern such as %d/%m/%Y."
             )
-        implied = "number" if form in DECIMAL_MARKS else "datetime"
+        implied = implied_kind(form)
         if kinds.get(name, implied) != implied:
             raise UserError(
                 f"data.formats.{name} is for a {implied}, but data.kinds.{name} is {kinds[name]}. Remove one."

@@ -1,33 +1,26 @@
-"""Where the table is on a sheet or in a text file: below titles, above totals, with or without a header."""
+"""Where a table starts on a sheet or in a text file: below any titles, with or without a header."""
 
-import logging
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median_high
 
-import numpy as np
-import polars as pl
-
 from autofs.table import dates, numbers
-from autofs.table.cells import BLANKS, GAPS, as_text, object_text
+from autofs.table.cells import GAPS
 from autofs.table.frames import clean_name, unique_names
 from autofs.table.options import ReadOptions
 
-_log = logging.getLogger(__name__)
-
 HEAD_ROWS = 120
-_COLUMNS_LOOKED_AT = 400
+COLUMNS_LOOKED_AT = 400
 _NUMBER = re.compile(
     rf"[-+−(]?(?:{numbers.CURRENCY})? ?[-+−]?[.,]?\d[\d.,:'’\s]*(?:[eE][-+]?\d+)? ?"
     rf"(?:{numbers.CURRENCY}|{numbers.MEASURES}|[AaPp][Mm])?[-)]?|(?i:true|false|-?inf)"
 )
 _UNIT = re.compile(rf"[\[(].{{1,16}}[\])]|(?:{numbers.CURRENCY}|{numbers.MEASURES})(?:/\S{{1,6}})?|-")
 _NUMBERED_NAME = re.compile(r"(?i)(?:x|v|c|f|var|col|column|field) ?_?\d+|[a-z]")
-_TOTAL = re.compile(r"(?i)(?:grand )?totals?:?|sum:?|summe|gesamt")
-_FOOTNOTE = re.compile(r"(?i)```|# |\(\d+ rows?\b|(?:source|notes?|quelle):")
+FOOTNOTE = re.compile(r"(?i)```|# |\(\d+ rows?\b|(?:source|notes?|quelle):")
 
 Row = list[str]
 
@@ -44,14 +37,6 @@ class Layout:
     @property
     def unnamed(self) -> list[str]:
         return [name for at, name in enumerate(self.names) if not (self.header and self.header[at])]
-
-
-@dataclass(frozen=True)
-class Piece:
-    """Consecutive rows of a file. An `unnamed` column that is empty throughout is no part of the table."""
-
-    frame: pl.DataFrame
-    unnamed: Sequence[str] = ()
 
 
 def find_layout(
@@ -81,7 +66,8 @@ def find_layout(
     return Layout(places[top], names, [], first_is_typed)
 
 
-def _shape(cell: str) -> str:
+def shape_of(cell: str) -> str:
+    """What a cell looks like: a gap, a number, a date or a word."""
     if cell.lower() in GAPS:
         return "gap"
     if len(cell) < 80 and _NUMBER.fullmatch(cell) and not re.fullmatch(r"\d\d?\.\d\d?\.\d{4}.*", cell):
@@ -105,11 +91,11 @@ class _Page:
         body = rows[min(len(rows) // 2, HEAD_ROWS // 4) :]
         self.filled = median_high(map(_filled, body))
         self.extent = median_high(next(at + 1 for at in range(len(row))[::-1] if row[at]) for row in body)
-        width, half = max(map(len, body)), _COLUMNS_LOOKED_AT // 2
+        width, half = max(map(len, body)), COLUMNS_LOOKED_AT // 2
         self.columns = sorted({*range(width)[:half], *range(width)[-half:]})
         self.typed: dict[int, str] = {}
         for at in self.columns if len(rows) > 1 else ():
-            shapes = Counter(_shape(_cell(row, at)) for row in body[:40])
+            shapes = Counter(shape_of(_cell(row, at)) for row in body[:40])
             del shapes["gap"]
             if shapes["number"] + shapes["date"] >= max(1, 0.6 * shapes.total()):
                 self.typed[at] = "date" if shapes["date"] > shapes["number"] else "number"
@@ -156,11 +142,11 @@ class _Page:
     def _is_title(self, at: int) -> bool:
         """Whether a sparse row above headerless data is no data itself."""
         row = self.rows[at]
-        return len(row) < self.extent or bool(self._misfits(at)) or bool(_FOOTNOTE.match(row[0]))
+        return len(row) < self.extent or bool(self._misfits(at)) or bool(FOOTNOTE.match(row[0]))
 
     def _misfits(self, at: int) -> int:
         """How many of a row's cells are words above numbers or dates, or dates above numbers."""
-        shapes = ((_shape(_cell(self.rows[at], column)), usual) for column, usual in self.typed.items())
+        shapes = ((shape_of(_cell(self.rows[at], column)), usual) for column, usual in self.typed.items())
         return sum(shape == "word" or (shape, usual) == ("date", "number") for shape, usual in shapes)
 
     def _recurring(self, at: int, columns: Iterable[int]) -> int:
@@ -174,7 +160,7 @@ class _Page:
         if self._counts(at):
             return True
         if len(self.rows) == 1:
-            return not by_position and all(_shape(cell) in ("word", "gap") for cell in row)
+            return not by_position and all(shape_of(cell) in ("word", "gap") for cell in row)
         typed_cells = sum(bool(_cell(row, column)) for column in self.typed)
         worded = [column for column in self.columns if column not in self.typed and _cell(row, column)]
         if misfits := self._misfits(at):
@@ -192,13 +178,13 @@ class _Page:
             if (
                 len(steps) != 1
                 or min(steps) <= 0
-                or len(cells) < sum(_shape(cell) == "number" for cell in row)
+                or len(cells) < sum(shape_of(cell) == "number" for cell in row)
             ):
                 return False
             return (steps == {1} and (cells[0] == 0 or 1900 <= cells[0] <= 2100)) or len(cells) >= 6
 
-        row = self.rows[at][:_COLUMNS_LOOKED_AT]
-        if not is_series(row) or any(is_series(other[:_COLUMNS_LOOKED_AT]) for other in self.rows[at + 1 :]):
+        row = self.rows[at][:COLUMNS_LOOKED_AT]
+        if not is_series(row) or any(is_series(other[:COLUMNS_LOOKED_AT]) for other in self.rows[at + 1 :]):
             return False
         # 0,1 is as likely a row of data as a header, where other rows have those values.
         return sum(map(str.isdecimal, row)) >= 4 or self._recurring(at, range(len(row))) < 2
@@ -212,83 +198,3 @@ class _Page:
         return len(set(below) - {""}) + numbered > len(set(row) - {""}) and not self._recurring(
             at + 1, self.columns
         )
-
-
-def trimmed(frames: Iterable[pl.DataFrame], layout: Layout, new_rows: bool) -> Iterator[Piece]:
-    """Leave out empty rows, repeats of the header, and totals and notes below the table.
-
-    Among new rows, an empty row between others stays: it gets a prediction, and later rows keep their places.
-    """
-    unnamed, held = layout.unnamed, None
-    for frame in frames:
-        if layout.header and len(layout.header) > 1 and len(repeats := _rows_equal(frame, layout.header)):
-            frame = _without(frame, repeats)
-        empty = _rows_equal(frame, [""] * frame.width)
-        filled = frame.height - len(empty)
-        if not new_rows:
-            frame = _without(frame, empty)
-        if held is not None and filled >= 3:
-            yield Piece(held, unnamed)
-            held = None
-        held = frame if held is None else pl.concat([held, frame])
-    if held is None:
-        held = pl.DataFrame(schema=dict.fromkeys(layout.names, pl.String))
-    yield Piece(_above_footer(held, layout), unnamed)
-
-
-def _rows_equal(frame: pl.DataFrame, cells: Row) -> np.ndarray:
-    """The rows that hold just these cells. Each column is asked only about the rows that are left."""
-    rows = np.arange(frame.height)
-    if frame.width and (first := frame.to_series()).dtype == pl.String:
-        # Comparing is far quicker than stripping. Blanks sort before any other character.
-        rows = ((first == cells[0]) | (first < "!")).fill_null(True).arg_true().to_numpy().astype(np.int64)
-    for series, cell in zip(frame.iter_columns(), cells, strict=True):
-        if not len(rows):
-            break
-        left = series if len(rows) == frame.height else series.gather(rows)
-        if left.dtype == pl.String:
-            same = (left.str.strip_chars(BLANKS) == cell).fill_null(not cell)
-        else:
-            same = left.is_null() & (not cell)
-        rows = rows[same.to_numpy()]
-    return rows
-
-
-def _without(frame: pl.DataFrame, rows: np.ndarray) -> pl.DataFrame:
-    if not len(rows):
-        return frame
-    keep = np.ones(frame.height, bool)
-    keep[rows] = False
-    return frame.filter(pl.Series(keep))
-
-
-def _above_footer(frame: pl.DataFrame, layout: Layout) -> pl.DataFrame:
-    filled = np.delete(np.arange(frame.height), _rows_equal(frame, [""] * frame.width))
-    end = len(filled)
-    while end > max(1, len(filled) - 10) and frame.width > 1:
-        first, *rest = (clean_name(object_text(cell)) for cell in frame.row(int(filled[end - 1])))
-        is_note = not any(rest) and (
-            _FOOTNOTE.match(first) or (layout.first_is_typed and _shape(first) == "word")
-        )
-        if not (is_note or (_TOTAL.fullmatch(first) and _sums_up(frame.head(int(filled[end - 1]) + 1)))):
-            break
-        _log.warning("The row below the table that starts with %r is left out.", first[:40])
-        end -= 1
-    return frame.head(int(filled[end - 1]) + 1) if end else frame
-
-
-def _sums_up(frame: pl.DataFrame) -> bool:
-    """Whether the last row is the only one with its label, and holds a sum of the rows above it."""
-    label, *columns = (as_text(series) for series in frame.get_columns()[:_COLUMNS_LOOKED_AT])
-    if (label == label[-1]).sum() > 1:
-        return False
-    for scan in numbers.scan(columns):
-        for values in (scan.values, scan.settled(False, False)):
-            above = float(np.nansum(values[:-1]))
-            # In a long file only the last rows are at hand, and their sum is less than the total.
-            enough = np.isclose(values[-1], above, rtol=1e-3) or (
-                len(values) > 1000 and values[-1] > above > 0
-            )
-            if enough and np.count_nonzero(np.nan_to_num(values[:-1])) > 1:
-                return True
-    return False

@@ -8,14 +8,14 @@ import numpy as np
 import polars as pl
 
 from autofs.table.cells import quoted
-from autofs.table.deciding import name_words, named_like_id
+from autofs.table.clues import name_words, named_like_id
 from autofs.table.schema import Table
+from autofs.table.variation import Variation, ordered_levels, sample_rows
 from autofs.terms import FEATURE_KINDS, Notice, Task
 
 _MIN_ROWS = 20
 _MAX_ROWS = 20_000
 _MAX_CELLS = 3_000_000
-_MAX_CLASSES = 50
 _MAX_LISTED = 5
 _WIDE = 200
 # Shares of the target's variation that one column explains on rows it was not fitted on.
@@ -44,8 +44,8 @@ def find_leaks(
     frame, kinds = table.frame, table.schema.kinds
     if task == "clustering" or frame.height < _MIN_ROWS or np.ptp(y) == 0:
         return []
-    rows = _sample(y, task, min(_MAX_ROWS, max(1000, _MAX_CELLS // frame.width)))
-    target = _Target.of(y[rows], task)
+    rows = sample_rows(y, task, min(_MAX_ROWS, max(1000, _MAX_CELLS // frame.width)))
+    target = Variation.of(y[rows], task)
     sample = frame if len(rows) == frame.height else frame[rows]
     leaks, others = [], []
     for series, levels in _levels(sample, target):
@@ -63,59 +63,6 @@ def find_leaks(
 
 
 @dataclass(frozen=True)
-class _Target:
-    """The target as values to be averaged: floats, or one indicator for each class."""
-
-    values: np.ndarray
-    classes: int  # 0 for regression
-    spread: float  # the squared error of always predicting the mean
-
-    @classmethod
-    def of(cls, y: np.ndarray, task: Task) -> "_Target":
-        if task == "regression":
-            # Ranks, so that a few extreme values neither hide a leak nor feign one.
-            ranks = pl.Series(y).rank().to_numpy()
-            ranks = ranks - ranks.mean()
-            return cls(ranks, 0, float(ranks @ ranks))
-        _, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
-        codes = np.minimum(np.argsort(np.argsort(-counts, kind="stable"))[codes], _MAX_CLASSES - 1)
-        counts = np.bincount(codes)
-        return cls(codes, len(counts), len(y) - float(counts @ counts) / len(y))
-
-    def explained(self, levels: np.ndarray) -> float:
-        """The R² of predicting each row from the other rows of its level. It is 0 or less on noise."""
-        if not self.spread:
-            return 0.0
-        sizes = np.bincount(levels)
-        height, shared = len(levels), sizes > 1
-        if self.classes:
-            cells = np.bincount(levels * self.classes + self.values, minlength=len(sizes) * self.classes)
-            cells = cells.reshape(-1, self.classes)[shared]
-            within = sizes[shared] - (cells * cells).sum(axis=1) / sizes[shared]
-            prior = np.bincount(self.values) / height
-            alone = self.values[~shared[levels]]
-            error = float((1 - 2 * prior[alone] + prior @ prior).sum())
-        else:
-            sums, squares = np.bincount(levels, self.values), np.bincount(levels, self.values**2)
-            within = squares[shared] - sums[shared] ** 2 / sizes[shared]
-            error = float(squares[~shared].sum())
-        error += float(within @ (sizes[shared] / (sizes[shared] - 1)) ** 2)
-        return 1 - error / self.spread
-
-    def beyond_chance(self, explained: float, levels: np.ndarray, tests: int) -> bool:
-        """Whether so good a fit is unlikely to turn up by luck in any of `tests` columns."""
-        # Twice the log likelihood ratio, against a bound on the tail of its chi-squared distribution.
-        height, groups = len(levels), max(1, int((np.bincount(levels) > 1).sum()) - 1)
-        if self.classes:
-            counts = np.bincount(self.values)
-            evidence = 2 * explained * float(counts @ np.log(height / counts))
-        else:
-            evidence = -height * float(np.log(max(1 - explained, 1e-3)))
-        surprise = float(np.log(1000 * tests))
-        return evidence > 2 * surprise + 2 * (groups * surprise) ** 0.5
-
-
-@dataclass(frozen=True)
 class _Levels:
     """The rows of one column in groups: by equal value, and by range where the values have an order."""
 
@@ -124,19 +71,7 @@ class _Levels:
     tests: int
 
 
-def _sample(y: np.ndarray, task: Task, size: int) -> np.ndarray:
-    """Rows in their order, with enough of each rare class to judge by."""
-    if len(y) <= size:
-        return np.arange(len(y))
-    chance = np.full(len(y), size / len(y))
-    if task != "regression":
-        codes = y.astype(np.int64)
-        counts = np.bincount(codes)
-        chance = np.maximum(chance, min(50, size / len(counts)) / counts[codes])
-    return np.flatnonzero(np.random.default_rng(0).random(len(y)) < chance)
-
-
-def _levels(sample: pl.DataFrame, target: _Target) -> Iterator[tuple[pl.Series, _Levels]]:
+def _levels(sample: pl.DataFrame, target: Variation) -> Iterator[tuple[pl.Series, _Levels]]:
     columns = sample.get_columns()
     for series in _worth_a_look(columns, target) if len(columns) > _WIDE else columns:
         if series.dtype == pl.String:
@@ -144,10 +79,10 @@ def _levels(sample: pl.DataFrame, target: _Target) -> Iterator[tuple[pl.Series, 
             yield series, _Levels(exact, None, sample.width)
         else:
             values = series.to_numpy() if series.dtype == pl.Float64 else series.cast(pl.Float64).to_numpy()
-            yield series, _Levels(*_ordered_levels(values, target), sample.width)
+            yield series, _Levels(*ordered_levels(values, target), sample.width)
 
 
-def _worth_a_look(columns: list[pl.Series], target: _Target) -> Iterator[pl.Series]:
+def _worth_a_look(columns: list[pl.Series], target: Variation) -> Iterator[pl.Series]:
     """Pass over numbers in bulk where rows that are neighbours by value have unlike targets."""
     y = target.values
     for start in range(0, len(columns), _WIDE):
@@ -169,26 +104,9 @@ def _named_like_entity(name: str) -> bool:
     return bool(words) and (words[-1] in _ENTITY_WORDS or (named_like_id(name) and words[-1] != "index"))
 
 
-def _ordered_levels(values: np.ndarray, target: _Target) -> tuple[np.ndarray, np.ndarray]:
-    """Group equal values, and cut the range into bins that part no equal values. Level 0 is for missing."""
-    height = len(values)
-    order = np.argsort(values)
-    ordered = values[order]
-    known = height - int(np.isnan(ordered).sum())
-    starts = np.ones(height, bool)
-    starts[1:] = ordered[1:] != ordered[:-1]
-    first = np.maximum.accumulate(np.arange(height) * starts)
-    bins = first * min(256, max(4, int(2 * height**0.5), 0 if not target.classes else height // 20)) // height
-    if target.classes == 2 and known:
-        # One more cut where it parts the classes best, or a rare class would share its bin with the other.
-        lead = np.cumsum(target.values[order[:known]] - target.values.mean())
-        bins = bins + (first > np.abs(lead).argmax())
-    exact, ranges = np.zeros(height, np.int64), np.zeros(height, np.int64)
-    exact[order[:known]], ranges[order[:known]] = np.cumsum(starts[:known]), bins[:known] + 1
-    return exact, ranges
-
-
-def _leak(series: pl.Series, levels: _Levels, target: _Target, is_group: bool) -> tuple[float, Notice] | None:
+def _leak(
+    series: pl.Series, levels: _Levels, target: Variation, is_group: bool
+) -> tuple[float, Notice] | None:
     name = series.name
     bar = _BY_VALUE["classes" if target.classes else "regression"]
     trials = (
@@ -221,14 +139,14 @@ def _listed(leaks: list[tuple[float, Notice]]) -> list[Notice]:
     return [*notices[:_MAX_LISTED], Notice("leak", None, message)]
 
 
-def _trend(position: np.ndarray, target: _Target) -> float:
+def _trend(position: np.ndarray, target: Variation) -> float:
     """The share of the target that ranges of `position` explain, or 0 where that is little or may be luck."""
     bins = np.argsort(np.argsort(position, kind="stable")) * min(30, len(position) // 10) // len(position)
     share = target.explained(bins)
     return share if share >= _BY_ORDER and target.beyond_chance(share, bins, 1) else 0.0
 
 
-def _identifier(series: pl.Series, target: _Target) -> list[Notice]:
+def _identifier(series: pl.Series, target: Variation) -> list[Notice]:
     as_numbers = series.cast(pl.Float64, strict=False)
     ranks = (as_numbers if as_numbers.null_count() == series.null_count() else series).rank("dense")
     if ranks.null_count() > len(ranks) / 2 or not (share := _trend(ranks.fill_null(0).to_numpy(), target)):
@@ -240,7 +158,7 @@ def _identifier(series: pl.Series, target: _Target) -> list[Notice]:
     return [Notice("identifier", series.name, message)]
 
 
-def _row_order(rows: np.ndarray, target: _Target) -> list[Notice]:
+def _row_order(rows: np.ndarray, target: Variation) -> list[Notice]:
     if not (share := _trend(rows, target)):
         return []
     message = (
@@ -251,7 +169,7 @@ def _row_order(rows: np.ndarray, target: _Target) -> list[Notice]:
     return [Notice("row_order", None, message)]
 
 
-def _entity(frame: pl.DataFrame, series: pl.Series, levels: _Levels, target: _Target) -> list[Notice]:
+def _entity(frame: pl.DataFrame, series: pl.Series, levels: _Levels, target: Variation) -> list[Notice]:
     """A column with many values that repeat, and that is named like an entity or fixes the target."""
     name, count = series.name, int(levels.exact.max())
     if count < 10:

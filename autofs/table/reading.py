@@ -9,13 +9,11 @@ from autofs.errors import UserError, nearest
 from autofs.table import stored
 from autofs.table.cells import BLANKS, as_text
 from autofs.table.delimited import read_delimited
-from autofs.table.layout import Piece
 from autofs.table.limits import check_cells, check_width
 from autofs.table.options import ReadOptions
 from autofs.table.sources import signature, unpacked
+from autofs.table.trimming import Piece
 from autofs.table.workbooks import read_workbook
-
-__all__ = ["ReadOptions", "read_batches", "read_file"]
 
 _FOUND_OUT = ReadOptions()
 

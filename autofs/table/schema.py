@@ -1,31 +1,19 @@
 """The kinds and parsing rules of a table's columns, which new rows are read by."""
 
-import math
-import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields
-from datetime import UTC, date, datetime
-from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from autofs.errors import UserError, nearest
-from autofs.table import dates, numbers
-from autofs.table.cells import TRUTH, label, labels
 from autofs.table.frames import to_frame
+from autofs.table.ordinary import NOT_ORDINARY, ordinary_value
 from autofs.table.parsing import parse_columns
 from autofs.table.rules import Column
 from autofs.terms import KINDS, Kind, Notice
 
-__all__ = ["Column", "Schema", "Table", "labels"]
-
-_NOT_ORDINARY = object()
-_PLAIN_NUMBER = re.compile(r"-?\d{1,20}(?:\.(\d+))?", re.ASCII)
-_NEARLY_ISO = re.compile(r"[12]\d{7}T\d{6}|[12]\d{3}-\d\d-\d\d[T ]\d\d:\d\d", re.ASCII)
-_SLASHED = re.compile(r"(\d\d?)/(\d\d?)/([12]\d{3})(?: (\d\d?):(\d\d)(?::(\d\d))?)?", re.ASCII)
 _SAVED_TYPES: dict[str, type] = {
     "name": str,
     "kind": str,
@@ -93,8 +81,8 @@ class Schema:
         """Read one row as `parse` would, with no call to polars where its values are ordinary."""
         parsed = {}
         for column in self.columns:
-            value = row.get(column.name, _NOT_ORDINARY)
-            if value is not None and (value := _ordinary(column, value)) is _NOT_ORDINARY:
+            value = row.get(column.name, NOT_ORDINARY)
+            if value is not None and (value := ordinary_value(column, value)) is NOT_ORDINARY:
                 return self.parse(to_frame([row]), warn).row(0, named=True)
             parsed[column.name] = value
         return parsed
@@ -141,54 +129,3 @@ def _is_column(saved: Any) -> bool:
         and all(isinstance(marker, str) for marker in saved.get("missing", ()))
         and 0 <= saved.get("digits", 0) <= Column.MAX_DIGITS
     )
-
-
-def _ordinary(column: Column, value: Any) -> Any:
-    """One value by its column's rule, or _NOT_ORDINARY where that takes the full parser."""
-    if isinstance(value, np.integer | np.bool_):
-        value = value.item()
-    if (isinstance(value, float) and not math.isfinite(value)) or (isinstance(value, str) and not value):
-        return None
-    if column.kind == "number":
-        if isinstance(value, Decimal) and value.is_finite() and value.adjusted() < 300:
-            value = float(value)
-        elif (
-            isinstance(value, str) and column.format != "clock" and (plain := _PLAIN_NUMBER.fullmatch(value))
-        ):
-            may_be_thousands = len(plain[1] or "") == 3 and not column.point_is_decimal
-            value = value if may_be_thousands else float(value)
-        if column.unit != "%" and (
-            isinstance(value, float) or (isinstance(value, int) and abs(value) < 2**63)
-        ):
-            return None if column.missing and value in numbers.sentinels(column.missing) else float(value)
-        return _NOT_ORDINARY
-    if column.kind == "datetime":
-        return _NOT_ORDINARY if column.missing else _ordinary_moment(column, value)
-    if column.kind == "boolean" and isinstance(value, bool):
-        return value
-    if type(value) is int or (isinstance(value, float) and value.is_integer() and abs(value) < 2**63):
-        value = str(int(value))
-    if not isinstance(value, str):
-        return _NOT_ORDINARY
-    text = label(value, column.missing)
-    if text is not None and column.kind == "boolean":
-        return TRUTH.get(text.lower(), _NOT_ORDINARY)
-    return text.zfill(column.digits) if column.digits and text and text.isascii() and text.isdigit() else text
-
-
-def _ordinary_moment(column: Column, value: Any) -> Any:
-    try:
-        if isinstance(value, str) and not column.pattern:
-            if dates.ISO.fullmatch(value) or _NEARLY_ISO.fullmatch(value):
-                value = datetime.fromisoformat(value)
-            elif column.format in dates.ORDERS and (slashed := _SLASHED.fullmatch(value)):
-                a, b, year, hour, minute, second = (int(part or 0) for part in slashed.groups())
-                month, day = (a, b) if column.format == "month_first" else (b, a)
-                return datetime(year, month, day, hour, minute, second)
-        # A pandas Timestamp is a datetime, and so is NaT, which does not equal itself.
-        if isinstance(value, datetime) and value == value:
-            value = value.astimezone(UTC) if value.tzinfo else value
-            return datetime.combine(value.date(), value.time())
-    except (ValueError, OverflowError):
-        return _NOT_ORDINARY
-    return datetime(value.year, value.month, value.day) if type(value) is date else _NOT_ORDINARY

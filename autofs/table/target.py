@@ -10,10 +10,11 @@ import numpy as np
 import polars as pl
 
 from autofs.errors import UserError, nearest
-from autofs.table.schema import Schema, labels
+from autofs.table.cells import labels
+from autofs.table.schema import Schema, Table
 from autofs.terms import Notice, Task
 
-MAX_CLASSES = 1000
+_MAX_CLASSES = 1000
 # Whole numbers with at most this many values are taken for classes, unless the task is given.
 _FEW_VALUES = 20
 
@@ -58,8 +59,8 @@ class Target:
     @classmethod
     def from_json(cls, saved: Mapping[str, Any]) -> Target:
         schema = saved["schema"] and Schema.from_json(saved["schema"])
-        parts = (tuple(saved[field]) for field in ("classes", "keys"))
-        return cls(saved["name"], saved["task"], *parts, schema, tuple(saved["missing"]))  # type: ignore[call-arg, arg-type]
+        classes, keys, missing = (tuple(saved[field]) for field in ("classes", "keys", "missing"))
+        return cls(saved["name"], saved["task"], classes, keys, schema, missing)
 
 
 def read_target(
@@ -75,9 +76,10 @@ def read_target(
 
     With ``as_labels``, the values are classes as they are spelt, even if nearly all look like numbers.
     """
+    # Imported here, so that loading a pipeline imports no reader of files.
     from autofs.table.kinds import type_table
 
-    name, notices = column.name, []
+    name = column.name
     distinct = labels(column, missing).drop_nulls().unique()
     if len(distinct) < 2:
         held = f"only the value {distinct[0]!r}" if len(distinct) else "no value"
@@ -89,7 +91,7 @@ def read_target(
         missing=missing,
     )
     kind = table.schema.kinds[name]
-    notices += [notice for notice in table.notices if notice.kind in ("format", "unreadable", "missing")]
+    notices = [notice for notice in table.notices if notice.kind in ("format", "unreadable", "missing")]
     if kind != "number" and (task == "regression" or (task is None and kind == "identifier")):
         table = _as_numbers(column, format, missing)
         kind = "number"
@@ -118,7 +120,7 @@ def read_target(
     if task == "binary" and count != 2:
         shown = ", ".join(map(repr, present.unique().sort().head(5)))
         raise UserError(f"The target {name!r} has {count} values ({shown}), not 2. Pass another --task.")
-    if count > MAX_CLASSES or (count > _FEW_VALUES and count > len(present) / 2):
+    if count > _MAX_CLASSES or (count > _FEW_VALUES and count > len(present) / 2):
         raise UserError(
             f"The target {name!r} has {count:,} different values in {len(present):,} rows, too many to be "
             "classes. If they are numbers, pass --task regression."
@@ -133,7 +135,7 @@ def read_target(
     return Target(name, task, tuple(classes), tuple(keys), schema, tuple(missing)), notices
 
 
-def _as_numbers(column: pl.Series, format: str | None, missing: Sequence[str | float]) -> Any:
+def _as_numbers(column: pl.Series, format: str | None, missing: Sequence[str | float]) -> Table:
     from autofs.table.kinds import type_table
 
     name = column.name

@@ -10,8 +10,9 @@ import polars as pl
 
 from autofs.errors import UserError, nearest
 from autofs.table.cells import as_text
-from autofs.table.layout import HEAD_ROWS, Layout, Piece, find_layout, trimmed
+from autofs.table.layout import HEAD_ROWS, Layout, find_layout
 from autofs.table.options import ReadOptions
+from autofs.table.trimming import Piece, trimmed
 
 if TYPE_CHECKING:
     from fastexcel import ExcelReader

@@ -5,10 +5,10 @@ import numpy as np
 import polars as pl
 import pytest
 
+from autofs.table.cells import labels
 from autofs.table.kinds import type_table
 from autofs.table.leaks import find_leaks
 from autofs.table.reading import read_file
-from autofs.table.schema import labels
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the public tables in ../shared are not here")

@@ -17,7 +17,8 @@ from autofs.errors import UserError
 from autofs.table.description import describe
 from autofs.table.kinds import read_table, type_table
 from autofs.table.limits import MAX_CELL, MAX_COLUMNS
-from autofs.table.reading import ReadOptions, read_batches, read_file
+from autofs.table.options import ReadOptions
+from autofs.table.reading import read_batches, read_file
 
 CLEAN = "größe,city,n\n1.5,Paris,1\n2.25,Rome,20\n-3.5,Oslo,7\n"
 ROWS = [(1.5, "Paris", 1.0), (2.25, "Rome", 20.0), (-3.5, "Oslo", 7.0)]

@@ -9,9 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from autofs.errors import UserError
+from autofs.table.cells import labels
 from autofs.table.frames import to_frame
 from autofs.table.kinds import type_table
-from autofs.table.schema import Schema, labels
+from autofs.table.schema import Schema
 
 TRAINING = {
     "n": ["1,5", "2", "-200"],
