@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 
 from autofs.cli import arguments as take
 from autofs.cli.terminal import plain, print_table, say, warn
+from autofs.terms import TITLES
 
 if TYPE_CHECKING:
-    from autofs.search.comparison_results import Comparison, Estimate
+    from autofs.search.comparison.results import Comparison, Estimate
 
 _REASONS_SHOWN = 5
 
@@ -21,15 +22,15 @@ def compare(recipe: take.RecipeFile, out: take.OutFolder = None, settings: take.
     from rich.text import Text
 
     from autofs.recipe.loading import load_recipe, to_yaml
-    from autofs.search import comparison, comparison_files
+    from autofs.search.comparison import contest, files
     from autofs.search.run import default_folder
 
     loaded, folder = load_recipe(recipe, settings or ()), out or default_folder(recipe)
-    identity = comparison_files.identify(loaded)
-    comparison_files.check_folder(folder, identity)
+    identity = files.identify(loaded)
+    files.check_folder(folder, identity)
     with Console(stderr=True).status("Reading the table") as status:
-        found = comparison.compare(loaded, warn, lambda text: status.update(Text(plain(text))))
-        comparison_files.write_comparison(found, folder, identity, to_yaml(loaded))
+        found = contest.compare(loaded, warn, lambda text: status.update(Text(plain(text))))
+        files.write_comparison(found, folder, identity, to_yaml(loaded))
     _print_summary(found)
     _print_reasons(found)
     for label, reason in found.failures.items():
@@ -38,8 +39,6 @@ def compare(recipe: take.RecipeFile, out: take.OutFolder = None, settings: take.
 
 
 def _print_summary(found: Comparison) -> None:
-    from autofs.terms import TITLES
-
     best, metric = found.ranked[0], TITLES[found.metric]
     say(
         f"Mean {metric} of {found.evaluator} over {len(found.everything)} splits and k = "

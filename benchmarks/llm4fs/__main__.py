@@ -18,8 +18,8 @@ import numpy as np
 
 from autofs.recipe.loading import load_recipe, make_recipe
 from autofs.recipe.schema import Recipe
-from autofs.search.comparison import compare
-from autofs.search.comparison_files import SUMMARY, identify, write_comparison
+from autofs.search.comparison.contest import compare
+from autofs.search.comparison.files import SUMMARY, identify, write_comparison
 from tests.model_server import ModelServer, names_in, scored
 
 ROOT = Path(__file__).parents[2]

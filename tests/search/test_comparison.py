@@ -9,9 +9,9 @@ from sklearn.linear_model import LinearRegression
 
 from autofs.errors import UserError
 from autofs.recipe.loading import make_recipe
-from autofs.search import comparison
-from autofs.search.comparison import compare
-from autofs.search.comparison_files import score_table
+from autofs.search.comparison import plan
+from autofs.search.comparison.contest import compare
+from autofs.search.comparison.files import score_table
 from autofs.search.dataset import make_dataset, read_source
 
 model = by_table({"strong": 0.9, "weak": 0.6, "noise": 0.3, "mark": 0.1})
@@ -39,7 +39,7 @@ def recipe(table, tmp_path):
 
 
 def splits_of(recipe):
-    return comparison._splits(recipe, make_dataset(recipe.data, read_source(recipe.data)))
+    return plan.splits_of(recipe, make_dataset(recipe.data, read_source(recipe.data)))
 
 
 def served(server, **params):

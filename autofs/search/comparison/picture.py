@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from autofs.search.comparison_results import Comparison
+from autofs.search.comparison.results import Comparison
 from autofs.terms import TITLES
 
 _MARKERS = "osD^vPX"

@@ -16,13 +16,13 @@ import polars as pl
 from autofs.errors import UserError
 from autofs.files import replacing
 from autofs.recipe.schema import Recipe
-from autofs.search.comparison_results import Comparison, Entry
+from autofs.search.comparison.results import Comparison, Entry
 from autofs.search.folder import difference, digest_of
 from autofs.search.results import as_text_cells
 
-SCORES, SUMMARY, PAGE = "comparison.csv", "comparison.json", "comparison.html"
+SUMMARY = "comparison.json"
 _PICTURES = ("png", "svg")
-_NAMES = (SCORES, SUMMARY, PAGE, *(f"comparison.{kind}" for kind in _PICTURES))
+_NAMES = ("comparison.csv", SUMMARY, "comparison.html", *(f"comparison.{kind}" for kind in _PICTURES))
 
 
 def identify(recipe: Recipe) -> dict[str, Any]:
@@ -53,9 +53,9 @@ def check_folder(out: Path, identity: dict[str, Any]) -> None:
 def write_comparison(comparison: Comparison, out: Path, identity: dict[str, Any], recipe: str = "") -> None:
     """``recipe`` is the YAML that the page shows, for a reader to repeat the comparison with."""
     from autofs.report import comparison_page
-    from autofs.search.comparison_picture import draw
+    from autofs.search.comparison.picture import draw
 
-    found = summary(comparison)
+    found = _summary(comparison)
     described = json.dumps({**found, "recipe": identity}, indent=1, ensure_ascii=False)
     contents = [as_text_cells(score_table(comparison)).write_csv().encode(), described.encode()]
     contents.append(comparison_page(found, recipe).encode())
@@ -80,7 +80,7 @@ def score_table(comparison: Comparison) -> pl.DataFrame:
     return pl.DataFrame(rows, schema=["selector", "k", "split", "score"], orient="row")
 
 
-def summary(comparison: Comparison) -> dict[str, Any]:
+def _summary(comparison: Comparison) -> dict[str, Any]:
     def described(entry: Entry) -> dict[str, Any]:
         order = np.argsort(-entry.merits.mean(axis=0), kind="stable")
         curve = zip(comparison.sizes, comparison.curve(entry), strict=True)

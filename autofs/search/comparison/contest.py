@@ -2,39 +2,32 @@
 
 from __future__ import annotations
 
-import math
 import tempfile
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice, product
 from pathlib import Path
 
 import numpy as np
 
 from autofs.errors import UserError
 from autofs.pipeline.pipeline import Warn, log_notice
-from autofs.plugin import Choice
 from autofs.plugin.context import FIXED_SECONDS
 from autofs.recipe.options import options_of
 from autofs.recipe.schema import Recipe
 from autofs.registry import installed
 from autofs.search.bench import Bench, Ledger, StepError
-from autofs.search.comparison_results import Comparison, Entry
-from autofs.search.dataset import Dataset, make_dataset, read_source
+from autofs.search.comparison.plan import settings_of, sizes_of, splits_of
+from autofs.search.comparison.results import Comparison, Entry
+from autofs.search.dataset import leak_notices, make_dataset, read_source
 from autofs.search.evaluating import fit_evaluator, score_model
 from autofs.search.metrics import shown
 from autofs.search.plans import Step
-from autofs.search.problem import MIN_ROWS, Problem, make_context
+from autofs.search.problem import Problem, make_context
 from autofs.search.representing import assemble
-from autofs.search.run import leak_notices
 from autofs.search.selecting import select
-from autofs.table.splits import Split
-from autofs.terms import HIGHER_IS_BETTER, Notice
-
-MOST_SETTINGS = 100
-_SHARES = tuple(tenths / 10 for tenths in range(1, 11))
+from autofs.terms import Notice
 
 
 @dataclass
@@ -113,9 +106,9 @@ def compare(
     recipe: Recipe, warn: Warn = log_notice, show: Callable[[str], None] = lambda _: None
 ) -> Comparison:
     """Score each selector's columns with the recipe's evaluator. One that fails is named, and left out."""
-    contestants = [_Contestant(step) for step in _settings(recipe)]
+    contestants = [_Contestant(step) for step in settings_of(recipe)]
     data = make_dataset(recipe.data, read_source(recipe.data), recipe.search.seed)
-    splits, sizes = _splits(recipe, data), _sizes(recipe.compare.sizes or _SHARES, len(data.features))
+    splits, sizes = splits_of(recipe, data), sizes_of(recipe, len(data.features))
     (option,) = options_of(recipe, "evaluator")
     evaluator, ledger = Step(option.label, option.spec.name, option.first), Ledger()
     notices: list[Notice] = []
@@ -137,13 +130,8 @@ def compare(
 
     tell([*data.notices, *leak_notices(data, recipe.data.time, recipe.data.group, None)])
     if recipe.representations:
-        tell(
-            [
-                Notice(
-                    "recipe", None, "Selectors are compared on the raw columns: representations take no part."
-                )
-            ]
-        )
+        message = "Selectors are compared on the raw columns: representations take no part."
+        tell([Notice("recipe", None, message)])
     with tempfile.TemporaryDirectory(prefix="autofs-") as scratch, warnings.catch_warnings(action="ignore"):
         context = make_context(recipe, data, Path(scratch))
         problem = Problem(data, dict(enumerate(splits)), context, recipe.search.seed)
@@ -177,7 +165,6 @@ def compare(
         usage.update(contestant.ledger.usage)
     return Comparison(
         metric=context.metric,
-        higher_is_better=context.metric in HIGHER_IS_BETTER,
         evaluator=evaluator.label,
         columns=tuple(data.features),
         sizes=sizes,
@@ -188,65 +175,3 @@ def compare(
         usage=dict(usage),
         warnings=tuple(notices),
     )
-
-
-def _settings(recipe: Recipe) -> list[Step]:
-    """One step for each selector, or for each combination of the choices that the recipe lists for it."""
-    steps = list(islice(_each_setting(recipe), MOST_SETTINGS + 1))
-    if not steps:
-        raise UserError("The recipe has no selectors to compare. List some under 'selectors:'.")
-    if len(steps) > MOST_SETTINGS:
-        raise UserError(
-            f"The recipe makes more than {MOST_SETTINGS} settings to compare. List fewer choices."
-        )
-    return list({step.label: step for step in steps}.values())
-
-
-def _each_setting(recipe: Recipe) -> Iterator[Step]:
-    given = recipe.selectors or {}
-    for option in options_of(recipe, "selector"):
-        listed = {
-            name: space.values
-            for name, space in option.space.items()
-            if isinstance(space, Choice)
-            and name in given[option.label]
-            and name != "k"
-            and len(space.values) > 1
-        }
-        for values in product(*listed.values()):
-            choice = dict(zip(listed, values, strict=True))
-            label = " ".join([option.label, *(f"{name}={value}" for name, value in choice.items())])
-            params = {name: value for name, value in (option.first | choice).items() if name != "k"}
-            # It asks for every column, and each size is then a cap on that.
-            yield Step(label, option.spec.name, params, share=1.0)
-
-
-def _sizes(wanted: Sequence[float], width: int) -> tuple[int, ...]:
-    for size in wanted:
-        if isinstance(size, float) and size > 1:
-            raise UserError(
-                f"compare.sizes holds {size}, but a share is at most 1.0. Write a count with no point."
-            )
-    counts = (size if isinstance(size, int) else math.floor(size * width + 0.5) for size in wanted)
-    return tuple(sorted({min(max(count, 1), width) for count in counts}))
-
-
-def _splits(recipe: Recipe, data: Dataset) -> list[Split]:
-    """Each split tests a fifth of the rows, or with times the next stretch of them."""
-    if len(data.rows) < MIN_ROWS:
-        raise UserError(
-            f"The table has {len(data.rows)} usable rows. A comparison needs at least {MIN_ROWS}."
-        )
-    splitter, count = data.splitter, recipe.compare.splits
-    rows = splitter.sample(data.rows, recipe.search.rows or len(data.rows))
-    if splitter.times is not None:
-        splits = splitter.folds(rows, count)[-count:]
-    else:
-        splits = [
-            split for repeat in range(math.ceil(count / 5)) for split in splitter.folds(rows, 5, repeat)
-        ][:count]
-    if len(splits) < 2:
-        raise UserError(
-            "The time or group column has too few different values for two splits. Name a finer one."
-        )
-    return splits

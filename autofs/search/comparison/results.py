@@ -11,7 +11,7 @@ from itertools import combinations
 import numpy as np
 from scipy import stats
 
-from autofs.terms import Notice
+from autofs.terms import HIGHER_IS_BETTER, Notice
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,6 @@ class Comparison:
     """
 
     metric: str
-    higher_is_better: bool
     evaluator: str
     columns: tuple[str, ...]
     sizes: tuple[int, ...]
@@ -65,6 +64,10 @@ class Comparison:
     usage: Mapping[str, float]
     warnings: tuple[Notice, ...]
 
+    @property
+    def higher_is_better(self) -> bool:
+        return self.metric in HIGHER_IS_BETTER
+
     @cached_property
     def ranked(self) -> list[Entry]:
         """The entries by their mean score over all sizes, best first."""
@@ -73,8 +76,6 @@ class Comparison:
     def estimate(self, by_split: np.ndarray) -> Estimate:
         """Splits share training rows, so the variance is widened as Nadeau and Bengio (2003) advise."""
         count, mean = len(by_split), float(by_split.mean())
-        if count < 2:
-            return Estimate(mean, math.nan, math.nan)
         error = math.sqrt(by_split.var(ddof=1) * (1 / count + self.test_ratio))
         reach = float(stats.t.ppf(0.975, count - 1)) * error
         return Estimate(mean, mean - reach, mean + reach)

@@ -1,0 +1,1 @@
+"""What ``autofs compare`` does: selectors scored side by side, with no search."""
