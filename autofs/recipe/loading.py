@@ -9,7 +9,6 @@ from datetime import date
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
-from charset_normalizer import from_bytes
 from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
@@ -18,6 +17,7 @@ from ruamel.yaml.scalarbool import ScalarBoolean
 from autofs.errors import UserError, nearest
 from autofs.recipe.options import RecipeError, resolve
 from autofs.recipe.schema import Recipe, Source
+from autofs.table.sources import read_text
 
 MAX_BYTES = 2_000_000
 MAX_DEPTH = 16
@@ -35,9 +35,12 @@ def load_recipe(path: Path, settings: Iterable[str] = ()) -> Recipe:
         raise UserError(
             f"{path} is over {MAX_BYTES // 10**6} MB, too large for a recipe. For a table, use autofs fit."
         )
-    text = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    try:
+        text = read_text(path)
+    except UnicodeError:
+        raise UserError(f"{path} is not text, so it is no recipe. For a table, use autofs fit.") from None
     lines: dict[Place, int] = {}
-    fields = _parse(str(text or ""), str(path), lines)
+    fields = _parse(text, str(path), lines)
     if not isinstance(fields, dict):
         raise UserError(
             f"{path} is not a recipe, which starts with a section 'data:'. For a table, use autofs fit."

@@ -12,11 +12,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from charset_normalizer import from_bytes
+
 from autofs.errors import UserError
 from autofs.table.limits import MAX_LINE
 
 _BLOCK = 1 << 20
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+# Two bytes at a time, for the sake of UTF-16.
+_UP_TO_ASCII = re.compile(rb"(?s)((?:.[\x80-\xff])*+.{0,2})")
 
 
 def signature(path: Path) -> bytes:
@@ -82,22 +86,26 @@ def as_utf8(path: Path) -> Iterator[Path]:
         yield recoded
 
 
-def _encoding(path: Path) -> str:
-    with path.open("rb") as stream:
-        # ASCII reads the same in each encoding, so the first block that has more is the one to ask about.
-        block = next((block for block in iter(lambda: stream.read(_BLOCK), b"") if not block.isascii()), b"")
-        if not block:
-            return "utf_8"
-        # End on a whole character.
-        while (pair := stream.read(2)) and pair[0] >= 0x80 and len(block) < _BLOCK + 1000:
-            block += pair
-    from charset_normalizer import from_bytes
+def read_text(path: Path) -> str:
+    return path.read_text(_encoding(path)).removeprefix("\ufeff")
 
-    matches = from_bytes(block, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
-    if not matches:
+
+def _encoding(path: Path) -> str:
+    # With no chunk to judge as prose, the first encoding that fits wins. Else UTF-8's "−5" passes for "âˆ’5".
+    match = from_bytes(
+        _sample(path), chunk_size=0, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    ).best()
+    if match is None:
         raise UnicodeError
-    # Not best(), which judges by how much the text is like prose: it takes UTF-8's "−5" for Windows' "âˆ’5".
-    return min((match.encoding for match in matches), key=_ENCODINGS.index)
+    return match.encoding
+
+
+def _sample(path: Path) -> bytes:
+    """The first block that is not ASCII, up to a whole character. The file may be larger than memory."""
+    with path.open("rb") as stream:
+        blocks = iter(lambda: stream.read(_BLOCK), b"")
+        block = next((block for block in blocks if not block.isascii()), b"")
+        return block + _UP_TO_ASCII.split(next(blocks, b""), maxsplit=1)[1]
 
 
 def lines(path: Path, offset: int = 0) -> Iterator[str]:

@@ -14,7 +14,7 @@ import polars as pl
 from autofs.errors import UserError
 from autofs.table.frames import clean_name, to_frame, to_series, unique_names
 from autofs.table.limits import check_width
-from autofs.table.sources import as_utf8, lines, signature
+from autofs.table.sources import as_utf8, lines, read_text, signature
 
 _RECORDS_AT_ONCE = 20_000
 _CELLS_AT_ONCE = 4_000_000
@@ -133,8 +133,7 @@ def read_arff(path: Path) -> pl.DataFrame:
     """Weka's format. A nominal attribute is a category, whatever its labels look like."""
     import arff
 
-    with as_utf8(path) as file:
-        text = file.read_text(encoding="utf-8-sig")
+    text = read_text(path)
     # liac-arff knows no date attributes, and cuts the decimals off an integer attribute's values.
     declaration = r"""(?im)^([ \t]*@attribute[ \t]+(?:'[^'\n]*'|"[^"\n]*"|\S+)[ \t]+)"""
     text = re.sub(declaration + r"date\b.*", r"\1string", text)

@@ -51,6 +51,12 @@ def test_a_recipe_as_windows_saves_it_is_the_same(tmp_path, encoding):
     assert load(tmp_path, text.replace("\n", "\r\n"), encoding=encoding) == load(tmp_path, text)
 
 
+def test_symbols_in_a_recipe_stay_as_they_are(tmp_path):
+    names = ["−5 ±", "≥ 1 ≤ 2", "×²", "→←↑↓"]
+    recipe = load(tmp_path, f"data: {{path: t.csv, drop: [{', '.join(names * 20)}]}}")
+    assert recipe.data.drop == names * 20
+
+
 def test_set_overrides_any_field(tmp_path):
     changes = (
         "search.budget=30",

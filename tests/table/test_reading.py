@@ -176,6 +176,14 @@ def test_utf8_with_many_symbols_is_not_taken_for_another_encoding(saved):
     assert read_table(saved(text)).row(1) == (-1.5, "it’s a note")
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("name", ["a", "ab", "abc"])
+def test_a_long_file_is_read_wherever_a_block_ends_in_a_character(saved, name, encoding):
+    cell = "表格" * 20_000
+    path = saved((f"{name},n\n" + f"{cell},1\n" * 15).encode(encoding))
+    assert read_file(path).rows() == [(cell, "1")] * 15
+
+
 def test_a_path_is_never_a_pattern(saved):
     saved("a,b\n8,9\n", "t1.csv")
     assert read_file(saved("a,b\n1,2\n", "t[1].csv")).rows() == [("1", "2")]
