@@ -68,11 +68,10 @@ def apply_to_file(run: Path, table: Path, out: Path | None, settings: list[str],
 def _read_options(settings: list[str]) -> ReadOptions:
     if not settings:
         return ReadOptions()
-    from autofs.recipe.loading import apply_changes, read_setting, validate
-    from autofs.recipe.schema import Recipe
+    from autofs.recipe.loading import read_data
 
-    data = validate(Recipe, apply_changes({"data": {}}, map(read_setting, settings))).data
-    if extra := data.model_fields_set - {"sheet", "header", "separator", "skip"}:
+    data = read_data({}, settings)
+    if extra := data.model_fields_set - vars(ReadOptions()).keys():
         raise UserError(f"data.{min(extra)} is fixed by the saved pipeline. Leave it out.")
     return data.read_options()
 

@@ -19,14 +19,13 @@ def inspect(
     settings: take.Settings = None,
 ) -> None:
     """Show how a table is read. With a target, also warn of leaks."""
-    from autofs.recipe.loading import apply_changes, read_setting, validate
-    from autofs.recipe.schema import Recipe
+    from autofs.recipe.loading import read_data
     from autofs.search.dataset import leak_notices, make_dataset, read_source
     from autofs.table.description import describe
     from autofs.table.kinds import type_table
 
     fields = {"path": table, "target": target, "task": task, "drop": drop, "time": time, "group": group}
-    data = validate(Recipe, apply_changes({"data": fields}, map(read_setting, settings or ()))).data
+    data = read_data(fields, settings or ())
     raw = read_source(data)
     typed = type_table(raw, kinds=data.kinds, formats=data.formats, missing=data.missing, lenient=data.drop)
     report: dict[str, Any] = {"rows": raw.height, "columns": describe(typed)}

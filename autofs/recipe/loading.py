@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import io
+import re
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from datetime import date
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML
@@ -16,24 +17,25 @@ from ruamel.yaml.scalarbool import ScalarBoolean
 
 from autofs.errors import UserError, nearest
 from autofs.recipe.options import RecipeError, resolve
-from autofs.recipe.schema import Recipe, Source
+from autofs.recipe.schema import Data, Recipe, Source
 from autofs.table.sources import read_text
 
-MAX_BYTES = 2_000_000
-MAX_DEPTH = 16
-MAX_VALUES = 200_000
+_MAX_BYTES = 2_000_000
+_MAX_DEPTH = 16
+_MAX_VALUES = 200_000
+# YAML would read a lone | or - as structure, and cut "Order #" at the comment.
+_NOT_YAML = re.compile(r"""\W|(?!\s*[\[{"']).*#.*""")
 
 Place = tuple[str, ...]
-Model = TypeVar("Model", bound=BaseModel)
 
 
 def load_recipe(path: Path, settings: Iterable[str] = ()) -> Recipe:
     """Read a recipe, apply ``KEY=VALUE`` settings, and check it against the installed plugins."""
     if not path.is_file():
         raise UserError(f"There is no recipe at {path}. Check the path, or use autofs fit on a table.")
-    if path.stat().st_size > MAX_BYTES:
+    if path.stat().st_size > _MAX_BYTES:
         raise UserError(
-            f"{path} is over {MAX_BYTES // 10**6} MB, too large for a recipe. For a table, use autofs fit."
+            f"{path} is over {_MAX_BYTES // 10**6} MB, too large for a recipe. For a table, use autofs fit."
         )
     try:
         text = read_text(path)
@@ -66,9 +68,14 @@ def make_recipe(
 ) -> Recipe:
     """Check a recipe's fields, after ``changes``. ``where`` starts the message of a mistake at each place."""
     try:
-        return resolve(validate(Recipe, apply_changes(fields, changes)))
+        return resolve(_validate(apply_changes(fields, changes)))
     except RecipeError as error:
         raise UserError(where.get(error.place, "") + str(error)) from None
+
+
+def read_data(fields: Mapping[str, Any], settings: Iterable[str]) -> Data:
+    """The section ``data`` after ``KEY=VALUE`` settings, for a command that uses no plugin."""
+    return _validate(apply_changes({"data": fields}, map(read_setting, settings))).data
 
 
 def read_place(key: str) -> Place:
@@ -86,12 +93,14 @@ def read_setting(setting: str) -> tuple[Place, Any]:
     if not equals or not key.strip():
         raise UserError(f"--set takes KEY=VALUE, such as search.budget=30, not {setting!r}.")
     place = read_place(key)
+    if _NOT_YAML.fullmatch(text):
+        return place, text
     try:
         return place, _parse(text, f"--set {key}", {})
     except UserError:
         if text.lstrip().startswith(("[", "{")):
             raise
-        # Plain text that YAML reserves, such as a strftime pattern or a lone comma.
+        # Plain text that YAML reserves, such as a strftime pattern.
         return place, text
 
 
@@ -109,26 +118,26 @@ def apply_changes(fields: Mapping[str, Any], changes: Iterable[tuple[Place, Any]
     return changed
 
 
-def validate(model: type[Model], fields: Mapping[str, Any]) -> Model:
+def to_yaml(recipe: Recipe) -> str:
+    yaml, text = YAML(), io.StringIO()
+    yaml.dump({"version": recipe.version, **recipe.model_dump(mode="json", exclude_defaults=True)}, text)
+    return text.getvalue()
+
+
+def _validate(fields: Mapping[str, Any]) -> Recipe:
     try:
-        return model.model_validate(fields)
+        return Recipe.model_validate(fields)
     except ValidationError as failure:
         # A misspelt key also leaves the right one missing; the misspelling is the cause.
         error = min(failure.errors(), key=lambda e: e["type"] != "extra_forbidden")
     place = _known_part(fields, error["loc"])
     if error["type"] == "extra_forbidden":
-        valid = _section_at(model, place[:-1]).model_fields
+        valid = _section_at(place[:-1]).model_fields
         raise RecipeError(place, f"Unknown key {'.'.join(place)!r}. {nearest(place[-1], valid)}")
     if error["type"] == "missing":
         raise RecipeError(place, f"The recipe needs {'.'.join(map(str, error['loc']))!r}. Add it.")
     problem = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
     raise RecipeError(place, f"{'.'.join(place)} cannot be {str(error['input'])[:60]!r}: {problem}.")
-
-
-def to_yaml(recipe: Recipe) -> str:
-    yaml, text = YAML(), io.StringIO()
-    yaml.dump({"version": recipe.version, **recipe.model_dump(mode="json", exclude_defaults=True)}, text)
-    return text.getvalue()
 
 
 def _known_part(fields: Any, location: tuple[int | str, ...]) -> Place:
@@ -142,16 +151,17 @@ def _known_part(fields: Any, location: tuple[int | str, ...]) -> Place:
     return tuple(place)
 
 
-def _section_at(model: Any, place: Place) -> type[BaseModel]:
+def _section_at(place: Place) -> type[BaseModel]:
+    model: Any = Recipe
     for key in place:
         model = model.model_fields[key].annotation if hasattr(model, "model_fields") else get_args(model)[1]
     return model
 
 
 def _parse(text: str, source: str, lines: dict[Place, int]) -> Any:
-    too_deep = UserError(f"{source} nests more than {MAX_DEPTH} levels deep. Flatten it.")
+    too_deep = UserError(f"{source} nests more than {_MAX_DEPTH} levels deep. Flatten it.")
     yaml = YAML()
-    yaml.max_depth = 2 * MAX_DEPTH
+    yaml.max_depth = 2 * _MAX_DEPTH
     try:
         tree = yaml.load(text)
     except RecursionError:
@@ -170,10 +180,10 @@ def _parse(text: str, source: str, lines: dict[Place, int]) -> Any:
     def plain(node: Any, place: Place) -> Any:
         nonlocal count
         count += 1
-        if len(place) > MAX_DEPTH:
+        if len(place) > _MAX_DEPTH:
             raise too_deep
-        if count > MAX_VALUES:
-            raise UserError(f"{source} holds more than {MAX_VALUES:,} values once its aliases are expanded.")
+        if count > _MAX_VALUES:
+            raise UserError(f"{source} holds more than {_MAX_VALUES:,} values once its aliases are expanded.")
         if isinstance(node, Mapping):
             for key, position in (node.lc.data or {}).items():  # type: ignore[attr-defined]
                 lines[(*place, str(key))] = position[0] + 1

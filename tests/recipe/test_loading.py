@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from autofs import UserError
 from autofs.plugin import Choice, Float, Int
-from autofs.recipe.loading import load_recipe, to_yaml
+from autofs.recipe.loading import load_recipe, read_setting, to_yaml
 from autofs.recipe.options import metric_of, options_of
 
 DATA = "data: {path: t.csv, target: y}\n"
@@ -66,6 +66,11 @@ def test_set_overrides_any_field(tmp_path):
     recipe = load(tmp_path, DATA + "representations: [calendar]", *changes)
     assert (recipe.budget, recipe.data.formats) == (30, {"home.date": "%d/%m/%Y"})
     assert recipe.representations == {"calendar": {"max_features": [1, 2]}}
+
+
+@pytest.mark.parametrize("text", ["|", ":", " ", "-", ",", "Order #", "#1 product", "%d/%m"])
+def test_set_keeps_text_that_yaml_reserves(text):
+    assert read_setting(f"data.x={text}") == (("data", "x"), text)
 
 
 def test_the_default_recipe_has_every_plugin_that_needs_no_network(tmp_path):
