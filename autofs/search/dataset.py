@@ -14,7 +14,8 @@ from autofs.plugin import Related, duration
 from autofs.recipe.schema import Data, RelatedTable, Source
 from autofs.table.cells import labels
 from autofs.table.kinds import type_table
-from autofs.table.reading import read_file
+from autofs.table.leaks import find_leaks
+from autofs.table.reading import read_file, stored_labels
 from autofs.table.schema import Table
 from autofs.table.splits import Splitter
 from autofs.table.target import Target, read_target
@@ -51,42 +52,17 @@ def read_source(source: Source) -> pl.DataFrame:
 
 
 def make_dataset(data: Data, raw: pl.DataFrame, seed: int = 0) -> Dataset:
-    if not raw.height:
-        raise UserError("The table is empty: it has no rows. Check the file, or its sheet.")
-    roles = {"target": data.target, "time": data.time, "group": data.group, "weight": data.weight}
-    for role, name in roles.items():
-        _require(raw, [] if name is None else [name], f"the {role}")
-    _require(raw, data.drop, "dropping")
-    for role in ("time", "group", "weight"):
-        if data.target is not None and roles[role] == data.target:
-            raise UserError(
-                f"{data.target!r} is both the target and the {role}. Name another column for one."
-            )
-    if data.target is None and data.task not in (None, "clustering"):
-        raise UserError(f"The task {data.task} needs a target. Name it with --target, or data.target.")
-
+    _check_roles(data, raw)
     drop = list(data.drop)
-    if (
-        data.target is None
-        and data.path
-        and data.path.suffix.lower() in (".npz", ".mat")
-        and "y" in raw.columns
-    ):
-        # These files keep the labels beside X, and they are no feature.
-        drop.append("y")
+    if data.target is None and data.path:
+        drop += stored_labels(data.path, raw)
     keys = {key for source in data.related.values() for key in source.keys} - {data.target}
     left_out = {*drop, data.target, data.weight} - {data.time, data.group, *keys}
     if not (names := [name for name in raw.columns if name not in left_out]):
         raise UserError(
             "The table has no column to learn from, once the target and dropped ones are set aside."
         )
-    table = _typed(data, raw, names)
-    if data.time and table.schema.kinds[data.time] == "identifier" and data.time not in data.kinds:
-        table = (
-            _typed(data.model_copy(update={"kinds": {**data.kinds, data.time: "number"}}), raw, names)
-            if _counts(table.frame[data.time])
-            else table
-        )
+    table = _typed(data, raw, names, _counter_kind(data, raw))
     features = {n: kind for n, kind in table.schema.kinds.items() if kind in FEATURE_KINDS and n not in drop}
     if not features:
         raise UserError("Every column is constant or an identifier. To use one, give its kind in data.kinds.")
@@ -96,17 +72,7 @@ def make_dataset(data: Data, raw: pl.DataFrame, seed: int = 0) -> Dataset:
     labelled = placed.copy()
     if data.target is not None:
         column = raw.get_column(data.target)
-        asked: Task | None = "multiclass" if data.task == "clustering" else data.task
-        if asked is None and data.kinds.get(data.target) in ("number", "category"):
-            asked = "regression" if data.kinds[data.target] == "number" else "multiclass"
-        target, found = read_target(
-            column,
-            asked,
-            positive=data.positive,
-            as_labels=asked != "regression" and data.kinds.get(data.target) == "category",
-            format=data.formats.get(data.target),
-            missing=data.missing,
-        )
+        target, found = _target(data, column)
         y = target.encode(column)
         labelled = ~np.isnan(y)
         notices += [*found, *_left_out(labelled, "target", data.target, "no target")]
@@ -121,6 +87,10 @@ def make_dataset(data: Data, raw: pl.DataFrame, seed: int = 0) -> Dataset:
     task: Task = "clustering" if target is None or data.task == "clustering" else target.task
     strata = y if task in ("binary", "multiclass") else None
     groups = None if data.group is None else _groups(raw.get_column(data.group))
+    related = {}
+    for name, source in data.related.items():
+        related[name], found = _related(name, source, table, data.time)
+        notices += found
     return Dataset(
         table=table,
         features=features,
@@ -133,7 +103,7 @@ def make_dataset(data: Data, raw: pl.DataFrame, seed: int = 0) -> Dataset:
         rows=np.flatnonzero(placed & labelled),
         unlabelled=np.flatnonzero(placed & ~labelled),
         splitter=Splitter(seed, strata, groups, times, gap),
-        related={name: _related(name, source, table, data.time) for name, source in data.related.items()},
+        related=related,
         notices=tuple(notices),
         weight=data.weight,
     )
@@ -142,8 +112,6 @@ def make_dataset(data: Data, raw: pl.DataFrame, seed: int = 0) -> Dataset:
 def leak_notices(
     data: Dataset, time: str | None, group: str | None, holdout: np.ndarray | None
 ) -> list[Notice]:
-    from autofs.table.leaks import find_leaks
-
     if data.y is None or data.task == "clustering":
         return []
     names = [name for name in data.table.schema.kinds if name not in data.dropped]
@@ -156,6 +124,37 @@ def leak_notices(
     return find_leaks(table, y, data.task, holdout=mask, time=time, group=group)
 
 
+def _check_roles(data: Data, raw: pl.DataFrame) -> None:
+    if not raw.height:
+        raise UserError("The table is empty: it has no rows. Check the file, or its sheet.")
+    roles = {"target": data.target, "time": data.time, "group": data.group, "weight": data.weight}
+    for role, name in roles.items():
+        _require(raw, [] if name is None else [name], f"the {role}")
+    _require(raw, data.drop, "dropping")
+    for role in ("time", "group", "weight"):
+        if data.target is not None and roles[role] == data.target:
+            raise UserError(
+                f"{data.target!r} is both the target and the {role}. Name another column for one."
+            )
+    if data.target is None and data.task not in (None, "clustering"):
+        raise UserError(f"The task {data.task} needs a target. Name it with --target, or data.target.")
+
+
+def _target(data: Data, column: pl.Series) -> tuple[Target, list[Notice]]:
+    kind = data.kinds.get(column.name)
+    asked: Task | None = "multiclass" if data.task == "clustering" else data.task
+    if asked is None and kind in ("number", "category"):
+        asked = "regression" if kind == "number" else "multiclass"
+    return read_target(
+        column,
+        asked,
+        positive=data.positive,
+        as_labels=asked != "regression" and kind == "category",
+        format=data.formats.get(column.name),
+        missing=data.missing,
+    )
+
+
 def _require(raw: pl.DataFrame, names: Iterable[str], purpose: str, table: str = "The table") -> None:
     present = set(raw.columns)
     for name in names:
@@ -163,20 +162,30 @@ def _require(raw: pl.DataFrame, names: Iterable[str], purpose: str, table: str =
             raise UserError(f"{table} has no column {name!r} for {purpose}. {nearest(name, raw.columns)}")
 
 
-def _typed(source: Source, raw: pl.DataFrame, names: list[str]) -> Table:
+def _typed(source: Source, raw: pl.DataFrame, names: list[str], kinds: Mapping[str, Kind] = {}) -> Table:
+    """These columns, typed by the source's settings. ``kinds`` overrules those."""
     _require(raw, source.kinds, "data.kinds")
     _require(raw, source.formats, "data.formats")
     kept = set(names)
     return type_table(
         pick(raw, names),
-        kinds={name: kind for name, kind in source.kinds.items() if name in kept},
+        kinds={name: kind for name, kind in {**source.kinds, **kinds}.items() if name in kept},
         formats={name: spelling for name, spelling in source.formats.items() if name in kept},
         missing=source.missing,
     )
 
 
-def _counts(column: pl.Series) -> bool:
-    """Whether an identifier is a row counter, which can order the rows."""
+def _counter_kind(data: Data, raw: pl.DataFrame) -> dict[str, Kind]:
+    """A row counter that serves as the time is a number, where it would otherwise be an identifier."""
+    time = data.time
+    if time is None or time in data.kinds or time in data.formats:
+        return {}
+    alone = type_table(pick(raw, [time]), missing=data.missing, lenient=[time])
+    is_counter = alone.schema.kinds[time] == "identifier" and _all_numbers(alone.frame.to_series())
+    return {time: "number"} if is_counter else {}
+
+
+def _all_numbers(column: pl.Series) -> bool:
     return column.cast(pl.Float64, strict=False).null_count() == column.null_count()
 
 
@@ -198,15 +207,14 @@ def _times(data: Data, table: Table) -> tuple[np.ndarray | None, float]:
             raise UserError(f"{data.time!r} holds dates, so data.gap needs a unit, such as {data.gap:g}d.")
         seconds = column.dt.epoch("us").cast(pl.Float64).to_numpy() / 1e6
         return seconds, duration(data.gap) if isinstance(data.gap, str) else 0.0
-    numbers = column.cast(pl.Float64, strict=False)
-    if numbers.null_count() > column.null_count():
+    if not _all_numbers(column):
         raise UserError(
             f"The time column {data.time!r} holds neither dates nor numbers. "
             f"If it holds dates, give their pattern in data.formats.{data.time}."
         )
     if isinstance(data.gap, str):
         raise UserError(f"{data.time!r} holds plain numbers, so data.gap is a number in the same units.")
-    return numbers.to_numpy(), data.gap
+    return column.cast(pl.Float64).to_numpy(), data.gap
 
 
 def _groups(column: pl.Series) -> np.ndarray:
@@ -216,14 +224,14 @@ def _groups(column: pl.Series) -> np.ndarray:
 
 def _weights(data: Data, raw: pl.DataFrame) -> np.ndarray:
     assert data.weight is not None
-    typed = _typed(data.model_copy(update={"kinds": {data.weight: "number"}}), raw, [data.weight])
+    typed = _typed(data, raw, [data.weight], {data.weight: "number"})
     weights = typed.frame.to_series().to_numpy()
     if not (weights >= 0).all() or not weights.any():
         raise UserError(f"The weights in {data.weight!r} must be numbers of at least 0, with none missing.")
     return weights / weights[weights > 0].mean()
 
 
-def _related(name: str, source: RelatedTable, main: Table, time: str | None) -> Related:
+def _related(name: str, source: RelatedTable, main: Table, time: str | None) -> tuple[Related, list[Notice]]:
     raw, title = read_source(source), f"The related table {name!r}"
     own = [*source.keys.values(), *([source.time] if source.time else [])]
     _require(raw, [*own, *source.drop], "joining or dropping", title)
@@ -232,7 +240,8 @@ def _related(name: str, source: RelatedTable, main: Table, time: str | None) -> 
     keys = main.schema.select(list(source.keys)).parse(
         pl.DataFrame({ours: raw.get_column(theirs) for ours, theirs in source.keys.items()})
     )
-    rest = [column for column in raw.columns if column not in (*source.drop, *source.keys.values())]
+    left_out = {*source.drop} - {source.time} | {*source.keys.values()}
+    rest = [column for column in raw.columns if column not in left_out]
     if not rest:
         raise UserError(f"{title} has no column beside its keys.")
     table = _typed(source, raw, rest)
@@ -247,9 +256,14 @@ def _related(name: str, source: RelatedTable, main: Table, time: str | None) -> 
                 f"{title} has a time, but the rows have none to compare it with. Name theirs in data.time."
             )
         dated, theirs = main.schema.kinds[time] == "datetime", frame.get_column(source.time)
-        if dated != (kinds[source.time] == "datetime") or not (dated or _counts(theirs)):
+        if dated != (kinds[source.time] == "datetime") or not (dated or _all_numbers(theirs)):
             raise UserError(
                 f"{title} must hold {'dates' if dated else 'numbers'} in {source.time!r}, as {time!r} does. "
                 f"Name another column, or give its kind in data.related.{name}.kinds."
             )
-    return Related(frame, kinds, source.keys, source.time)
+    notices = [
+        Notice(one.kind, None, f"{title}, with its fields under data.related.{name}: {one.message}")
+        for one in table.notices
+        if one.kind not in ("identifier", "constant")
+    ]
+    return Related(frame, kinds, source.keys, source.time), notices

@@ -16,6 +16,7 @@ from autofs.table.trimming import Piece
 from autofs.table.workbooks import read_workbook
 
 _FOUND_OUT = ReadOptions()
+_ARRAYS = (".npz", ".mat")
 
 
 def read_file(path: Path, options: ReadOptions = _FOUND_OUT, *, expected: Sequence[str] = ()) -> pl.DataFrame:
@@ -53,6 +54,12 @@ def read_batches(
     frame = _stacked(waiting) if waiting else pl.DataFrame()
     if frame.height or not any_given:
         yield frame
+
+
+def stored_labels(path: Path, frame: pl.DataFrame) -> list[str]:
+    """The column that a file of arrays keeps beside X, which is no feature even if it is not the target."""
+    is_arrays = any(suffix.lower() in _ARRAYS for suffix in path.suffixes[-2:])
+    return ["y"] if is_arrays and "y" in frame.columns else []
 
 
 def _pieces(path: Path, options: ReadOptions, expected: Sequence[str], whole: bool) -> Iterator[Piece]:
@@ -102,7 +109,7 @@ def _by_format(path: Path, options: ReadOptions, expected: Sequence[str], whole:
             suffix in (".parquet", ".pq") or not start.decode("latin-1").isprintable()
         ):
             yield from map(Piece, stored.read_parquet(file, whole))
-        elif suffix in (".npz", ".mat"):
+        elif suffix in _ARRAYS:
             yield Piece(stored.read_arrays(file))
         elif start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             yield from read_workbook(file, options, expected)
