@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
+import polars as pl
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.validation import check_is_fitted
@@ -114,10 +115,10 @@ class AutoFS(TransformerMixin, BaseEstimator):
             if values is None or isinstance(values, str):
                 data[role] = values
                 continue
-            column = to_series(values)
+            column = _one_column(values, role)
             if len(column) != frame.height:
                 raise UserError(f"X has {frame.height} rows, but the {role} has {len(column)} values.")
-            name = str(getattr(values, "name", None) or role)
+            name = column.name
             while name in frame.columns:
                 name += "_"
             frame, data[role] = frame.hstack([column.alias(name)]), name
@@ -178,6 +179,16 @@ class AutoFS(TransformerMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
         return tags
+
+
+def _one_column(values: Any, role: str) -> pl.Series:
+    """A series, or a table's only column, named for its role unless it has a name."""
+    if len(getattr(values, "shape", ())) < 2:
+        return to_series(values).alias(str(getattr(values, "name", None) or role))
+    if values.shape[1] != 1:
+        raise UserError(f"The {role} has {values.shape[1]} columns. Give one value for each row.")
+    column = to_frame(values).to_series()
+    return column if hasattr(values, "columns") else column.alias(role)
 
 
 def _names(names: Sequence[str] | None) -> list[str]:

@@ -62,6 +62,15 @@ def test_mistakes_are_clear():
         quick().predict(np.ones((2, 2)))
     with pytest.raises(autofs.UserError, match="50 rows, but the target has 3"):
         quick().fit(np.ones((50, 2)), [1, 2, 3])
+    with pytest.raises(autofs.UserError, match="target has 2 columns"):
+        quick().fit(np.ones((50, 2)), np.ones((50, 2)))
+
+
+def test_a_target_may_be_a_table_of_one_column():
+    table = houses(60).to_pandas()
+    for y, name in ((table[["y"]], "y"), (table[["y"]].to_numpy(), "target")):
+        summary = quick().set_params(trials=1).fit(table[["rooms", "people"]], y).summary_
+        assert (summary["target"], summary["task"]) == (name, "regression")
 
 
 def test_workers_started_after_lightgbm_has_run_here_give_the_same():

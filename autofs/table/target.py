@@ -17,6 +17,8 @@ from autofs.terms import Notice, Task
 _MAX_CLASSES = 1000
 # Whole numbers with at most this many values are taken for classes, unless the task is given.
 _FEW_VALUES = 20
+# LightGBM keeps the target in 32-bit floats, which end at 3e38.
+_LARGEST = 1e37
 
 Label = str | int | float | bool
 
@@ -116,6 +118,11 @@ def read_target(
     if task == "regression":
         if positive is not None:
             raise UserError(f"data.positive names a class, but {name!r} is a number to predict. Remove it.")
+        if (largest := np.abs(present.to_numpy()).max()) > _LARGEST:
+            raise UserError(
+                f"The target {name!r} reaches a size of {largest:.3g}, and the limit is {_LARGEST:g}. "
+                "Scale it down or take its logarithm. If that value means missing, list it in data.missing."
+            )
         return Target(name, task, schema=schema, missing=tuple(missing)), notices
     if task == "binary" and count != 2:
         shown = ", ".join(map(repr, present.unique().sort().head(5)))

@@ -38,3 +38,8 @@ def test_the_positive_class_gets_the_code_1():
     assert read_target(column, positive="bad")[0].encode(column).tolist() == [1, 0, 1]
     with pytest.raises(UserError, match="Did you mean 'good'"):
         read_target(column, positive="god")
+
+
+def test_a_target_too_large_to_model_is_refused():
+    with pytest.raises(UserError, match=r"size of 2e\+200, and the limit"):
+        read_target(pl.Series("y", [0.5, 1.5, -2e200]))
