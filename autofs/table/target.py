@@ -17,8 +17,8 @@ from autofs.terms import Notice, Task
 _MAX_CLASSES = 1000
 # Whole numbers with at most this many values are taken for classes, unless the task is given.
 _FEW_VALUES = 20
-# LightGBM keeps the target in 32-bit floats, which end at 3e38.
-_LARGEST = 1e37
+# Larger errors overflow when they are squared and summed.
+_LARGEST = 1e150
 
 Label = str | int | float | bool
 
