@@ -20,6 +20,7 @@ def lazy_exports(package: str, **modules: str) -> Callable[[str], Any]:
     def find(name: str) -> Any:
         if name not in modules:
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        return getattr(import_module("." * (modules[name][0] != ".") + modules[name], package), name)
+        module = modules[name]
+        return getattr(import_module(module if module.startswith(".") else f".{module}", package), name)
 
     return find

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import pluggy
 
 from autofs.errors import UserError
-from autofs.lazy import lazy_exports
+from autofs.lazy import lazy_exports as _lazy_exports
 from autofs.plugin.context import Context, Related
 from autofs.plugin.durations import duration
 from autofs.plugin.expressions.tree import Column, Constant, Expression, call
@@ -40,10 +40,9 @@ __all__ = [
     "duration",
     "formula",
     "hookimpl",
-    "lazy_exports",
     "parse",
 ]
-__getattr__ = lazy_exports(
+__getattr__ = _lazy_exports(
     __name__,
     FormulaTransformer="transformers",
     FrameTransformer="transformers",

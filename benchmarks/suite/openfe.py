@@ -14,9 +14,9 @@ from unittest import mock
 import pandas as pd
 
 from autofs.plugin import Screen
-from autofs_plugins.arithmetic import Arithmetic
-from autofs_plugins.groups import Groups
-from autofs_plugins.target_stats import TargetStats
+from autofs_plugins.arithmetic.transformer import Arithmetic
+from autofs_plugins.groups.transformer import Groups
+from autofs_plugins.target_stats.transformer import TargetStats
 from benchmarks.judging import measure, raw_loss, yardstick
 from benchmarks.suite.runs import Results
 

@@ -14,7 +14,7 @@ from scipy.optimize import linear_sum_assignment
 
 from autofs_plugins.clustering.kmeans import assign, lloyd, plain_starts
 from benchmarks.judging import yardstick
-from benchmarks.unsupervised.methods import METHODS
+from benchmarks.unsupervised.methods import METHODS, load
 
 
 class OutOfTime(Exception):
@@ -42,7 +42,7 @@ class Ledger:
 
     def columns(self, method: str, k: int = 100, **params: Any) -> list[int]:
         """The chosen columns. Unless told otherwise, ``n_components`` is the number of classes."""
-        selector = METHODS[method].load()(k=100 if METHODS[method].nested else k)
+        selector = load(method)(k=100 if METHODS[method].nested else k)
         if "n_components" in selector.get_params():
             selector.set_params(n_components=self.classes)
         selector.set_params(**params)

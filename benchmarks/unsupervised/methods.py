@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from itertools import product
-from pkgutil import resolve_name
 from typing import Any
+
+from autofs.registry import installed
 
 
 @dataclass(frozen=True)
@@ -13,12 +14,12 @@ class Method:
     """``nested`` means that one fit's ranking serves every size."""
 
     title: str
-    estimator: str
     grid: list[dict[str, Any]]
     nested: bool = False
 
-    def load(self) -> Any:
-        return resolve_name(f"autofs_plugins.{self.estimator}")
+
+def load(method: str) -> Any:
+    return installed().find(method).spec.load()
 
 
 def grid(**values: list[Any]) -> list[dict[str, Any]]:
@@ -26,31 +27,23 @@ def grid(**values: list[Any]) -> list[dict[str, Any]]:
 
 
 METHODS = {
-    "random": Method("Random", "baselines:RandomColumns", grid(random_state=[0, 1, 2, 3, 4]), nested=True),
-    "variance": Method("Variance", "baselines:Variance", grid(), nested=True),
-    "laplacian_score": Method(
-        "LapScore", "baselines:LaplacianScore", grid(n_neighbors=[5, 3, 10]), nested=True
-    ),
-    "udfs": Method("UDFS", "baselines:UDFS", grid(penalty=[1.0, 0.01, 0.1, 10, 100]), nested=True),
-    "fspca": Method("FSPCA", "baselines:FSPCA", grid()),
-    "spcafs": Method("SPCAFS", "baselines:SPCAFS", grid(penalty=[1.0, 0.01, 0.1, 10, 100]), nested=True),
+    "random": Method("Random", grid(random_state=[0, 1, 2, 3, 4]), nested=True),
+    "variance": Method("Variance", grid(), nested=True),
+    "laplacian_score": Method("LapScore", grid(n_neighbors=[5, 3, 10]), nested=True),
+    "udfs": Method("UDFS", grid(penalty=[1.0, 0.01, 0.1, 10, 100]), nested=True),
+    "fspca": Method("FSPCA", grid()),
+    "spcafs": Method("SPCAFS", grid(penalty=[1.0, 0.01, 0.1, 10, 100]), nested=True),
     "dscofs": Method(
         "DSCOFS",
-        "dscofs:DSCOFS",
         grid(penalty=[1.0, 0.01, 0.1, 10, 100], density=[0.5, 0.1, 0.3, 0.7, 0.9], init=["pca", "random"]),
     ),
-    "dscofs_cl": Method(
-        "DSCOFS-CL", "dscofs_cl:DSCOFSCL", grid(learning_rate=[0.03, 0.01, 0.1], density=[0.5, 0.1])
-    ),
+    "dscofs_cl": Method("DSCOFS-CL", grid(learning_rate=[0.03, 0.01, 0.1], density=[0.5, 0.1])),
     "spca_net": Method(
         "SPCA-Net",
-        "spca_net:SPCANet",
         grid(penalty=[0.1, 0.03, 0.25, 0.6], l1_ratio=[0.5, 0.02, 0.98])
         + grid(penalty=[0.15, 0.4], l1_ratio=[0.02, 0.2], stages=[3, 10]),
         nested=True,
     ),
-    "graph_align": Method(
-        "Graph alignment", "graph_align:GraphAlign", grid(n_neighbors=[5, 3, 10]), nested=True
-    ),
+    "graph_align": Method("Graph alignment", grid(n_neighbors=[5, 3, 10]), nested=True),
 }
 MAIN_METHODS = ("dscofs", "dscofs_cl", "spca_net", "graph_align")

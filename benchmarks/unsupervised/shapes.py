@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from sklearn.datasets import make_moons
 from threadpoolctl import threadpool_limits
 
-from benchmarks.unsupervised.methods import MAIN_METHODS, METHODS
+from benchmarks.unsupervised.methods import MAIN_METHODS, METHODS, load
 
 SHAPES = ("Two spirals", "Banana", "Dartboard")
 SHOWN = ("variance", "laplacian_score", "fspca", "spcafs", *MAIN_METHODS)
@@ -37,7 +37,7 @@ def draw(shape: str, noise: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def choose(method: str, x: np.ndarray) -> list[int]:
-    selector = METHODS[method].load()(k=2)
+    selector = load(method)(k=2)
     if "n_components" in selector.get_params():
         selector.set_params(n_components=2)
     with threadpool_limits(1):

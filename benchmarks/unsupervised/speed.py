@@ -16,7 +16,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.unsupervised import sets
-from benchmarks.unsupervised.methods import MAIN_METHODS, METHODS
+from benchmarks.unsupervised.methods import MAIN_METHODS, load
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -32,7 +32,7 @@ def seconds(work: Callable[[], object]) -> float:
 
 def peak_megabytes(method: str) -> float:
     """This process's peak, imports included, after a fit on 200 × 20,000."""
-    METHODS[method].load()().fit(np.random.default_rng(0).normal(size=(200, 20_000)))
+    load(method)().fit(np.random.default_rng(0).normal(size=(200, 20_000)))
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 
 
@@ -46,7 +46,7 @@ def run(args: Namespace) -> None:
         x, y = sets.load(name, args.shared)
         svd = seconds(partial(np.linalg.svd, x, full_matrices=False))
         for method, row in found.items():
-            fit = METHODS[method].load()(n_components=len(np.unique(y))).fit
+            fit = load(method)(n_components=len(np.unique(y))).fit
             took = seconds(partial(fit, x))
             row[f"{name}, seconds"], row[f"{name}, × SVD"] = took, took / svd
             if name == "Isolet":

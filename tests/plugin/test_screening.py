@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from autofs.plugin import Column, Context, FormulaTransformer, Screen, call, formula
 from autofs.plugin.screening.residuals import Learner, Matrix
 from autofs.table.splits import Splitter
-from autofs_plugins.arithmetic import Arithmetic
+from autofs_plugins.arithmetic.transformer import Arithmetic
 
 
 def screen_of(frame, y, classes=(), **context):

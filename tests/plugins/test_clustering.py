@@ -4,7 +4,7 @@ from sklearn.cluster import KMeans, kmeans_plusplus
 from sklearn.datasets import make_blobs
 
 from autofs.plugin import Context, UserError
-from autofs_plugins.clustering import Clustering
+from autofs_plugins.clustering.estimator import Clustering
 
 
 def test_each_restart_equals_scikit_learn_from_a_plain_start():

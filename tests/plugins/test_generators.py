@@ -3,13 +3,16 @@ import polars as pl
 import pytest
 
 from autofs.plugin import formula
-from autofs_plugins.arithmetic import Arithmetic
-from autofs_plugins.calendar import Calendar
-from autofs_plugins.coordinates import Coordinates
-from autofs_plugins.families import Families
-from autofs_plugins.groups import Groups
-from autofs_plugins.models import KernelModel, LinearModel, Neighbours, TextModel
-from autofs_plugins.target_stats import TargetStats
+from autofs_plugins.arithmetic.transformer import Arithmetic
+from autofs_plugins.calendar.transformer import Calendar
+from autofs_plugins.coordinates.transformer import Coordinates
+from autofs_plugins.families.transformer import Families
+from autofs_plugins.groups.transformer import Groups
+from autofs_plugins.models.additive import LinearModel
+from autofs_plugins.models.kernel import KernelModel
+from autofs_plugins.models.neighbours import Neighbours
+from autofs_plugins.models.words import TextModel
+from autofs_plugins.target_stats.transformer import TargetStats
 from benchmarks.suite.planted import tables
 
 

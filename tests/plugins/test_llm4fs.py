@@ -24,7 +24,7 @@ from autofs_plugins.llm4fs import LLM4FS
 from autofs_plugins.llm4fs.batches import plan
 from autofs_plugins.llm4fs.prompts import METHODS
 from autofs_plugins.llm4fs.scoresheet import read_scores
-from autofs_plugins.supervised import TreeImportance
+from autofs_plugins.supervised.trees import TreeImportance
 
 RECORDED = Path(__file__).parents[3] / "shared" / "data" / "llm"
 TRUTH = {"größe": 0.9, "price ($)": 0.8, "a:b": 0.7, "{x}": 0.55, "score": 0.4, "f": 0.3, "g": 0.2, "h": 0.1}

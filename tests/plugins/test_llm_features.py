@@ -6,8 +6,8 @@ import pytest
 from model_server import ModelServer, Say, private_environment  # noqa: F401
 
 from autofs.plugin import UserError, parse
-from autofs_plugins.llm_features import LLMFeatures
 from autofs_plugins.llm_features.prompts import LANGUAGE
+from autofs_plugins.llm_features.transformer import LLMFeatures
 
 rng = np.random.default_rng(0)
 X = pl.DataFrame(

@@ -10,7 +10,7 @@ from polars.testing import assert_frame_equal
 
 from autofs.pipeline import archive
 from autofs.plugin import Context, Related, UserError
-from autofs_plugins.related import RelatedTables
+from autofs_plugins.related.transformer import RelatedTables
 
 KINDS = {"customer": "category", "at": "datetime", "amount": "number", "way": "category"}
 

@@ -11,7 +11,8 @@ from sklearn.model_selection import KFold
 
 from autofs.plugin import Context, UserError
 from autofs_plugins import supervised
-from autofs_plugins.supervised.information import counted_information, quantile_bins
+from autofs_plugins.supervised.information import MutualInfo, counted_information, quantile_bins
+from autofs_plugins.supervised.linear import Lasso
 from autofs_plugins.supervised.sample import draw
 from autofs_plugins.supervised.sequential import sequential_order
 
@@ -72,7 +73,7 @@ def test_a_spent_deadline_still_gives_a_ranking(spec):
 def test_mutual_info_refuses_a_table_too_wide_for_the_time_left():
     X = np.random.default_rng(0).normal(size=(200, 5_000))
     with pytest.raises(UserError, match="5,000 columns"):
-        supervised.MutualInfo(context=Context("regression", deadline=time.monotonic())).fit(X, X[:, 0])
+        MutualInfo(context=Context("regression", deadline=time.monotonic())).fit(X, X[:, 0])
 
 
 @pytest.mark.parametrize("forward", [True, False])
@@ -125,4 +126,4 @@ def test_a_sample_keeps_a_rare_class_and_the_sides_of_the_given_folds():
 )
 def test_bad_input_is_named(k, y, message):
     with pytest.raises(UserError, match=message):
-        supervised.Lasso(k=k).fit(np.eye(3), y)
+        Lasso(k=k).fit(np.eye(3), y)

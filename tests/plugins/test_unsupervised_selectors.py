@@ -14,7 +14,11 @@ from hypothesis.extra.numpy import arrays
 from sklearn.utils.estimator_checks import check_estimator
 
 from autofs.plugin import Context, UserError
-from autofs_plugins.baselines import FSPCA, SPCAFS, UDFS, LaplacianScore, RandomColumns, Variance
+from autofs_plugins.baselines.floors import RandomColumns, Variance
+from autofs_plugins.baselines.fspca import FSPCA
+from autofs_plugins.baselines.laplacian import LaplacianScore
+from autofs_plugins.baselines.spcafs import SPCAFS
+from autofs_plugins.baselines.udfs import UDFS
 from autofs_plugins.dscofs import DSCOFS
 from autofs_plugins.dscofs_cl import DSCOFSCL
 from autofs_plugins.graph_align import GraphAlign

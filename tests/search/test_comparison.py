@@ -95,7 +95,7 @@ def test_listed_choices_become_settings_and_a_failed_one_is_named_and_left_out(r
 
 
 def test_a_selector_whose_ranking_depends_on_k_is_fitted_at_every_size(recipe, monkeypatch):
-    from autofs_plugins.baselines import Variance
+    from autofs_plugins.baselines.floors import Variance
 
     # Only at k = 2 does it choose well, which no other size's ranking would show.
     merits = {1: [4, 3, 2, 1], 2: [1, 3, 2, 4], 3: [2, 3, 4, 1]}

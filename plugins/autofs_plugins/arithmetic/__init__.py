@@ -1,8 +1,6 @@
 """Sums, differences, products and ratios of two and more columns."""
 
-from autofs.plugin import Int, Spec, hookimpl, lazy_exports
-
-__getattr__ = lazy_exports(__name__, Arithmetic="transformer")
+from autofs.plugin import Int, Spec, hookimpl
 
 
 @hookimpl

@@ -2,17 +2,7 @@
 
 from collections.abc import Mapping
 
-from autofs.plugin import Float, Int, Spec, hookimpl, lazy_exports
-
-__getattr__ = lazy_exports(
-    __name__,
-    FSPCA="fspca",
-    LaplacianScore="laplacian",
-    RandomColumns="floors",
-    SPCAFS="spcafs",
-    UDFS="udfs",
-    Variance="floors",
-)
+from autofs.plugin import Float, Int, Spec, hookimpl
 
 
 @hookimpl
@@ -22,18 +12,18 @@ def selector() -> list[Spec]:
     methods: list[tuple[str, str, Mapping[str, Float], float, str]] = [
         (
             "laplacian_score",
-            "LaplacianScore",
+            "laplacian:LaplacianScore",
             neighbours,
             0.1,
             "Columns that vary least between neighbouring rows",
         ),
-        ("udfs", "UDFS", penalty, 0.8, "Columns that discriminate within each row's neighbourhood"),
-        ("fspca", "FSPCA", {}, 0.1, "Sparse PCA with a limit on the columns used"),
-        ("spcafs", "SPCAFS", penalty, 0.4, "Sparse PCA with a penalty on the columns used"),
-        ("variance", "Variance", {}, 0.01, "The columns of highest variance, in their own units"),
-        ("random", "RandomColumns", {}, 0.01, "Columns drawn at random, as a floor for comparisons"),
+        ("udfs", "udfs:UDFS", penalty, 0.8, "Columns that discriminate within each row's neighbourhood"),
+        ("fspca", "fspca:FSPCA", {}, 0.1, "Sparse PCA with a limit on the columns used"),
+        ("spcafs", "spcafs:SPCAFS", penalty, 0.4, "Sparse PCA with a penalty on the columns used"),
+        ("variance", "floors:Variance", {}, 0.01, "The columns of highest variance, in their own units"),
+        ("random", "floors:RandomColumns", {}, 0.01, "Columns drawn at random, as a floor for comparisons"),
     ]
     return [
-        Spec(name, f"{__name__}:{estimator}", space, description=description, input="unscaled", cost=cost)
+        Spec(name, f"{__name__}.{estimator}", space, description=description, input="unscaled", cost=cost)
         for name, estimator, space, cost, description in methods
     ]

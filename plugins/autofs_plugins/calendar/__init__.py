@@ -1,8 +1,6 @@
 """Parts of dates, and the days between two of them."""
 
-from autofs.plugin import Int, Spec, hookimpl, lazy_exports
-
-__getattr__ = lazy_exports(__name__, Calendar="transformer")
+from autofs.plugin import Int, Spec, hookimpl
 
 
 @hookimpl

@@ -1,8 +1,6 @@
 """Rotations of latitude and longitude, and distances to hubs and between places."""
 
-from autofs.plugin import Int, Spec, hookimpl, lazy_exports
-
-__getattr__ = lazy_exports(__name__, Coordinates="transformer")
+from autofs.plugin import Int, Spec, hookimpl
 
 
 @hookimpl

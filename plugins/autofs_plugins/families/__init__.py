@@ -1,8 +1,6 @@
 """Sums, extremes and counts across families of like columns."""
 
-from autofs.plugin import Int, Spec, hookimpl, lazy_exports
-
-__getattr__ = lazy_exports(__name__, Families="transformer")
+from autofs.plugin import Int, Spec, hookimpl
 
 
 @hookimpl

@@ -1,8 +1,6 @@
 """Counts, statistics within groups, and values relative to their group."""
 
-from autofs.plugin import Int, Spec, hookimpl, lazy_exports
-
-__getattr__ = lazy_exports(__name__, Groups="transformer")
+from autofs.plugin import Int, Spec, hookimpl
 
 
 @hookimpl

@@ -1,8 +1,6 @@
 """Lags, rolling statistics and time since the last event, from strictly earlier rows."""
 
-from autofs.plugin import Int, Spec, hookimpl, lazy_exports
-
-__getattr__ = lazy_exports(__name__, History="transformer")
+from autofs.plugin import Int, Spec, hookimpl
 
 
 @hookimpl

@@ -1,8 +1,6 @@
 """The default evaluator: gradient-boosted trees."""
 
-from autofs.plugin import Spec, hookimpl, lazy_exports
-
-__getattr__ = lazy_exports(__name__, LightGBM="estimator")
+from autofs.plugin import Spec, hookimpl
 
 
 @hookimpl

@@ -1,8 +1,6 @@
 """A linear evaluator."""
 
-from autofs.plugin import Spec, hookimpl, lazy_exports
-
-__getattr__ = lazy_exports(__name__, Linear="estimator")
+from autofs.plugin import Spec, hookimpl
 
 
 @hookimpl

@@ -1,8 +1,14 @@
 """LLM4FS: a language model scores the columns (Li and Xiu, 2025)."""
 
-from autofs.plugin import Choice, Spec, hookimpl, lazy_exports
+from typing import TYPE_CHECKING
 
-__getattr__ = lazy_exports(__name__, LLM4FS="estimator")
+from autofs.plugin import Choice, Spec, hookimpl
+from autofs_plugins._exports import export_class
+
+if TYPE_CHECKING:
+    from autofs_plugins.llm4fs.estimator import LLM4FS
+
+__all__ = ["LLM4FS"]
 
 
 @hookimpl
@@ -11,7 +17,7 @@ def selector() -> list[Spec]:
     return [
         Spec(
             "llm4fs",
-            f"{__name__}:LLM4FS",
+            "autofs_plugins.llm4fs.estimator:LLM4FS",
             space={"weight": Choice(["auto", 0.25, 0.5, 0.75, 1.0])},
             description="A language model scores the columns, from their names, statistics or sample rows",
             input="frame",
@@ -21,3 +27,6 @@ def selector() -> list[Spec]:
             needs_network=True,
         )
     ]
+
+
+__getattr__ = export_class(*selector())

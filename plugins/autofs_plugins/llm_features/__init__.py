@@ -1,8 +1,6 @@
 """New columns that a language model proposes, as formulas that are parsed and screened."""
 
-from autofs.plugin import Spec, hookimpl, lazy_exports
-
-__getattr__ = lazy_exports(__name__, LLMFeatures="transformer")
+from autofs.plugin import Spec, hookimpl
 
 
 @hookimpl
@@ -11,7 +9,7 @@ def representation() -> list[Spec]:
     return [
         Spec(
             "llm_features",
-            f"{__name__}:LLMFeatures",
+            "autofs_plugins.llm_features.transformer:LLMFeatures",
             description="Formulas that a language model proposes from the columns' names",
             input="frame",
             tasks=("binary", "multiclass", "regression"),

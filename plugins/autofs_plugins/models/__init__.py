@@ -1,10 +1,6 @@
 """Out-of-fold predictions of simple models, whose smooth view of the table is one that trees lack."""
 
-from autofs.plugin import Choice, Int, Spec, hookimpl, lazy_exports
-
-__getattr__ = lazy_exports(
-    __name__, KernelModel="kernel", LinearModel="additive", Neighbours="neighbours", TextModel="words"
-)
+from autofs.plugin import Choice, Int, Spec, hookimpl
 
 
 @hookimpl

@@ -1,8 +1,6 @@
 """Lookups in related tables, and aggregates of their events as of each row's time."""
 
-from autofs.plugin import Int, Spec, hookimpl, lazy_exports
-
-__getattr__ = lazy_exports(__name__, RelatedTables="transformer")
+from autofs.plugin import Int, Spec, hookimpl
 
 
 @hookimpl

@@ -1,26 +1,15 @@
 """The data-driven selectors that learn from the target. Each ranks every column."""
 
-from autofs.plugin import Spec, hookimpl, lazy_exports
-
-__getattr__ = lazy_exports(
-    __name__,
-    TreeImportance="trees",
-    MutualInfo="information",
-    MRMR="information",
-    Lasso="linear",
-    RFE="linear",
-    Forward="linear",
-    Backward="linear",
-)
+from autofs.plugin import Spec, hookimpl
 
 _SELECTORS = (
-    ("tree_importance", "TreeImportance", 0.5, "The gain of each column in a small LightGBM"),
-    ("lasso", "Lasso", 1.0, "The order in which columns enter the lasso path"),
-    ("mrmr", "MRMR", 1.0, "Minimum redundancy, maximum relevance, by mutual information"),
-    ("mutual_info", "MutualInfo", 1.5, "Mutual information of each column with the target"),
-    ("forward", "Forward", 1.5, "Forward sequential selection with a cross-validated linear model"),
-    ("backward", "Backward", 1.5, "Backward sequential selection with a cross-validated linear model"),
-    ("rfe", "RFE", 2.0, "Recursive elimination of a linear model's smallest coefficients"),
+    ("tree_importance", "trees:TreeImportance", 0.5, "The gain of each column in a small LightGBM"),
+    ("lasso", "linear:Lasso", 1.0, "The order in which columns enter the lasso path"),
+    ("mrmr", "information:MRMR", 1.0, "Minimum redundancy, maximum relevance, by mutual information"),
+    ("mutual_info", "information:MutualInfo", 1.5, "Mutual information of each column with the target"),
+    ("forward", "linear:Forward", 1.5, "Forward sequential selection with a cross-validated linear model"),
+    ("backward", "linear:Backward", 1.5, "Backward sequential selection with a cross-validated linear model"),
+    ("rfe", "linear:RFE", 2.0, "Recursive elimination of a linear model's smallest coefficients"),
 )
 
 
@@ -29,7 +18,7 @@ def selector() -> list[Spec]:
     return [
         Spec(
             name,
-            f"{__name__}:{estimator}",
+            f"{__name__}.{estimator}",
             description=description,
             input="frame",
             tasks=("binary", "multiclass", "regression"),

@@ -1,8 +1,14 @@
 """SwitchTab: a network that parts each row into mutual and salient features, and predicts its label."""
 
-from autofs.plugin import Choice, Float, Spec, hookimpl, lazy_exports
+from typing import TYPE_CHECKING
 
-__getattr__ = lazy_exports(__name__, SwitchTab="estimator")
+from autofs.plugin import Choice, Float, Spec, hookimpl
+from autofs_plugins._exports import export_class
+
+if TYPE_CHECKING:
+    from autofs_plugins.switchtab.estimator import SwitchTab
+
+__all__ = ["SwitchTab"]
 
 
 @hookimpl
@@ -22,3 +28,6 @@ def representation() -> list[Spec]:
             cost=30,
         )
     ]
+
+
+__getattr__ = export_class(*representation())

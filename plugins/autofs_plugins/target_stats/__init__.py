@@ -1,8 +1,6 @@
 """Cross-fitted target means of single columns and of crosses of up to three."""
 
-from autofs.plugin import Int, Spec, hookimpl, lazy_exports
-
-__getattr__ = lazy_exports(__name__, TargetStats="transformer")
+from autofs.plugin import Int, Spec, hookimpl
 
 
 @hookimpl

@@ -1,8 +1,6 @@
 """Lengths, words, numbers and stems of short text and untidy categories."""
 
-from autofs.plugin import Int, Spec, hookimpl, lazy_exports
-
-__getattr__ = lazy_exports(__name__, Text="transformer")
+from autofs.plugin import Int, Spec, hookimpl
 
 
 @hookimpl
