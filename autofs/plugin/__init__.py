@@ -7,7 +7,6 @@ import pluggy
 from autofs.errors import UserError
 from autofs.lazy import lazy_exports as _lazy_exports
 from autofs.plugin.context import Context, Related
-from autofs.plugin.durations import duration
 from autofs.plugin.expressions.tree import Column, Constant, Expression, call
 from autofs.plugin.spaces import Choice, Float, Int
 from autofs.plugin.spec import Spec
@@ -37,7 +36,6 @@ __all__ = [
     "UserError",
     "call",
     "check_plugin",
-    "duration",
     "formula",
     "hookimpl",
     "parse",

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StrictBool
 
-from autofs.plugin import duration
+from autofs.recipe.durations import duration
 from autofs.table.reading import ReadOptions
 from autofs.terms import Kind, Task
 

@@ -10,7 +10,8 @@ import polars as pl
 
 from autofs.errors import UserError, nearest
 from autofs.pipeline.inputs import pick
-from autofs.plugin import Related, duration
+from autofs.plugin import Related
+from autofs.recipe.durations import duration
 from autofs.recipe.schema import Data, RelatedTable, Source
 from autofs.table.kinds import type_table
 from autofs.table.reading import read_file

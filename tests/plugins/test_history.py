@@ -43,8 +43,21 @@ def fit_all(frame, y, context=CONTEXT, **params):
 
 
 @cache
-def fitted(horizon=None):
-    return fit_all(*shops(), horizon=horizon)
+def fitted(gap_days=0):
+    return fit_all(*shops(), with_gap(gap_days))
+
+
+def with_gap(days):
+    return replace(CONTEXT, gap=days * 86_400.0)
+
+
+def screened(columns, y, classes=()):
+    """A History that chooses its features, on a table whose time is the number ``t``."""
+    frame = pl.DataFrame(columns).cast({pl.Int64: pl.Float64})
+    kinds = {column.name: "number" if column.dtype.is_numeric() else "category" for column in frame}
+    context = Context("multiclass" if classes else "regression", kinds, classes=classes, time="t")
+    cv = Splitter(0, times=frame["t"].to_numpy()).inner(np.arange(frame.height), 5)
+    return History(cv=cv, context=context).fit(frame, y)
 
 
 def reloaded(history):
@@ -65,7 +78,7 @@ def same(left, right):
 @settings(max_examples=8, derandomize=True, deadline=None)
 @given(st.integers(1, 999), st.integers(0, 39), st.sampled_from([0, 2]))
 def test_later_rows_and_targets_not_yet_known_never_change_a_row(seed, row, horizon):
-    history = fitted(f"{horizon}d" if horizon else None)[0]
+    history = fitted(horizon)[0]
     frame, y = later(seed)
     now = frame["day"][row]
     # All rows from this time on are replaced, and all targets within the horizon, its own among them.
@@ -95,11 +108,7 @@ def test_rows_at_one_time_see_only_strictly_earlier_ones():
     assert found["sales_lag_1_by_shop"].to_list() == [2, None, None, 2, 15, 15]
     assert found["rows_count_3d_by_shop"].to_list() == [2, 0, 0, 2, 4, 3]
     assert (found["time_since_last_by_shop"] / 86_400).to_list() == [1, None, None, 1, 2, 1]
-    assert fitted("2d")[0].transform(frame, y)["sales_lag_1_by_shop"].to_list() == [None] * 4 + [2, 15]
-
-
-def test_the_horizon_is_the_gap_unless_given():
-    same(fit_all(*shops(), replace(CONTEXT, gap=2 * 86_400.0))[1], fitted("2d")[1])
+    assert fitted(2)[0].transform(frame, y)["sales_lag_1_by_shop"].to_list() == [None] * 4 + [2, 15]
 
 
 def test_rows_that_come_again_count_once_with_or_without_targets():
@@ -122,7 +131,7 @@ def test_identical_rows_stay_several_and_a_late_target_is_taken():
 
 def test_the_saved_state_is_only_the_tail_and_gives_the_same_features():
     frame, y = shops(size=3000, days=600)
-    history = fit_all(frame, y, horizon="2d")[0]
+    history = fit_all(frame, y, with_gap(2))[0]
     assert history.get_state()["known"].height < 600
     same(reloaded(history).transform(*later(1, 600)), history.transform(*later(1, 600)))
 
@@ -170,32 +179,23 @@ def test_the_entity_is_found_among_whole_numbers():
     random = np.random.default_rng(0)
     day, store = np.divmod(np.arange(1200), 12)
     y = random.normal(size=(100, 12)).cumsum(axis=0).ravel()
-    X = {"day": day, "store": store, "colour": random.choice(["red", "blue"], 1200)}
-    assert "target_lag_1_by_store" in History(time="day").fit(X, y).names_
+    X = {"t": day, "store": store, "colour": random.choice(["red", "blue"], 1200)}
+    assert "target_lag_1_by_store" in screened(X, y).names_
 
 
 def test_a_period_is_found_in_a_time_of_plain_numbers():
     random, step = np.random.default_rng(0), np.arange(1000)
     y = random.normal(size=37)[step % 37] + 0.1 * random.normal(size=1000)
-    assert {"target_18.5_ago", "target_mean_4x18.5"} & {*History(time="t").fit({"t": step / 2}, y).names_}
+    assert {"target_18.5_ago", "target_mean_4x18.5"} & {*screened({"t": step / 2}, y).names_}
 
 
 def test_classes_are_read_by_their_labels():
     moves = np.random.default_rng(0).choice([1, 2], 600, p=[0.97, 0.03])
-    history = History(time="t").fit({"t": np.arange(600)}, np.array(["x", "y", "z"])[moves.cumsum() % 3])
-    first, second = (history.transform({"t": [600, 601]}, [label, None]) for label in "xy")
+    history = screened({"t": np.arange(600)}, moves.cumsum() % 3, ("x", "y", "z"))
+    first, second = (history.transform(pl.DataFrame({"t": [600.0, 601]}), [code, np.nan]) for code in (0, 1))
     assert first.row(0) == second.row(0) and first.row(1) != second.row(1)
 
 
-@pytest.mark.parametrize(
-    ("params", "message"),
-    [
-        ({"horizon": 3}, "needs a unit"),
-        ({"horizon": "soon"}, "write a duration"),
-        ({"entity": "shpo"}, "'shpo' is not among"),
-        ({"time": "shop"}, "run's time is 'day'"),
-    ],
-)
-def test_a_bad_parameter_is_named(params, message):
-    with pytest.raises(UserError, match=message):
-        fit_all(*shops(), **params)
+def test_an_unknown_entity_is_named():
+    with pytest.raises(UserError, match="'shpo' is not among"):
+        fit_all(*shops(), entity="shpo")

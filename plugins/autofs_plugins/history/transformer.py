@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 import polars as pl
-from sklearn.model_selection import TimeSeriesSplit
 from sklearn.utils.validation import check_is_fitted
 
-from autofs.plugin import Context, FrameTransformer, Screen, UserError, duration
+from autofs.plugin import Context, FrameTransformer, Screen, UserError
 from autofs_plugins._past.admission import admit, side_by_side
 from autofs_plugins._past.clock import Clock, as_numbers, unnamed
 from autofs_plugins._past.events import Events, Keys, commonest
@@ -26,7 +25,7 @@ _MOST_CLASSES = 4
 class History(FrameTransformer):
     """Lags, rolling statistics, seasonal lags and time since the last row, for the table and for entities.
 
-    A row reads only rows with a strictly earlier time, and a target only if it is more than ``horizon``
+    A row reads only rows with a strictly earlier time, and a target only if it is more than the run's gap
     older. ``transform(X, y)`` adds the new rows to the history for that call, and stores nothing.
 
     Parameters
@@ -36,20 +35,16 @@ class History(FrameTransformer):
     entity : str or list of str, optional
         The column, or the columns together, that name whose history a row continues. By default several are
         tried. In a run with a group, earlier targets are read only if this is given.
-    horizon : str or float, optional
-        How long a target takes to become known, such as ``"7d"``; a number if time is a number. By default
-        it is the run's gap.
-    time : str, optional
-        The time column, for use outside a run.
     cv, random_state, n_jobs, context
         Filled by the core.
 
     Examples
     --------
     >>> import numpy as np
-    >>> walk = np.random.default_rng(0).normal(size=600).cumsum()
-    >>> history = History(max_features=1, time="day").fit({"day": np.arange(600)}, walk)
-    >>> history.transform({"day": [600, 601]}, [7.0, None]).row(1, named=True)
+    >>> days, walk = np.arange(600), np.random.default_rng(0).normal(size=600).cumsum()
+    >>> context, cv = Context("regression", {"day": "number"}, time="day"), [(days[:400], days[400:])]
+    >>> history = History(1, cv=cv, context=context).fit(pl.DataFrame({"day": days / 1}), walk)
+    >>> history.transform(pl.DataFrame({"day": [600.0, 601.0]}), [7.0, np.nan]).row(1, named=True)
     {'target_lag_1': 7.0}
     """
 
@@ -57,8 +52,6 @@ class History(FrameTransformer):
         self,
         max_features: int = 14,
         entity: str | Sequence[str] | None = None,
-        horizon: str | float | None = None,
-        time: str | None = None,
         cv: Any = None,
         random_state: int = 0,
         n_jobs: int = 1,
@@ -66,20 +59,16 @@ class History(FrameTransformer):
     ) -> None:
         super().__init__(max_features, cv, random_state, n_jobs, context)
         self.entity = entity
-        self.horizon = horizon
-        self.time = time
 
     def learn(self, screen: Screen) -> pl.DataFrame:
         frame, y, context = screen.frame, screen.y, screen.context
-        if y is None:
-            raise UserError("History needs a target. Pass y.")
-        self.time_ = self._time_column(frame, context)
+        if y is None or context.time is None:
+            raise UserError("History needs a target and a time. Name them in data.target and data.time.")
+        self.time_ = context.time
         self.clock_, self.classes_ = Clock.of(frame.get_column(self.time_)), list(context.classes)
-        self.horizon_, self.target_ = self._horizon(context), context.target or "target"
+        self.horizon_, self.target_ = context.gap, context.target or "target"
         while self.target_ in frame.columns:
             self.target_ += "_"
-        if self.context is None:
-            screen = self._forward(screen)
         # Rows without a target happened all the same, as they will among new rows.
         inputs = frame if context.unlabelled is None else pl.concat([frame, context.unlabelled])
         known = inputs.hstack([self._targets(np.append(y, [np.nan] * (inputs.height - frame.height)))])
@@ -96,17 +85,14 @@ class History(FrameTransformer):
     def formulas_(self) -> list[str]:
         return [feature.formula for feature in self.features_]
 
-    def transform(self, X: Any, y: Any = None) -> pl.DataFrame:
-        """``y`` holds the new rows' targets where they are known, and NaN or None elsewhere."""
+    def transform(self, X: pl.DataFrame, y: Any = None) -> pl.DataFrame:
+        """``y`` holds the new rows' targets where they are known, and NaN elsewhere."""
         check_is_fitted(self, "features_")
-        frame = self._typed(X)
-        targets = self._targets(np.full(frame.height, np.nan) if y is None else self._coded(y))
-        if len(targets) != frame.height:
-            raise UserError(f"X has {frame.height} rows, but y has {len(targets)} values.")
-        stored, rows = self.known_, {**frame.to_dict(), self.target_: targets}
+        targets = self._targets(np.full(X.height, np.nan) if y is None else y)
+        stored, rows = self.known_, {**X.to_dict(), self.target_: targets}
         old, new = unrepeated(
             pl.DataFrame({"print": self.prints_, "target": stored.get_column(self.target_)}),
-            pl.DataFrame({"print": fingerprints(frame), "target": targets}),
+            pl.DataFrame({"print": fingerprints(X), "target": targets}),
         )
         added = pl.DataFrame([rows[name] for name in stored.columns])[new]
         events, times = self._events(pl.concat([stored[old], added])), as_numbers(rows[self.time_])
@@ -172,31 +158,6 @@ class History(FrameTransformer):
         else:
             self.clock_.warn_if_stale(events.times, times, "no earlier row", advice + ".")
 
-    def _time_column(self, frame: pl.DataFrame, context: Context) -> str:
-        name = context.time or self.time
-        if self.time not in (None, name):
-            raise UserError(f"The run's time is {name!r}, not {self.time!r}. Remove history's own time.")
-        if name is None or name not in frame.columns or np.isnan(as_numbers(frame.get_column(name))).all():
-            raise UserError(
-                f"History needs a column of dates or numbers as its time, not {name!r}. Name one."
-            )
-        return name
-
-    def _horizon(self, context: Context) -> float:
-        horizon = self.horizon
-        if not horizon:
-            return context.gap if horizon is None else 0.0
-        if self.clock_.dated and isinstance(horizon, str):
-            try:
-                return duration(horizon)
-            except ValueError as error:
-                raise UserError(f"Cannot read the horizon {horizon!r}: {error}.") from error
-        if self.clock_.dated:
-            raise UserError(f"{self.time_!r} holds dates, so the horizon needs a unit, such as 7d.")
-        if isinstance(horizon, str) or not 0 < horizon < np.inf:
-            raise UserError(f"{self.time_!r} holds plain numbers, so the horizon is a number, at least 0.")
-        return float(horizon)
-
     def _entity(self, frame: pl.DataFrame) -> Keys:
         keys = tuple(map(str, self.entity)) if isinstance(self.entity, list | tuple) else (str(self.entity),)
         for name in keys:
@@ -206,15 +167,3 @@ class History(FrameTransformer):
                     "and if it is read as an identifier make it a category in data.kinds."
                 )
         return keys
-
-    def _forward(self, screen: Screen) -> Screen:
-        """Outside a run, the folds must be made to go forward in time here."""
-        cv = self.cv
-        if cv is None:
-            order = np.argsort(as_numbers(screen.frame.get_column(self.time_)), kind="stable")
-            cv = [
-                (np.sort(order[train]), np.sort(order[test]))
-                for train, test in TimeSeriesSplit().split(order)
-            ]
-        context = replace(screen.context, time=self.time_)
-        return Screen(screen.frame, screen.y, cv, context, self.random_state, self.n_jobs)
