@@ -190,6 +190,13 @@ def test_grounded_statistics_point_to_the_planted_columns():
         assert {column["name"] for column in best} == {"größe", "price ($)"}
 
 
+def test_grounded_statistics_count_nan_as_missing():
+    with ModelServer(by_table({"x1": 1.0})) as server:
+        fit(server, np.tile([[np.nan, 1], [5, 2], [6, 3], [6, 4]], (100, 1)), mode="grounded")
+    told = {column["name"]: (column["missing"], column["distinct"]) for column in server.asked[0]["columns"]}
+    assert told == {"x0": (0.25, 2), "x1": (0, 4)}
+
+
 def test_each_hybrid_method_has_its_own_prompt_and_rows_keep_their_labels():
     numbered = X.with_columns(h=pl.int_range(400))
     with ModelServer(good) as server:
@@ -363,7 +370,7 @@ def test_instructions_in_a_name_or_a_cell_stay_data():
     [
         ({"model": None}, "No model is named"),
         ({"model": "my-model"}, "provider/name"),
-        ({"mode": "hybird"}, "text, hybrid"),
+        ({"mode": "hybird"}, "'text' or 'hybrid'"),
         ({"method": "svm"}, "random_forest"),
         ({"weight": 2}, "from 0 to 1"),
         ({"max_calls": -1}, "max_calls"),

@@ -6,14 +6,14 @@ import json
 import math
 import time
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from autofs.plugin import Context, UserError
+from autofs_plugins._limits import COUNT, NOT_NEGATIVE, POSITIVE, UNSET, check_limits, one_of, whole
 from autofs_plugins._llm import cache, transport
 from autofs_plugins._llm.cache import Reply
 from autofs_plugins._llm.ledger import Ledger
@@ -22,6 +22,14 @@ _TRIES = 3
 _FIRST_WAIT = 0.5
 _LONGEST_WAIT = 60.0
 _SHORTEST_CALL = 20.0
+_LIMITS = {
+    "reply_format": one_of("json", "schema", "text"),
+    "temperature": NOT_NEGATIVE,
+    "max_tokens": COUNT,
+    "timeout": POSITIVE,
+    "max_calls": whole(0),
+    "max_cost": NOT_NEGATIVE | UNSET,
+}
 
 
 @dataclass(frozen=True)
@@ -67,6 +75,7 @@ class Settings:
 
     @classmethod
     def of(cls, estimator: Any) -> Settings:
+        check_limits(estimator, _LIMITS)
         return cls(**{field.name: getattr(estimator, field.name) for field in fields(cls)})
 
     def __post_init__(self) -> None:
@@ -81,27 +90,6 @@ class Settings:
                 raise UserError("api_base is no web address. Write it like http://127.0.0.1:8080/v1.")
             if "@" in address.netloc:
                 raise UserError("api_base holds a password. Keys come from the environment alone.")
-        check_choice("reply_format", self.reply_format, ("json", "schema", "text"))
-        check_number("temperature", self.temperature, 0, whole=False)
-        check_number("max_tokens", self.max_tokens, 1)
-        check_number("timeout", self.timeout, 0.001, whole=False)
-        check_number("max_calls", self.max_calls, 0)
-        if self.max_cost is not None:
-            check_number("max_cost", self.max_cost, 0, whole=False)
-
-
-def check_choice(name: str, value: Any, valid: Collection[str]) -> None:
-    if not isinstance(value, str) or value not in valid:
-        raise UserError(f"{name} cannot be {value!r}. Choose from: {', '.join(valid)}.")
-
-
-def check_number(name: str, value: Any, low: float, *, whole: bool = True) -> None:
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Integral if whole else Real)
-        or not low <= float(value) < math.inf
-    ):
-        raise UserError(f"{name} must be a {'whole ' * whole}number from {low}, not {value!r}.")
 
 
 class Client:

@@ -5,7 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from autofs.plugin import Context
+from autofs_plugins._limits import one_of
 
+SCALE = one_of("auto", True, False)
 # Pixels, spectra and log expression levels stay well below this. Counts beside prices go far above it.
 _UNIT_RATIO = 20
 

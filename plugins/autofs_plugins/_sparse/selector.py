@@ -13,11 +13,21 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from autofs.plugin import Context, UserError
-from autofs_plugins._sparse.columns import centre, distinct, rescale, should_standardise
-from autofs_plugins._sparse.limits import Limit, check_limits
+from autofs_plugins._limits import COUNT, POSITIVE, UNSET, Limit, check_limits
+from autofs_plugins._sparse.columns import SCALE, centre, distinct, rescale, should_standardise
 from autofs_plugins._sparse.linalg import Scatter, above_noise
 
 _MOST_COMPONENTS = 30
+_SHARED_LIMITS = {
+    "k": COUNT,
+    "n_components": COUNT | UNSET,
+    "n_neighbors": COUNT,
+    "scale": SCALE,
+    "density": Limit("a number above 0 and at most 1", lambda value: POSITIVE.holds(value) and value <= 1),
+    "penalty": POSITIVE,
+    "tol": POSITIVE,
+    "max_iter": COUNT,
+}
 
 
 @dataclass(frozen=True)
@@ -40,7 +50,7 @@ class RankingSelector(SelectorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Rank the columns of ``X``. Missing values are allowed, and ``y`` is ignored."""
-        check_limits(self, self._limits)
+        check_limits(self, _SHARED_LIMITS | self._limits)
         try:
             x = validate_data(self, X, dtype=np.float64, ensure_all_finite="allow-nan", ensure_min_samples=2)
         except ValueError as error:
@@ -53,12 +63,12 @@ class RankingSelector(SelectorMixin, BaseEstimator):
         # Ties are broken in the last digits, so that any sort of the scores gives the same top k.
         scores[order] -= np.arange(len(order)) * 4 * np.spacing(np.abs(scores).max() or 1.0)
         self.scores_ = scores
-        self.support_ = np.isin(np.arange(len(order)), order[: self.k])
+        self._support = np.isin(np.arange(len(order)), order[: self.k])
         return self
 
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self)
-        return self.support_
+        return self._support
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -12,12 +12,13 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from autofs.plugin import Context, UserError
-from autofs_plugins._sparse.columns import should_standardise
-from autofs_plugins._sparse.limits import COUNT, COUNT_OR_NONE, Limit, check_limits
+from autofs_plugins._limits import COUNT, UNSET, check_limits
+from autofs_plugins._sparse.columns import SCALE, should_standardise
 from autofs_plugins.clustering.kmeans import assign, lloyd, plain_starts
 
 # It learns from a sample of this many rows, so that scoring stays linear in the table's length.
 _MOST_ROWS = 5000
+_LIMITS = {"n_neighbors": COUNT, "n_clusters": COUNT | UNSET, "restarts": COUNT, "scale": SCALE}
 
 
 class Clustering(BaseEstimator):
@@ -52,8 +53,6 @@ class Clustering(BaseEstimator):
     (4, 3)
     """
 
-    _limits: ClassVar[dict[str, Limit]] = {"n_clusters": COUNT_OR_NONE, "restarts": COUNT}
-
     def __init__(
         self,
         *,
@@ -72,7 +71,7 @@ class Clustering(BaseEstimator):
         self.context = context
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        check_limits(self, self._limits)
+        check_limits(self, _LIMITS)
         x = validate_data(self, X, dtype=np.float64)
         # Neighbours must be found by one rule for every subset, or their errors would not compare.
         scale = True if self.scale == "auto" and y is not None else self.scale

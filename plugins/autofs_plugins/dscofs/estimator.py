@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from autofs.plugin import Context
-from autofs_plugins._sparse.limits import Limit, one_of
+from autofs_plugins._limits import Limit, one_of
 from autofs_plugins._sparse.linalg import Scatter, polar, support_first
 from autofs_plugins._sparse.selector import Problem, StructureSelector
 from autofs_plugins.dscofs.solver import solve
@@ -51,6 +51,8 @@ class DSCOFS(StructureSelector):
         The orthonormal W.
     objective_ : array
         The objective after each round at the final row limit. It never rises.
+    n_iter_ : int
+        The length of ``objective_``.
     scaled_ : bool
         Whether the columns were standardised.
 
@@ -105,9 +107,6 @@ class DSCOFS(StructureSelector):
             max_iter=self.max_iter,
             deadline=problem.deadline,
         )
-        self.loadings_, self.objective_, self.n_iter_ = (
-            self._in_all_columns(end.w),
-            np.array(history),
-            len(history),
-        )
+        self.loadings_ = self._in_all_columns(end.w)
+        self.objective_, self.n_iter_ = np.array(history), len(history)
         return support_first(end.w, end.y)

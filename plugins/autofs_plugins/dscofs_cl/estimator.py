@@ -7,9 +7,9 @@ from typing import ClassVar
 import numpy as np
 
 from autofs.plugin import Context, UserError
+from autofs_plugins._limits import POSITIVE, Limit, one_of
 from autofs_plugins._sparse.columns import sample_rows
 from autofs_plugins._sparse.graph import GRAPH_ROWS
-from autofs_plugins._sparse.limits import POSITIVE, Limit, one_of
 from autofs_plugins._sparse.linalg import Scatter, support_first
 from autofs_plugins._sparse.selector import Problem, StructureSelector
 from autofs_plugins.dscofs_cl.factored import solve_factored
@@ -61,6 +61,8 @@ class DSCOFSCL(StructureSelector):
         The orthonormal W.
     objective_ : array
         Each batch's loss. With ``"pam"``, the objective at the final row limit, which never rises.
+    n_iter_ : int
+        The length of ``objective_``.
     scaled_ : bool
         Whether the columns were standardised.
 

@@ -12,9 +12,9 @@ _WEAK = 0.4
 def align(x: np.ndarray, target: np.ndarray, k: int, deadline: float) -> tuple[np.ndarray, list[float]]:
     """Add, ``k`` times, the column that maximises Σⱼ‖Fᵀxⱼ‖² / √(Σᵢⱼ(xᵢ·xⱼ)²) over the chosen set.
 
-    Returns all columns in order, those left over by their last gain, and the alignment after each choice.
-    Columns that F explains far less well than the best one wait until the others are taken.
-    Dividing by ‖FᵀF‖ puts it between 0 and 1.
+    Returns all columns in order, those left over by their last gain, and the alignment after each choice,
+    which dividing by ‖FᵀF‖ puts between 0 and 1. Columns that F explains far less well than the best one wait
+    until the others are taken.
     """
     relevance = np.asarray(np.sum((x.T @ target) ** 2, axis=1, dtype=np.float64))
     relevance /= np.linalg.norm(target.T @ target) or 1

@@ -9,6 +9,7 @@ from scipy import sparse
 from scipy.special import expit, softmax
 
 from autofs.plugin import Context
+from autofs_plugins._limits import POSITIVE, check_limits
 
 _MOST_LEVELS = 200
 _STATE = ("levels_", "centre_", "scale_", "coef_", "intercept_", "classes_")
@@ -36,6 +37,7 @@ class Linear:
     def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
         from sklearn.linear_model import LogisticRegression, Ridge
 
+        check_limits(self, {"C": POSITIVE})
         assert self.context is not None
         categorical = np.array([kind in ("category", "text") for kind in self.context.kinds.values()])
         # Codes are ranks by frequency, so the lowest ones are the commonest levels.

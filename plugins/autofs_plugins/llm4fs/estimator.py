@@ -4,26 +4,34 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from numbers import Real
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
-from autofs.plugin import Context, UserError
+from autofs.plugin import Context
 from autofs_plugins import supervised
+from autofs_plugins._limits import COUNT, SHARE, check_limits, one_of, whole
 from autofs_plugins._llm.briefing import describe_columns, describe_task, with_words
-from autofs_plugins._llm.client import Client, Settings, check_choice, check_number
+from autofs_plugins._llm.client import Client, Settings
 from autofs_plugins.llm4fs import evidence, fusion
 from autofs_plugins.llm4fs.interview import Interview
 from autofs_plugins.llm4fs.prompts import METHODS, Material
 from autofs_plugins.supervised.ranker import Ranker, count_classes
 from autofs_plugins.supervised.sample import draw
 
-_MODES = ("text", "hybrid", "grounded", "fused")
 _PARTNERS = {spec.name: spec for spec in supervised.selector()}
 _ROWS_FOR_THE_WEIGHT = 6_000
+_LIMITS = {
+    "mode": one_of("text", "hybrid", "grounded", "fused"),
+    "method": one_of(*METHODS),
+    "rows": COUNT,
+    "partner": one_of(*_PARTNERS),
+    "weight": SHARE | one_of("auto"),
+    "batch_size": whole(3),
+    "context_tokens": COUNT,
+}
 
 
 class LLM4FS(Ranker):
@@ -43,9 +51,11 @@ class LLM4FS(Ranker):
         ``text`` sends names and descriptions. ``hybrid`` adds ``rows`` rows, and asks the model to apply
         ``method``. ``grounded`` adds statistics. ``fused`` blends the ``text`` ranking with ``partner``'s.
     method : {"random_forest", "forward", "backward", "rfe", "mrmr", "mutual_info"}
+        The method that ``hybrid`` asks the model to apply.
     rows : int
-    partner : str
-        A selector of ``autofs_plugins.supervised``.
+        How many training rows ``hybrid`` sends.
+    partner : {"tree_importance", "lasso", "mrmr", "mutual_info", "forward", "backward", "rfe"}
+        The data-driven selector in ``fused``.
     weight : float or "auto"
         The model's share in ``fused``. ``"auto"`` gives it a share only if that helps on inner folds.
     description, descriptions : str, dict
@@ -80,6 +90,7 @@ class LLM4FS(Ranker):
     Examples
     --------
     >>> import tempfile
+    >>> from autofs.plugin import UserError
     >>> X = pl.DataFrame({"age": [30, 60, 45], "shoe_size": [41, 38, 44]})
     >>> with tempfile.TemporaryDirectory() as folder:  # doctest: +ELLIPSIS
     ...     try:
@@ -143,7 +154,7 @@ class LLM4FS(Ranker):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Ask the model. Raises ``UserError`` if it gives no usable ranking."""
         settings = Settings.of(self)
-        self._check_parameters()
+        check_limits(self, _LIMITS)
         target = getattr(y, "name", None)
         frame, y, context = self._read(X, y)
         context = with_words(context, frame, self.description, self.descriptions)
@@ -160,16 +171,6 @@ class LLM4FS(Ranker):
         self.reasons_ = interview.reasons
         self.usage_ = dict(client.usage)
         return self
-
-    def _check_parameters(self) -> None:
-        check_choice("mode", self.mode, _MODES)
-        check_choice("method", self.method, METHODS)
-        check_choice("partner", self.partner, _PARTNERS)
-        check_number("rows", self.rows, 1)
-        check_number("batch_size", self.batch_size, 3)
-        check_number("context_tokens", self.context_tokens, 1)
-        if self.weight != "auto" and not (isinstance(self.weight, Real) and 0 <= float(self.weight) <= 1):
-            raise UserError(f"weight must be 'auto' or a number from 0 to 1, not {self.weight!r}.")
 
     def _material(self, frame: pl.DataFrame, y: np.ndarray, context: Context) -> Material:
         classes = count_classes(y, context)

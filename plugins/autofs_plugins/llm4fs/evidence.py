@@ -53,9 +53,10 @@ def statistics(frame: pl.DataFrame, y: np.ndarray, classes: int, seed: int) -> d
     target = rankdata(sample.y)
     figures = {}
     for place, column in enumerate(frame):
+        given = column.drop_nulls().drop_nans()
         figures[column.name] = {
-            "missing": round(column.null_count() / len(column), 3),
-            "distinct": column.drop_nulls().n_unique(),
+            "missing": round(1 - len(given) / len(column), 3),
+            "distinct": given.n_unique(),
             "mutual_information": round(float(information[place]), 4),
             "forest_importance": round(float(forest.feature_importances_[place]), 4),
         }

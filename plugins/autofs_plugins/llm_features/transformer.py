@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from autofs.plugin import Context, Expression, FormulaTransformer, Screen
+from autofs_plugins._limits import COUNT, check_limits
 from autofs_plugins._llm.briefing import describe_columns, describe_task, with_words
-from autofs_plugins._llm.client import Client, Settings, check_number
+from autofs_plugins._llm.client import Client, Settings
 from autofs_plugins._llm.replies import CutOff, records
 from autofs_plugins.llm_features.prompts import make_prompt
 from autofs_plugins.llm_features.proposals import Proposal, examine
@@ -96,8 +97,7 @@ class LLMFeatures(FormulaTransformer):
 
     def choose(self, screen: Screen) -> dict[str, Expression]:
         settings = Settings.of(self)
-        for name in ("max_features", "proposals", "rounds"):
-            check_number(name, getattr(self, name), 1)
+        check_limits(self, {"max_features": COUNT, "proposals": COUNT, "rounds": COUNT})
         context = with_words(screen.context, screen.frame, self.description, self.descriptions)
         client, task = Client(settings, context), describe_task(context)
         described = describe_columns(screen.frame, context)

@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from autofs.plugin import Context
-from autofs_plugins._sparse.limits import COUNT, POSITIVE, WHOLE, Limit, one_of
+from autofs_plugins._limits import COUNT, POSITIVE, Limit, one_of, whole
 from autofs_plugins._sparse.linalg import Scatter, row_norms
 from autofs_plugins._sparse.selector import Problem, StructureSelector
 from autofs_plugins.spca_net.network import loss_weights, train
@@ -70,7 +70,7 @@ class SPCANet(StructureSelector):
         ),
         "stages": COUNT,
         "shared": one_of(True, False),
-        "steps": WHOLE,
+        "steps": whole(0),
     }
 
     def __init__(

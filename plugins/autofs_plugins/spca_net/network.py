@@ -79,9 +79,8 @@ def unroll(covariance: Covariance, start: torch.Tensor, parameters: torch.Tensor
 def loss_weights(shape: tuple[int, ...], penalty: float, l1_ratio: float) -> tuple[float, float]:
     """The loss's λ and μ, scaled so that both norms of a dense W count alike at any size."""
     columns, width = shape
-    return 2 * penalty * (1 - l1_ratio) * math.sqrt(width / columns), 2 * penalty * l1_ratio / math.sqrt(
-        columns
-    )
+    on_rows = 2 * penalty * (1 - l1_ratio) * math.sqrt(width / columns)
+    return on_rows, 2 * penalty * l1_ratio / math.sqrt(columns)
 
 
 def loss(covariance: Covariance, w: torch.Tensor, weights: tuple[float, float]) -> torch.Tensor:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,6 +13,7 @@ from sklearn.utils import Tags, check_array, check_random_state, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from autofs.plugin import Context, UserError
+from autofs_plugins._limits import COUNT, UNSET, check_limits
 from autofs_plugins.supervised.sample import Folds, Sample, draw
 
 # Alone, with no context to name the task, whole numbers with more values than this are a quantity.
@@ -32,8 +32,7 @@ class Ranker(SelectorMixin, BaseEstimator):
     def _read(self, X: Any, y: Any) -> tuple[pl.DataFrame, np.ndarray, Context]:
         """Check the input, and give it the form in which the core passes it."""
         name = type(self).__name__
-        if self.k is not None and (not isinstance(self.k, Integral) or self.k < 1):
-            raise UserError(f"k is how many columns to keep: give a whole number from 1, not {self.k!r}.")
+        check_limits(self, {"k": COUNT | UNSET})
         if y is None:
             raise UserError(f"{name} requires y to be passed, but the target y is None. Name a target.")
         frame = _as_frame(X)
