@@ -14,7 +14,7 @@ from autofs_plugins.switchtab.inputs import as_frame
 
 def swap_ratios(model: SwitchTab, rows: Any) -> dict[str, float]:
     """How many times the reconstruction error grows when a row is given another row's part."""
-    ops, coding, w = network.NUMPY, model._coding, network.members_of(model._autoencoder, [0])
+    ops, coding, w = network.NUMPY, model._model.coding, network.members_of(model._model.autoencoder, [0])
     cells = coding.encode(as_frame(rows))
     given = network.network_input(cells, coding)
     z = network.encode(ops, w, Cells(given.numbers[None], given.codes[None]))

@@ -187,6 +187,15 @@ def test_a_missing_or_retyped_column_is_named(fitted):
         model.transform(frame.with_columns(pl.lit("many").alias("price ($)")))
 
 
+def test_a_refit_that_fails_leaves_the_earlier_fit_whole():
+    X, y = product(40)
+    model = quick().fit(X, y)
+    before = model.transform(X)
+    with pytest.raises(UserError, match="2 folds"):
+        model.set_params(cv=1).fit(X * 9, y)
+    np.testing.assert_array_equal(model.transform(X), before)
+
+
 def test_the_state_is_plain_and_loads_without_torch(fitted, tmp_path):
     model, frame = fitted
     state = model.get_state()
@@ -346,7 +355,8 @@ def test_arrays_beyond_the_table_grow_by_a_few_bytes_a_row(monkeypatch):
     ("changes", "message"),
     [
         ({"outputs": "salint"}, "outputs"),
-        ({"encoder": "cnn"}, "mlp or transformer"),
+        ({"encoder": "cnn"}, "'mlp' or 'transformer'"),
+        ({"switching": "no"}, "switching"),
         ({"salient_dim": 0}, "salient_dim"),
         ({"corruption": 1.5}, "corruption"),
         ({"learning_rate": "fast"}, "learning_rate"),

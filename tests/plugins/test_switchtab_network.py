@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from autofs_plugins.switchtab import SwitchTab, batches, columns, network, training, waves
 from autofs_plugins.switchtab.columns import Cells
+from benchmarks.switchtab.decoupling import swap_ratios
 
 
 def parts(encoder="mlp"):
@@ -48,19 +49,11 @@ def test_switching_is_what_moves_a_rows_identity_into_its_salient_part():
 
     def growth(switching):
         model = SwitchTab(width=32, switching=switching, max_epochs=25, random_state=0).fit(X)
-        ops, w = network.NUMPY, network.members_of(model._autoencoder, [0])
-        cells = model._coding.encode(pl.DataFrame(X, schema=model._columns))
-        z = network.encode(ops, w, Cells(cells.numbers[None], cells.codes[None]))
-        m, s = network.project(ops, w, z, "mutual"), network.project(ops, w, z, "salient")
-        own, other_salient, other_mutual = (
-            np.mean((network.decode(ops, w, *pair) - network.clean_rows(cells, model._coding)) ** 2)
-            for pair in [(m, s), (m, s[..., ::-1]), (m[..., ::-1], s)]
-        )
-        return other_salient / own, other_mutual / own
+        return swap_ratios(model, X)
 
-    salient, mutual = growth(True)
-    assert salient >= 3 and mutual <= 1.5
-    assert growth(False)[1] > 1.5
+    switched = growth(True)
+    assert switched["other_salient"] >= 3 and switched["other_mutual"] <= 1.5
+    assert growth(False)["other_mutual"] > 1.5
 
 
 def test_corruption_draws_its_share_of_cells_from_their_own_column():

@@ -43,6 +43,22 @@ def as_frame(X: Any) -> pl.DataFrame:
     return X
 
 
+def aligned(X: Any, columns: list[str], named: bool) -> pl.DataFrame:
+    """The training ``columns`` of ``X``: by name where both tables have names, else by position."""
+    frame = as_frame(X)
+    if named and hasattr(X, "columns"):
+        present = set(frame.columns)
+        if missing := [name for name in columns if name not in present]:
+            raise UserError(f"The column {missing[0]!r} was there in training and is missing now. Add it.")
+        return pl.DataFrame([frame[name] for name in columns])
+    if frame.width != len(columns):
+        raise UserError(
+            f"X has {frame.width} features, but SwitchTab is expecting {len(columns)} "
+            "features as input. Give the columns that it was trained on."
+        )
+    return pl.DataFrame(dict(zip(columns, frame, strict=True)))
+
+
 def _series(column: pd.Series) -> pl.Series:
     if column.dtype.kind == "c":
         raise UserError("Complex data not supported. Give the real and imaginary parts as two columns.")
@@ -73,9 +89,8 @@ def as_labels(y: Any, rows: int, context: Context | None) -> tuple[Labels | None
             f"The weights do not fit the table. Give one finite weight for each of the {rows} rows."
         )
     if context and context.classes:
-        return Labels(column.to_numpy(float, na_value=np.nan), len(context.classes), weights), [
-            *context.classes
-        ]
+        names = list(context.classes)
+        return Labels(column.to_numpy(float, na_value=np.nan), len(names), weights), names
     if context.task == "regression" if context else _is_quantity(column):
         if column.dtype.kind not in "biuf":
             raise UserError("The target of a regression must hold numbers. Convert it, or change the task.")
