@@ -20,6 +20,7 @@ from autofs.recipe.loading import load_recipe, make_recipe
 from autofs.recipe.schema import Recipe
 from autofs.search.comparison import compare
 from autofs.search.comparison_files import SUMMARY, identify, write_comparison
+from benchmarks.markdown import table
 from tests.model_server import ModelServer, names_in, scored
 
 ROOT = Path(__file__).parents[2]
@@ -56,12 +57,12 @@ def recipe_of(part: str, shared: Path, rows: int | None, stack: ExitStack) -> Re
 
 def report(results: dict[str, dict[str, Any]]) -> None:
     found = {part: {one["name"]: one for one in result["selectors"]} for part, result in results.items()}
-    print(f"Mean AUROC over the sizes\n\n| selector | {' | '.join(found)} |\n{'| --- ' * (len(found) + 1)}|")
-    for name in dict.fromkeys(name for selectors in found.values() for name in selectors):
-        cells = [f"{one[name]['score']['mean']:.3f}" if name in one else "" for one in found.values()]
-        print(f"| {name} | {' | '.join(cells)} |")
-    cells = [f"{result['all_columns']['mean']:.3f}" for result in results.values()]
-    print(f"| all columns | {' | '.join(cells)} |\n")
+    rows = [
+        [name, *(f"{one[name]['score']['mean']:.3f}" if name in one else "" for one in found.values())]
+        for name in dict.fromkeys(name for selectors in found.values() for name in selectors)
+    ]
+    rows.append(["all columns", *(f"{result['all_columns']['mean']:.3f}" for result in results.values())])
+    print(table(["mean AUROC over the sizes", *found], rows), end="\n\n")
     for part, selectors in found.items():
         curves = {
             name: np.array([point["mean"] for point in one["curve"]]) for name, one in selectors.items()

@@ -1,10 +1,12 @@
-"""What is measured, and the Markdown tables of docs/switchtab.md. A row appears once it has been measured."""
+"""What is measured, and its figures as Markdown tables. A row appears once it has been measured."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from statistics import mean
 from typing import Any
+
+from benchmarks.markdown import table
 
 JUDGED = ("kin8nm", "california", "telco")
 PLUG_IN = ("bank", "telco", "arrhythmia", "arcene", "shoppers")
@@ -19,10 +21,6 @@ TIMED = ("head", "self-supervised")
 MEMORY_ROWS = (150_000, 1_500_000)
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
-
-
 def render(results: dict[str, dict[str, Any]]) -> str:
     def rows(part: str, names: Iterable[Any], *cells: str) -> list[list[str]]:
         found = [(name, results.get(f"{part}-{name}")) for name in names]
@@ -31,6 +29,9 @@ def render(results: dict[str, dict[str, Any]]) -> str:
     def averaged(name: str, keys: Iterable[str], form: str) -> list[str]:
         return [format(mean(results[f"plug-in-{name}-{seed}"][key] for seed in SEEDS), form) for key in keys]
 
+    def plugged(name: str, model: str) -> str:
+        return " / ".join(averaged(name, (f"{model}/{columns}" for columns in COLUMNS), ".3f"))
+
     def own(encoder: str, switching: bool) -> list[str]:
         found = (results.get(f"own-{name}-{encoder}-{switching}") for name in PUBLISHED)
         scores = [f"{result['score']:.3f}" if result else "" for result in found]
@@ -38,23 +39,19 @@ def render(results: dict[str, dict[str, Any]]) -> str:
 
     complete = [name for name in PLUG_IN if all(f"plug-in-{name}-{seed}" in results for seed in SEEDS)]
     tables = [
-        _table(
+        table(
             ["table", "gain", "verdict", "seconds"],
             rows("judged", JUDGED, "{gain:+.1%}", "{verdict}", "{seconds:.0f}"),
         ),
-        _table(
-            ["table", "model", "raw", "salient", "raw + salient", "raw + salient, no switching"],
-            (
-                [name, model, *averaged(name, (f"{model}/{columns}" for columns in COLUMNS), ".3f")]
-                for name in complete
-                for model in MODELS
-            ),
+        table(
+            ["raw / salient / both / both, no switching", *MODELS],
+            ([name, *(plugged(name, model) for model in MODELS)] for name in complete),
         ),
-        _table(
+        table(
             ["network", "adult, accuracy", "california, RMSE"],
             [["the paper", *map(str, PUBLISHED.values())], *(own(*network) for network in NETWORKS)],
         ),
-        _table(
+        table(
             [
                 "table",
                 "another's salient",
@@ -64,15 +61,15 @@ def render(results: dict[str, dict[str, Any]]) -> str:
             ],
             ([name, *averaged(name, SWAPS, ".2f")] for name in complete),
         ),
-        _table(
+        table(
             ["table", "correlation", "standard error"],
             rows("shuffled", SHUFFLED, "{correlation:+.3f}", "{standard_error:.3f}"),
         ),
-        _table(
+        table(
             ["training", "rows a second", "plain loop", "ratio"],
             rows("speed", TIMED, "{ours:,.0f}", "{plain:,.0f}", "{ratio:.1f}"),
         ),
-        _table(
+        table(
             ["rows", "table, MB", "peak beyond it, MB"],
             rows("memory", MEMORY_ROWS, "{table_mb:.0f}", "{extra_mb:.0f}"),
         ),

@@ -5,11 +5,12 @@ from __future__ import annotations
 import json
 import re
 from argparse import Namespace
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from statistics import fmean
 
 from matplotlib.figure import Figure
 
+from benchmarks.markdown import table
 from benchmarks.unsupervised import published, ranks
 from benchmarks.unsupervised.methods import MAIN_METHODS, METHODS
 from benchmarks.unsupervised.protocol import STAGES, Result
@@ -22,15 +23,16 @@ def head(results: Results) -> list[str]:
     return ["", *results, "mean of five"]
 
 
-def table(titles: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in [titles, ["---"] * len(titles), *rows])
+def cells(found: list[Result | None]) -> list[str]:
+    """ACC / NMI for each set, and then their mean over the first five. What is not known stays empty."""
+    five = [r for r in found[: len(FIVE)] if r]
+    whole = len(five) == len(found[: len(FIVE)])
+    mean = Result(fmean(r.acc for r in five), fmean(r.nmi for r in five)) if whole else None
+    return [f"{r.acc:.1f} / {r.nmi:.1f}" if r else "" for r in [*found, mean]]
 
 
 def both(results: Results, title: str, key: str) -> list[str]:
-    """A row of ACC / NMI, ending in the mean over the first five sets."""
-    found = [results[name][key] for name in results]
-    found.append(Result(fmean(r.acc for r in found[: len(FIVE)]), fmean(r.nmi for r in found[: len(FIVE)])))
-    return [title, *(f"{r.acc:.1f} / {r.nmi:.1f}" for r in found)]
+    return [title, *cells([found.get(key) for found in results.values()])]
 
 
 def floors_and(methods: Iterable[str]) -> list[tuple[str, str]]:
@@ -41,41 +43,17 @@ def blind() -> list[tuple[str, str]]:
     return [(f"{METHODS[name].title}, classes not given", f"blind {name}") for name in MAIN_METHODS]
 
 
-def tuned(results: Results, metric: str) -> str:
-    """Ours with the published figure in brackets, then the methods that are only quoted."""
-    quoted = dict(getattr(published, metric.upper()))
-    keys = {"All columns": "all columns"} | {
-        method.title: f"tuned {name}" for name, method in METHODS.items()
-    }
+def tuned(results: Results) -> str:
+    """Ours with the published figures in brackets, then the methods that are only quoted."""
+    keys = {"All columns": "all columns"} | {m.title: f"tuned {name}" for name, m in METHODS.items()}
     rows = []
-    for title in keys | quoted:
-        ours = [getattr(results[name][keys[title]], metric) if title in keys else None for name in results]
-        theirs = [quoted[title][SEVEN.index(name)] if title in quoted else None for name in results]
-        for figures in (ours, theirs):
-            figures.append(None if None in figures[: len(FIVE)] else fmean(figures[: len(FIVE)]))
-        cells = [
-            " ".join(
-                form.format(value) for form, value in (("{:.1f}", a), ("({:.1f})", b)) if value is not None
-            )
-            for a, b in zip(ours, theirs, strict=True)
-        ]
-        rows.append([title if title in keys else f"{title}, as published", *cells])
+    for title in keys | published.ACC:
+        pairs = zip(SEVEN, published.ACC.get(title, ()), published.NMI.get(title, ()), strict=False)
+        quoted = {name: Result(acc, nmi) for name, acc, nmi in pairs if acc and nmi}
+        ours = both(results, title, keys.get(title, ""))[1:]
+        theirs = [cell and f"({cell})" for cell in cells([quoted.get(name) for name in results])]
+        rows.append([title, *(f"{a} {b}".strip() for a, b in zip(ours, theirs, strict=True))])
     return table(head(results), rows)
-
-
-def gaps(results: Results) -> str:
-    rows = []
-    for name, method in METHODS.items():
-        if method.title in published.ACC:
-            pairs = zip(SEVEN, published.ACC[method.title], strict=True)
-            gap = {
-                data: results[data][f"tuned {name}"].acc - theirs
-                for data, theirs in pairs
-                if theirs and data in results
-            }
-            sides = [[f"{data} {by:+.1f}" for data, by in gap.items() if sign * by > 2] for sign in (-1, 1)]
-            rows.append([method.title, *(", ".join(side) or "none" for side in sides)])
-    return table(["", "over 2 points below", "over 2 points above"], rows)
 
 
 def ablations(results: Results) -> str:
@@ -91,10 +69,7 @@ def ablations(results: Results) -> str:
     rows += [both(results, "SPCA-Net, no training", "no network")]
     rows += [both(results, "SPCA-Net, shared parameters", "shared")]
     rows += [both(results, f"SPCA-Net, `stages={count}`", f"stages {count}") for count in STAGES]
-    dense = [results[name].get("pam") for name in results]
-    rows.append(
-        ['DSCOFS-CL, `solver="pam"`', *(f"{r.acc:.1f} / {r.nmi:.1f}" if r else "" for r in dense), ""]
-    )
+    rows += [both(results, 'DSCOFS-CL, `solver="pam"`', "pam")]
     return table(head(results), rows)
 
 
@@ -130,9 +105,7 @@ def run(args: Namespace) -> None:
         )
         if others
         else "Not measured yet.",
-        "tuned-acc": tuned(results, "acc"),
-        "tuned-nmi": tuned(results, "nmi"),
-        "gaps": gaps(results),
+        "tuned": tuned(results),
         "ablations": ablations(results),
         "speed": table(
             ["", *speed["dscofs"]],

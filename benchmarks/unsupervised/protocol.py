@@ -11,7 +11,7 @@ from benchmarks.unsupervised.ledger import Ledger
 from benchmarks.unsupervised.methods import MAIN_METHODS, METHODS
 
 SIZES = range(10, 101, 10)
-STAGES = (1, 3, 5, 8)
+STAGES = (1, 3, 8)
 _PROBES = (40, 100)
 _SCREEN_RUNS = 12
 _DRAWS = 5
