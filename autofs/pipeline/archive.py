@@ -25,12 +25,15 @@ _MANIFEST, _SUMS = "pipeline.json", "SHA256SUMS"
 _ZIP = b"PK\x03\x04"
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _LONG_TEXT = 10_000
+# A column's type is saved under these names, and never as polars prints it, which may change.
 _DTYPES = {
-    str(dtype): dtype
-    for dtype in (
-        *(pl.String(), pl.Boolean(), pl.Datetime("us"), pl.Date(), pl.Float64(), pl.Float32()),
-        *(pl.Int64(), pl.Int32(), pl.Int16(), pl.Int8(), pl.UInt64(), pl.UInt32(), pl.UInt16(), pl.UInt8()),
-    )
+    "String": pl.String(),
+    "Boolean": pl.Boolean(),
+    "Datetime": pl.Datetime("us"),
+    "Date": pl.Date(),
+    "Float64": pl.Float64(),
+    "Float32": pl.Float32(),
+    **{name: getattr(pl, name)() for bits in (8, 16, 32, 64) for name in (f"Int{bits}", f"UInt{bits}")},
 }
 
 
@@ -79,7 +82,7 @@ def unpack(content: bytes, source: str) -> Any:
                 f"{source} has format {manifest['format']}, from a newer autofs; this one reads up to "
                 f"{FORMAT}. Upgrade autofs."
             )
-        if members.pop(_SUMS) != _sums(members) or manifest["format"] != FORMAT:
+        if members.pop(_SUMS) != _sums(members):
             raise UserError(
                 f"{source} was altered after it was saved: its checksums differ. Get a fresh copy."
             )
@@ -138,14 +141,15 @@ def _flatten(value: Any, members: dict[str, bytes]) -> Any:
 
 
 def _column_state(column: pl.Series) -> list[Any]:
-    if str(column.dtype) not in _DTYPES:
+    dtype = next((name for name, known in _DTYPES.items() if column.dtype == known), None)
+    if dtype is None:
         raise TypeError(f"a column of type {column.dtype} cannot be saved")
     # Most methods of a series would read a name such as ^a$ as a pattern.
     name, column = column.name, column.alias("values")
     if column.dtype == pl.String:
-        return [name, "String", json.dumps(column.to_list()), None]
+        return [name, dtype, json.dumps(column.to_list()), None]
     nulls = column.is_null().arg_true().to_numpy() if column.has_nulls() else None
-    return [name, str(column.dtype), column.to_physical().fill_null(strategy="zero").to_numpy(), nulls]
+    return [name, dtype, column.to_physical().fill_null(strategy="zero").to_numpy(), nulls]
 
 
 def _column(name: str, dtype: str, values: Any, nulls: np.ndarray | None) -> pl.Series:

@@ -161,10 +161,6 @@ class Parts:
             raise ValueError("a column that is no category has labels")
         if self.model is not None:
             self.model.encoder.check({name: kinds[name] for name in self.outputs})
-            if {name for name in self.outputs if kinds[name] in self.model.spec.kinds} - {
-                *self.model.encoder.kinds
-            }:
-                raise ValueError("the model does not take the features")
         if self.target is not None and not _is_sound(self.target):
             raise ValueError("the target's labels do not fit its task")
 

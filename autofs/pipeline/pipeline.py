@@ -15,11 +15,10 @@ from autofs.pipeline import archive
 from autofs.pipeline.containers import is_positional, is_row, like
 from autofs.pipeline.drift import MIN_ROWS, Drift
 from autofs.pipeline.parts import Parts, Warn, log_notice
+from autofs.run_folder import PIPELINE as FILE_NAME
 from autofs.table.frames import to_frame
 
 __all__ = ["FILE_NAME", "Parts", "Pipeline", "Warn", "load", "load_parts", "log_notice"]
-
-FILE_NAME = "pipeline.autofs"
 
 
 class Pipeline:

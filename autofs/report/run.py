@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import polars as pl
+from jinja2 import UndefinedError
+from polars.exceptions import PolarsError
 
 from autofs.errors import UserError
 from autofs.files import replacing
@@ -15,39 +16,36 @@ from autofs.report import outcome, plots, trials
 from autofs.report.charts import Scale
 from autofs.report.figures import signed, usage_lines
 from autofs.report.rendering import render
+from autofs.run_folder import FEATURES, LEADERBOARD, RECIPE, REPORT, SUMMARY, read_identity
 
-_SUMMARY, _LEADERBOARD, _FEATURES, _RECIPE = _SOURCES = (
-    "summary.json",
-    "leaderboard.csv",
-    "features.parquet",
-    "recipe.yaml",
-)
 # The plots read at most this many cells, so a long table gets fewer of them.
 _MOST_CELLS, _MOST_PLOTS, _LEAST_PLOTS = 12_000_000, 60, 12
+_DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError, UndefinedError, PolarsError)
 
 
 def write_report(folder: Path) -> Path:
     """Write ``report.html`` from the files in a run's folder, and return its path."""
-    for name in _SOURCES:
+    read_identity(folder)
+    for name in (SUMMARY, LEADERBOARD, FEATURES, RECIPE):
         if not (folder / name).is_file():
             raise UserError(
                 f"There is no {name} in {folder}. Name the folder of a finished autofs fit or autofs run."
             )
     try:
         page = _page(folder)
-    except (OSError, ValueError, KeyError, TypeError, pl.exceptions.PolarsError) as error:
+    except _DAMAGE as error:
         raise UserError(
             f"The files in {folder} are damaged or were edited ({type(error).__name__}: {str(error)[:200]}). "
             "Get a fresh copy, or fit again."
         ) from error
-    with replacing(folder / "report.html") as (draft,):
+    with replacing(folder / REPORT) as (draft,):
         draft.write_text(page, encoding="utf-8")
-    return folder / "report.html"
+    return folder / REPORT
 
 
 def _page(folder: Path) -> str:
-    summary = json.loads((folder / _SUMMARY).read_bytes())
-    features, board = outcome.read_features(summary["features"]), trials.read_trials(folder / _LEADERBOARD)
+    summary = json.loads((folder / SUMMARY).read_bytes())
+    features, board = outcome.read_features(summary["features"]), trials.read_trials(folder / LEADERBOARD)
     target = summary["target"]
     names = [*_worth_plotting(features, summary["rows"]), *([] if target is None else [target])]
     gain = Scale.around([0, *summary["holdout"]["interval"]], margin=0.25)
@@ -63,14 +61,14 @@ def _page(folder: Path) -> str:
         gain_ticks=gain.ticks(lambda share: signed(share, 0 if gain.high - gain.low > 0.06 else 2), 6),
         features=features,
         dropped=outcome.read_features(summary["dropped"]),
-        plots=plots.draw(plots.read_sample(folder / _FEATURES, names), target, summary["classes"]),
+        plots=plots.draw(plots.read_sample(folder / FEATURES, names), target, summary["classes"]),
         trials=board,
         progress=trials.gain_over_time(board),
         plugins=trials.plugin_effects(board),
         parameters=trials.parameter_effects(board),
         spell=trials.spell,
         usage=usage_lines(summary["usage"]),
-        recipe=(folder / _RECIPE).read_text(encoding="utf-8"),
+        recipe=(folder / RECIPE).read_text(encoding="utf-8"),
         split=_split(summary),
     )
 

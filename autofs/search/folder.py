@@ -14,14 +14,23 @@ from filelock import FileLock, Timeout
 
 from autofs.errors import UserError
 from autofs.files import replacing
-from autofs.pipeline.pipeline import FILE_NAME
 from autofs.recipe.loading import to_yaml
 from autofs.recipe.schema import Recipe
+from autofs.run_folder import (
+    FEATURES,
+    FORMAT,
+    IDENTITY,
+    JOURNAL,
+    LEADERBOARD,
+    PIPELINE,
+    RECIPE,
+    REPORT,
+    SUMMARY,
+    read_identity,
+)
 from autofs.search.problem import Sizes
 
-FORMAT = 1
-JOURNAL, IDENTITY, SUMMARY = "journal.log", "run.json", "summary.json"
-RESULTS = (FILE_NAME, "features.parquet", "leaderboard.csv", SUMMARY)
+RESULTS = (PIPELINE, FEATURES, LEADERBOARD, SUMMARY)
 # How long and where a search runs may change from one command to the next. What it searches may not.
 _LIMITS = ("budget", "trials", "patience")
 _FREE = {"search": {*_LIMITS, "jobs", "cluster", "memory", "timeout"}, "compare": True}
@@ -81,9 +90,7 @@ class Folder:
         else:
             self.journal.unlink(missing_ok=True)
         self._saved = {"format": FORMAT, "recipe": self._fields, "sizes": asdict(sizes)}
-        self.write(
-            {IDENTITY: json.dumps(self._saved).encode(), "recipe.yaml": to_yaml(self._recipe).encode()}
-        )
+        self.write({IDENTITY: json.dumps(self._saved).encode(), RECIPE: to_yaml(self._recipe).encode()})
         return sizes
 
     def mark_finished(self) -> None:
@@ -98,26 +105,20 @@ class Folder:
         return self.journal.exists() and self.journal.read_bytes().count(b"\n") > 1
 
     def _check(self) -> None:
-        elsewhere = "Choose another --out, or delete that folder first."
-        if not (self.path / IDENTITY).is_file():
-            for name in (*RESULTS, JOURNAL, "recipe.yaml", "report.html"):
+        if (saved := read_identity(self.path)) is None:
+            for name in (*RESULTS, JOURNAL, RECIPE, REPORT):
                 if (self.path / name).exists():
                     raise UserError(
                         f"{self.path} is not a run's folder, and its {name} would be overwritten. Choose another --out."
                     )
             return
-        try:
-            self._saved = json.loads((self.path / IDENTITY).read_bytes())
-            newer, before = self._saved["format"] > FORMAT, self._saved["recipe"]
-        except (ValueError, KeyError, TypeError):
-            raise UserError(f"{self.path / IDENTITY} is damaged. {elsewhere}") from None
-        if newer:
-            raise UserError(
-                f"{self.path} was written by a newer autofs. Upgrade autofs, or choose another --out."
-            )
+        self._saved, change = saved, difference(saved["recipe"], self._fields, ())
         # A run that failed before its first trial left nothing to protect.
-        if (self._has_trials() or self.had_verdict) and (change := difference(before, self._fields, ())):
-            raise UserError(f"{self.path} holds a run with {change}. Nothing was overwritten. {elsewhere}")
+        if change and (self._has_trials() or self.had_verdict):
+            raise UserError(
+                f"{self.path} holds a run with {change}. Nothing was overwritten. "
+                "Choose another --out, or delete that folder first."
+            )
 
 
 def digest_of(path: Path) -> str:

@@ -134,6 +134,14 @@ def test_a_newer_format_says_so_whatever_else_it_holds():
         Pipeline(zipped({"pipeline.json": b'{"format": 2}'}, reseal=False))
 
 
+def test_a_model_still_loads_once_its_plugin_takes_more_kinds(house_parts):
+    model, outputs = house_parts.model, [name for name in house_parts.outputs if name != "seen"]
+    # As an evaluator that took no times would have saved it.
+    encoder = replace(model.encoder, kinds={name: model.encoder.kinds[name] for name in outputs})
+    saved = replace(house_parts, model=replace(model, encoder=encoder)).to_bytes()
+    assert "seen" in Pipeline(saved).features
+
+
 def test_the_commands_refuse_with_one_message(content, tmp_path):
     (cut := tmp_path / "cut.autofs").write_bytes(content[:999])
     ROWS.write_csv(table := tmp_path / "rows.csv")
@@ -154,8 +162,10 @@ def places(node, path=()):
 @given(st.data())
 def test_a_forged_manifest_is_refused_or_works(content, data):
     def forge(manifest):
-        # The model's own state is its plugin's to read.
-        *path, key = data.draw(st.sampled_from([one for one in places(manifest) if "state" not in one[:3]]))
+        # The model's own state is its plugin's to read, and only that says how many columns it takes.
+        own = (("model", "state"), ("model", "input", "kinds"))
+        open_places = [one for one in places(manifest) if one[1:3] not in own and one[1:4] not in own]
+        *path, key = data.draw(st.sampled_from(open_places))
         for step in path:
             manifest = manifest[step]
         junk = [

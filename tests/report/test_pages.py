@@ -200,6 +200,12 @@ def test_a_missing_or_damaged_file_is_a_plain_error(name, hostile, tmp_path):
     assert (folder / "report.html").read_bytes() == (hostile / "report.html").read_bytes()
 
 
+def test_a_summary_that_lacks_a_field_is_a_plain_error(hostile, tmp_path):
+    path = shutil.copytree(hostile, tmp_path / "run") / "summary.json"
+    path.write_bytes(path.read_bytes().replace(b'"folds"', b'"parts"'))
+    assert "damaged" in (ran := autofs("report", path.parent)).err and ran.code == 2
+
+
 def test_a_notebook_shows_the_outcome_once_there_is_one(hostile):
     table = houses(100).rename(HOSTILE)
     fs = AutoFS(trials=1, use=["linear"], jobs=0, settings={"search.folds": 2})

@@ -1,7 +1,8 @@
 """Add a saved pipeline, with its expected output, for each plugin that has none in the current format.
 
-    PYTHONPATH=tests python tests/stored/make.py
+    PYTHONPATH=.:tests python tests/stored/make.py
 
+Two more pin what the core saves: every function of the expression language, and every rule for reading a column.
 Existing files stand for what users have stored, so they are never made again.
 """
 
@@ -16,10 +17,14 @@ import polars as pl
 from model_server import KEY, ModelServer, by_table
 
 from autofs.pipeline.archive import FORMAT
+from autofs.pipeline.pipeline import Pipeline
+from autofs.plugin import Column, Constant, call, formula
+from autofs.plugin.expressions.operators import OPERATORS
 from autofs.recipe.loading import make_recipe
 from autofs.recipe.options import SECTIONS
 from autofs.registry import installed
 from autofs.search.run import Watcher, run_in_folder
+from benchmarks.assembling import assemble
 
 HERE = Path(__file__).parent
 SMALL = {
@@ -57,6 +62,66 @@ def table(rows, seed):
     return frame, np.sin(2 * np.log(a / b)) + word, targets
 
 
+def keep(pipeline, new, path, predicts):
+    rows = json.loads(new.write_json())
+    expected = {"rows": rows, "features": json.loads(pipeline.transform(rows).write_json())}
+    if predicts:
+        expected["predictions"] = pipeline.predict(rows).to_list()
+    pipeline.save(path)
+    path.with_suffix(".json").write_text(json.dumps(expected) + "\n")
+
+
+def language():
+    """Every function and lookup, as a pipeline's parts and some new rows."""
+    train, new = (table(rows, 0)[0].select("a", "b", "shop", "note", "open", "when") for rows in (30, 3))
+    train, new = (frame.with_columns(paid=pl.col("when").reverse()) for frame in (train, new))
+    operands = {
+        "number": [Column("a"), Column("b"), Column("open")],
+        "any": [Column("a"), Column("b")],
+        "text": [Column("note")],
+        "time": [Column("when"), Column("paid")],
+        "word": [None, Constant("late")],
+        "count": [None, Constant(7)],
+    }
+    formulas = {
+        op: formula(
+            call(op, *(operands[kind][i] for i, kind in enumerate(one.parameters * (1 + one.repeats))))
+        )
+        for op, one in OPERATORS.items()
+    }
+    lookups = (
+        "count_by(shop, open)",
+        "mean_by(a, paid)",
+        "std_by(b, open)",
+        "distinct_by(shop, floor(a))",
+        "target_mean_by(shop)",
+        "target_rate_by('late', shop)",
+    )
+    formulas |= {text.partition("(")[0]: text for text in lookups}
+    train = train.with_columns(y=pl.when("open").then(pl.lit("late")).otherwise(pl.lit("early")))
+    return assemble(train, formulas, "y", kinds={"shop": "category", "note": "text"}), new
+
+
+def spellings():
+    """Every rule for reading a column, with a yes/no target. The new rows need the rules to be read rightly."""
+    cells = {
+        "comma": ("1,5", "2,25", "1,234"),
+        "point": ("1.5", "2.25", "1.234"),
+        "price": ("$1,200.50", "$3.25", "$1,234"),
+        "level": ("7", "9", "-200"),
+        "clock": ("09:30", "17:45", "06:15"),
+        "day_first": ("25/03/2024", "14/01/2024", "01/02/2024"),
+        "month_first": ("03.25.2024", "01.14.2024", "01.02.2024"),
+        "pattern": ("2024|085", "2024|014", "2024|032"),
+        "code": ("00123", "04567", "123"),
+        "y": ("Yes", "No", "No"),
+    }
+    train = pl.DataFrame({name: texts[:2] * 30 for name, texts in cells.items()})
+    typing = {"kinds": {"pattern": "datetime"}, "formats": {"pattern": "%Y|%j"}, "missing": [-200]}
+    parts = assemble(train, (), "y", {"n_estimators": 2, "num_leaves": 2}, **typing)
+    return parts, pl.DataFrame(cells).drop("y")
+
+
 def store(name, plugin, folder, scratch, server):
     frames = []
     for rows, seed in ((320, 0), (6, 2)):
@@ -91,12 +156,7 @@ def store(name, plugin, folder, scratch, server):
     new = new.drop("y").with_columns(
         b=pl.when(~first).then("b"), shop=pl.when(second).then(pl.lit("new")).otherwise("shop")
     )
-    rows, pipeline = json.loads(new.write_json()), result.pipeline
-    expected = {"rows": rows, "features": json.loads(pipeline.transform(rows).write_json())}
-    if name != "clustering":
-        expected["predictions"] = pipeline.predict(rows).to_list()
-    pipeline.save(folder / f"{name}.autofs")
-    (folder / f"{name}.json").write_text(json.dumps(expected) + "\n")
+    keep(result.pipeline, new, folder / f"{name}.autofs", predicts=name != "clustering")
     if name == "arithmetic":
         shutil.copytree(scratch / name, folder / "run", ignore=shutil.ignore_patterns(".lock", "report.html"))
         shutil.copy(scratch / "train.parquet", folder / "run")
@@ -107,6 +167,10 @@ def store(name, plugin, folder, scratch, server):
 def main():
     folder = HERE / f"format-{FORMAT}"
     folder.mkdir(exist_ok=True)
+    for make in (language, spellings):
+        if not (path := folder / f"{make.__name__}.autofs").exists():
+            parts, new = make()
+            keep(Pipeline(parts.to_bytes()), new, path, predicts=parts.model is not None)
     proposal = {"features": [{"name": "ratio", "reason": "A scripted reply.", "formula": "a / b"}]}
     scores = by_table({"a": 0.9, "b": 0.8, "open": 0.7}, 0.1)
     for name, plugin in installed().plugins.items():

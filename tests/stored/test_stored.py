@@ -1,17 +1,31 @@
 """What an earlier autofs stored must open in this one, and give what it gave."""
 
+import io
 import json
 import shutil
+import zipfile
+from dataclasses import fields
 from pathlib import Path
 
+import polars as pl
 import pytest
 from running import autofs as command
 
 import autofs
-from autofs.pipeline.archive import FORMAT
+from autofs import run_folder
+from autofs.pipeline import archive
+from autofs.pipeline.pipeline import load_parts
+from autofs.plugin import FormulaTransformer
+from autofs.plugin.expressions.lookups import STATISTICS
+from autofs.plugin.expressions.operators import OPERATORS
 from autofs.registry import installed
+from autofs.table.schema import Column
+from benchmarks import engines
 
 HERE = Path(__file__).parent
+CURRENT = HERE / f"format-{archive.FORMAT}"
+CORE = [*CURRENT.glob("language*.autofs"), *CURRENT.glob("spellings*.autofs")]
+BUNDLED = {name: plugin for name, plugin in installed().plugins.items() if plugin.package == "autofs"}
 
 
 def named(path):
@@ -27,16 +41,91 @@ def test_a_stored_pipeline_gives_its_stored_output(path):
         assert pipeline.predict(expected["rows"]).to_list() == pytest.approx(expected["predictions"])
 
 
-def test_every_bundled_plugin_has_one_in_the_current_format():
-    bundled = {name for name, plugin in installed().plugins.items() if plugin.package == "autofs"}
-    assert bundled <= {path.stem for path in (HERE / f"format-{FORMAT}").glob("*.autofs")}
+def test_every_bundled_plugin_function_and_rule_for_reading_is_stored_in_the_current_format():
+    assert BUNDLED.keys() <= {path.stem for path in CURRENT.glob("*.autofs")}
+    parts = [load_parts(path, with_model=False) for path in CORE]
+    rules = {key for one in parts for column in one.schema.to_json() for key in column}
+    assert rules == {field.name for field in fields(Column)}
+    assert {*OPERATORS, *STATISTICS} <= {name for one in parts for name in one.outputs}
+    assert (HERE / f"format-{run_folder.FORMAT}/run").is_dir()
 
 
-@pytest.mark.parametrize("stored", sorted(HERE.glob("format-*/run")), ids=named)
-def test_a_stored_run_gives_its_report_and_resumes(stored, tmp_path):
-    run = shutil.copytree(stored, tmp_path / "run")
-    assert command("report", run).code == 0 and "a_per_b" in (run / "report.html").read_text()
-    ran = command("run", run / "recipe.yaml", "--out", run, "--set", "search.trials=3")
+@pytest.mark.parametrize("path", CORE, ids=named)
+def test_what_is_saved_does_not_change_without_a_new_format(path):
+    with zipfile.ZipFile(path) as before, zipfile.ZipFile(io.BytesIO(load_parts(path).to_bytes())) as now:
+        saved = [json.loads(file.read("pipeline.json")) for file in (before, now)]
+    for manifest in saved:
+        # A model's state is in its library's words.
+        (manifest["pipeline"]["model"] or {}).pop("state", None)
+    assert saved[0] == saved[1]
+
+
+def test_no_bundled_plugin_is_saved_through_skops_which_names_modules_and_classes():
+    for name, plugin in BUNDLED.items():
+        if plugin.role != "selector" and set(plugin.spec.tasks) != {"clustering"}:
+            own = plugin.spec.load()
+            assert hasattr(own, "get_state") or issubclass(own, FormulaTransformer), name
+
+
+@pytest.fixture(params=sorted(HERE.glob("format-*/run")), ids=named)
+def stored(request):
+    return request.param
+
+
+@pytest.fixture
+def run(stored, tmp_path):
+    return shutil.copytree(stored, tmp_path / "run")
+
+
+def output(*arguments):
+    ran = command(*arguments)
     assert ran.code == 0, ran.err
+    return ran.out
+
+
+def test_a_stored_run_transforms_predicts_and_exports(stored, tmp_path):
+    expected = json.loads(stored.with_name("arithmetic.json").read_text())
+    rows = pl.DataFrame(expected["rows"])
+    rows.write_csv(table := tmp_path / "rows.csv")
+    output("transform", stored, table, "--out", tmp_path / "features.parquet")
+    for features in (
+        pl.read_parquet(tmp_path / "features.parquet"),
+        engines.in_duckdb(output("export", stored, "--to", "sql"), rows),
+        engines.in_python(output("export", stored, "--to", "python"), rows),
+    ):
+        assert json.loads(features.write_json()) == [pytest.approx(row) for row in expected["features"]]
+    predicted = pl.read_csv(output("predict", stored, table).encode())["prediction"]
+    assert predicted.to_list() == pytest.approx(expected["predictions"])
+
+
+def test_a_stored_run_gives_its_report_and_its_result(run):
+    summary = json.loads((run / "summary.json").read_text())
+    output("report", run)
+    page = (run / "report.html").read_text(encoding="utf-8")
+    assert all(words in page for words in ("Better than the raw", "a / b", "raw + arithmetic", "0.775"))
+    result = autofs.run(run / "recipe.yaml", run)
+    assert result.summary == summary and result.leaderboard["trial"].to_list() == [1, 0]
+    assert result.features.columns == [*result.pipeline.features, "y"]
+
+
+def test_a_stored_run_resumes_and_keeps_every_field(stored, run):
+    output("run", run / "recipe.yaml", "--out", run, "--set", "search.trials=3")
     assert (run / "journal.log").read_bytes().startswith((stored / "journal.log").read_bytes())
-    assert json.loads((run / "summary.json").read_text())["trials"] == 3
+    before, now = (json.loads((folder / "summary.json").read_text()) for folder in (stored, run))
+    assert now["trials"] == 3 and before.keys() <= now.keys()
+    assert before["holdout"].keys() <= now["holdout"].keys()
+    assert before["features"][0].keys() <= now["features"][0].keys()
+    before, now = (pl.read_csv(folder / "leaderboard.csv").columns for folder in (stored, run))
+    assert set(before) <= set(now)
+
+
+@pytest.mark.parametrize(
+    ("identity", "message"),
+    [('{"format": 99}', "format 99, from a newer autofs"), ('{"format": 1, "recipe": {}}', "is damaged")],
+)
+def test_a_newer_or_damaged_run_is_refused_and_left_as_it_is(run, identity, message):
+    (run / "run.json").write_text(identity)
+    before = {path.name: path.read_bytes() for path in run.iterdir()}
+    for ran in (command("report", run), command("run", run / "recipe.yaml", "--out", run)):
+        assert ran.code == 2 and message in ran.err
+    assert {path.name: path.read_bytes() for path in run.iterdir()} == before

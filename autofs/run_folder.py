@@ -1,0 +1,39 @@
+"""The files of a run's folder, and the version of their format."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any
+
+from autofs.errors import UserError
+
+FORMAT = 1
+IDENTITY = "run.json"
+JOURNAL = "journal.log"
+RECIPE = "recipe.yaml"
+PIPELINE = "pipeline.autofs"
+FEATURES = "features.parquet"
+LEADERBOARD = "leaderboard.csv"
+SUMMARY = "summary.json"
+REPORT = "report.html"
+
+
+def read_identity(folder: Path) -> dict[str, Any] | None:
+    """What ``run.json`` holds, if the folder has one. A folder of a newer format is refused."""
+    if not (path := folder / IDENTITY).is_file():
+        return None
+    try:
+        saved = json.loads(path.read_bytes())
+        newer = saved["format"] > FORMAT
+        whole = newer or (isinstance(saved["recipe"], dict) and isinstance(saved["sizes"], dict))
+    except (ValueError, KeyError, TypeError):
+        whole = False
+    if not whole:
+        raise UserError(f"{path} is damaged. Get a fresh copy, or fit again with another --out.")
+    if newer:
+        raise UserError(
+            f"{folder} has format {saved['format']}, from a newer autofs; this one reads up to {FORMAT}. "
+            "Upgrade autofs."
+        )
+    return saved
