@@ -1,6 +1,7 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given, settings
@@ -161,6 +162,13 @@ def test_whatever_can_be_saved_can_be_loaded():
     assert Formulas.from_state(saved.get_state(), kinds | KINDS).features == saved.features
     with pytest.raises(UserError, match="nest"):
         Formulas({"deeper": call("abs", deep)}, {})
+
+
+@pytest.mark.parametrize("two", [np.float64(2), np.float32(2), np.int64(2), 2])
+def test_any_sort_of_number_is_saved_as_a_plain_one(two):
+    for argument in (two, Constant(two)):
+        node = call("mod", Column("a"), argument)
+        assert formula(node) == "mod(a, 2)" and parse("mod(a, 2)", KINDS) == node
 
 
 def test_a_missing_key_is_a_key_and_an_unseen_one_gets_the_default():

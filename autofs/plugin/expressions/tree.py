@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from numbers import Real
 from typing import NamedTuple
 
 MAX_DEPTH = 24
@@ -18,10 +19,18 @@ class Column:
 
 @dataclass(frozen=True)
 class Constant:
+    """A number or a text that is written in a formula."""
+
     value: float | str
+
+    def __post_init__(self) -> None:
+        # A NumPy number would be saved as np.float64(2.0), which is no formula.
+        object.__setattr__(self, "value", (str if isinstance(self.value, str) else float)(self.value))
 
 
 class Call(NamedTuple):
+    """A function's name and its arguments, as ``call`` and ``parse`` give them."""
+
     op: str
     args: tuple[Expression, ...]
 
@@ -37,7 +46,7 @@ def call(op: str, *args: Expression | float) -> Call:
     >>> call("add", Column("rooms"), 1)
     Call(op='add', args=(Column(name='rooms'), Constant(value=1.0)))
     """
-    return Call(op, tuple(Constant(float(a)) if isinstance(a, int | float) else a for a in args))
+    return Call(op, tuple(Constant(a) if isinstance(a, int | float | Real) else a for a in args))
 
 
 def walk(node: Expression) -> Iterator[Expression]:
