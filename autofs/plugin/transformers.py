@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from autofs.plugin.context import Context
-from autofs.plugin.expressions.printing import name_of
+from autofs.plugin.expressions.printing import formula, name_of
 from autofs.plugin.expressions.training import TrainingRows
 from autofs.plugin.expressions.tree import Expression
 from autofs.plugin.screening.screen import Screen
@@ -32,6 +32,11 @@ class FrameTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=No
         The most columns that it makes.
     cv, random_state, n_jobs, context
         Filled by the core.
+
+    Attributes
+    ----------
+    names_ : list of str
+        The new columns' names.
     """
 
     def __init__(
@@ -79,21 +84,21 @@ class FrameTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=No
         return np.array(self.names_, dtype=object)
 
     def _typed(self, X: Any) -> pl.DataFrame:
-        schema = getattr(self, "schema_", None)
+        schema = getattr(self, "_own_schema", None)
         return X if schema is None else schema.parse(to_frame(X))
 
     def _coded(self, y: Any) -> np.ndarray:
         """New rows' targets as numbers or class codes, with NaN for unknown ones."""
-        target = getattr(self, "coding_", None)
+        target = getattr(self, "_own_target", None)
         return y if target is None else target.encode(to_series(y))
 
     def _type_alone(self, X: Any, y: Any) -> tuple[pl.DataFrame, np.ndarray | None, Context]:
         table = type_table(to_frame(X))
-        self.schema_ = table.schema
+        self._own_schema = table.schema
         if y is None:
             return table.frame, None, Context("clustering", table.schema.kinds)
         column = to_series(y)
-        self.coding_ = target = read_target(column)[0]
+        self._own_target = target = read_target(column)[0]
         codes = target.encode(column)
         if len(codes) != table.frame.height or np.isnan(codes).any():
             raise ValueError("y needs a value for each row of X")
@@ -105,6 +110,11 @@ class FormulaTransformer(FrameTransformer):
     """A representation whose columns are expressions. Subclasses define ``choose``, and nothing else.
 
     The core names, cross-fits, saves and exports such columns, and a saved pipeline needs no plugin for them.
+
+    Attributes
+    ----------
+    formulas_ : list of str
+        Each new column's formula, in order.
 
     Examples
     --------
@@ -135,9 +145,10 @@ class FormulaTransformer(FrameTransformer):
             features[name] = node
         context = screen.context
         rows = TrainingRows(screen.frame, screen.y, screen.cv, context.classes, context.weights)
-        self.expressions_ = rows.fit(features)
+        self._formulas = rows.fit(features)
+        self.formulas_ = [formula(node) for node in features.values()]
         return pl.DataFrame(dict(zip(features, rows.values(list(features.values())), strict=True)))
 
     def compute(self, frame: pl.DataFrame) -> pl.DataFrame:
-        check_is_fitted(self, "expressions_")
-        return self.expressions_.transform(frame)
+        check_is_fitted(self, "formulas_")
+        return self._formulas.transform(frame)

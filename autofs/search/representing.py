@@ -119,7 +119,7 @@ def _fresh(name: str, taken: set[str]) -> str:
 
 def _describe(step: Step, fitted: Fitted, output: Any, count: int) -> tuple[Block, list[str]]:
     estimator = fitted.estimator
-    if isinstance(formulas := getattr(estimator, "expressions_", None), Formulas):
+    if isinstance(formulas := getattr(estimator, "_formulas", None), Formulas):
         return formulas, [formula(node) for node in formulas.features.values()]
     inputs = list(fitted.encoder.kinds)
     if hasattr(output, "columns"):

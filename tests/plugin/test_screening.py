@@ -1,4 +1,5 @@
-import time
+import tracemalloc
+from itertools import permutations
 
 import numpy as np
 import polars as pl
@@ -6,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from autofs.plugin import Column, Context, FormulaTransformer, Screen, call, formula
+from autofs.plugin import Column, Context, FormulaTransformer, Screen, call
 from autofs.plugin.screening.residuals import Learner, Matrix
 from autofs.table.splits import Splitter
 from autofs_plugins.arithmetic import Arithmetic
@@ -45,21 +46,26 @@ def test_near_duplicates_are_admitted_once():
 def test_deeper_expressions_grow_from_the_winners():
     a, b, c = np.random.default_rng(0).uniform(1, 3, (3, 4000))
     made = Arithmetic().fit({"a": a, "b": b, "c": c}, np.sin(3 * np.log(a * b / c)))
-    assert any(all(name in formula(node) for name in "abc") for node in made.expressions_.features.values())
+    assert any(all(name in text for name in "abc") for text in made.formulas_)
 
 
-def test_an_endless_supply_of_candidates_is_read_only_in_part():
-    x = np.random.default_rng(0).normal(size=(300, 500))
-    screen, read = screen_of(pl.DataFrame(x), x[:, 0], deadline=time.monotonic() + 1), 0
-
-    def endless():
-        nonlocal read
-        while True:
-            read += 1
-            yield call("add", Column(f"column_{read % 500}"), Column(f"column_{read // 500 % 500}"))
-
-    screen.select(endless())
-    assert 0 < read < 500 * 499 / 2
+def test_a_million_candidates_on_500_columns_keep_to_the_budget_and_to_bounded_memory(monkeypatch):
+    x = np.random.default_rng(0).normal(size=(600, 500))
+    screen = screen_of(pl.DataFrame(x), x[:, 0], deadline=-np.inf)
+    columns, computed, values = [Column(name) for name in screen.columns("number")], [], screen.values
+    monkeypatch.setattr(screen, "values", lambda nodes: computed.append(len(nodes)) or values(nodes))
+    operations = ("add", "subtract", "multiply", "divide")
+    candidates = (call(op, a, b) for a, b in permutations(columns, 2) for op in operations)
+    tracemalloc.start()
+    try:
+        screen.select(candidates)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    # With no time left it stops after one batch, and most candidates are never even made.
+    assert 0 < sum(computed) < 3000 and next(candidates).args[0] in columns[:50]
+    # The values of all candidates would take 2.4 GB.
+    assert peak < 60e6
 
 
 def test_losses_are_of_whole_scores_and_not_of_what_is_added_to_a_base():

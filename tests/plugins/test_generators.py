@@ -2,7 +2,6 @@ import numpy as np
 import polars as pl
 import pytest
 
-from autofs.plugin import formula
 from autofs_plugins.arithmetic import Arithmetic
 from autofs_plugins.calendar import Calendar
 from autofs_plugins.coordinates import Coordinates
@@ -14,7 +13,7 @@ from benchmarks.suite.planted import tables
 
 
 def formulas(transformer):
-    return [formula(node) for node in transformer.expressions_.features.values()]
+    return transformer.formulas_
 
 
 @pytest.mark.parametrize(("number", "plugin"), [(0, Arithmetic), (1, TargetStats), (2, Groups)])

@@ -1,0 +1,78 @@
+"""The public surface is kept for good. A name may be added to these lists, and never taken from them."""
+
+from dataclasses import fields, is_dataclass
+from pkgutil import resolve_name
+
+import pytest
+from typer.main import get_command
+
+from autofs import AutoFS
+from autofs.cli.app import app
+
+EXPORTS = {
+    "autofs": "AutoFS UserError load read_table run",
+    "autofs.plugin": """Choice Column Constant Context Expression Float FormulaTransformer FrameTransformer Int
+        Related Screen Spec UserError call check_plugin formula hookimpl parse""",
+}
+MEMBERS = {
+    "autofs:AutoFS": "fit fit_transform transform predict predict_proba score get_feature_names_out save",
+    "autofs.pipeline.pipeline:Pipeline": "features classes transform predict predict_proba save",
+    "autofs.hookspecs": "representation selector evaluator",
+    "autofs.plugin:Spec": """name estimator space params description input kinds tasks cost needs_target
+        needs_time needs_related needs_network api""",
+    "autofs.plugin:Context": """task kinds metric target classes description descriptions time group gap related
+        weights unlabelled held_out final deadline seconds_left scratch warn count progress""",
+    "autofs.plugin:Related": "frame kinds keys time",
+    "autofs.plugin:Float": "low high log default",
+    "autofs.plugin:Int": "low high log default",
+    "autofs.plugin:Choice": "values",
+    "autofs.plugin:Column": "name",
+    "autofs.plugin:Constant": "value",
+    "autofs.plugin:Screen": "columns select scores values admit",
+    "autofs.plugin:FrameTransformer": "learn compute fit fit_transform transform get_feature_names_out",
+    "autofs.plugin:FormulaTransformer": "choose",
+    "autofs_plugins.dscofs": "DSCOFS",
+    "autofs_plugins.dscofs_cl": "DSCOFSCL",
+    "autofs_plugins.spca_net": "SPCANet",
+    "autofs_plugins.graph_align": "GraphAlign",
+    "autofs_plugins.switchtab": "SwitchTab",
+    "autofs_plugins.llm4fs": "LLM4FS",
+}
+COMMANDS = {
+    "autofs": "--version",
+    "autofs fit": """--target --out --budget --trials --task --metric --drop --time --group --max-features --use
+        --seed --jobs --cluster --set""",
+    "autofs run": "--out --jobs --cluster --set",
+    "autofs transform": "--out --set",
+    "autofs predict": "--out --set",
+    "autofs inspect": "--target --json --task --drop --time --group --set",
+    "autofs select": "--method --k -k --target --task --drop --seed --set",
+    "autofs compare": "--out --set",
+    "autofs export": "--to --dialect",
+    "autofs report": "",
+    "autofs plugins": "--json",
+    "autofs plugins new": "--kind --out",
+    "autofs plugins check": "--set",
+}
+
+
+@pytest.mark.parametrize("place", [*EXPORTS, *MEMBERS])
+def test_no_public_name_disappears(place):
+    owner, names = resolve_name(place), set((EXPORTS | MEMBERS)[place].split())
+    declared = {field.name for field in fields(owner)} if is_dataclass(owner) else set()
+    assert not {name for name in names - declared if not hasattr(owner, name)}
+    if place in EXPORTS:
+        assert names <= set(owner.__all__)
+
+
+def test_no_parameter_of_the_estimator_disappears():
+    names = "budget trials task metric use drop time group max_features seed jobs settings"
+    assert set(names.split()) <= AutoFS().get_params().keys()
+
+
+@pytest.mark.parametrize("words", COMMANDS)
+def test_no_command_or_flag_disappears(words):
+    command = get_command(app)
+    for word in words.split()[1:]:
+        command = command.commands[word]
+    assert set(COMMANDS[words].split()) <= {flag for parameter in command.params for flag in parameter.opts}
