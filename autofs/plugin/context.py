@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 log = logging.getLogger("autofs")
-# The key in ``Context.memo`` of the time that the fit in hand has spent on work that more rows would not add to.
+# The key in ``Context._memo`` of the time that the fit in hand has spent on work that more rows would not add to.
 FIXED_SECONDS = "autofs.fixed_seconds"
 # The key of all the raw columns and their kinds, of which a plugin's own input may be a part.
 RAW_COLUMNS = "autofs.raw_columns"
@@ -72,8 +72,6 @@ class Context:
         The ``time.monotonic()`` by which the fit should end. Infinite when the run has no budget.
     scratch : Path or None
         A folder that the run's fits on this machine share.
-    memo : dict
-        Shared by the plugins that are fitted on the same rows.
     warn : callable
         ``warn(message)`` adds a warning to the run's summary.
     count : callable
@@ -104,10 +102,11 @@ class Context:
     final: bool = False
     deadline: float = math.inf
     scratch: Path | None = None
-    memo: dict[Any, Any] = field(default_factory=dict)
     warn: Callable[[str], None] = log.warning
     count: Callable[[str, float], None] = _ignore
     progress: Callable[[str], None] = _ignore
+    # What the core and the screening engine share among the fits on the same rows.
+    _memo: dict[Any, Any] = field(default_factory=dict, repr=False)
 
     @property
     def seconds_left(self) -> float:

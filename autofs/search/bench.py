@@ -131,7 +131,7 @@ class Bench:
             held_out=held_out,
             final=not isinstance(self.part, int),
             deadline=deadline,
-            memo=self.memo,
+            _memo=self.memo,
             warn=lambda message: ledger.notices.append(Notice("plugin", None, f"{step.label}: {message}")),
             count=lambda name, amount: ledger.usage.update({name: amount}),
             progress=lambda text: ledger.report(Activity(step.label, text)),

@@ -31,7 +31,7 @@ class Baseline:
 def fit_baseline(
     frame: pl.DataFrame, y: np.ndarray, folds: Sequence[Split], context: Context, seed: int, threads: int
 ) -> Baseline:
-    frame, kinds = context.memo.get(RAW_COLUMNS, (frame, context.kinds))
+    frame, kinds = context._memo.get(RAW_COLUMNS, (frame, context.kinds))
     classes, weights = len(context.classes), context.weights
     size = int(MOST_ROWS / max(1, classes / 3) ** 0.8)
     rows = np.sort(np.random.default_rng(seed).permutation(frame.height)[:size])

@@ -233,7 +233,7 @@ class Screen:
     @cached_property
     def _baseline(self) -> Baseline:
         assert self.y is not None
-        memo = self.context.memo
+        memo = self.context._memo
         if Baseline not in memo:
             with self._sampled_work():
                 memo[Baseline] = fit_baseline(
@@ -247,7 +247,7 @@ class Screen:
         started = time.monotonic()
         yield
         share = min(1.0, self.frame.height / MOST_ROWS) ** 2
-        memo = self.context.memo
+        memo = self.context._memo
         memo[FIXED_SECONDS] = memo.get(FIXED_SECONDS, 0.0) + share * (time.monotonic() - started)
 
 
