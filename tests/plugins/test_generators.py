@@ -2,7 +2,6 @@ import numpy as np
 import polars as pl
 import pytest
 
-from autofs.plugin import formula
 from autofs_plugins.arithmetic.transformer import Arithmetic
 from autofs_plugins.calendar.transformer import Calendar
 from autofs_plugins.coordinates.transformer import Coordinates
@@ -17,7 +16,7 @@ from benchmarks.suite.planted import tables
 
 
 def formulas(transformer):
-    return [formula(node) for node in transformer.expressions_.features.values()]
+    return transformer.formulas_
 
 
 @pytest.mark.parametrize(("number", "plugin"), [(0, Arithmetic), (1, TargetStats), (2, Groups)])
