@@ -8,8 +8,10 @@ from autofs_plugins.coordinates.transformer import Coordinates
 from autofs_plugins.families.transformer import Families
 from autofs_plugins.groups.transformer import Groups
 from autofs_plugins.models.additive import LinearModel
+from autofs_plugins.models.forest import ForestModel
 from autofs_plugins.models.kernel import KernelModel
 from autofs_plugins.models.neighbours import Neighbours
+from autofs_plugins.models.network import NetworkModel
 from autofs_plugins.models.words import TextModel
 from autofs_plugins.target_stats.transformer import TargetStats
 from benchmarks.suite.planted import tables
@@ -68,7 +70,9 @@ def test_a_count_is_alike_for_training_rows_and_new_ones():
     assert counts.transform({"shop": ["shop 1", "shop 9", "new"]}).to_series().to_list() == [1, 9, 0]
 
 
-@pytest.mark.parametrize("plugin", [KernelModel, LinearModel, Neighbours, TextModel])
+@pytest.mark.parametrize(
+    "plugin", [ForestModel, KernelModel, LinearModel, NetworkModel, Neighbours, TextModel]
+)
 def test_a_models_prediction_is_as_good_on_new_rows_as_out_of_fold(plugin):
     random = np.random.default_rng(0)
     lat, lon = random.uniform(0, 3, (2, 1200))

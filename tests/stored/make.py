@@ -28,7 +28,8 @@ from benchmarks.assembling import assemble
 
 HERE = Path(__file__).parent
 SMALL = {
-    "switchtab": {"outputs": "head+salient", "salient_dim": 2, "width": 8, "max_epochs": 3, "repeats": 1}
+    "forest_model": {"min_leaf": 30},
+    "switchtab": {"outputs": "head+salient", "salient_dim": 2, "width": 8, "max_epochs": 3, "repeats": 1},
 }
 
 

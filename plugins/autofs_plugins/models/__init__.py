@@ -33,6 +33,23 @@ def representation() -> list[Spec]:
             needs_target=True,
         ),
         Spec(
+            "network_model",
+            "autofs_plugins.models.network:NetworkModel",
+            description="The prediction of a few small neural networks",
+            input="frame",
+            cost=5.5,
+            needs_target=True,
+        ),
+        Spec(
+            "forest_model",
+            "autofs_plugins.models.forest:ForestModel",
+            space={"min_leaf": Int(1, 30, log=True, default=1)},
+            description="The prediction of deep random trees, which also split on mixtures of columns",
+            input="frame",
+            cost=5.7,
+            needs_target=True,
+        ),
+        Spec(
             "neighbours",
             "autofs_plugins.models.neighbours:Neighbours",
             space={"max_features": Int(2, 12, default=8)},

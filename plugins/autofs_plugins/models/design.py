@@ -1,18 +1,45 @@
-"""Typed columns as numbers that distances make sense on. Nothing here reads the target."""
+"""Typed columns as numbers that distances make sense on."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
+
+from autofs.plugin import Screen
+from autofs_plugins.models.outcome import Outcome
 
 _MOST_LEVELS = 12
 _FAR = 5.0
 
 # How one column is spread out: its name, and either the levels to one-hot or the numbers of its scaling.
 Scaling = dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """What a model of dense numbers trains on. The most important columns come first."""
+
+    scalings: list[Scaling]
+    x: np.ndarray
+    outcome: Outcome
+
+    @classmethod
+    def of(cls, screen: Screen, most: int) -> Inputs | None:
+        """None if there is nothing to train on, or no folds to cross-fit by."""
+        outcome, names = (
+            Outcome.of(screen),
+            screen.columns("number", "boolean", "category", "datetime")[:most],
+        )
+        scalings = [scaling for name in names if (scaling := fit_scaling(screen.frame.get_column(name)))]
+        return cls(scalings, scaled(screen.frame, scalings), outcome) if scalings and screen.cv else None
+
+    @property
+    def names(self) -> list[str]:
+        return [scaling["name"] for scaling in self.scalings]
 
 
 def as_numbers(column: pl.Series) -> np.ndarray:

@@ -7,9 +7,8 @@ import polars as pl
 
 from autofs.plugin import Screen
 from autofs_plugins.models.base import Predictor
-from autofs_plugins.models.design import fit_scaling, scaled, widths
+from autofs_plugins.models.design import Inputs, scaled, widths
 from autofs_plugins.models.kernel_math import Machine, Setting, fit, tune
-from autofs_plugins.models.outcome import Outcome
 
 _MOST_COLUMNS, _MOST_ROWS, _TUNING_ROWS = 60, 30_000, 2000
 
@@ -28,13 +27,10 @@ class KernelModel(Predictor):
     """
 
     def learn(self, screen: Screen) -> pl.DataFrame:
-        frame, outcome = screen.frame, Outcome.of(screen)
-        names = screen.columns("number", "boolean", "category", "datetime")[:_MOST_COLUMNS]
-        scalings = [scaling for name in names if (scaling := fit_scaling(frame.get_column(name)))]
-        if not scalings or not screen.cv:
+        if (inputs := Inputs.of(screen, _MOST_COLUMNS)) is None:
             return pl.DataFrame()
-        x, y = scaled(frame, scalings), outcome.values
-        importance = np.array([screen.importance(scaling["name"]) for scaling in scalings])
+        scalings, x, y = inputs.scalings, inputs.x, inputs.outcome.values
+        importance = np.array([screen.importance(name) for name in inputs.names])
         scale = np.repeat((importance + 0.1 * importance.mean() + 1e-9) ** 0.25, widths(scalings))
         order = np.random.default_rng(self.random_state).permutation(len(x))
         fold = np.full(len(x), len(screen.cv))
@@ -60,9 +56,7 @@ class KernelModel(Predictor):
             )
         machine = fit(x[order[:_MOST_ROWS]], y[order[:_MOST_ROWS]], tuned[0][1])
         self.model_ = {"scalings": scalings, "machine": vars(machine.precise())}
-        return self.named(
-            "kernel_model", outcome.names, [scaling["name"] for scaling in scalings], predictions
-        )
+        return self.named("kernel_model", inputs.outcome.names, inputs.names, predictions)
 
     def predict(self, frame: pl.DataFrame) -> np.ndarray:
         return Machine(**self.model_["machine"]).predict(scaled(frame, self.model_["scalings"]))
