@@ -18,6 +18,8 @@ _FOLDS = 3
 _MOST_OUTPUTS = 6
 _ROUNDS, _PATIENCE = 250, 10
 _RANKING_ROUNDS = 40
+# Each round grows a tree for every class, so with many of them the rounds are few and bold.
+_ROUNDS_OF_MANY_CLASSES = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,8 +76,8 @@ class Learner:
         self.params: dict[str, Any] = {
             "objective": "regression" if not classes else "binary" if classes == 2 else "multiclass",
             "num_class": classes if classes > 2 else 1,
-            "learning_rate": 0.15,
-            "num_leaves": 31 if len(y) > 3000 else 12,
+            "learning_rate": 0.3 if classes > _MOST_OUTPUTS else 0.15,
+            "num_leaves": 31 if len(y) > 3000 and classes <= _MOST_OUTPUTS else 12,
             "min_data_in_leaf": min(20, max(2, len(y) // 30)),
             "feature_fraction": 0.7,
             "lambda_l2": 2.0,
@@ -103,7 +105,7 @@ class Learner:
             model = lgb.train(
                 self.params,
                 whole.subset(train),
-                _ROUNDS,
+                _ROUNDS if self.classes <= _MOST_OUTPUTS else _ROUNDS_OF_MANY_CLASSES,
                 valid_sets=[whole.subset(test)],
                 callbacks=[stopping],
                 keep_training_booster=True,

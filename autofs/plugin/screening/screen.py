@@ -198,10 +198,19 @@ class Screen:
         finalists = [i for i in np.argsort(-gains, kind="stable")[: room + _SPARES] if gains[i] > bar]
         if not finalists:
             return [], fit
+        first = fit is self._baseline.fit
         better = learner.fit(fit.columns + candidates[[survivors[i] for i in finalists]])
         saved, error = learner.improvement(better, fit)
-        # These rows also chose the finalists, which flatters them. Later rounds pick from the dregs.
-        if saved <= max((0.5 if fit is self._baseline.fit else 2.0) * error, 0.001):
+        if first and saved < 2 * error and len(finalists) > 2:
+            # One good column is easily drowned by a dozen idle ones.
+            few = finalists[: max(1, len(finalists) // 6)]
+            lean = learner.fit(fit.columns + candidates[[survivors[i] for i in few]])
+            if learner.improvement(lean, fit)[0] > saved:
+                finalists, better, (saved, error) = few, lean, learner.improvement(lean, fit)
+        # These rows also chose the finalists, which flatters them, and later rounds pick from the dregs.
+        # A final fit gets the benefit of the doubt, since the search has confirmed its plugin on other rows.
+        errors = 2.0 if not first else 0.0 if self.context.final else 0.5
+        if saved <= max(errors * error, 0.001):
             return [], fit
         # A winner is one that the new model leans on, or that explained the most of the old one's errors.
         leaned_on, explained = better.importances[len(fit.columns) :], gains[finalists]

@@ -9,7 +9,7 @@ def representation() -> list[Spec]:
         Spec(
             "arithmetic",
             "autofs_plugins.arithmetic.transformer:Arithmetic",
-            space={"max_features": Int(2, 30, log=True, default=20)},
+            space={"max_features": Int(2, 40, log=True, default=36)},
             description="Sums, differences, products and ratios of two and more columns",
             input="frame",
             kinds=("number",),

@@ -17,6 +17,7 @@ from autofs.plugin import Context
 _STOPPING_ROWS, _FINAL_STOPPING_ROWS = 500, 2500
 _PATIENCE = 20
 _FEW_ROWS = 50
+_MANY_CLASSES = 5
 # From this many columns on, each tree looks at fewer of them, in coarser bins, and one fold stops it.
 _WIDE = 1000
 _NATIVE_METRICS = {"mae": "l1"}
@@ -31,7 +32,7 @@ class LightGBM:
     Parameters
     ----------
     learning_rate : float, optional
-        By default 0.1 in trials and on very large tables, and 0.06 in the final fits.
+        By default 0.06 in the final fits, or 0.1 on large tables. Trials take 0.1, or 0.17 with over 5 classes.
     n_estimators : int
         The most boosting rounds.
     num_leaves, max_depth, min_child_samples, feature_fraction, bagging_fraction, lambda_l1, lambda_l2
@@ -93,7 +94,9 @@ class LightGBM:
         ).construct()
         # Forward in time, the last folds have the most to train on.
         folds = sorted(self.cv, key=lambda fold: -len(fold[0]))
-        wanted = _FINAL_STOPPING_ROWS if context.final else _STOPPING_ROWS
+        wanted = (_FINAL_STOPPING_ROWS if context.final else _STOPPING_ROWS) / max(
+            1, len(context.classes) / 4
+        )
         folds = (
             folds[: 1 if context.time or X.shape[1] > _WIDE else math.ceil(wanted / len(folds[0][1]))]
             if folds
@@ -103,7 +106,7 @@ class LightGBM:
         for number, (train, stop) in enumerate(folds):
             fits_left = len(folds) - number + 1.4 * context.final
             callbacks: list[Any] = [
-                lgb.early_stopping(_PATIENCE, verbose=False),
+                lgb.early_stopping(_PATIENCE // (1 + (len(context.classes) > _MANY_CLASSES)), verbose=False),
                 _until(context.seconds_left / fits_left),
             ]
             booster = lgb.train(
@@ -151,12 +154,15 @@ class LightGBM:
         return total / len(self.boosters_)
 
     def _params(self, context: Context, rows: int, columns: int) -> dict[str, Any]:
-        careful = context.final and rows * max(columns, 30) < 3e6
+        # Each round grows a tree for every class.
+        trees = len(context.classes) if context.task == "multiclass" else 1
+        careful = context.final and rows * max(columns, 30) * trees < 3e6
+        rate = 0.06 if careful else 0.1 if context.final or trees <= _MANY_CLASSES else 0.17
         objective = _NATIVE_METRICS.get(context.metric, context.task)
         return {
             "objective": objective,
-            "num_class": len(context.classes) if context.task == "multiclass" else 1,
-            "learning_rate": self.learning_rate or (0.06 if careful else 0.1),
+            "num_class": trees,
+            "learning_rate": self.learning_rate or rate,
             "num_leaves": self.num_leaves,
             "max_depth": self.max_depth,
             "min_child_samples": self.min_child_samples or min(20, max(2, rows // 15)),
