@@ -11,8 +11,9 @@ from autofs import cli
 from autofs.cli.progress import progress_bar
 from autofs.cli.terminal import print_table, say, warn
 from autofs.recipe.schema import Recipe
+from autofs.search.finished import Result
 from autofs.search.plans import RAW
-from autofs.search.run import Result, Watcher, run_in_folder
+from autofs.search.run import Watcher, run_in_folder
 from autofs.terms import TITLES
 
 _TOP = 5

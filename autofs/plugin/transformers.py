@@ -87,11 +87,6 @@ class FrameTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=No
         schema = getattr(self, "_own_schema", None)
         return X if schema is None else schema.parse(to_frame(X))
 
-    def _coded(self, y: Any) -> np.ndarray:
-        """New rows' targets as numbers or class codes, with NaN for unknown ones."""
-        target = getattr(self, "_own_target", None)
-        return y if target is None else target.encode(to_series(y))
-
     def _type_alone(self, X: Any, y: Any) -> tuple[pl.DataFrame, np.ndarray | None, Context]:
         table = type_table(to_frame(X))
         self._own_schema = table.schema

@@ -115,7 +115,7 @@ class Search(Section):
     trials: Annotated[int, Field(ge=1)] | None = None
     """The number of trials, the raw table included. Without a budget, the result is reproducible."""
     folds: Annotated[int, Field(ge=2, le=50)] | None = None
-    """The number of folds. By default there are 2 on large tables and up to 8 on small ones."""
+    """The number of folds. By default there are 2 to 8: more for a small table or a long budget."""
     rows: Annotated[int, Field(ge=100)] | None = None
     """The most rows that trials use. By default it follows from the budget. The refit uses all rows."""
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0

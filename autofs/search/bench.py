@@ -18,15 +18,13 @@ import polars as pl
 from autofs.errors import UserError
 from autofs.pipeline.fitted import Fitted
 from autofs.pipeline.inputs import Encoder
-from autofs.plugin import Context
+from autofs.plugin import Context, Spec
 from autofs.plugin.context import FIXED_SECONDS, RAW_COLUMNS
 from autofs.registry import installed
 from autofs.search.plans import Activity, Cost, Step
 from autofs.search.problem import Part, Problem
 from autofs.table.splits import Split
 from autofs.terms import Kind, Notice
-
-INNER_FOLDS = 5
 
 
 class StepError(Exception):
@@ -75,7 +73,7 @@ class Bench:
 
     @cached_property
     def cv(self) -> list[Split]:
-        return self.problem.data.splitter.inner(self.train_rows, INNER_FOLDS)
+        return self.problem.data.splitter.inner(self.train_rows, self.problem.inner_folds())
 
     @contextmanager
     def running(self, step: Step, ledger: Ledger) -> Iterator[None]:
@@ -105,18 +103,22 @@ class Bench:
         self.memo[FIXED_SECONDS] += time.monotonic()
         encoder = Encoder.fit(train, kinds, plugin.spec.input)
         accepted = inspect.signature(estimator).parameters
+        represents = plugin.role == "representation"
         fills: dict[str, Callable[[], Any]] = {
-            "cv": lambda: self.cv,
+            "cv": lambda: self._cv_for(plugin.spec) if represents else self.cv,
             "random_state": lambda: self.problem.seed,
             "n_jobs": lambda: self.threads,
-            "context": lambda: self._context(
-                step, encoder, deadline, ledger, plugin.role == "representation"
-            ),
+            "context": lambda: self._context(step, encoder, deadline, ledger, represents),
         }
         params = {**{name: fill() for name, fill in fills.items() if name in accepted}, **step.params}
         if k is not None and "k" in accepted:
             params["k"] = k
         return Fitted(plugin.spec, step.params, encoder, estimator(**params)), encoder.encode(train)
+
+    def _cv_for(self, representation: Spec) -> list[Split]:
+        if isinstance(self.part, int):
+            return self.cv
+        return self.problem.data.splitter.inner(self.train_rows, self.problem.inner_folds(representation))
 
     def _context(self, step: Step, encoder: Encoder, deadline: float, ledger: Ledger, raw: bool) -> Context:
         data = self.problem.data

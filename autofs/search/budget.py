@@ -51,7 +51,7 @@ class Clock:
 
 class Budget:
     def __init__(self, clock: Clock, problem: Problem, space: SearchSpace, slots: int) -> None:
-        self.clock, self._space = clock, space
+        self.clock, self._problem, self._space = clock, problem, space
         self._waves = math.ceil(problem.folds / slots)
         self._growth = len(problem.data.rows) / len(problem.splits[0][0])
         # With one worker, the verdict's fit and the refit come one after the other.
@@ -62,10 +62,12 @@ class Budget:
         return cost.fixed + (cost.seconds - cost.fixed) * self._growth
 
     def _final_costs(self, trial: Trial) -> dict[str, float]:
-        return {
-            label: self._on_all_rows(cost) * (_FINAL_CARE if label == trial.plan.evaluator.label else 1)
-            for label, cost in trial.costs.items()
-        }
+        care = {trial.plan.evaluator.label: _FINAL_CARE}
+        for step in trial.plan.representations:
+            folds = self._problem.inner_folds(self._space.option(step.label).spec)
+            # Only a part of a plugin's work is done for each fold.
+            care[step.label] = (folds / self._problem.inner_folds()) ** 0.5
+        return {label: self._on_all_rows(cost) * care.get(label, 1) for label, cost in trial.costs.items()}
 
     def reserve(self, trial: Trial | None) -> float:
         """The time that ending the run with this trial's pipeline would take."""
@@ -89,42 +91,16 @@ class Budget:
             # The raw table has to be fitted for the folds, the verdict and the refit alike.
             each = max(1.0, self.clock.left) / (self._waves + self._growth * self._finals)
             return Allowance({plan.evaluator.label: each / 3}, self.clock.left + self.clock.grace)
-        raw = trials[0].costs[plan.evaluator.label]
-        unit = raw.seconds - raw.fixed
-        known = {
-            step.key: trial.costs[step.label]
-            for trial in trials
-            if trial.state == "complete"
-            for step in trial.plan.representations
-        }
-        fresh = {
-            step.label: self._space.option(step.label).spec.cost
-            for step in plan.steps
-            if step.key not in known
-        }
+        unit = (raw := trials[0].costs[plan.evaluator.label]).seconds - raw.fixed
+        old = _known_costs(plan, trials)
+        fresh = {label: self._space.cost([label]) for label in plan.labels if label not in old}
         evaluating = unit if winner is None else winner.costs[plan.evaluator.label].seconds
         if plan.selector and plan.selector.share and winner and not winner.plan.selector:
             evaluating *= plan.selector.share
-        old = {step.label: known[step.key] for step in plan.steps if step.key in known}
-        finishing = sum(map(self._on_all_rows, old.values()))
-        finishing = (finishing + evaluating * _FINAL_CARE * self._growth) * self._finals + self._writing
-        spare = self.clock.left - max(finishing, self.reserve(winner)) - evaluating * self._waves
-        # A new step is paid for on every wave of folds, and again at the end if it is kept.
-        each = spare / (self._waves + min(self._growth, 3) * self._finals)
-        needed = sum(fresh.values())
-        if each < 0.05 * needed * unit and winner is not None:
-            return None
+        each, needed = self._for_new_steps(old, evaluating, winner), sum(fresh.values())
         share = max(needed / (needed + waiting), 0.3) * _TRIAL_SHARE if fresh else 0
         seconds = {label: max(0.5, each * share * cost / (needed or 1)) for label, cost in fresh.items()}
-        # Other parameters get no fair trial in much less time than the first ones took.
-        took = {
-            label: cost.seconds - cost.fixed
-            for trial in reversed(trials)
-            for label, cost in trial.costs.items()
-        }
-        if winner is not None and any(
-            took.get(label, 0) > 1.5 * allowed + 0.5 for label, allowed in seconds.items()
-        ):
+        if winner is not None and (each < 0.05 * needed * unit or _is_rushed(seconds, trials)):
             return None
         seconds |= {label: 1.5 * cost.seconds + 1 for label, cost in old.items()}
         seconds[plan.evaluator.label] = 3 * evaluating + max(each, 2)
@@ -132,6 +108,14 @@ class Budget:
             return Allowance(seconds, self.clock.left + self.clock.grace / 2)
         rebuilding = sum(cost.seconds for cost in old.values())
         return Allowance(seconds, 1.2 * each + 3 * evaluating + rebuilding + _RESTART_SECONDS)
+
+    def _for_new_steps(self, old: Mapping[str, Cost], evaluating: float, winner: Trial | None) -> float:
+        """The most seconds that a plan's new steps can take on one fold, if the run is still to end in time."""
+        finishing = sum(map(self._on_all_rows, old.values())) + evaluating * _FINAL_CARE * self._growth
+        finishing = finishing * self._finals + self._writing
+        spare = self.clock.left - max(finishing, self.reserve(winner)) - evaluating * self._waves
+        # A new step is paid for on every wave of folds, and again at the end if it is kept.
+        return spare / (self._waves + min(self._growth, 3) * self._finals)
 
     def for_final(self, trial: Trial, share: float = 1.0) -> Allowance:
         """For the verdict's fit and the refit, which may plan on ``share`` of the time that is left."""
@@ -144,3 +128,20 @@ class Budget:
         # Cutting the evaluator short for one side only would tilt the verdict.
         seconds[trial.plan.evaluator.label] += self.clock.grace / 3 / self._finals
         return Allowance(seconds, self.clock.left + self.clock.grace)
+
+
+def _known_costs(plan: Plan, trials: Sequence[Trial]) -> dict[str, Cost]:
+    """What the plan's representations took, where a complete trial had them with the same parameters."""
+    known = {
+        step.key: trial.costs[step.label]
+        for trial in trials
+        if trial.state == "complete"
+        for step in trial.plan.representations
+    }
+    return {step.label: known[step.key] for step in plan.steps if step.key in known}
+
+
+def _is_rushed(seconds: Mapping[str, float], trials: Sequence[Trial]) -> bool:
+    """Other parameters get no fair trial in much less time than a plugin's first ones took."""
+    took = {label: cost.seconds - cost.fixed for t in reversed(trials) for label, cost in t.costs.items()}
+    return any(took.get(label, 0) > 1.5 * allowed + 0.5 for label, allowed in seconds.items())

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from autofs.errors import UserError
 from autofs.search.loop import Loop
+from autofs.search.metrics import training_error
 from autofs.search.plans import Failure, Job, Outcome
 from autofs.search.problem import Part
 from autofs.search.trials import Trial, best_raw
@@ -72,7 +73,8 @@ class Finals:
                 break
             self._give_up(winner, scored if isinstance(scored, Failure) else refit)  # type: ignore[arg-type]
         assert scored.score and reference.score
-        verdict = judge(self._metric, scored.score, reference.score, scored.chance)
+        training = training_error(winner.scores, raw.scores)
+        verdict = judge(self._metric, scored.score, reference.score, scored.chance, training)
         if verdict.word == "worse" and loop.space.allows(raw):
             (fallback,) = self._fit(raw, ("all",))
             if isinstance(fallback, Failure):

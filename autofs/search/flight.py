@@ -18,11 +18,14 @@ MOST_TRACKED = 300
 
 @dataclass(eq=False)
 class Flight:
+    """``cost`` is that of the steps which the parent lacks, in fits of the evaluator."""
+
     plan: Plan
     move: str
     parent: Trial | None
     allowance: Allowance
     folds: int
+    cost: float = 0.0
     tickets: list[Ticket] = field(default_factory=list)
     outcomes: list[Outcome] = field(default_factory=list)
     state: State | None = None
@@ -43,7 +46,8 @@ class Flight:
                 self.state = "complete"
             elif self._hopeless():
                 self.end(dispatcher, "pruned")
-        ahead = min(self.folds, len(self.outcomes) + max(1, len(dispatcher.pool.slots)))
+        # Folds go out in pairs, so that none is begun just before the trial is pruned.
+        ahead = min(self.folds, len(self.outcomes) // 2 * 2 + max(2, len(dispatcher.pool.slots)))
         while self.state is None and len(self.tickets) < ahead:
             job = Job(self.plan, len(self.tickets), self.allowance.seconds)
             self.tickets.append(dispatcher.submit(job, self.allowance.limit))
@@ -60,11 +64,12 @@ class Flight:
         return replace(failure, label=new[0]) if failure.label is None and len(new) == 1 else failure
 
     def _hopeless(self) -> bool:
-        if self.parent is None or self.move == "raw":
+        count = len(self.outcomes)
+        if self.parent is None or self.move == "raw" or (count > 1 and count % 2):
             return False
         smaller = len(self.plan.representations) < len(self.parent.plan.representations)
         scores = [outcome.score for outcome in self.outcomes if outcome.score]
-        return hopeless(scores, self.parent, smaller or self.plan.selector is not None)
+        return hopeless(scores, self.parent, smaller, self.cost)
 
     def as_trial(self, number: int, finished: float) -> Trial:
         assert self.state is not None
@@ -79,13 +84,7 @@ class Flight:
             )
             for label in (outcomes[0].costs if outcomes else ())
         }
-        note = (
-            f"{failure.label}: {failure.reason}"
-            if failure and failure.label
-            else failure.reason
-            if failure
-            else ""
-        )
+        note = ": ".join(filter(None, (failure.label, failure.reason))) if failure else ""
         return Trial(
             number=number,
             plan=self.plan,

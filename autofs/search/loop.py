@@ -13,7 +13,7 @@ from autofs.search.budget import Budget
 from autofs.search.dispatch import Dispatcher
 from autofs.search.flight import Flight
 from autofs.search.metrics import gain
-from autofs.search.planner import SAMPLED, Move, one_change, opening_moves, raw_moves
+from autofs.search.planner import SAMPLED, Move, gain_rates, one_change, opening_moves, raw_moves
 from autofs.search.plans import Activity, Failure
 from autofs.search.space import SearchSpace
 from autofs.search.study import Study
@@ -137,11 +137,13 @@ class Loop:
         for move, plan in self._moves():
             if plan.key in keys or move in made:
                 continue
-            waiting = sum(self.space.option(label).spec.cost for label in untried if label not in plan.labels)
+            waiting = self.space.cost(label for label in untried if label not in plan.labels)
             allowance = self.budget.for_trial(plan, self.trials, self.winner, waiting)
             if allowance is not None:
                 allowance = replace(allowance, limit=min(allowance.limit, self.settings.timeout))
-                return Flight(plan, move, self.winner, allowance, self._folds), False
+                old = {step.key for step in self.winner.plan.steps} if self.winner else set()
+                cost = self.space.cost(step.label for step in plan.steps if step.key not in old)
+                return Flight(plan, move, self.winner, allowance, self._folds, cost), False
             short_of_time = True
         return None, short_of_time
 
@@ -150,11 +152,14 @@ class Loop:
         if self.settings.sampler == "tpe" or self.winner is None:
             yield from opening_moves(self.space, self.trials, self.winner, self.banned)
         if self.winner is not None:
+            rates = gain_rates(self.space, self.trials, timed=self.budget.clock.budget is not None)
             for attempt in range(_MOST_DRAWS):
                 draw = attempt + _MOST_DRAWS * len(self._flights)
                 plan = self.study.sample(self.banned, draw)
                 if self.settings.sampler == "tpe" and attempt < _NEARBY_DRAWS:
-                    plan = one_change(self.space, self.winner.plan, plan, hash((len(self.trials), draw)) >> 8)
+                    plan = one_change(
+                        self.space, self.winner.plan, plan, rates, hash((len(self.trials), draw))
+                    )
                 yield SAMPLED, plan
 
     def _out_of_patience(self) -> bool:

@@ -69,6 +69,13 @@ def gain(challenger: Sequence[Score], reference: Sequence[Score]) -> Gain:
     return Gain(float(gains[0]), float(np.sqrt(variance)), blocks)
 
 
+def training_error(challenger: Sequence[Score], reference: Sequence[Score]) -> float:
+    """How much the gain moves from one fit to the next: its spread over splits, less what their test rows explain."""
+    gains = [gain([new], [old]) for new, old in zip(challenger, reference, strict=True)]
+    excess = np.var([one.value for one in gains], ddof=1) - np.mean([one.error**2 for one in gains])
+    return max(float(excess), 0.0) ** 0.5
+
+
 def _loss(metric: str, y: np.ndarray, prediction: np.ndarray) -> Weighted:
     if metric == "auroc":
         classes = [1] if prediction.shape[1] == 2 else range(prediction.shape[1])

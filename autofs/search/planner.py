@@ -3,13 +3,15 @@
 A sampler needs dozens of trials to learn what each plugin is worth, and a budget buys few. So the search
 opens with deliberate moves from the best pipeline so far: each representation is added, cheap ones first;
 near misses are retried together; each kept one is taken out again; and the selectors get a turn. Optuna
-samples from there on, one change at a time, which keeps the other blocks cached. The next move depends on the
-trials alone, so a resumed search goes on where it was.
+samples from there on, one change at a time, which keeps the other blocks cached, and each plugin's chance to be
+the one that changes follows its gain per second so far. The next move depends on the trials alone,
+so a resumed search goes on where it was.
 """
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+import random
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from autofs.search.metrics import gain
 from autofs.search.plans import Plan
@@ -20,6 +22,9 @@ SAMPLED = "sampled"
 # From this many columns on, selection is likelier to help than new columns are, and makes trials cheaper.
 _WIDE = 200
 _OPENING_SELECTORS = 2
+# What a plugin is hoped to gain before it is tried. It fades with each trial that says otherwise.
+_HOPE = 0.005
+_SELECTORS = "(selectors)"
 
 Move = tuple[str, Plan]
 
@@ -76,16 +81,44 @@ def opening_moves(
         yield from map(selecting, selectors)
 
 
-def one_change(space: SearchSpace, best: Plan, drawn: Plan, choice: int) -> Plan:
+def gain_rates(space: SearchSpace, trials: Sequence[Trial], timed: bool) -> dict[str, float]:
+    """What bringing in or changing each plugin has gained, for each fit of the evaluator that it has cost.
+
+    Selectors count as one. Unless ``timed``, a plugin costs what it says, so that every process agrees.
+    """
+    unit = max(trials[0].costs[space.evaluator.label].seconds, 1e-3)
+    found: dict[str, list[tuple[float, float]]] = {}
+    for trial in trials:
+        if trial.parent is None or not trial.scores:
+            continue
+        parent = trials[trial.parent]
+        old = {step.key for step in (*parent.plan.steps, parent.plan.evaluator)}
+        new = [step.label for step in (*trial.plan.steps, trial.plan.evaluator) if step.key not in old]
+        if len(new) == 1:
+            (label,), lead = new, gain(trial.scores, parent.scores)
+            cost = trial.costs[label].seconds / unit if timed and label in trial.costs else space.cost(new)
+            name = _SELECTORS if label in space.selectors else label
+            found.setdefault(name, []).append((max(0.0, lead.value + lead.error / 2), cost + 1))
+    rates = {}
+    for name in (*space.representations, _SELECTORS, space.evaluator.label):
+        stated = space.cost([name]) + 1 if name in space.representations else 2.0
+        gains, costs = zip(*found.get(name, [(_HOPE, stated)]), strict=True)
+        rates[name] = (_HOPE / 10 + sum(gains)) / sum(costs)
+    return rates
+
+
+def one_change(space: SearchSpace, best: Plan, drawn: Plan, rates: Mapping[str, float], seed: int) -> Plan:
     """The best plan so far, with one of the changes that a drawn plan makes to it."""
     kept = {step.label: step for step in best.representations}
     offered = {step.label: step for step in drawn.representations}
-    changed = [
-        space.plan(best.evaluator, kept.values(), drawn.selector),
-        space.plan(drawn.evaluator, kept.values(), best.selector),
-    ]
+    changes = {
+        _SELECTORS: space.plan(best.evaluator, kept.values(), drawn.selector),
+        space.evaluator.label: space.plan(drawn.evaluator, kept.values(), best.selector),
+    }
     for label in space.representations:
         steps = [step for step in (kept | {label: offered.get(label)}).values() if step]
-        changed.append(space.plan(best.evaluator, steps, best.selector))
-    changed = [plan for plan in changed if plan.key != best.key]
-    return changed[choice % len(changed)] if changed else best
+        changes[label] = space.plan(best.evaluator, steps, best.selector)
+    names = [name for name, plan in changes.items() if plan.key != best.key]
+    if not names:
+        return best
+    return changes[random.Random(seed).choices(names, [rates[name] for name in names])[0]]

@@ -22,6 +22,12 @@ MIN_ROWS = 20
 # The folds should test about this many rows in all, repeats included.
 _TESTED_ROWS = 9_000
 _MOST_SEARCH_ROWS = 60_000
+# The rows that each second of the budget pays for, on two folds and on four.
+_ROWS_A_SECOND, _ROWS_A_SECOND_ON_FOUR_FOLDS = 400, 260
+
+# Cross-fitted values are the more like those of new rows the more folds made them. That is worth about a point of
+# gain, so in the final fits the representations that cost little get twice the folds.
+_INNER_FOLDS, _CHEAP, _MOST_FINELY_FOLDED = 5, 3.5, 50_000
 
 # A fold's number; the split for the verdict; or all rows, with those unfit for training as its test part.
 Part = int | Literal["holdout", "all"]
@@ -45,6 +51,11 @@ class Problem:
     @property
     def folds(self) -> int:
         return sum(isinstance(part, int) for part in self.splits)
+
+    def inner_folds(self, final: Spec | None = None) -> int:
+        """The folds that plugins cross-fit by, or that a representation does in a ``final`` fit."""
+        fine = final is not None and final.cost <= _CHEAP and len(self.data.rows) <= _MOST_FINELY_FOLDED
+        return _INNER_FOLDS * (1 + fine)
 
     def doubts(self) -> list[Notice]:
         """What makes this holdout a weak witness."""
@@ -91,12 +102,15 @@ class Problem:
 def choose_sizes(recipe: Recipe, data: Dataset) -> Sizes:
     """Use a sample of a large table, and repeat the folds of a small one, as far as the budget allows."""
     budget = recipe.budget or 120
-    width = max(1.0, len(data.features) / 30) ** 0.5
-    affordable = _MOST_SEARCH_ROWS if recipe.budget is None else max(3000, 400 * budget / width)
+    # Boosting grows a tree for each class.
+    classes = len(data.target.classes) if data.target else 0
+    width = (max(1.0, len(data.features) / 30) * max(1.0, classes / 4)) ** 0.5
+    affordable = _MOST_SEARCH_ROWS if recipe.budget is None else max(3000, _ROWS_A_SECOND * budget / width)
     rows = min(len(data.rows), recipe.search.rows or int(min(affordable, _MOST_SEARCH_ROWS)))
     # A fit takes time in proportion to the columns.
     tested = _TESTED_ROWS * min(1.0, budget / 120) / max(width, len(data.features) / 100)
-    return Sizes(rows, recipe.search.folds or min(8, 2 * max(1, round(tested / (0.2 * rows) / 2))))
+    fewest = 4 if rows * width**2 <= _ROWS_A_SECOND_ON_FOUR_FOLDS * budget else 2
+    return Sizes(rows, recipe.search.folds or min(8, max(fewest, 2 * round(tested / (0.2 * rows) / 2))))
 
 
 def make_context(recipe: Recipe, data: Dataset, scratch: Path | None) -> Context:
@@ -121,7 +135,7 @@ def make_context(recipe: Recipe, data: Dataset, scratch: Path | None) -> Context
     )
 
 
-def make_problem(recipe: Recipe, data: Dataset, sizes: Sizes, scratch: Path | None) -> Problem:
+def make_problem(recipe: Recipe, data: Dataset, sizes: Sizes) -> Problem:
     if len(data.rows) < MIN_ROWS:
         raise UserError(
             f"The table has {len(data.rows)} usable rows. An honest verdict needs at least {MIN_ROWS}."
@@ -156,4 +170,4 @@ def make_problem(recipe: Recipe, data: Dataset, sizes: Sizes, scratch: Path | No
         "all": (data.rows, unfit),
     }
     splits.update(enumerate(folds))
-    return Problem(data, splits, make_context(recipe, data, scratch), recipe.search.seed)
+    return Problem(data, splits, make_context(recipe, data, None), recipe.search.seed)

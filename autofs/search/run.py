@@ -2,81 +2,35 @@
 
 from __future__ import annotations
 
-import io
 import json
 import os
 import tempfile
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
 from autofs.errors import UserError
-from autofs.pipeline.pipeline import FILE_NAME, Pipeline, Warn, log_notice
+from autofs.pipeline.pipeline import FILE_NAME, Warn, log_notice
 from autofs.recipe.loading import load_recipe
 from autofs.recipe.options import default_plugins, options_of
 from autofs.recipe.schema import Recipe
 from autofs.registry import installed
 from autofs.search import results
 from autofs.search.budget import Clock
-from autofs.search.dataset import Dataset, leak_notices, make_dataset, read_source
+from autofs.search.dataset import leak_notices, make_dataset, read_source
+from autofs.search.finished import Result
 from autofs.search.folder import RESULTS, SUMMARY, Folder
 from autofs.search.loop import Progress
-from autofs.search.problem import choose_sizes, make_problem
+from autofs.search.problem import Problem, choose_sizes, make_problem
 from autofs.search.space import SearchSpace
 from autofs.search.workforce import open_pool
 from autofs.terms import ROLES, Notice
 
 Show = Callable[[Progress], None]
-
-
-class Result:
-    """A finished run.
-
-    Attributes
-    ----------
-    summary : dict
-        The content of ``summary.json``.
-    verdict : str
-        ``better``, ``unclear`` or ``worse``.
-    leaderboard : polars.DataFrame
-        The trials, best first.
-    features : polars.DataFrame
-        Every input row's features, cross-fitted, with the target.
-    pipeline : Pipeline
-        For new rows.
-    folder : Path or None
-        Where all of it is stored.
-    """
-
-    def __init__(self, files: Mapping[str, bytes], folder: Path | None) -> None:
-        self._files, self.folder = files, folder
-        self.summary: dict[str, Any] = json.loads(files[SUMMARY])
-        self.verdict: str = self.summary["verdict"]
-        text = dict.fromkeys(("pipeline", "representations", "selector", "note"), pl.String)
-        self.leaderboard = pl.read_csv(
-            files["leaderboard.csv"], infer_schema_length=None, schema_overrides=text
-        )
-
-    @property
-    def features(self) -> pl.DataFrame:
-        return pl.read_parquet(io.BytesIO(self._files["features.parquet"]))
-
-    @property
-    def pipeline(self) -> Pipeline:
-        return Pipeline(self._files[FILE_NAME])
-
-    def __repr__(self) -> str:
-        return f"<autofs run. {self.summary['sentence']}>"
-
-    def _repr_html_(self) -> str:
-        from autofs.report import notebook_summary
-
-        return notebook_summary(self.summary)
 
 
 @dataclass(frozen=True)
@@ -115,11 +69,15 @@ def run_in_folder(recipe: Recipe, out: Path, watcher: Watcher) -> Result:
                 )
                 return Result({name: (out / name).read_bytes() for name in RESULTS}, out)
     data = make_dataset(recipe.data, read_source(recipe.data), recipe.search.seed)
-    # A mistake in the recipe or the table should leave no folder behind.
-    SearchSpace.of(recipe, make_problem(recipe, data, choose_sizes(recipe, data), None))
+    sizes = choose_sizes(recipe, data)
+    # Before the folder is made, so that a mistake in the recipe or the table leaves none behind.
+    problem = make_problem(recipe, data, sizes)
+    space = SearchSpace.of(recipe, problem)
     with folder.claimed():
         try:
-            files = _search(recipe, data, folder, clock, watcher)
+            if (resumed := folder.begin(sizes)) != sizes:
+                problem = make_problem(recipe, data, resumed)
+            files = _search(recipe, problem, space, folder, clock, watcher)
         except OSError as error:
             raise UserError(
                 f"Cannot write in {out}: {error.strerror or error}. Finished trials are kept: "
@@ -135,13 +93,18 @@ def run_in_folder(recipe: Recipe, out: Path, watcher: Watcher) -> Result:
 
 def run_in_memory(recipe: Recipe, rows: pl.DataFrame, watcher: Watcher) -> Result:
     clock = Clock(watcher.started or time.monotonic(), recipe.budget)
-    return Result(
-        _search(recipe, make_dataset(recipe.data, rows, recipe.search.seed), None, clock, watcher), None
-    )
+    data = make_dataset(recipe.data, rows, recipe.search.seed)
+    problem = make_problem(recipe, data, choose_sizes(recipe, data))
+    return Result(_search(recipe, problem, SearchSpace.of(recipe, problem), None, clock, watcher), None)
 
 
 def _search(
-    recipe: Recipe, data: Dataset, folder: Folder | None, clock: Clock, watcher: Watcher
+    recipe: Recipe,
+    problem: Problem,
+    space: SearchSpace,
+    folder: Folder | None,
+    clock: Clock,
+    watcher: Watcher,
 ) -> dict[str, bytes]:
     from autofs.search.budget import Budget
     from autofs.search.dispatch import Dispatcher
@@ -156,11 +119,10 @@ def _search(
                 notices.append(notice)
                 watcher.warn(notice)
 
-    settings, sizes = recipe.search, choose_sizes(recipe, data)
+    settings, data = recipe.search, problem.data
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="autofs-")))
-        problem = make_problem(recipe, data, folder.begin(sizes) if folder else sizes, scratch)
-        space = SearchSpace.of(recipe, problem)
+        problem = replace(problem, context=replace(problem.context, scratch=scratch))
         plugins = [option.spec.name for role in ROLES for option in options_of(recipe, role)]
         pool = open_pool(settings, data.table.frame.estimated_size(), problem.folds, plugins)
         stack.enter_context(closing(pool))
@@ -168,15 +130,8 @@ def _search(
         warn([*data.notices, *problem.doubts(), *_plugin_notices(recipe, space)])
         warn(leak_notices(data, recipe.data.time, recipe.data.group, problem.splits["holdout"][1]))
         if folder and folder.had_verdict:
-            warn(
-                [
-                    Notice(
-                        "resume",
-                        None,
-                        "This run had a verdict already, so its holdout is now used a second time.",
-                    )
-                ]
-            )
+            message = "This run had a verdict already, so its holdout is now used a second time."
+            warn([Notice("resume", None, message)])
         # Imported while the workers start.
         from autofs.search.study import Study
 
@@ -193,15 +148,8 @@ def _search(
             if loop.winner is None:
                 raise
             ended, finals.interrupted = "interrupted", True
-            warn(
-                [
-                    Notice(
-                        "interrupted",
-                        None,
-                        "Interrupted: saving the best pipeline so far. Run again to resume.",
-                    )
-                ]
-            )
+            message = "Interrupted: saving the best pipeline so far. Run again to resume."
+            warn([Notice("interrupted", None, message)])
         ending = finals.finish()
     heard = [notice for trial in loop.trials for notice in trial.notices if notice.kind == "plugin"]
     warn([*results.failures(loop.trials, loop.banned), *heard, *finals.notices, *ending.refit.notices])

@@ -90,6 +90,10 @@ class SearchSpace:
     def option(self, label: str) -> Option:
         return self.representations.get(label) or self.selectors.get(label) or self.evaluator
 
+    def cost(self, labels: Iterable[str]) -> float:
+        """What the plugins say that they take, in fits of the evaluator."""
+        return sum(self.option(label).spec.cost for label in labels)
+
     def first(self, label: str, share: float = _SHARE.first) -> Step:
         """A plugin with the parameters that are tried first."""
         option = self.option(label)

@@ -12,9 +12,14 @@ from autofs.search.metrics import Score, gain
 from autofs.search.plans import Cost, Plan
 from autofs.terms import Notice
 
-# A larger pipeline must beat a smaller one by this many standard errors, and by this share of the loss.
-_ERRORS_OVER_RAW, _ERRORS = 1.0, 0.5
+# A pipeline must beat another by this many standard errors, and by this share of the loss. Most selectors
+# lose a little and many are tried, so one that leads narrowly has probably been lucky.
+_ERRORS, _ERRORS_OVER_RAW, _ERRORS_OF_SELECTOR = 0.5, 1.0, 1.5
 _LEAST_GAIN = 0.001
+# The gain that a trial must promise for each evaluator's fit that its new steps cost.
+_PRICE = 0.0002
+# New steps that cost more than this many fits get less benefit of the doubt.
+_DEAR = 8.0
 
 State = Literal["complete", "pruned", "failed", "stopped"]
 
@@ -54,7 +59,7 @@ class Trial:
 
     @property
     def size(self) -> tuple[float, ...]:
-        return (self.new_columns, len(self.plan.steps), self.columns)
+        return (len(self.plan.steps), self.new_columns, self.columns)
 
     @classmethod
     def from_json(cls, saved: Mapping[str, Any]) -> Trial:
@@ -76,23 +81,27 @@ def best_raw(trials: Iterable[Trial]) -> Trial | None:
 
 
 def pick_winner(candidates: Sequence[Trial]) -> Trial | None:
-    """The smallest of the complete trials that are within noise of the best."""
-    if not candidates:
-        return None
-    leader = min(candidates, key=lambda trial: trial.loss)
-    level = [trial for trial in candidates if not beats(leader, trial)]
-    return min(level, key=lambda trial: (trial.size, trial.loss))
+    """The smallest of the complete trials that no other leads by more than noise."""
+    leading = sorted(candidates, key=lambda trial: trial.loss)
+    for trial in sorted(leading, key=lambda trial: trial.size):
+        if not any(beats(other, trial) for other in leading[: leading.index(trial)]):
+            return trial
+    return None
 
 
 def beats(trial: Trial, other: Trial) -> bool:
     """Whether a trial leads another by more than noise."""
     lead, errors = gain(trial.scores, other.scores), _ERRORS if other.plan.steps else _ERRORS_OVER_RAW
+    if trial.plan.selector and not other.plan.selector:
+        errors = _ERRORS_OF_SELECTOR
     return lead.value > max(errors * lead.error, _LEAST_GAIN)
 
 
-def hopeless(scores: Sequence[Score], parent: Trial, smaller: bool) -> bool:
-    """Whether the folds so far make it unlikely that a trial will displace its parent."""
+def hopeless(scores: Sequence[Score], parent: Trial, smaller: bool, cost: float = 0.0) -> bool:
+    """Whether the folds so far make it unlikely that the others will repay their ``cost``, in evaluator's fits."""
     so_far = gain(scores, parent.scores)
+    if len(scores) == 1:
+        return so_far.value + 1.5 * so_far.error < 0
     # The benefit of the doubt shrinks as the folds come in.
-    doubt = max(0.0, 1.5 - 3 * len(scores) / len(parent.scores)) + 0.5 * smaller
-    return so_far.value + doubt * so_far.error < 0
+    doubt = max(0.0, 1.5 - 2 * len(scores) / len(parent.scores)) * _DEAR / max(cost, _DEAR)
+    return so_far.value + (doubt + 0.5 * smaller) * so_far.error < _PRICE * cost

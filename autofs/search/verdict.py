@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -25,11 +26,14 @@ class Verdict:
     chance: float | None
 
 
-def judge(metric: str, best: Score, raw: Score, chance: Score | None) -> Verdict:
+def judge(metric: str, best: Score, raw: Score, chance: Score | None, training: float = 0.0) -> Verdict:
+    """``training`` is the standard deviation that fitting again adds to the gain."""
     from scipy.special import stdtrit
 
     found = gain([best], [raw])
-    margin = float(stdtrit(max(found.blocks - 1, 1), (1 + CONFIDENCE) / 2)) * found.error
+    margin = float(stdtrit(max(found.blocks - 1, 1), (1 + CONFIDENCE) / 2)) * math.hypot(
+        found.error, training
+    )
     low, high = found.value - margin, min(1.0, found.value + margin)
     # On noise, a pipeline can beat the raw table just by overfitting less. That is no gain to report.
     informed = chance is None or (over := gain([best], [chance])).value > over.error

@@ -1,6 +1,7 @@
 """What the search tries, and what it keeps."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -10,10 +11,13 @@ from running import houses
 from autofs import AutoFS, UserError
 from autofs.recipe.flags import recipe_from_flags
 from autofs.search.dataset import make_dataset
-from autofs.search.metrics import BLOCKS, score
-from autofs.search.plans import Job, Plan, Step
+from autofs.search.metrics import BLOCKS, score, training_error
+from autofs.search.planner import gain_rates, one_change
+from autofs.search.plans import Cost, Job, Plan, Step
 from autofs.search.problem import choose_sizes, make_problem
+from autofs.search.space import SearchSpace
 from autofs.search.trials import Trial, hopeless, pick_winner
+from autofs.search.verdict import judge
 from autofs.search.workshop import Workshop
 
 NOISE = np.random.default_rng(0).normal(size=(3, 2000))
@@ -37,6 +41,45 @@ def test_a_clearly_weaker_trial_is_pruned_at_its_first_fold():
     parent = trial(0, 0, NOISE[0])
     assert hopeless(trial(1, 2, 1.2 * NOISE[0]).scores[:1], parent, smaller=False)
     assert not hopeless(trial(1, 2, 0.99 * NOISE[0]).scores[:1], parent, smaller=False)
+
+
+def test_a_dear_trial_must_promise_more_than_a_cheap_one_to_go_on():
+    parent, level = trial(0, 0, NOISE[0]), trial(1, 2, 0.997 * NOISE[0]).scores[:2]
+    assert not hopeless(level, parent, smaller=False, cost=3) and hopeless(
+        level, parent, smaller=False, cost=30
+    )
+
+
+def test_a_selector_needs_a_wider_lead_than_a_representation():
+    parent, other = trial(1, 2, NOISE[0] + 0.3 * NOISE[1]), NOISE[0] + 0.3 * NOISE[2]
+    # About one standard error ahead.
+    added = trial(2, 3, other * 0.991 * parent.loss / trial(2, 3, other).loss)
+    selected = replace(added, plan=replace(added.plan, selector=Step("s", "s", {})))
+    assert pick_winner([parent, added]) is added and pick_winner([parent, selected]) is parent
+
+
+def test_the_plugin_that_gained_most_per_second_is_changed_most():
+    labels = ["arithmetic", "groups", "target_stats"]
+    recipe = recipe_from_flags({"target": "y"}, {}, labels)
+    data = make_dataset(recipe.data, houses(100))
+    space = SearchSpace.of(recipe, make_problem(recipe, data, choose_sizes(recipe, data)))
+    evaluator = space.first("lightgbm")
+    trials = [replace(trial(0, 0, NOISE[0]), plan=space.plan(evaluator), costs={"lightgbm": Cost(1)})]
+    for label, error, seconds in zip(labels, (0.9, 0.9, 1.0), (40, 1, 1), strict=True):
+        plan, made = space.plan(evaluator, [space.first(label)]), trial(len(trials), 2, error * NOISE[0])
+        trials.append(replace(made, plan=plan, parent=0, costs={label: Cost(seconds)}))
+    rates, drawn = gain_rates(space, trials, timed=True), space.plan(evaluator, map(space.first, labels))
+    changed = [one_change(space, trials[0].plan, drawn, rates, seed).labels[0] for seed in range(400)]
+    assert changed.count("groups") > 5 * changed.count("arithmetic") > 5 * changed.count("target_stats")
+
+
+def test_a_gain_that_swings_from_fit_to_fit_widens_the_interval():
+    raw, errors = trial(0, 0, NOISE[0]), NOISE[0] + 0.1 * NOISE[1]
+    steady, swinging = trial(1, 2, 0.9 * errors), trial(1, 2, np.repeat([0.8, 1, 0.8, 1], 500) * errors)
+    spreads = [training_error(one.scores, raw.scores) for one in (steady, swinging)]
+    assert spreads[0] < 0.01 and spreads[1] == pytest.approx(0.115, abs=0.01)
+    words = [judge("rmse", steady.scores[0], raw.scores[0], None, spread).word for spread in spreads]
+    assert words == ["better", "unclear"]
 
 
 def test_the_raw_table_gets_the_same_tuning_as_any_pipeline():
@@ -69,7 +112,7 @@ def test_noise_shows_no_gain_and_scores_at_chance(seed):
 def test_a_cached_score_carries_no_cost_of_a_block_that_the_plan_lacks():
     recipe = recipe_from_flags({"target": "y"}, {}, ["coordinates"])
     data = make_dataset(recipe.data, houses(100))
-    workshop = Workshop(make_problem(recipe, data, choose_sizes(recipe, data), None), 1, 1e9)
+    workshop = Workshop(make_problem(recipe, data, choose_sizes(recipe, data)), 1, 1e9)
     evaluator = Step("lightgbm", "lightgbm", {})
     empty = workshop.run(Job(Plan(evaluator, [Step("coordinates", "coordinates", {})]), 0))
     raw = workshop.run(Job(Plan(evaluator), 0))

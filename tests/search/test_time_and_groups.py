@@ -84,7 +84,7 @@ def test_history_reads_a_groups_own_targets_only_when_asked_to():
 def test_outer_and_inner_splits_obey_time_gap_and_group():
     table = visits()
     recipe = recipe_from_flags({"target": "ill", "time": "day", "gap": 3, "group": "patient"}, {})
-    problem = make_problem(recipe, make_dataset(recipe.data, table), Sizes(1200, 4), None)
+    problem = make_problem(recipe, make_dataset(recipe.data, table), Sizes(1200, 4))
     for part in problem.splits:
         bench = Bench(problem, part, 1)
         pairs = [(bench.train[train], bench.train[test]) for train, test in bench.cv]
@@ -101,7 +101,7 @@ def test_a_target_statistic_reads_neither_recent_rows_nor_the_rows_own_group(rul
             return [call("target_mean_by", Column("patient"))]
 
     recipe = recipe_from_flags({"target": "ill", **rule}, {})
-    problem = make_problem(recipe, make_dataset(recipe.data, visits()), Sizes(1200, 2), None)
+    problem = make_problem(recipe, make_dataset(recipe.data, visits()), Sizes(1200, 2))
     bench = Bench(problem, "all", 1)
     day, patient = bench.train["day"].to_numpy(), bench.train["patient"].to_numpy()
     before = ByPatient(cv=bench.cv, context=problem.context).fit_transform(bench.train, bench.y)

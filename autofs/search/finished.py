@@ -1,0 +1,59 @@
+"""A finished run, as ``autofs.run`` returns it."""
+
+from __future__ import annotations
+
+import io
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from autofs.pipeline.pipeline import FILE_NAME, Pipeline
+from autofs.search.folder import SUMMARY
+
+
+class Result:
+    """A finished run.
+
+    Attributes
+    ----------
+    summary : dict
+        The content of ``summary.json``.
+    verdict : str
+        ``better``, ``unclear`` or ``worse``.
+    leaderboard : polars.DataFrame
+        The trials, best first.
+    features : polars.DataFrame
+        Every input row's features, cross-fitted, with the target.
+    pipeline : Pipeline
+        For new rows.
+    folder : Path or None
+        Where all of it is stored.
+    """
+
+    def __init__(self, files: Mapping[str, bytes], folder: Path | None) -> None:
+        self._files, self.folder = files, folder
+        self.summary: dict[str, Any] = json.loads(files[SUMMARY])
+        self.verdict: str = self.summary["verdict"]
+        text = dict.fromkeys(("pipeline", "representations", "selector", "note"), pl.String)
+        self.leaderboard = pl.read_csv(
+            files["leaderboard.csv"], infer_schema_length=None, schema_overrides=text
+        )
+
+    @property
+    def features(self) -> pl.DataFrame:
+        return pl.read_parquet(io.BytesIO(self._files["features.parquet"]))
+
+    @property
+    def pipeline(self) -> Pipeline:
+        return Pipeline(self._files[FILE_NAME])
+
+    def __repr__(self) -> str:
+        return f"<autofs run. {self.summary['sentence']}>"
+
+    def _repr_html_(self) -> str:
+        from autofs.report import notebook_summary
+
+        return notebook_summary(self.summary)
