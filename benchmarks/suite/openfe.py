@@ -47,12 +47,13 @@ def compare(table: str, results: Results, limit: float) -> None:
         )
     rate, ours = took["candidates"] / took["seconds"], our_rate(split)
     gain = 100 * (1 - loss / raw_loss(table, 0, results.shared))
-    figures = {"gain": gain, **took, "rate": rate, **ours, "ratio": ours["our_rate"] / rate}
+    ratios = {"scoring_ratio": ours["scoring_rate"] / rate, "ratio": ours["our_rate"] / rate}
+    figures = {"gain": gain, **took, "rate": rate, **ours, **ratios}
     results.add({**row, **{key: round(value, 1) for key, value in figures.items()}})
 
 
 def our_rate(split: Any) -> dict[str, float]:
-    """Candidates a second over whole fits of the three screening plugins, as OpenFE's is over its whole fit."""
+    """Candidates a second of three plugins: while they are computed and scored, and over the whole fits."""
     scored, score = 0, Screen._scores
 
     def counting(screen: Screen, candidates: Any, fit: Any) -> Any:

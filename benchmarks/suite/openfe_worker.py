@@ -19,6 +19,10 @@ if __name__ == "__main__":
         label = label.astype("category").cat.codes
     # OpenFE hands the names to LightGBM, which refuses punctuation.
     train.columns = test.columns = [f"c{i}" for i in range(train.shape[1])]
+    for name in train.select_dtypes(exclude="number"):
+        both = pd.concat([train[name], test[name]], ignore_index=True)
+        both = both.astype("int64" if both.dtype.kind in "bM" else "category")
+        train[name], test[name] = both[: len(train)].array, both[len(train) :].array
     started, search = time.monotonic(), OpenFE()
     kind = "regression" if task == "regression" else "classification"
     found = search.fit(

@@ -26,7 +26,17 @@ def report(results: Results) -> None:
         ),
     )
     print("\n## OpenFE\n")
-    fields = ["table", "gain", "seconds", "candidates", "rate", "our_rate", "ratio"]
+    fields = [
+        "table",
+        "gain",
+        "seconds",
+        "candidates",
+        "rate",
+        "scoring_rate",
+        "scoring_ratio",
+        "our_rate",
+        "ratio",
+    ]
     _print(fields, ([row.get(field, "") for field in fields] for row in results.find(tool="openfe")))
 
 

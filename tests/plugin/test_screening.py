@@ -8,6 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from autofs.plugin import Column, Context, FormulaTransformer, Screen, call
+from autofs.plugin.expressions.training import TrainingRows
+from autofs.plugin.screening import signal
 from autofs.plugin.screening.residuals import Learner, Matrix
 from autofs.table.splits import Splitter
 from autofs_plugins.arithmetic.transformer import Arithmetic
@@ -103,3 +105,29 @@ def test_a_rows_target_statistic_ignores_its_own_target(row, change):
         transformer.fit_transform(frame, y)[row].item()
         == transformer.fit_transform(frame, changed)[row].item()
     )
+
+
+@settings(max_examples=40)
+@given(st.integers(0, 99), st.integers(2, 3000), st.sampled_from([0, 5, -4000]), st.floats(0, 0.5))
+def test_the_quick_order_is_right_to_within_a_bin_and_puts_missing_values_last(seed, rows, offset, missing):
+    random = np.random.default_rng(seed)
+    values = (offset + random.standard_t(2, rows)).astype(np.float32)
+    values[random.random(rows) < missing] = np.nan
+    order = signal._shuffle(rows)[signal._rough_order(values[None])[0]]
+    ranks = np.searchsorted(np.sort(values), values[order])
+    assert sorted(order) == list(range(rows)) and np.abs(ranks - np.sort(ranks)).max() <= rows / 100 + 1
+
+
+def test_ties_show_no_signal_in_a_table_that_is_sorted_by_its_target():
+    residual = np.linspace(-1.7, 1.7, 4000, dtype=np.float32)[None]
+    assert signal.binned_signal(np.ones((1, 4000), np.float32), residual)[0] < 3
+
+
+@settings(max_examples=20)
+@given(st.integers(0, 99), st.integers(1, 12))
+def test_rows_share_a_group_exactly_when_they_share_all_keys(seed, width):
+    keys = np.random.default_rng(seed).integers(0, 300, (150, width)).repeat(2, axis=0)
+    frame = pl.DataFrame(keys.astype(float))
+    ids, size = TrainingRows(frame, None, []).groups([Column(name) for name in frame.columns])
+    expected = np.unique(keys, axis=0, return_inverse=True)[1]
+    assert ids.max() < size and (np.unique(ids, return_inverse=True)[1] == expected).all()

@@ -46,11 +46,10 @@ class TrainingRows:
         ids, size = self._code(keys[0])
         for key in keys[1:]:
             codes, count = self._code(key)
+            if size * count * len(ids) >= 2**61:
+                ids, size = _renumbered(ids)
             ids, size = ids * count + codes, size * count
-            if size > 8 * len(ids):
-                distinct, ids = np.unique(ids, return_inverse=True)
-                size = len(distinct)
-        return ids, size
+        return _renumbered(ids) if size > 2 * len(ids) else (ids, size)
 
     def outcome(self, node: Call) -> np.ndarray:
         """What a target statistic averages."""
@@ -110,15 +109,29 @@ class TrainingRows:
             return np.bincount(ids, minlength=size).astype(float), 0.0
         if node.op == "distinct_by":
             codes, count = self._code(node.args[0])
-            return np.bincount(np.unique(ids * count + codes) // count, minlength=size).astype(float), 1.0
+            pairs = np.sort(ids * count + codes)
+            return np.bincount(pairs // count, np.diff(pairs, prepend=-1) > 0, size), 1.0
         values = self.values(node.args[:1])[0].to_numpy()
         known = ~np.isnan(values)
         if not known.any():
             return np.zeros(size), 0.0
         overall = float(values[known].mean())
-        ids, values = ids[known], values[known] - overall
+        ids, values = (ids, values - overall) if known.all() else (ids[known], values[known] - overall)
         counts = np.maximum(np.bincount(ids, minlength=size), 1)
         means = np.bincount(ids, values, size) / counts
         if node.op == "mean_by":
             return overall + means, overall
         return np.sqrt(np.bincount(ids, (values - means[ids]) ** 2, size) / counts), 0.0
+
+
+def _renumbered(ids: np.ndarray) -> Groups:
+    """The same groups, in the same order, numbered from 0 with no gaps."""
+    bits = len(ids).bit_length()
+    if int(ids.max()).bit_length() + bits > 63:
+        distinct, dense = np.unique(ids, return_inverse=True)
+        return dense, len(distinct)
+    # Sorting each id together with its row is several times as fast as an argsort.
+    packed, dense = np.sort(ids << bits | np.arange(len(ids))), np.empty_like(ids)
+    numbers = np.cumsum(np.diff(packed >> bits, prepend=-1) > 0) - 1
+    dense[packed & ((1 << bits) - 1)] = numbers
+    return dense, int(numbers[-1]) + 1

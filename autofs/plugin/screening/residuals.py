@@ -32,9 +32,11 @@ class Matrix:
     @classmethod
     def of(cls, columns: Sequence[pl.Series], rows: int) -> Matrix:
         values = np.empty((len(columns), rows), dtype=np.float32)
-        for i, column in enumerate(columns):
-            values[i] = _numbers(column)
-        return cls(values, np.array([column.dtype == pl.String for column in columns], dtype=bool))
+        with np.errstate(over="ignore"):
+            for i, column in enumerate(columns):
+                values[i] = _numbers(column)
+        categorical = np.array([column.dtype == pl.String for column in columns], dtype=bool)
+        return cls(values.clip(-3e38, 3e38, out=values), categorical)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -188,14 +190,8 @@ def _merged(cv: Sequence[Split]) -> list[Split]:
 def _numbers(column: pl.Series) -> np.ndarray:
     if column.dtype == pl.String:
         return column.rank("dense").cast(pl.Float32).to_numpy()
-    values = column.to_physical().cast(pl.Float64).to_numpy()
+    values = (column if column.dtype == pl.Float64 else column.to_physical().cast(pl.Float64)).to_numpy()
     # Single precision would blur values that sit far from 0, such as times and coordinates.
     first = values[np.argmax(np.isfinite(values))] if len(values) else 0
-    with np.errstate(over="ignore"):
-        return np.clip(
-            values - first if abs(first) < 1e30 and _is_offset(values, first) else values, -3e38, 3e38
-        )
-
-
-def _is_offset(values: np.ndarray, first: float) -> bool:
-    return not (np.abs(values[:64] - first) > abs(first) / 2).any()
+    is_offset = abs(first) < 1e30 and not (np.abs(values[:64] - first) > abs(first) / 2).any()
+    return values - first if is_offset else values

@@ -23,7 +23,7 @@ from autofs.table.splits import Split
 from autofs.terms import Kind
 
 # The cells that one round may compute, and that one batch holds at a time.
-_ROUND_CELLS, _BATCH_CELLS = 6e7, 1e6
+_ROUND_CELLS, _BATCH_CELLS = 6e7, 3e5
 _MOST_CANDIDATES = 30_000
 _SURVIVORS, _SPARES = 80, 3
 _LEAST_MERIT = 0.08
@@ -181,10 +181,9 @@ class Screen:
         if not len(matrix):
             return np.empty(0)
         learner = self._baseline.learner
-        # In a fixed random order, so that ties do not fall into bins by their place in the table.
-        order = self._shuffle
-        values = matrix.values.take(learner.tested[order], axis=1)
-        return binned_signal(values, learner.hardest(fit.residual, fit.losses)[:, order])
+        whole = len(learner.tested) == matrix.values.shape[1]
+        values = matrix.values if whole else matrix.values.take(learner.tested, axis=1)
+        return binned_signal(values, learner.hardest(fit.residual, fit.losses))
 
     def _admit(self, candidates: Matrix, fit: Fit, room: int) -> tuple[list[int], Fit]:
         """Candidates come best first. Gives the winners' positions, and the model that has them."""
@@ -220,10 +219,6 @@ class Screen:
 
     def _matrix(self, nodes: Sequence[Expression]) -> Matrix:
         return Matrix.of(self.values(nodes), self._sample.frame.height)
-
-    @cached_property
-    def _shuffle(self) -> np.ndarray:
-        return np.random.default_rng(self._seed).permutation(len(self._baseline.learner.tested))
 
     @cached_property
     def _sample(self) -> TrainingRows:

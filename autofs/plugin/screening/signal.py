@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 import numpy as np
 
 _BINS = 32
@@ -16,11 +18,11 @@ def binned_signal(values: np.ndarray, residual: np.ndarray) -> np.ndarray:
     """
     count = values.shape[1]
     bins = min(_BINS, max(2, 2 ** int(np.log2(max(count // 8, 2)))))
-    order = np.argsort(np.nan_to_num(values, nan=np.inf, posinf=np.inf), axis=1)[:, count % bins :]
+    order, shuffle = _rough_order(values)[:, count % bins :], _shuffle(count)
     best = np.full(len(values), -np.inf)
     for output in residual:
-        gathered = output.take(order).reshape(len(values), bins, -1)
-        sums, squares = gathered.sum(axis=2), np.einsum("ijk,ijk->ij", gathered, gathered)
+        gathered = output.take(shuffle).take(order, mode="wrap").reshape(len(values), bins, -1)
+        sums, squares = np.einsum("ijk->ij", gathered), np.einsum("ijk,ijk->ij", gathered, gathered)
         for resolution in {min(bins, wanted) for wanted in _RESOLUTIONS}:
             total, spread = (
                 part.reshape(len(values), resolution, -1).sum(axis=2) for part in (sums, squares)
@@ -29,6 +31,34 @@ def binned_signal(values: np.ndarray, residual: np.ndarray) -> np.ndarray:
             chi_square = (total**2 / (spread + 0.05 * count / resolution)).sum(axis=1)
             best = np.maximum(best, _normal(chi_square, resolution - 1))
     return best
+
+
+def _rough_order(values: np.ndarray) -> np.ndarray:
+    """The rows in each candidate's order, given by their places in ``_shuffle``, so that ties fall at random.
+
+    A row's place is written over the last bits of its value, since a plain sort is several times as fast as an
+    argsort. Measured from a middle value, the bits that are left are ample for a few dozen bins.
+    """
+    count = values.shape[1]
+    shuffle, mask = _shuffle(count), (1 << count.bit_length()) - 1
+    some = np.sort(values[:, shuffle[:101]], axis=1)
+    middle = some[np.arange(len(some)), np.isfinite(some).sum(axis=1) // 2, None]
+    with np.errstate(over="ignore"):
+        keys = np.subtract(values, np.nan_to_num(middle), dtype=np.float32)
+    np.maximum(np.fmin(keys, 1e38, out=keys), -1e38, out=keys)
+    places = np.empty(count, np.int32)
+    places[shuffle] = np.arange(count)
+    bits = keys.view(np.int32)
+    bits &= ~mask
+    bits |= places
+    keys.sort(axis=1)
+    bits &= mask
+    return bits
+
+
+@lru_cache(maxsize=4)
+def _shuffle(count: int) -> np.ndarray:
+    return np.random.default_rng(0).permutation(count)
 
 
 def grouped_signal(ids: np.ndarray, size: int, residual: np.ndarray, squares: np.ndarray) -> float:
