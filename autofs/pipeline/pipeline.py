@@ -14,11 +14,9 @@ from autofs.files import replacing
 from autofs.pipeline import archive
 from autofs.pipeline.containers import is_positional, is_row, like
 from autofs.pipeline.drift import MIN_ROWS, Drift
-from autofs.pipeline.parts import Parts, Warn, log_notice
-from autofs.run_folder import PIPELINE as FILE_NAME
+from autofs.pipeline.parts import Parts, log_notice
+from autofs.run_folder import PIPELINE
 from autofs.table.frames import to_frame
-
-__all__ = ["FILE_NAME", "Parts", "Pipeline", "Warn", "load", "load_parts", "log_notice"]
 
 
 class Pipeline:
@@ -109,12 +107,12 @@ def load_parts(path: Path, with_model: bool = True) -> Parts:
 
 
 def _read(path: Path) -> tuple[bytes, str]:
-    file = path / FILE_NAME if path.is_dir() else path
+    file = path / PIPELINE if path.is_dir() else path
     try:
         with file.open("rb") as stream:
             return archive.read(stream, str(file)), str(file)
     except OSError as error:
         raise UserError(
             f"There is no pipeline at {file} ({error.strerror}). Name the folder of a finished run, "
-            f"or its {FILE_NAME}."
+            f"or its {PIPELINE}."
         ) from error

@@ -7,7 +7,7 @@ import warnings
 from pathlib import Path
 
 from autofs.errors import UserError
-from autofs.pipeline.pipeline import Warn
+from autofs.pipeline.parts import Warn
 from autofs.recipe.options import options_of
 from autofs.recipe.schema import Recipe
 from autofs.search.bench import Bench, Ledger, StepError

@@ -75,7 +75,8 @@ class Finals:
         assert scored.score and reference.score
         training = training_error(winner.scores, raw.scores)
         verdict = judge(self._metric, scored.score, reference.score, scored.chance, training)
-        if verdict.word == "worse" and loop.space.allows(raw):
+        # A pipeline that lost on the holdout is not worth its columns, even if the loss could be chance.
+        if verdict.gain < 0 and loop.space.allows(raw):
             (fallback,) = self._fit(raw, ("all",))
             if isinstance(fallback, Failure):
                 raise UserError(f"The raw table could not be refitted: {_why(fallback)}")

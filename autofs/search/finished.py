@@ -10,8 +10,8 @@ from typing import Any
 
 import polars as pl
 
-from autofs.pipeline.pipeline import FILE_NAME, Pipeline
-from autofs.search.folder import SUMMARY
+from autofs.pipeline.pipeline import Pipeline
+from autofs.run_folder import FEATURES, LEADERBOARD, PIPELINE, SUMMARY
 
 
 class Result:
@@ -38,17 +38,15 @@ class Result:
         self.summary: dict[str, Any] = json.loads(files[SUMMARY])
         self.verdict: str = self.summary["verdict"]
         text = dict.fromkeys(("pipeline", "representations", "selector", "note"), pl.String)
-        self.leaderboard = pl.read_csv(
-            files["leaderboard.csv"], infer_schema_length=None, schema_overrides=text
-        )
+        self.leaderboard = pl.read_csv(files[LEADERBOARD], infer_schema_length=None, schema_overrides=text)
 
     @property
     def features(self) -> pl.DataFrame:
-        return pl.read_parquet(io.BytesIO(self._files["features.parquet"]))
+        return pl.read_parquet(io.BytesIO(self._files[FEATURES]))
 
     @property
     def pipeline(self) -> Pipeline:
-        return Pipeline(self._files[FILE_NAME])
+        return Pipeline(self._files[PIPELINE])
 
     def __repr__(self) -> str:
         return f"<autofs run. {self.summary['sentence']}>"

@@ -14,16 +14,17 @@ from pathlib import Path
 import polars as pl
 
 from autofs.errors import UserError
-from autofs.pipeline.pipeline import FILE_NAME, Warn, log_notice
+from autofs.pipeline.parts import Warn, log_notice
 from autofs.recipe.loading import load_recipe
 from autofs.recipe.options import default_plugins, options_of
 from autofs.recipe.schema import Recipe
 from autofs.registry import installed
+from autofs.run_folder import FEATURES, LEADERBOARD, PIPELINE, SUMMARY
 from autofs.search import results
 from autofs.search.budget import Clock
 from autofs.search.dataset import leak_notices, make_dataset, read_source
 from autofs.search.finished import Result
-from autofs.search.folder import RESULTS, SUMMARY, Folder
+from autofs.search.folder import RESULTS, Folder
 from autofs.search.loop import Progress
 from autofs.search.problem import Problem, choose_sizes, make_problem
 from autofs.search.space import SearchSpace
@@ -162,9 +163,9 @@ def _search(
     }
     board = results.as_text_cells(results.leaderboard(loop.trials, ending, problem.context.metric))
     return {
-        FILE_NAME: ending.refit.pipeline,
-        "features.parquet": ending.refit.table,
-        "leaderboard.csv": board.write_csv().encode(),
+        PIPELINE: ending.refit.pipeline,
+        FEATURES: ending.refit.table,
+        LEADERBOARD: board.write_csv().encode(),
         SUMMARY: json.dumps(summary, indent=1, ensure_ascii=False).encode(),
     }
 

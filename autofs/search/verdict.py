@@ -68,7 +68,8 @@ def sentence(verdict: Verdict, metric: str, searched_to_raw: bool, saved_raw: bo
     if verdict.word == "better":
         return f"Better: {facts}."
     if verdict.word == "unclear":
-        return f"Unclear: {facts}, {'but no better than guessing' if low > 0 else 'which could be chance'}."
+        doubt = "but no better than guessing" if low > 0 else "which could be chance"
+        return f"Unclear: {facts}, {doubt}.{' The raw columns are saved instead.' * saved_raw}"
     kept = "so the raw columns are saved instead" if saved_raw else "but the recipe asks for this pipeline"
     return f"Worse: {facts}, {kept}."
 

@@ -14,7 +14,7 @@ import polars as pl
 
 from autofs.pipeline.drift import profile_of
 from autofs.pipeline.fitted import Fitted
-from autofs.pipeline.pipeline import Parts
+from autofs.pipeline.parts import Parts
 from autofs.search.bench import Bench, Ledger, StepError
 from autofs.search.evaluating import fit_evaluator, most_important, score_chance, score_model
 from autofs.search.plans import Activity, Failure, Job, Outcome, Step

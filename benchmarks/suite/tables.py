@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from statistics import fmean, median
 from typing import Any
 
+from benchmarks.markdown import table
 from benchmarks.suite.runs import CURVE_TABLES, Results, peers, suite_tables, unseen_tables
 
 _DEFAULT = {"tool": "autofs", "budget": 120, "sampler": "tpe"}
@@ -87,5 +88,4 @@ def _first(found: list[dict[str, Any]]) -> str:
 
 
 def _print(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    for row in (header, ["---"] * len(header), *rows):
-        print("| " + " | ".join(map(str, row)) + " |")
+    print(table(header, ([str(cell) for cell in row] for row in rows)))

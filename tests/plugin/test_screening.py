@@ -131,3 +131,12 @@ def test_rows_share_a_group_exactly_when_they_share_all_keys(seed, width):
     ids, size = TrainingRows(frame, None, []).groups([Column(name) for name in frame.columns])
     expected = np.unique(keys, axis=0, return_inverse=True)[1]
     assert ids.max() < size and (np.unique(ids, return_inverse=True)[1] == expected).all()
+
+
+def test_new_rows_of_a_large_group_get_a_value_that_its_training_rows_had():
+    random = np.random.default_rng(0)
+    keys = np.where(random.random(20_000) < 0.8, "common", random.integers(0, 900, 20_000).astype(str))
+    transformer = Given(context=Context("regression", {"key": "category"}))
+    fitted = transformer.fit_transform(pl.DataFrame({"key": keys}), random.normal(size=20_000)).to_series()
+    new = transformer.transform(pl.DataFrame({"key": ["common"]})).item()
+    assert new in fitted.filter(keys == "common") and fitted.n_unique() > 500

@@ -77,6 +77,15 @@ def test_on_worse_the_raw_columns_are_saved_unless_the_plugin_is_required(strang
     assert (library.load(tmp_path / "run").features == list("abcd")) != required
 
 
+def test_a_winner_that_loses_on_the_holdout_is_not_saved_even_if_that_could_be_chance(
+    stranger, sums, tmp_path
+):
+    stranger("unruly")
+    summary = fit(sums, tmp_path / "run", "--trials", 2, "--use", "fades", *QUICK)
+    assert summary["verdict"] == "unclear" and summary["holdout"]["gain"] < 0
+    assert summary["pipeline"] == "raw" and "raw columns are saved instead" in summary["sentence"]
+
+
 @pytest.mark.parametrize(
     ("selector", "note"), [("keeps_none", "kept no column"), ("keeps_all", "kept every column")]
 )

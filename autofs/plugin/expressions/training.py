@@ -16,6 +16,10 @@ from autofs.table.splits import Split
 
 # A group's target mean is drawn towards the overall one, as if it had this many average rows more.
 SMOOTHING = 8.0
+# The overall mean, and those of groups with this share of the rows, are rounded to about this share of the target's
+# spread. Otherwise such a group has one value for each fold and yet another for new rows, which a tree may put with
+# some tiny group that happens to lie between.
+_LARGE, _STEP = 0.02, 1 / 24
 
 Groups = tuple[np.ndarray, int]
 
@@ -97,11 +101,13 @@ class TrainingRows:
         self, outcome: np.ndarray, ids: np.ndarray, size: int, rows: np.ndarray | slice
     ) -> tuple[np.ndarray, float]:
         ids, outcome, weights = ids[rows], outcome[rows], None if self.weights is None else self.weights[rows]
-        overall = float(np.average(outcome, weights=weights))
+        # A power of two, so that the folds share one grid.
+        step = 2.0 ** np.floor(np.log2(_STEP * (outcome.std() or 1)))
+        overall = float(np.round(np.average(outcome, weights=weights) / step) * step)
         excess = outcome - overall if weights is None else (outcome - overall) * weights
-        return overall + np.bincount(ids, excess, size) / (
-            np.bincount(ids, weights, size) + SMOOTHING
-        ), overall
+        counts = np.bincount(ids, weights, size)
+        means = overall + np.bincount(ids, excess, size) / (counts + SMOOTHING)
+        return np.where(counts > _LARGE * counts.sum(), np.round(means / step) * step, means), overall
 
     def _statistic(self, node: Call, ids: np.ndarray, size: int) -> tuple[np.ndarray, float]:
         """Each group's value, and the value of a group that was never seen."""

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from autofs.errors import UserError
-from autofs.pipeline.pipeline import Warn, log_notice
+from autofs.pipeline.parts import Warn, log_notice
 from autofs.plugin.context import FIXED_SECONDS
 from autofs.recipe.options import options_of
 from autofs.recipe.schema import Recipe

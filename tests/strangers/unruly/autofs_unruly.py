@@ -19,6 +19,7 @@ def representation():
         *(Spec(name, "autofs_unruly:Unruly", params={"misdeed": name}) for name in misdeeds),
         Spec("naps", "autofs_unruly:Unruly", space={"tag": Float(0, 1)}),
         Spec("spy", "autofs_unruly:Spy", input="frame"),
+        Spec("fades", "autofs_unruly:Fades"),
         Spec("overfits", "autofs_unruly:Overfits", needs_target=True),
         Spec("unimportable", "autofs_nowhere:Nothing"),
     ]
@@ -87,6 +88,16 @@ class Overfits(Stateless):
 
     def fit_transform(self, X, y):
         return self.transform(X) if not self.final else y[:, None]
+
+
+class Fades(Stateless):
+    """Helps in the trials, and is noise in the fit for the verdict."""
+
+    def __init__(self, context=None):
+        self.context, self.final = context, context is None or context.final
+
+    def transform(self, X):
+        return np.sin(1e4 * X[:, 2:3]) if self.final else super().transform(X)
 
 
 class Keeps:
