@@ -102,6 +102,6 @@ def hopeless(scores: Sequence[Score], parent: Trial, smaller: bool, cost: float 
     so_far = gain(scores, parent.scores)
     if len(scores) == 1:
         return so_far.value + 1.5 * so_far.error < 0
-    # The benefit of the doubt shrinks as the folds come in.
-    doubt = max(0.0, 1.5 - 2 * len(scores) / len(parent.scores)) * _DEAR / max(cost, _DEAR)
+    # The more folds are still to come, the more they can change.
+    doubt = min(1.5, (len(parent.scores) - len(scores)) / 4) * _DEAR / max(cost, _DEAR)
     return so_far.value + (doubt + 0.5 * smaller) * so_far.error < _PRICE * cost

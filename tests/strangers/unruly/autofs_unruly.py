@@ -96,6 +96,9 @@ class Fades(Stateless):
     def __init__(self, context=None):
         self.context, self.final = context, context is None or context.final
 
+    def fit(self, X, y):
+        return self
+
     def transform(self, X):
         return np.sin(1e4 * X[:, 2:3]) if self.final else super().transform(X)
 
