@@ -5,6 +5,7 @@ data:
   target: arr_delay
 representations:
   calendar:
+  linear_model:
   target_stats:
   groups:
   arithmetic:
