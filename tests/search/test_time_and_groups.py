@@ -110,7 +110,9 @@ def test_a_target_statistic_reads_neither_recent_rows_nor_the_rows_own_group(rul
         y = np.where(hidden, 1 - bench.y, bench.y)
         after = ByPatient(cv=bench.cv, context=problem.context).fit_transform(bench.train, y)
         assert before[row].item() is not None and after[row].item() == before[row].item()
-        assert not after.equals(before)
+        y = np.where(hidden, bench.y, 0)
+        others = ByPatient(cv=bench.cv, context=problem.context).fit_transform(bench.train, y)
+        assert others[row].item() != before[row].item()
 
 
 def test_history_wins_under_a_gap_and_new_rows_extend_it(tmp_path, caplog):
