@@ -22,6 +22,10 @@ SMOOTHING = 8.0
 _LARGE, _STEP = 0.02, 1 / 24
 
 Groups = tuple[np.ndarray, int]
+# The rows where a number is known, its values there less their mean, and that mean.
+Centred = tuple[np.ndarray | slice, np.ndarray, float]
+# The cells of such numbers that are kept for the next candidate.
+_KEPT_CELLS = 2e6
 
 
 class TrainingRows:
@@ -37,6 +41,7 @@ class TrainingRows:
     ) -> None:
         self.frame, self.y, self.cv, self.classes, self.weights = frame, y, cv, classes, weights
         self._codes: dict[Expression, Groups] = {}
+        self._numbers: dict[Expression, Centred] = {}
 
     def values(self, nodes: Sequence[Expression]) -> list[pl.Series]:
         return evaluate(list(nodes), self._leaf) if nodes else []
@@ -117,17 +122,24 @@ class TrainingRows:
             codes, count = self._code(node.args[0])
             pairs = np.sort(ids * count + codes)
             return np.bincount(pairs // count, np.diff(pairs, prepend=-1) > 0, size), 1.0
-        values = self.values(node.args[:1])[0].to_numpy()
-        known = ~np.isnan(values)
-        if not known.any():
-            return np.zeros(size), 0.0
-        overall = float(values[known].mean())
-        ids, values = (ids, values - overall) if known.all() else (ids[known], values[known] - overall)
+        known, values, overall = self._centred(node.args[0])
+        ids = ids[known]
         counts = np.maximum(np.bincount(ids, minlength=size), 1)
         means = np.bincount(ids, values, size) / counts
         if node.op == "mean_by":
             return overall + means, overall
         return np.sqrt(np.bincount(ids, (values - means[ids]) ** 2, size) / counts), 0.0
+
+    def _centred(self, number: Expression) -> Centred:
+        if number in self._numbers:
+            return self._numbers[number]
+        values = self.values([number])[0].to_numpy()
+        known = ~np.isnan(values)
+        overall = float(values[known].mean()) if known.any() else 0.0
+        centred = slice(None) if known.all() else known, values[known] - overall, overall
+        if (len(self._numbers) + 1) * len(values) <= _KEPT_CELLS:
+            self._numbers[number] = centred
+        return centred
 
 
 def _renumbered(ids: np.ndarray) -> Groups:

@@ -28,6 +28,8 @@ _MOST_CANDIDATES = 30_000
 _SURVIVORS, _SPARES = 80, 3
 _LEAST_MERIT = 0.08
 _ALIKE = 0.99
+# On fewer rows the time goes to Python itself, and threads only wait for each other.
+_FEW_ROWS = 3000
 
 Grow = Callable[[list[Expression]], Iterable[Expression]]
 
@@ -174,7 +176,7 @@ class Screen:
             scores[~crosses] = self._signal(self._matrix(plain), fit)
             return scores
 
-        with ThreadPoolExecutor(self._threads) as threads:
+        with ThreadPoolExecutor(self._threads if len(tested) > _FEW_ROWS else 1) as threads:
             return np.concatenate([np.empty(0), *threads.map(batch, range(0, len(candidates), size))])
 
     def _signal(self, matrix: Matrix, fit: Fit) -> np.ndarray:

@@ -18,7 +18,7 @@ def binned_signal(values: np.ndarray, residual: np.ndarray) -> np.ndarray:
     """
     count = values.shape[1]
     bins = min(_BINS, max(2, 2 ** int(np.log2(max(count // 8, 2)))))
-    order, shuffle = _rough_order(values)[:, count % bins :], _shuffle(count)
+    order, shuffle = _rough_order(values)[:, count % bins :].astype(np.intp), _shuffle(count)
     best = np.full(len(values), -np.inf)
     for output in residual:
         gathered = output.take(shuffle).take(order, mode="wrap").reshape(len(values), bins, -1)
@@ -46,11 +46,9 @@ def _rough_order(values: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore"):
         keys = np.subtract(values, np.nan_to_num(middle), dtype=np.float32)
     np.maximum(np.fmin(keys, 1e38, out=keys), -1e38, out=keys)
-    places = np.empty(count, np.int32)
-    places[shuffle] = np.arange(count)
     bits = keys.view(np.int32)
     bits &= ~mask
-    bits |= places
+    bits |= _places(count)
     keys.sort(axis=1)
     bits &= mask
     return bits
@@ -59,6 +57,11 @@ def _rough_order(values: np.ndarray) -> np.ndarray:
 @lru_cache(maxsize=4)
 def _shuffle(count: int) -> np.ndarray:
     return np.random.default_rng(0).permutation(count)
+
+
+@lru_cache(maxsize=4)
+def _places(count: int) -> np.ndarray:
+    return np.argsort(_shuffle(count)).astype(np.int32)
 
 
 def grouped_signal(ids: np.ndarray, size: int, residual: np.ndarray, squares: np.ndarray) -> float:
