@@ -59,8 +59,7 @@ class Flight:
 
     def _blamed(self, failure: Failure) -> Failure:
         """Where the worker could not say what it was doing, suspect the one step that is new."""
-        old = {step.key for step in self.parent.plan.steps} if self.parent else set()
-        new = [step.label for step in self.plan.steps if step.key not in old]
+        new = self.plan.added_to(self.parent.plan if self.parent else None)
         return replace(failure, label=new[0]) if failure.label is None and len(new) == 1 else failure
 
     def _hopeless(self) -> bool:

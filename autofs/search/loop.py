@@ -141,8 +141,7 @@ class Loop:
             allowance = self.budget.for_trial(plan, self.trials, self.winner, waiting)
             if allowance is not None:
                 allowance = replace(allowance, limit=min(allowance.limit, self.settings.timeout))
-                old = {step.key for step in self.winner.plan.steps} if self.winner else set()
-                cost = self.space.cost(step.label for step in plan.steps if step.key not in old)
+                cost = self.space.cost(plan.added_to(self.winner.plan if self.winner else None))
                 return Flight(plan, move, self.winner, allowance, self._folds, cost), False
             short_of_time = True
         return None, short_of_time

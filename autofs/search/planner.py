@@ -92,8 +92,9 @@ def gain_rates(space: SearchSpace, trials: Sequence[Trial], timed: bool) -> dict
         if trial.parent is None or not trial.scores:
             continue
         parent = trials[trial.parent]
-        old = {step.key for step in (*parent.plan.steps, parent.plan.evaluator)}
-        new = [step.label for step in (*trial.plan.steps, trial.plan.evaluator) if step.key not in old]
+        new = trial.plan.added_to(parent.plan)
+        if trial.plan.evaluator.key != parent.plan.evaluator.key:
+            new.append(trial.plan.evaluator.label)
         if len(new) == 1:
             (label,), lead = new, gain(trial.scores, parent.scores)
             cost = trial.costs[label].seconds / unit if timed and label in trial.costs else space.cost(new)

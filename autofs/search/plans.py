@@ -47,6 +47,11 @@ class Plan:
     def labels(self) -> list[str]:
         return [step.label for step in self.steps]
 
+    def added_to(self, parent: Plan | None) -> list[str]:
+        """The labels of the steps that ``parent`` lacks, or has with other parameters."""
+        old = {step.key for step in parent.steps} if parent else set()
+        return [step.label for step in self.steps if step.key not in old]
+
     @cached_property
     def key(self) -> str:
         return json.dumps([[step.key for step in (*self.steps, self.evaluator)], self.cap])
