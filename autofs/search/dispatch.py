@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 
+from autofs.search.interrupts import uninterrupted
 from autofs.search.plans import Activity, Failure, Job, Outcome
-from autofs.search.pool import Lost, Pool
+from autofs.search.pool import InlinePool, Lost, Pool
 
 _TICK = 0.1
 _MOST_LOSSES = 3
@@ -48,6 +50,11 @@ class Dispatcher:
 
     def step(self) -> None:
         """Start what can start, and wait a moment for results."""
+        # A result that was received and not yet booked would be waited for again. An inline wait is the job itself.
+        with nullcontext() if isinstance(self.pool, InlinePool) else uninterrupted():
+            self._step()
+
+    def _step(self) -> None:
         for slot, ticket in self._placements():
             self.queue.remove(ticket)
             self.running[slot], ticket.started = ticket, time.monotonic()

@@ -12,6 +12,7 @@ from autofs.recipe.schema import Search
 from autofs.search.budget import Budget
 from autofs.search.dispatch import Dispatcher
 from autofs.search.flight import Flight
+from autofs.search.interrupts import uninterrupted
 from autofs.search.metrics import gain
 from autofs.search.planner import SAMPLED, Move, gain_rates, one_change, opening_moves, raw_moves
 from autofs.search.plans import Activity, Failure
@@ -70,14 +71,9 @@ class Loop:
                 if not self._flights:
                     return ending
                 self.tick()
-                for flight in self._flights:
-                    flight.advance(self.dispatcher)
-                if self.budget.is_spent(self.winner):
-                    late = Failure(None, "the budget ended", late=True)
-                    for flight in self._flights:
-                        if flight.state is None:
-                            flight.end(self.dispatcher, "stopped", late)
-                self._land()
+                with uninterrupted():
+                    self._advance()
+                    self._land()
         finally:
             for flight in self._flights:
                 flight.end(self.dispatcher, "stopped")
@@ -172,6 +168,13 @@ class Loop:
             if t.parent is not None and t.state == "complete" and beats(t, self.trials[t.parent])
         ]
         return len(self.trials) - max(sampling, self._resumed_at, *gained) >= self.settings.patience
+
+    def _advance(self) -> None:
+        spent = self.budget.is_spent(self.winner)
+        for flight in self._flights:
+            flight.advance(self.dispatcher)
+            if spent and flight.state is None:
+                flight.end(self.dispatcher, "stopped", Failure(None, "the budget ended", late=True))
 
     def _land(self) -> None:
         if self.budget.clock.budget is None:

@@ -6,9 +6,12 @@ import time
 import polars as pl
 import pytest
 from filelock import FileLock
+from optuna.storages.journal import JournalFileBackend
 from running import COMMAND, QUICK, autofs, fit, houses, saved
 
 import autofs as library
+from autofs.search.plans import Outcome
+from autofs.search.processes import ProcessPool
 
 FLAGS = ("--use", "arithmetic", "--use", "calendar", "--use", "tree_importance")
 
@@ -106,6 +109,39 @@ def test_ctrl_c_saves_the_best_pipeline_so_far(table, tmp_path):
     assert process.returncode == 130 and "Traceback" not in err
     assert json.loads((out / "summary.json").read_text())["ended"] == "interrupted"
     assert "rooms_per_people" in library.load(out).features
+
+
+def test_ctrl_c_just_after_a_trial_is_written_keeps_that_trial(table, tmp_path, monkeypatch):
+    write = JournalFileBackend.append_logs
+
+    def write_and_interrupt(backend, logs):
+        write(backend, logs)
+        if "rooms_per_people" in json.dumps(logs):
+            signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(JournalFileBackend, "append_logs", write_and_interrupt)
+    ran = autofs("fit", table, "--target", "y", "--out", tmp_path / "run", "--trials", 9, *FLAGS, *QUICK)
+    assert ran.code == 130
+    assert "rooms_per_people" in library.load(tmp_path / "run").features
+
+
+def test_ctrl_c_as_a_final_fit_arrives_does_not_lose_it(table, tmp_path, monkeypatch):
+    wait, refits = ProcessPool.wait, []
+
+    def wait_and_interrupt(pool, seconds):
+        events = wait(pool, seconds)
+        for _, event in events:
+            if isinstance(event, Outcome) and event.pipeline:
+                refits.append(event)
+                # The first refit is the raw table's.
+                if len(refits) == 2:
+                    signal.raise_signal(signal.SIGINT)
+        return events
+
+    monkeypatch.setattr(ProcessPool, "wait", wait_and_interrupt)
+    flags = ("--trials", 3, "--budget", 30, "--jobs", 1, "--set", "search.folds=2")
+    fit(table, tmp_path / "run", *FLAGS, *flags)
+    assert "rooms_per_people" in library.load(tmp_path / "run").features
 
 
 def test_a_full_disk_leaves_the_earlier_results(table, tmp_path):
