@@ -8,6 +8,7 @@ from autofs_plugins.coordinates.transformer import Coordinates
 from autofs_plugins.families.transformer import Families
 from autofs_plugins.groups.transformer import Groups
 from autofs_plugins.models.additive import LinearModel
+from autofs_plugins.models.blend import BlendedModel
 from autofs_plugins.models.forest import ForestModel
 from autofs_plugins.models.kernel import KernelModel
 from autofs_plugins.models.neighbours import Neighbours
@@ -89,3 +90,14 @@ def test_a_models_prediction_is_as_good_on_new_rows_as_out_of_fold(plugin):
     )
     inside, outside = np.corrcoef(fitted, y[:800])[0, 1], np.corrcoef(new, y[800:])[0, 1]
     assert outside > 0.6 and abs(inside - outside) < 0.08
+
+
+def test_a_blend_gives_calibrated_chances_out_of_fold_and_on_new_rows():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(1000, 4))
+    y = (2 * x + random.gumbel(size=x.shape)).argmax(axis=1)
+    truth = np.exp(2 * x) / np.exp(2 * x).sum(axis=1, keepdims=True)
+    model, labels = BlendedModel(), np.array(list("abcd"))[y]
+    fitted, new = model.fit_transform(x[:600], labels[:600]).to_numpy(), model.transform(x[600:]).to_numpy()
+    assert np.abs(fitted - truth[:600]).mean() < 0.05 and np.abs(new - truth[600:]).mean() < 0.05
+    np.testing.assert_allclose(new.sum(axis=1), 1)

@@ -125,12 +125,13 @@ def spellings():
 
 def store(name, plugin, folder, scratch, server):
     frames = []
-    for rows, seed in ((320, 0), (6, 2)):
+    # A blend holds several models, so few rows keep its file small.
+    for rows, seed in ((40 if name == "blended_model" else 320, 0), (6, 2)):
         frame, y, targets = table(rows, seed)
         frame, y = targets.get(name, (frame, y))
         frames.append(frame.with_columns(y=pl.Series(y, dtype=pl.Float64)))
     train, new = frames
-    if name in ("lightgbm", "linear"):
+    if name in ("lightgbm", "linear", "blended_model"):
         train = train.with_columns(y=np.array(["low", "middle", "high"])[np.digitize(train["y"], [0, 1])])
     if name == "clustering":
         train = train.drop("y")

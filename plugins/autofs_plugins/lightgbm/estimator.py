@@ -32,7 +32,7 @@ class LightGBM:
     Parameters
     ----------
     learning_rate : float, optional
-        By default 0.06 in the final fits, or 0.1 on large tables. Trials take 0.1, or 0.17 with over 5 classes.
+        By default 0.1, or 0.2 with over 5 classes. The final fits take 0.06, unless the table is large.
     n_estimators : int
         The most boosting rounds.
     num_leaves, max_depth, min_child_samples, feature_fraction, bagging_fraction, lambda_l1, lambda_l2
@@ -157,12 +157,15 @@ class LightGBM:
         # Each round grows a tree for every class.
         trees = len(context.classes) if context.task == "multiclass" else 1
         careful = context.final and rows * max(columns, 30) * trees < 3e6
-        rate = 0.06 if careful else 0.1 if context.final or trees <= _MANY_CLASSES else 0.17
+        bold = trees > _MANY_CLASSES and not careful and self.learning_rate is None
+        rate = 0.06 if careful else 0.2 if bold else 0.1
         objective = _NATIVE_METRICS.get(context.metric, context.task)
         return {
             "objective": objective,
             "num_class": trees,
             "learning_rate": self.learning_rate or rate,
+            # Each of many classes is rare, so its first leaves would overshoot at a bold rate.
+            "max_delta_step": 2 * bold,
             "num_leaves": self.num_leaves,
             "max_depth": self.max_depth,
             "min_child_samples": self.min_child_samples or min(20, max(2, rows // 15)),

@@ -50,6 +50,15 @@ def representation() -> list[Spec]:
             needs_target=True,
         ),
         Spec(
+            "blended_model",
+            "autofs_plugins.models.blend:BlendedModel",
+            description="The chance of each of three or more classes, from a network, a forest and a kernel together",
+            input="frame",
+            tasks=("multiclass",),
+            cost=3.8,
+            needs_target=True,
+        ),
+        Spec(
             "neighbours",
             "autofs_plugins.models.neighbours:Neighbours",
             space={"max_features": Int(2, 12, default=8)},
