@@ -24,7 +24,7 @@ _LARGE, _STEP = 0.02, 1 / 24
 Groups = tuple[np.ndarray, int]
 # The rows where a number is known, its values there less their mean, and that mean.
 Centred = tuple[np.ndarray | slice, np.ndarray, float]
-# The cells of such numbers that are kept for the next candidate.
+# The cells of such numbers, and of crosses of two keys, that are kept for the next candidate.
 _KEPT_CELLS = 2e6
 
 
@@ -41,6 +41,7 @@ class TrainingRows:
     ) -> None:
         self.frame, self.y, self.cv, self.classes, self.weights = frame, y, cv, classes, weights
         self._codes: dict[Expression, Groups] = {}
+        self._crosses: dict[Sequence[Expression], Groups] = {}
         self._numbers: dict[Expression, Centred] = {}
 
     def values(self, nodes: Sequence[Expression]) -> list[pl.Series]:
@@ -52,13 +53,16 @@ class TrainingRows:
 
     def groups(self, keys: Sequence[Expression]) -> Groups:
         """A number for each row's combination of keys, and a bound on those numbers."""
-        ids, size = self._code(keys[0])
-        for key in keys[1:]:
-            codes, count = self._code(key)
-            if size * count * len(ids) >= 2**61:
-                ids, size = _renumbered(ids)
-            ids, size = ids * count + codes, size * count
-        return _renumbered(ids) if size > 2 * len(ids) else (ids, size)
+        if len(keys) == 1:
+            return self._code(keys[0])
+        if (keys := tuple(keys)) in self._crosses:
+            return self._crosses[keys]
+        (ids, size), (codes, count) = self.groups(keys[:-1]), self._code(keys[-1])
+        ids, size = ids * count + codes, size * count
+        crossed = _renumbered(ids) if size > len(ids) else (ids, size)
+        if len(keys) == 2 and (len(self._crosses) + 1) * len(ids) <= _KEPT_CELLS:
+            self._crosses[keys] = crossed
+        return crossed
 
     def outcome(self, node: Call) -> np.ndarray:
         """What a target statistic averages."""
@@ -120,8 +124,9 @@ class TrainingRows:
             return np.bincount(ids, minlength=size).astype(float), 0.0
         if node.op == "distinct_by":
             codes, count = self._code(node.args[0])
-            pairs = np.sort(ids * count + codes)
-            return np.bincount(pairs // count, np.diff(pairs, prepend=-1) > 0, size), 1.0
+            pairs = np.sort((ids * count + codes).astype(np.int32 if size * count < 2**31 else np.int64))
+            distinct = pairs[np.append(True, pairs[1:] != pairs[:-1])]
+            return np.bincount(distinct // count, minlength=size).astype(float), 1.0
         known, values, overall = self._centred(node.args[0])
         ids = ids[known]
         counts = np.maximum(np.bincount(ids, minlength=size), 1)
@@ -145,11 +150,15 @@ class TrainingRows:
 def _renumbered(ids: np.ndarray) -> Groups:
     """The same groups, in the same order, numbered from 0 with no gaps."""
     bits = len(ids).bit_length()
-    if int(ids.max()).bit_length() + bits > 63:
+    width = int(ids.max()).bit_length() + bits
+    if width > 63:
         distinct, dense = np.unique(ids, return_inverse=True)
         return dense, len(distinct)
-    # Sorting each id together with its row is several times as fast as an argsort.
-    packed, dense = np.sort(ids << bits | np.arange(len(ids))), np.empty_like(ids)
-    numbers = np.cumsum(np.diff(packed >> bits, prepend=-1) > 0) - 1
+    # Sorting each id together with its row is several times as fast as an argsort, and more so in few bits.
+    packed = ids.astype(np.uint32 if width <= 32 else np.int64) << bits
+    packed |= np.arange(len(ids), dtype=packed.dtype)
+    packed.sort()
+    ordered, numbers, dense = packed >> bits, np.zeros_like(ids), np.empty_like(ids)
+    np.cumsum(ordered[1:] != ordered[:-1], out=numbers[1:])
     dense[packed & ((1 << bits) - 1)] = numbers
     return dense, int(numbers[-1]) + 1

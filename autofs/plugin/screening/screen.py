@@ -157,13 +157,14 @@ class Screen:
         size = max(1, int(_BATCH_CELLS / len(self._baseline.rows)))
         # Most of the time must stay for ranking and confirming.
         stop = time.monotonic() + self.context.seconds_left / 2
-        tested, sample, squares = self._baseline.learner.tested, self._sample, fit.residual.astype(float) ** 2
-        residual, whole = fit.residual.astype(float), len(tested) == sample.frame.height
+        tested, sample, residual = self._baseline.learner.tested, self._sample, fit.residual.astype(float)
+        powers = np.stack([residual, residual**2, (residual**2) ** 2], axis=1)
+        whole = len(tested) == sample.frame.height
 
         def crossed(node: Call) -> float:
             ids, count = sample.groups(keys_of(node))
             output = sample.class_of(node) if len(residual) > 1 else 0
-            return grouped_signal(ids if whole else ids[tested], count, residual[output], squares[output])
+            return grouped_signal(ids if whole else ids[tested], count, powers[output])
 
         def batch(start: int) -> np.ndarray:
             nodes = candidates[start : start + size]
@@ -206,8 +207,8 @@ class Screen:
             # One good column is easily drowned by a dozen idle ones.
             few = finalists[: max(1, len(finalists) // 6)]
             lean = learner.fit(fit.columns + candidates[[survivors[i] for i in few]])
-            if learner.improvement(lean, fit)[0] > saved:
-                finalists, better, (saved, error) = few, lean, learner.improvement(lean, fit)
+            if (leaner := learner.improvement(lean, fit))[0] > saved:
+                finalists, better, (saved, error) = few, lean, leaner
         # These rows also chose the finalists, which flatters them, and later rounds pick from the dregs.
         # A final fit gets the benefit of the doubt, since the search has confirmed its plugin on other rows.
         errors = 2.0 if not first else 0.0 if self.context.final else 0.5

@@ -64,15 +64,17 @@ def _places(count: int) -> np.ndarray:
     return np.argsort(_shuffle(count)).astype(np.int32)
 
 
-def grouped_signal(ids: np.ndarray, size: int, residual: np.ndarray, squares: np.ndarray) -> float:
+def grouped_signal(ids: np.ndarray, size: int, powers: np.ndarray) -> float:
     """Whether rows of one group have like residuals. Only products of different rows count.
+
+    ``powers`` has the residual, its square and its fourth power.
 
     The score is signed. An out-of-fold mean runs slightly against a row's own target, and an unsigned
     score would take that for a signal.
     """
     weight = 1 / (np.bincount(ids, minlength=size) + 8.0)
-    sums, own = np.bincount(ids, residual, size), np.bincount(ids, squares, size)
-    spread = 2 * (weight**2 @ (own**2 - np.bincount(ids, squares**2, size)))
+    sums, own, fourth = (np.bincount(ids, power, size) for power in powers)
+    spread = 2 * (weight**2 @ (own**2 - fourth))
     return float(weight @ (sums**2 - own) / np.sqrt(spread)) if spread > 1e-9 else 0.0
 
 
