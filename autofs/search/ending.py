@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 from autofs.errors import UserError
 from autofs.search.loop import Loop
-from autofs.search.metrics import training_error
+from autofs.search.metrics import gain, training_error
 from autofs.search.plans import Failure, Job, Outcome
 from autofs.search.problem import Part
 from autofs.search.trials import Trial, best_raw
-from autofs.search.verdict import Verdict, judge
+from autofs.search.verdict import Verdict, is_refuted, judge
 from autofs.terms import Notice
 
 # The share of the budget that the raw table's own final fits may plan on.
@@ -75,8 +75,7 @@ class Finals:
         assert scored.score and reference.score
         training = training_error(winner.scores, raw.scores)
         verdict = judge(self._metric, scored.score, reference.score, scored.chance, training)
-        # A pipeline that lost on the holdout is not worth its columns, even if the loss could be chance.
-        if verdict.gain < 0 and loop.space.allows(raw):
+        if is_refuted(verdict, gain(winner.scores, raw.scores)) and loop.space.allows(raw):
             (fallback,) = self._fit(raw, ("all",))
             if isinstance(fallback, Failure):
                 raise UserError(f"The raw table could not be refitted: {_why(fallback)}")

@@ -6,10 +6,12 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from autofs.search.metrics import Score, gain, shown
+from autofs.search.metrics import Gain, Score, gain, shown
 from autofs.terms import HIGHER_IS_BETTER, TITLES
 
 CONFIDENCE = 0.95
+# The luckiest of a few dozen idle trials leads by about two standard errors.
+_BEYOND_LUCK = 3.0
 
 Word = Literal["better", "unclear", "worse"]
 
@@ -44,6 +46,14 @@ def judge(metric: str, best: Score, raw: Score, chance: Score | None, training: 
     )
 
 
+def is_refuted(verdict: Verdict, searched: Gain) -> bool:
+    """Whether the raw columns are the better bet, given the winner's lead in the search's folds.
+
+    The folds test more rows than the holdout, so a loss that could be chance outweighs only a lead that could be luck.
+    """
+    return verdict.word == "worse" or (verdict.gain < 0 and searched.value <= _BEYOND_LUCK * searched.error)
+
+
 def sentence(verdict: Verdict, metric: str, searched_to_raw: bool, saved_raw: bool) -> str:
     """The verdict in plain words."""
     title = TITLES[metric]
@@ -69,7 +79,9 @@ def sentence(verdict: Verdict, metric: str, searched_to_raw: bool, saved_raw: bo
         return f"Better: {facts}."
     if verdict.word == "unclear":
         doubt = "but no better than guessing" if low > 0 else "which could be chance"
-        return f"Unclear: {facts}, {doubt}.{' The raw columns are saved instead.' * saved_raw}"
+        if saved_raw:
+            return f"Unclear: {facts}, {doubt}. The raw columns are saved instead."
+        return f"Unclear: {facts}, {doubt}.{' The pipeline is saved all the same.' * (verdict.gain < 0)}"
     kept = "so the raw columns are saved instead" if saved_raw else "but the recipe asks for this pipeline"
     return f"Worse: {facts}, {kept}."
 

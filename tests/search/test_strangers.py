@@ -77,13 +77,17 @@ def test_on_worse_the_raw_columns_are_saved_unless_the_plugin_is_required(strang
     assert (library.load(tmp_path / "run").features == list("abcd")) != required
 
 
-def test_a_winner_that_loses_on_the_holdout_is_not_saved_even_if_that_could_be_chance(
-    stranger, sums, tmp_path
+@pytest.mark.parametrize("beyond_luck", [False, True])
+def test_a_chance_loss_on_the_holdout_undoes_only_a_lead_that_could_be_luck(
+    stranger, sums, tmp_path, monkeypatch, beyond_luck
 ):
     stranger("unruly")
+    if not beyond_luck:
+        monkeypatch.setattr("autofs.search.verdict._BEYOND_LUCK", 1000)
     summary = fit(sums, tmp_path / "run", "--trials", 2, "--use", "fades", *QUICK)
     assert summary["verdict"] == "unclear" and summary["holdout"]["gain"] < 0
-    assert summary["pipeline"] == "raw" and "raw columns are saved instead" in summary["sentence"]
+    assert summary["pipeline"] == ("raw + fades" if beyond_luck else "raw")
+    assert summary["sentence"].endswith("saved all the same." if beyond_luck else "are saved instead.")
 
 
 @pytest.mark.parametrize(
