@@ -116,9 +116,10 @@ class Bench:
         return Fitted(plugin.spec, step.params, encoder, estimator(**params)), encoder.encode(train)
 
     def _cv_for(self, representation: Spec) -> list[Split]:
-        if isinstance(self.part, int):
+        folds = self.problem.inner_folds(None if isinstance(self.part, int) else representation)
+        if folds == self.problem.inner_folds():
             return self.cv
-        return self.problem.data.splitter.inner(self.train_rows, self.problem.inner_folds(representation))
+        return self.problem.data.splitter.inner(self.train_rows, folds)
 
     def _context(self, step: Step, encoder: Encoder, deadline: float, ledger: Ledger, raw: bool) -> Context:
         data = self.problem.data

@@ -23,6 +23,7 @@ from benchmarks.suite.runs import Results
 ENVIRONMENT = Path(".venv-openfe")
 # OpenFE calls arguments that scikit-learn dropped in 1.6, and relies on pandas 2's object strings.
 _REQUIREMENTS = ("openfe==0.0.12", "scikit-learn==1.5.*", "pandas<3", "pyarrow", "matplotlib")
+_TIMINGS = 3
 
 
 def compare(table: str, results: Results, limit: float) -> None:
@@ -45,7 +46,9 @@ def compare(table: str, results: Results, limit: float) -> None:
         loss = judge.loss(
             split, *(pd.read_parquet(folder / f"{part}_out.parquet") for part in ("train", "test"))
         )
-    rate, ours = took["candidates"] / took["seconds"], our_rate(split)
+    # Our scoring lasts a fraction of a second, so one timing of it is noisy.
+    timings = sorted((our_rate(split) for _ in range(_TIMINGS)), key=lambda timing: timing["scoring_rate"])
+    rate, ours = took["candidates"] / took["seconds"], timings[_TIMINGS // 2]
     gain = 100 * (1 - loss / raw_loss(table, 0, results.shared))
     ratios = {"scoring_ratio": ours["scoring_rate"] / rate, "ratio": ours["our_rate"] / rate}
     figures = {"gain": gain, **took, "rate": rate, **ours, **ratios}

@@ -155,7 +155,7 @@ def _renumbered(ids: np.ndarray) -> Groups:
         distinct, dense = np.unique(ids, return_inverse=True)
         return dense, len(distinct)
     # Sorting each id together with its row is several times as fast as an argsort, and more so in few bits.
-    packed = ids.astype(np.uint32 if width <= 32 else np.int64) << bits
+    packed = ids.astype(np.uint32) << bits if width <= 32 else ids << bits
     packed |= np.arange(len(ids), dtype=packed.dtype)
     packed.sort()
     ordered, numbers, dense = packed >> bits, np.zeros_like(ids), np.empty_like(ids)
