@@ -12,7 +12,7 @@ import polars as pl
 
 from autofs.errors import UserError
 from autofs.table import clues, dates, numbers, parsing
-from autofs.table.cells import GAPS, as_text, labels, labels_and_levels, quoted
+from autofs.table.cells import GAPS, TRUTH, as_text, labels, labels_and_levels, quoted
 from autofs.table.rules import Column
 from autofs.terms import Kind, Notice
 
@@ -21,6 +21,7 @@ _LABEL_KINDS = ("category", "text", "identifier", "constant")
 _DATE_WORDS = {"date", "datum", "dt", "day", "datetime", "timestamp", "fecha"}
 USUAL_SENTINELS = (-99, -200, -999, -999.9, -9999, -99999)
 _SAMPLE = 200
+_TRUTH_WORDS = [spelt for word in TRUTH if word.isalpha() for spelt in (word, word.upper(), word.title())]
 
 
 def implied_kind(form: str) -> Kind:
@@ -272,7 +273,12 @@ def _folded(level: str) -> str:
 
 
 def _coded(column: Column, text: pl.Series) -> Typed:
-    """Note the length of codes with leading zeros, where all have the same."""
+    """Note what other readers lose: the length of codes with leading zeros, and the words for yes and no."""
+    if column.kind == "category" and len(words := text.filter(text.is_in(_TRUTH_WORDS))):
+        counted = words.alias("word").value_counts().sort("count", "word")["word"]
+        commonest = {TRUTH[word.lower()]: word for word in counted}
+        yes, no = (None if str(truth).lower() in counted else commonest.get(truth) for truth in (True, False))
+        column = replace(column, yes=yes, no=no)
     if text.str.starts_with("0").any():
         lengths = text.filter(text.str.contains("^[0-9]+$")).str.len_bytes().unique()
         if len(lengths) == 1 and 1 < lengths[0] <= Column.MAX_DIGITS:

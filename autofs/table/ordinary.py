@@ -48,6 +48,8 @@ def ordinary_value(column: Column, value: Any) -> Any:
     text = label(value, column.missing)
     if text is not None and column.kind == "boolean":
         return TRUTH.get(text.lower(), NOT_ORDINARY)
+    if text in ("true", "false"):
+        return column.truths.get(text, text)
     return text.zfill(column.digits) if column.digits and text and text.isascii() and text.isdigit() else text
 
 

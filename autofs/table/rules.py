@@ -24,13 +24,22 @@ class Column:
     unit: str | None = None
     month_dots: bool = False  # whether a date with dots may have its month first
     digits: int = 0  # the length of a code with leading zeros, which spreadsheets lose
+    # A category's own words for true and false. New rows that hold only those two often arrive as booleans.
+    yes: str | None = None
+    no: str | None = None
 
     @property
     def pattern(self) -> str | None:
         return self.format if self.format and "%" in self.format else None
 
+    @property
+    def truths(self) -> dict[str, str]:
+        return {text: own for text, own in (("true", self.yes), ("false", self.no)) if own}
+
     def labels(self, series: pl.Series) -> pl.Series:
         text = labels(series, self.missing)
+        if self.truths:
+            text = text.replace(self.truths)
         if not self.digits:
             return text
         return text.str.zfill(self.digits).zip_with(text.str.contains("^[0-9]+$").fill_null(False), text)

@@ -24,6 +24,8 @@ _SAVED_TYPES: dict[str, type] = {
     "unit": str,
     "month_dots": bool,
     "digits": int,
+    "yes": str,
+    "no": str,
 }
 
 

@@ -107,6 +107,7 @@ CASES = {
         ({}, [7, -3, None]),
         ({}, [7.0, 2.5, nan, inf, 1e16, -0.0, None]),
         ({}, [True, False]),
+        ({"yes": "Yes", "no": "N"}, [True, False, None]),
         ({}, [date(2020, 1, 2)]),
         ({}, pl.Series(["b", None], dtype=pl.Categorical)),
         ({"digits": 5}, [501, 12345, 123456]),

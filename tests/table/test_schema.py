@@ -18,6 +18,7 @@ TRAINING = {
     "n": ["1,5", "2", "-200"],
     "code": ["01234", "99501", "01234"],
     "word": ["a", "7", "b"],
+    "phone": ["Yes", "No", "No line"],
     "paid": ["yes", "no", "no"],
     "day": ["31/01/2024", "01/02/2024", None],
 }
@@ -27,6 +28,7 @@ ROWS = st.fixed_dictionaries(
         "n": st.none() | st.floats() | st.integers(-300, 300) | st.sampled_from(["2,5", "x", " 3", -200]),
         "code": st.none() | st.integers(0, 99999) | st.sampled_from(["01234", 1234.0, "AB1"]),
         "word": st.none() | st.text(max_size=4) | st.sampled_from([7, 7.0, "7.0", "NA", 0.5, "e\u0301"]),
+        "phone": st.none() | st.booleans() | st.sampled_from(["true", "No", "No line"]),
         "paid": st.none() | st.booleans() | st.sampled_from(["Yes", "n", 1, 0.0, "perhaps"]),
         "day": st.none()
         | st.dates(date(1900, 1, 1))
@@ -50,9 +52,17 @@ def test_a_row_alone_gives_what_it_gives_in_a_batch(missing, rows):
 
 def test_new_rows_in_native_types_any_order_and_with_extras():
     new = pl.DataFrame(
-        {"extra": 1, "day": date(2024, 4, 3), "PAID": 1, "word": 7.0, "code": 1234, "n": 1.234}
+        {
+            "extra": 1,
+            "day": date(2024, 4, 3),
+            "PAID": 1,
+            "word": 7.0,
+            "code": 1234,
+            "n": 1.234,
+            "phone": False,
+        }
     )
-    assert SCHEMA.parse(new).rows() == [(1.234, "01234", "7", True, datetime(2024, 4, 3))]
+    assert SCHEMA.parse(new).rows() == [(1.234, "01234", "7", "No", True, datetime(2024, 4, 3))]
 
 
 def test_a_missing_column_is_named():
@@ -110,3 +120,14 @@ def test_parsing_new_rows_imports_no_other_table_library():
         "assert not {'pandas', 'duckdb', 'pyarrow', 'scipy', 'sklearn'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_categorys_yes_and_no_come_back_from_booleans():
+    schema = Schema.from_json(SCHEMA.select(["phone"]).to_json())
+    assert schema.parse(pl.DataFrame({"phone": [True, False, None]}))["phone"].to_list() == [
+        "Yes",
+        "No",
+        None,
+    ]
+    own = type_table(pl.DataFrame({"phone": ["true", "Yes", "Yes", "perhaps"]})).schema
+    assert own.parse(pl.DataFrame({"phone": [True]})).item() == "true"

@@ -54,6 +54,8 @@ def read_label(query: Query, column: Column) -> str:
     text = sql.replace(f"replace({sql.normalized(text)}, chr(160), ' ')", "\r\n?", "\n", every=True)
     text = query.let(sql.replace(text, f"^{cells.WHOLE.pattern}$", r"\1"))
     text = without(query, text, cells.MARKERS | {*column.missing})
+    for truth, own in column.truths.items():
+        text = query.let(f"CASE WHEN {text} = {sql.text(truth)} THEN {sql.text(own)} ELSE {text} END")
     if not column.digits:
         return text
     short = sql.matches(text, f"^[0-9]{{1,{column.digits}}}$")
