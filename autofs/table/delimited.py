@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from autofs.errors import UserError
-from autofs.table.cells import BLANKS
+from autofs.table.cells import BLANKS, quoted
 from autofs.table.layout import HEAD_ROWS, Layout, find_layout
 from autofs.table.limits import MAX_CELL, check_width
 from autofs.table.options import ReadOptions
@@ -78,7 +78,28 @@ def read_delimited(path: Path, options: ReadOptions, expected: Sequence[str], wh
             frames = [frame]
         else:
             frames = _frames(text, start, separator, layout, block, keep_blank=bool(expected))
-        yield from trimmed(frames, layout, new_rows=bool(expected))
+        yield from trimmed(_watched(frames, separator), layout, new_rows=bool(expected))
+
+
+def _watched(frames: Iterable[pl.DataFrame], separator: str) -> Iterator[pl.DataFrame]:
+    """Warn of a cell that holds whole rows, as one does from a stray quote to the next quote in its column."""
+    warned = False
+    for frame in frames:
+        between = frame.width - 1
+        # Prose often has one comma on each line.
+        if not warned and between > (separator == ","):
+            cells = pl.concat(frame.get_columns())
+            cells = cells.filter(cells.str.len_bytes() > 2 * between)
+            breaks = cells.str.count_matches("\n", literal=True)
+            cells, breaks = cells.filter(breaks > 1), breaks.filter(breaks > 1)
+            swallowing = cells.filter(cells.str.count_matches(separator, literal=True) == breaks * between)
+            if warned := len(swallowing) > 0:
+                _log.warning(
+                    "The cell that starts with a quote and %s runs over lines that look like rows, and is read "
+                    "as one cell. If they are rows, close or remove that quote.",
+                    quoted(swallowing.head(1)),
+                )
+        yield frame
 
 
 def _bounded(items: Iterator) -> Iterator:
@@ -98,6 +119,12 @@ def _separator(sample: Sequence[str]) -> str:
     # title, and is slow on thousands of columns. So it sees none of those commas, from the middle line on.
     text = _DECIMAL_COMMA.sub("0", _QUOTED.sub("x", "".join(sample)).replace("\r", "\n"))
     shown = [_FIRST_CELLS.findall(line[:200_000])[0] for line in text.split("\n") if line.strip(BLANKS)]
+    # A separator that splits every line alike, the header too, beats one that lists items within cells.
+    even = [
+        mark for mark in ",;\t|" if len(counts := {line.count(mark) for line in shown}) == 1 and any(counts)
+    ]
+    if len(even) == 1 and len(re.findall("[,;\t|]", shown[0])) == shown[0].count(even[0]):
+        return even[0]
     shown = shown[len(shown) // 2 :] + shown[: len(shown) // 2]
     if not shown or not re.search("[,;\t|]", shown[0]):
         words = shown[0].split() if shown else []

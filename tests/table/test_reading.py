@@ -259,3 +259,22 @@ def test_a_bad_file_is_refused_with_its_cause(saved, cause):
 def test_a_missing_file_offers_its_neighbour(saved):
     with pytest.raises(UserError, match=r"does not exist. Did you mean 'table\.csv'"):
         read_file(saved(CLEAN).with_name("tabel.csv"))
+
+
+@pytest.mark.parametrize("mark", "|;")
+@pytest.mark.parametrize("fewest", [1, 3])
+def test_lists_within_cells_do_not_decide_the_separator(saved, mark, fewest):
+    lists = [mark.join(["Drama", "War", "Crime"][: max(fewest, 1 + i % 3)]) for i in range(60)]
+    frame = read_file(saved("id,genres\n" + "".join(f"{7 * i},{cell}\n" for i, cell in enumerate(lists))))
+    assert frame["genres"].to_list() == lists
+
+
+def test_rows_between_two_stray_quotes_get_a_warning_and_an_address_does_not(saved, caplog):
+    def table(odd):
+        return saved(
+            "a\ttext\ty\n" + "".join(f"{i}\t{odd if i in (5, 25) else 'fine'}\t1\n" for i in range(40))
+        )
+
+    assert read_file(table('"Ann Lee\n4 Mill Lane\nYork"')).height == 40 and not caplog.text
+    list(read_batches(table('"so it began')))
+    assert "so it began" in caplog.text and "look like rows" in caplog.text
