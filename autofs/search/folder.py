@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -29,6 +30,7 @@ from autofs.run_folder import (
     read_identity,
 )
 from autofs.search.problem import Sizes
+from autofs.table.stored import parquet_parts
 
 RESULTS = (PIPELINE, FEATURES, LEADERBOARD, SUMMARY)
 # How long and where a search runs may change from one command to the next. What it searches may not.
@@ -125,7 +127,9 @@ def digest_of(path: Path) -> str:
     if not path.exists():
         raise UserError(f"There is no file at {path}. Check the path.")
     digest = hashlib.sha256()
-    for part in sorted(path.rglob("*.parquet")) if path.is_dir() else [path]:
+    for part in parquet_parts(path) if path.is_dir() else [path]:
+        # A subfolder's name can be a column's value.
+        digest.update(os.fsencode("/".join(part.relative_to(path).parts)))
         with part.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()

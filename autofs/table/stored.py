@@ -22,7 +22,7 @@ _CELLS_AT_ONCE = 4_000_000
 
 def read_parquet(path: Path, whole: bool) -> Iterator[pl.DataFrame]:
     """A file, or a folder's files in the order of their names, with folders such as year=2024 as columns."""
-    scans = [_scan_parquet(file, path) for file in (_parts(path) if path.is_dir() else [path])]
+    scans = [_scan_parquet(file, path) for file in (parquet_parts(path) if path.is_dir() else [path])]
     schema = pl.concat(scans, how="diagonal_relaxed").collect_schema()
     check_width(len(schema))
     empty = pl.DataFrame(schema=schema)
@@ -39,7 +39,7 @@ def _slices(scan: pl.LazyFrame, rows: int) -> Iterator[pl.DataFrame]:
         yield scan.slice(start, rows).collect()
 
 
-def _parts(folder: Path) -> list[Path]:
+def parquet_parts(folder: Path) -> list[Path]:
     files = [
         file
         for file in folder.rglob("*")
