@@ -109,6 +109,8 @@ class AutoFS(TransformerMixin, BaseEstimator):
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
         """Fit, and return the training rows' features. They are cross-fitted, as ``transform``'s are not."""
         started, frame = time.monotonic(), to_frame(X)
+        own = _own_values(X, y)
+        y = str(y) if isinstance(y, int) else y
         inputs = [name for name in frame.columns if not (isinstance(y, str) and name == y)]
         data = {"task": self.task, "drop": _names(self.drop), "time": self.time, "group": self.group}
         for role, values in (("target", y), ("weight", sample_weight)):
@@ -125,10 +127,12 @@ class AutoFS(TransformerMixin, BaseEstimator):
         search = {name: getattr(self, name) for name in ("budget", "trials", "max_features", "seed", "jobs")}
         changes = [(read_place(key), value) for key, value in (self.settings or {}).items()]
         recipe = recipe_from_flags(data, search, _names(self.use), self.metric, changes)
-        result = run_in_memory(recipe, frame, Watcher(started=started))
+        result = run_in_memory(recipe, frame, Watcher(started=started), own)
         self._pipeline, self.summary_, self.verdict_ = result.pipeline, result.summary, result.verdict
         self.leaderboard_ = result.leaderboard if hasattr(X, "get_column") else result.leaderboard.to_pandas()
         self.n_features_in_ = len(inputs)
+        for stale in ("feature_names_in_", "classes_"):
+            self.__dict__.pop(stale, None)
         if hasattr(X, "columns"):
             self.feature_names_in_ = np.array(inputs, dtype=object)
         if self._pipeline.classes:
@@ -181,6 +185,13 @@ class AutoFS(TransformerMixin, BaseEstimator):
         return tags
 
 
+def _own_values(X: Any, y: Any) -> np.ndarray | None:
+    """The target's values before they are read, whether ``y`` holds them or names a frame's column."""
+    if isinstance(y, str | int):
+        y = X[y] if y in getattr(X, "columns", ()) else None
+    return None if y is None else np.array(y.to_list() if hasattr(y, "to_list") else y, object).ravel()
+
+
 def _one_column(values: Any, role: str) -> pl.Series:
     """A series, or a table's only column, named for its role unless it has a name."""
     if len(getattr(values, "shape", ())) < 2:
@@ -192,4 +203,4 @@ def _one_column(values: Any, role: str) -> pl.Series:
 
 
 def _names(names: Sequence[str] | None) -> list[str]:
-    return [names] if isinstance(names, str) else [str(name) for name in names or ()]
+    return [names] if isinstance(names, str) else [str(name) for name in (() if names is None else names)]

@@ -85,3 +85,23 @@ def test_a_number_can_name_the_positive_class_and_a_word_can_be_one_class_among_
     labels = np.where(np.arange(200) < 3, "other", (np.arange(200) % 3).astype(str))
     fs.set_params(settings={"data.kinds.target": "category", "search.folds": 2}).fit(table, labels)
     assert list(fs.classes_) == ["0", "1", "2", "other"]
+
+
+@pytest.mark.parametrize(
+    ("labels", "dtype"),
+    [([0, 1], "category"), ([False, True], "category"), (["0", "1"], object), ([" a", " b"], object)],
+)
+def test_predicted_labels_are_the_callers_own(labels, dtype):
+    X = pd.DataFrame({"a": np.random.default_rng(0).normal(size=100)})
+    y = pd.Series([labels[int(high)] for high in X["a"] > 0], dtype=dtype)
+    fs = quick().fit(X, y)
+    assert fs.classes_.tolist() == labels and fs.score(X, y) > 0.9
+    assert pickle.loads(pickle.dumps(fs)).predict({"a": 2.0}) == labels[1]
+
+
+def test_columns_may_be_named_by_number_and_a_refit_forgets_the_classes():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 3)))
+    table[2] = 3 * table[1]
+    fs = quick(drop=table.columns[:1]).fit(table[[0, 1]], table[2] > 0).fit(table, 2)
+    assert not hasattr(fs, "classes_") and "0" not in fs.get_feature_names_out()
+    assert fs.score(table, table[2]) > 0.8

@@ -124,7 +124,7 @@ def make_context(recipe: Recipe, data: Dataset, scratch: Path | None) -> Context
         task=data.task,
         metric=metric,
         target=recipe.data.target,
-        classes=tuple(map(str, data.target.classes)) if data.target else (),
+        classes=tuple(str(label).strip() for label in data.target.classes) if data.target else (),
         description=recipe.data.description,
         descriptions=recipe.data.descriptions,
         time=recipe.data.time,

@@ -11,6 +11,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from autofs.errors import UserError
@@ -25,6 +26,7 @@ from autofs.search.budget import Clock
 from autofs.search.dataset import leak_notices, make_dataset, read_source
 from autofs.search.finished import Result
 from autofs.search.folder import RESULTS, Folder
+from autofs.search.interrupts import uninterrupted
 from autofs.search.loop import Progress
 from autofs.search.problem import Problem, choose_sizes, make_problem
 from autofs.search.space import SearchSpace
@@ -84,7 +86,6 @@ def run_in_folder(recipe: Recipe, out: Path, watcher: Watcher) -> Result:
                 f"Cannot write in {out}: {error.strerror or error}. Finished trials are kept: "
                 "free some space, and run the same command again."
             ) from error
-        folder.write(files)
         result = Result(files, out)
         write_report(out)
         if result.summary["ended"] != "interrupted":
@@ -92,9 +93,14 @@ def run_in_folder(recipe: Recipe, out: Path, watcher: Watcher) -> Result:
     return result
 
 
-def run_in_memory(recipe: Recipe, rows: pl.DataFrame, watcher: Watcher) -> Result:
+def run_in_memory(
+    recipe: Recipe, rows: pl.DataFrame, watcher: Watcher, y: np.ndarray | None = None
+) -> Result:
+    """``y`` is the target as the caller holds it, so that predicted labels compare equal to it."""
     clock = Clock(watcher.started or time.monotonic(), recipe.budget)
     data = make_dataset(recipe.data, rows, recipe.search.seed)
+    if data.target and y is not None:
+        data = replace(data, target=data.target.labelled_as(rows.get_column(data.target.name), y))
     problem = make_problem(recipe, data, choose_sizes(recipe, data))
     return Result(_search(recipe, problem, SearchSpace.of(recipe, problem), None, clock, watcher), None)
 
@@ -152,22 +158,28 @@ def _search(
             message = "Interrupted: saving the best pipeline so far. Run again to resume."
             warn([Notice("interrupted", None, message)])
         ending = finals.finish()
-    heard = [notice for trial in loop.trials for notice in trial.notices if notice.kind == "plugin"]
-    warn([*results.failures(loop.trials, loop.banned), *heard, *finals.notices, *ending.refit.notices])
-    summary = results.summary(problem, loop.trials, ending, notices, finals.usage)
-    summary |= {
-        "seconds": round(clock.elapsed, 1),
-        "ended": ended,
-        "skipped": dict(space.skipped),
-        "worker_seconds": {"all": round(dispatcher.elapsed, 2), "plugins": round(dispatcher.busy, 2)},
-    }
-    board = results.as_text_cells(results.leaderboard(loop.trials, ending, problem.context.metric))
-    return {
-        PIPELINE: ending.refit.pipeline,
-        FEATURES: ending.refit.table,
-        LEADERBOARD: board.write_csv().encode(),
-        SUMMARY: json.dumps(summary, indent=1, ensure_ascii=False).encode(),
-    }
+        with uninterrupted():
+            heard = [notice for trial in loop.trials for notice in trial.notices if notice.kind == "plugin"]
+            warn(
+                [*results.failures(loop.trials, loop.banned), *heard, *finals.notices, *ending.refit.notices]
+            )
+            summary = results.summary(problem, loop.trials, ending, notices, finals.usage)
+            summary |= {
+                "seconds": round(clock.elapsed, 1),
+                "ended": ended,
+                "skipped": dict(space.skipped),
+                "worker_seconds": {"all": round(dispatcher.elapsed, 2), "plugins": round(dispatcher.busy, 2)},
+            }
+            board = results.as_text_cells(results.leaderboard(loop.trials, ending, problem.context.metric))
+            files = {
+                PIPELINE: ending.refit.pipeline,
+                FEATURES: ending.refit.table,
+                LEADERBOARD: board.write_csv().encode(),
+                SUMMARY: json.dumps(summary, indent=1, ensure_ascii=False).encode(),
+            }
+            if folder:
+                folder.write(files)
+    return files
 
 
 def _plugin_notices(recipe: Recipe, space: SearchSpace) -> list[Notice]:

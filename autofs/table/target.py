@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -54,6 +54,16 @@ class Target:
         if self.task == "regression":
             return series
         return pl.Series(self.name, self.classes).gather(series.cast(pl.UInt32))
+
+    def labelled_as(self, column: pl.Series, originals: np.ndarray) -> Target:
+        """With the labels that a caller's own ``originals`` of the column have, if they are of one plain type."""
+        if not self.classes:
+            return self
+        codes, rows = np.unique(self.encode(column), return_index=True)
+        own = [originals[row] for row in rows[~np.isnan(codes)]]
+        own = [label.item() if isinstance(label, np.generic) else label for label in own]
+        plain = {type(label) for label in own} in ({str}, {int}, {float}, {bool})
+        return replace(self, classes=tuple(own)) if plain else self
 
     def to_json(self) -> dict[str, Any]:
         return {**vars(self), "schema": self.schema and self.schema.to_json()}

@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 import subprocess
 import time
@@ -10,6 +11,8 @@ from optuna.storages.journal import JournalFileBackend
 from running import COMMAND, QUICK, autofs, fit, houses, saved
 
 import autofs as library
+from autofs.search import results
+from autofs.search.folder import digest_of
 from autofs.search.plans import Outcome
 from autofs.search.processes import ProcessPool
 
@@ -139,9 +142,30 @@ def test_ctrl_c_as_a_final_fit_arrives_does_not_lose_it(table, tmp_path, monkeyp
         return events
 
     monkeypatch.setattr(ProcessPool, "wait", wait_and_interrupt)
-    flags = ("--trials", 3, "--budget", 30, "--jobs", 1, "--set", "search.folds=2")
+    flags = ("--trials", 3, "--budget", 120, "--jobs", 1, "--set", "search.folds=2")
     fit(table, tmp_path / "run", *FLAGS, *flags)
+    assert len(refits) == 2
     assert "rooms_per_people" in library.load(tmp_path / "run").features
+
+
+def test_ctrl_c_after_the_refit_still_writes_the_results(table, tmp_path, monkeypatch):
+    summary = results.summary
+    monkeypatch.setattr(
+        results, "summary", lambda *args: signal.raise_signal(signal.SIGINT) or summary(*args)
+    )
+    ran = autofs("fit", table, "--target", "y", "--out", tmp_path / "run", "--trials", 3, *FLAGS, *QUICK)
+    assert ran.code == 130 and "rooms_per_people" in library.load(tmp_path / "run").features
+
+
+def test_a_changed_folder_of_parquet_files_is_other_data(tmp_path):
+    part = tmp_path / "rows/year=2024/000000_0"
+    part.parent.mkdir(parents=True)
+    houses(50).write_parquet(part)
+    before = digest_of(tmp_path / "rows")
+    houses(50, seed=1).write_parquet(part)
+    rewritten = digest_of(tmp_path / "rows")
+    part.parent.rename(tmp_path / "rows/year=2025")
+    assert len({before, rewritten, digest_of(tmp_path / "rows")}) == 3
 
 
 def test_a_full_disk_leaves_the_earlier_results(table, tmp_path):
@@ -157,6 +181,8 @@ def test_a_full_disk_leaves_the_earlier_results(table, tmp_path):
         list(map(str, command)),
         capture_output=True,
         text=True,
+        # Python would leave a cut-off bytecode file behind.
+        env={**os.environ, "PYTHONDONTWRITEBYTECODE": "1"},
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)),
     )
     assert done.returncode == 2 and "Cannot write" in done.stderr and "Traceback" not in done.stderr
