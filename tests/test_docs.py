@@ -11,6 +11,7 @@ import re
 import shlex
 import shutil
 import socket
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -40,9 +41,10 @@ def _sandbox(tmp_path, monkeypatch):
     module = importlib.import_module("autofs.search.run")
     search = module._search
 
-    def briefly(recipe, *rest):
+    def briefly(recipe, problem, space, folder, clock, watcher):
         limits = {"budget": None, "trials": min(recipe.search.trials or 2, 3), "jobs": 0}
-        return search(recipe.model_copy(update={"search": recipe.search.model_copy(update=limits)}), *rest)
+        recipe = recipe.model_copy(update={"search": recipe.search.model_copy(update=limits)})
+        return search(recipe, problem, space, folder, replace(clock, budget=None), watcher)
 
     monkeypatch.setattr(module, "_search", briefly)
     monkeypatch.setattr("autofs.search.problem._TESTED_ROWS", 1)

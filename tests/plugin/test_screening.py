@@ -70,7 +70,21 @@ def test_a_million_candidates_on_500_columns_keep_to_the_budget_and_to_bounded_m
     assert peak < 60e6
 
 
-def test_losses_are_of_whole_scores_and_not_of_what_is_added_to_a_base():
+def test_scoring_holds_a_few_batches_however_many_candidates_it_reads():
+    x = np.random.default_rng(0).normal(size=(3000, 80))
+    screen = screen_of(pl.DataFrame(x), x[:, 0])
+    candidates = [call("subtract", a, b) for a, b in permutations(map(Column, screen.columns("number")), 2)]
+    tracemalloc.start()
+    try:
+        scores = screen.scores(candidates)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    # The values of all candidates would take 76 MB.
+    assert np.isfinite(scores).all() and peak < 20e6
+
+
+def test_losses_are_of_whole_scores_and_ranking_goes_on_from_the_base():
     x = np.random.default_rng(0).normal(size=1000)
     y = (x > 1.2).astype(int)
     learner = Learner(y, 2, Splitter(0).inner(np.arange(1000), 5), None, 0, 1)

@@ -421,3 +421,28 @@ def test_batches_cover_every_column_within_their_limits(width, most, room):
     batches = plan(names, most, room, lambda _: 1)
     assert set().union(*batches) == set(names)
     assert all(len(batch) <= min(most, room) and names[0] in batch for batch in batches)
+
+
+ONLY_LOOPBACK = """
+import sys
+def refuse(event, args):
+    place = {"socket.getaddrinfo": 0, "socket.connect": 1}.get(event)
+    if place is not None and "127.0.0.1" not in str(args[place]):
+        print("NETWORK", args, file=sys.stderr)
+        raise OSError("no network")
+sys.addaudithook(refuse)
+import polars as pl
+from autofs_plugins.llm4fs import LLM4FS
+x = pl.DataFrame({"f": range(50), "g": range(50, 0, -1)})
+LLM4FS(model="openai/local", api_base=sys.argv[1], k=1).fit(x, x["f"] > 20)
+print("litellm" in sys.modules)
+"""
+
+
+def test_a_fresh_process_reaches_only_the_model_that_it_was_given(monkeypatch):
+    monkeypatch.delenv("LITELLM_LOCAL_MODEL_COST_MAP", raising=False)
+    with ModelServer(good) as server:
+        done = subprocess.run(
+            [sys.executable, "-c", ONLY_LOOPBACK, server.url], capture_output=True, text=True
+        )
+    assert done.stdout == "True\n" and "NETWORK" not in done.stderr, done.stderr

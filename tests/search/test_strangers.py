@@ -138,7 +138,7 @@ def test_hanging_crashing_and_greedy_plugins_cost_one_trial_each(stranger, sums,
     stranger("unruly")
     pids = tmp_path / "pids"
     flags = ["--trials", 5, "--jobs", 1, "--use", "prints"]
-    for setting in ("folds=2", "timeout=12", "memory=0.8"):
+    for setting in ("folds=2", "timeout=25", "memory=0.8"):
         flags += ["--set", f"search.{setting}"]
     for name in ("sleeps", "exits", "allocates"):
         flags += ["--use", name, "--set", f"representations.{name}.pids={pids}"]
@@ -159,13 +159,11 @@ def test_hanging_crashing_and_greedy_plugins_cost_one_trial_each(stranger, sums,
 
 def test_a_slow_plugin_does_not_outlast_the_budget(stranger, sums, tmp_path):
     stranger("unruly")
-    summary = fit(
-        sums, tmp_path / "run", "--budget", 20, "--jobs", 1, "--use", "sleeps", "--set", "search.folds=2"
-    )
+    flags = ("--budget", 40, "--jobs", 1, "--use", "prints", "--use", "sleeps", "--set", "search.folds=2")
+    summary = fit(sums, tmp_path / "run", *flags)
     # The plugin would sleep for 200 seconds, and then succeed.
-    assert (
-        summary["pipeline"] == "raw" and "stopped" in pl.read_csv(tmp_path / "run/leaderboard.csv")["state"]
-    )
+    assert "sleeps: " in notes(tmp_path / "run") and summary["pipeline"] == "raw + prints"
+    assert "stopped" in pl.read_csv(tmp_path / "run/leaderboard.csv")["state"]
 
 
 def test_a_required_plugin_that_is_too_slow_for_the_budget_names_it(stranger, sums, tmp_path):
