@@ -160,9 +160,8 @@ def _search(
         ending = finals.finish()
         with uninterrupted():
             heard = [notice for trial in loop.trials for notice in trial.notices if notice.kind == "plugin"]
-            warn(
-                [*results.failures(loop.trials, loop.banned), *heard, *finals.notices, *ending.refit.notices]
-            )
+            warn([*results.failures(loop.trials, loop.banned), *heard])
+            warn([*finals.notices, *ending.refit.notices])
             summary = results.summary(problem, loop.trials, ending, notices, finals.usage)
             summary |= {
                 "seconds": round(clock.elapsed, 1),

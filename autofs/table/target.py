@@ -57,7 +57,7 @@ class Target:
 
     def labelled_as(self, column: pl.Series, originals: np.ndarray) -> Target:
         """With the labels that a caller's own ``originals`` of the column have, if they are of one plain type."""
-        if not self.classes:
+        if not self.classes or len(originals) != len(column):
             return self
         codes, rows = np.unique(self.encode(column), return_index=True)
         own = [originals[row] for row in rows[~np.isnan(codes)]]
