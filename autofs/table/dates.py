@@ -45,7 +45,8 @@ SPELLING = (
 )
 PACKED_TIME = r"^([12][0-9]{3})([01][0-9])([0-3][0-9])[t ]?([0-2][0-9])([0-5][0-9])([0-5][0-9])"
 PACKED_DATE = r"^([12][0-9]{3})([01][0-9])([0-3][0-9])$"
-_DATE_LIKE = re.compile(rf"{SPELLING}|{PACKED_TIME}")
+# Two words with a hyphen fit the spelling too, but every date has a year.
+_DATE_LIKE = re.compile(rf"(?=.*[0-9]{{2}})(?:{SPELLING}|{PACKED_TIME})")
 ISO = re.compile(r"[1-9]\d{3}-\d\d-\d\d(?:([T ])\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d\d:\d\d)?)?", re.ASCII)
 
 

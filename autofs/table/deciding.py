@@ -96,7 +96,7 @@ class Typer:
         stated = self.kinds.get(name)
         column = Column(name, stated or "category", self.missing)
         if stated in _LABEL_KINDS:
-            return _coded(column, labels(series, self.missing))
+            return _coded(column, *labels_and_levels(series, self.missing))
         if stated == "boolean" or (dtype == pl.Boolean and not stated):
             column = replace(column, kind="boolean")
             typed = Typed(column, parsing.booleans(column, series, self.notices.append))
@@ -234,7 +234,7 @@ class Typer:
             column = replace(column, kind="boolean")
             return Typed(column, parsing.booleans(column, text, self.notices.append))
         if series.dtype in (pl.Categorical, pl.Enum) or distinct.is_empty():
-            return _coded(column, text)
+            return _coded(column, text, distinct)
         sample = levels[:: len(levels) // _SAMPLE + 1] or _spread(text.drop_nulls()).to_list()
         if not codes and 2 * sum(map(clues.is_clock, sample)) >= len(sample):
             good = numbers.hours(text).count()
@@ -251,7 +251,7 @@ class Typer:
                 f"Column {name!r} has labels that differ only in case, width or a full stop: "
                 f"{quoted(sorted(twins, key=_folded), 4)}. They count as different, so spell them alike.",
             )
-        return _coded(column, text)
+        return _coded(column, text, distinct)
 
     def _unreadable(self, column: Column, cells: pl.Series) -> None:
         advice = f"List markers in data.missing, or set data.kinds.{column.name}=category to keep them."
@@ -272,15 +272,16 @@ def _folded(level: str) -> str:
     return unicodedata.normalize("NFKC", level).casefold().removesuffix(".")
 
 
-def _coded(column: Column, text: pl.Series) -> Typed:
+def _coded(column: Column, text: pl.Series, distinct: pl.Series) -> Typed:
     """Note what other readers lose: the length of codes with leading zeros, and the words for yes and no."""
-    if column.kind == "category" and len(words := text.filter(text.is_in(_TRUTH_WORDS))):
+    if column.kind == "category" and distinct.is_in(_TRUTH_WORDS).any():
+        words = text.filter(text.is_in(_TRUTH_WORDS))
         counted = words.alias("word").value_counts().sort("count", "word")["word"]
         commonest = {TRUTH[word.lower()]: word for word in counted}
         yes, no = (None if str(truth).lower() in counted else commonest.get(truth) for truth in (True, False))
         column = replace(column, yes=yes, no=no)
-    if text.str.starts_with("0").any():
-        lengths = text.filter(text.str.contains("^[0-9]+$")).str.len_bytes().unique()
+    if distinct.str.starts_with("0").any():
+        lengths = distinct.filter(distinct.str.contains("^[0-9]+$")).str.len_bytes().unique()
         if len(lengths) == 1 and 1 < lengths[0] <= Column.MAX_DIGITS:
             column = replace(column, digits=lengths[0])
     return Typed(column, text)
