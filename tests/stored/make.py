@@ -2,7 +2,7 @@
 
     PYTHONPATH=.:tests python tests/stored/make.py
 
-Two more pin what the core saves: every function of the expression language, and every rule for reading a column.
+Others pin what the core saves: every function of the expression language, and every rule for reading a column.
 Existing files stand for what users have stored, so they are never made again.
 """
 
@@ -123,6 +123,14 @@ def spellings():
     return parts, pl.DataFrame(cells).drop("y")
 
 
+def spellings_of_truth():
+    """A category with its own yes and no, which new rows give as booleans."""
+    train = pl.DataFrame({"phone": ["Yes", "No", "No line"] * 20, "y": [1.0, 2.0, 3.0] * 20})
+    return assemble(train, (), "y", {"n_estimators": 2, "num_leaves": 3}), pl.DataFrame(
+        {"phone": [True, False]}
+    )
+
+
 def store(name, plugin, folder, scratch, server):
     frames = []
     # A blend holds several models, so few rows keep its file small.
@@ -169,7 +177,7 @@ def store(name, plugin, folder, scratch, server):
 def main():
     folder = HERE / f"format-{FORMAT}"
     folder.mkdir(exist_ok=True)
-    for make in (language, spellings):
+    for make in (language, spellings, spellings_of_truth):
         if not (path := folder / f"{make.__name__}.autofs").exists():
             parts, new = make()
             keep(Pipeline(parts.to_bytes()), new, path, predicts=parts.model is not None)
