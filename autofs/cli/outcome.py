@@ -63,6 +63,8 @@ def _print_features(result: Result) -> None:
     if new:
         say(f"\n{len(new)} new feature{'s' * (len(new) > 1)}{', the most important first' * (len(new) > 1)}:")
         new.sort(key=lambda feature: -(feature["importance"] or 0))
-        print_table(
-            ("name", "formula"), [(feature["name"], feature["formula"][:100]) for feature in new[:_TOP]]
-        )
+        print_table(("name", "formula"), [(one["name"], _shortened(one["formula"])) for one in new[:_TOP]])
+
+
+def _shortened(formula: str) -> str:
+    return formula if len(formula) <= 100 else formula[:99] + "…"
