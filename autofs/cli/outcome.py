@@ -14,6 +14,7 @@ from autofs.recipe.schema import Recipe
 from autofs.search.finished import Result
 from autofs.search.plans import RAW
 from autofs.search.run import Watcher, run_in_folder
+from autofs.table.cells import shortened
 from autofs.terms import TITLES
 
 _TOP = 5
@@ -63,8 +64,5 @@ def _print_features(result: Result) -> None:
     if new:
         say(f"\n{len(new)} new feature{'s' * (len(new) > 1)}{', the most important first' * (len(new) > 1)}:")
         new.sort(key=lambda feature: -(feature["importance"] or 0))
-        print_table(("name", "formula"), [(one["name"], _shortened(one["formula"])) for one in new[:_TOP]])
-
-
-def _shortened(formula: str) -> str:
-    return formula if len(formula) <= 100 else formula[:99] + "…"
+        rows = [(feature["name"], shortened(feature["formula"], 100)) for feature in new[:_TOP]]
+        print_table(("name", "formula"), rows)

@@ -119,12 +119,15 @@ def is_gap(text: pl.Series, missing: Sequence[str] = ()) -> pl.Series:
     return (text.str.to_lowercase().is_in(list(GAPS)) | text.is_in(list(missing))).fill_null(True)
 
 
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
 def quoted(values: Iterable[object], most: int = 3) -> str:
     """A few distinct values for a message."""
     shown: dict[str, None] = {}
     for value in values:
-        text = str(value)
-        shown[repr(text if len(text) <= 40 else text[:39] + "…")] = None
+        shown[repr(shortened(str(value), 40))] = None
         if len(shown) > most:
             return ", ".join([*list(shown)[:most], "…"])
     return ", ".join(shown)

@@ -11,7 +11,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from autofs.search.comparison.results import Comparison
+from autofs.table.cells import shortened
 from autofs.terms import TITLES
+
+_LONGEST_LABEL = 28
 
 _MARKERS = "osD^vPX"
 _MOST_NUMBERED = 14
@@ -41,12 +44,13 @@ def _draw_curves(axes: Axes, comparison: Comparison) -> None:
         lines += axes.plot(
             comparison.sizes, entry.scores.mean(axis=0), markersize=3.5, linewidth=1.3, **style
         )
-        labels.append(_short(entry.label))
+        labels.append(shortened(entry.label, _LONGEST_LABEL))
     lines.append(axes.axhline(comparison.everything.mean(), color="0.3", linestyle=":", linewidth=1))
     axes.legend(lines, [*labels, "all columns"], fontsize=8, ncols=2, frameon=False)
     direction = "higher" if comparison.higher_is_better else "lower"
     axes.set(xlabel="columns kept", ylabel=f"{TITLES[comparison.metric]} ({direction} is better)")
-    axes.set_title(f"{_short(comparison.evaluator)} evaluator, mean of {len(comparison.everything)} splits")
+    evaluator = shortened(comparison.evaluator, _LONGEST_LABEL)
+    axes.set_title(f"{evaluator} evaluator, mean of {len(comparison.everything)} splits")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.spines[["top", "right"]].set_visible(False)
 
@@ -57,7 +61,7 @@ def _draw_agreement(axes: Axes, comparison: Comparison) -> None:
         [[a.stability if a is b else comparison.agreement(a, b) for b in entries] for a in entries]
     )
     axes.imshow(grid, cmap="RdBu", vmin=-1, vmax=1)
-    labels = [_short(entry.label) for entry in entries]
+    labels = [shortened(entry.label, _LONGEST_LABEL) for entry in entries]
     axes.set_xticks(range(len(labels)), labels, rotation=40, ha="right", rotation_mode="anchor")
     axes.set_yticks(range(len(labels)), labels)
     axes.set_title("Rank correlation (diagonal: between splits)")
@@ -68,7 +72,3 @@ def _draw_agreement(axes: Axes, comparison: Comparison) -> None:
                 "white" if abs(value) > 0.6 else "black",
             )
             axes.text(column, row, text, ha="center", va="center", fontsize=7.5, color=colour)
-
-
-def _short(label: str) -> str:
-    return label if len(label) <= 28 else label[:27] + "…"
