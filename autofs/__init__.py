@@ -5,13 +5,15 @@ from typing import TYPE_CHECKING
 from autofs.errors import UserError
 from autofs.lazy import lazy_exports
 
+# Not deferred: the first import of the package autofs.run would otherwise replace the function of that name.
+from autofs.run import run
+
 if TYPE_CHECKING:
     from autofs.estimator import AutoFS
     from autofs.pipeline.pipeline import load
-    from autofs.search.run import run
-    from autofs.table.kinds import read_table
+    from autofs.table.read_table import read_table
 
 __all__ = ["AutoFS", "UserError", "load", "read_table", "run"]
 __getattr__ = lazy_exports(
-    __name__, AutoFS="estimator", load="pipeline.pipeline", read_table="table.kinds", run="search.run"
+    __name__, AutoFS="estimator", load="pipeline.pipeline", read_table="table.read_table"
 )

@@ -20,7 +20,7 @@ from autofs.pipeline.inputs import pick
 from autofs.recipe.flags import recipe_from_flags
 from autofs.recipe.loading import read_place
 from autofs.report import notebook_summary
-from autofs.search.run import Watcher, run_in_memory
+from autofs.run.driver import Watcher, run_in_memory
 from autofs.table.frames import to_frame, to_series
 
 

@@ -16,9 +16,9 @@ from autofs.pipeline.parts import Parts
 from autofs.plugin import Context, parse
 from autofs.plugin.expressions.training import TrainingRows
 from autofs.registry import installed
-from autofs.table.kinds import type_table
-from autofs.table.splits import Splitter
-from autofs.table.target import read_target
+from autofs.scoring.splits import Splitter
+from autofs.table.kinds.target import read_target
+from autofs.table.kinds.type_table import type_table
 from autofs.terms import FEATURE_KINDS
 
 

@@ -13,8 +13,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import polars as pl
 
-from autofs.table.kinds import read_table, type_table
+from autofs.table.kinds.type_table import type_table
 from autofs.table.leaks import find_leaks
+from autofs.table.read_table import read_table
 
 ROWS = 1_000_000
 

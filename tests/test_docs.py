@@ -6,7 +6,6 @@ have, such as a hosted model, is fenced as ``text``.
 """
 
 import gzip
-import importlib
 import re
 import shlex
 import shutil
@@ -20,6 +19,7 @@ from ruamel.yaml import YAML
 from running import autofs
 
 from autofs.recipe.loading import load_recipe, make_recipe
+from autofs.run import driver, problem_setup
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -38,16 +38,15 @@ def _sandbox(tmp_path, monkeypatch):
 
     monkeypatch.setattr(socket, "getaddrinfo", offline)
     monkeypatch.setattr(socket.socket, "connect", offline)
-    module = importlib.import_module("autofs.search.run")
-    search = module._search
+    search = driver._search
 
     def briefly(recipe, problem, space, folder, clock, watcher):
         limits = {"budget": None, "trials": min(recipe.search.trials or 2, 3), "jobs": 0}
         recipe = recipe.model_copy(update={"search": recipe.search.model_copy(update=limits)})
         return search(recipe, problem, space, folder, replace(clock, budget=None), watcher)
 
-    monkeypatch.setattr(module, "_search", briefly)
-    monkeypatch.setattr("autofs.search.problem._TESTED_ROWS", 1)
+    monkeypatch.setattr(driver, "_search", briefly)
+    monkeypatch.setattr(problem_setup, "_TESTED_ROWS", 1)
 
 
 @pytest.mark.usefixtures("_sandbox")

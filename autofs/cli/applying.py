@@ -14,8 +14,8 @@ from autofs.errors import UserError
 from autofs.files import replacing
 from autofs.pipeline.drift import Drift
 from autofs.pipeline.pipeline import load_parts
-from autofs.table.options import ReadOptions
-from autofs.table.reading import read_batches, read_file
+from autofs.table.io.options import ReadOptions
+from autofs.table.io.reading import read_batches, read_file
 from autofs.terms import Notice
 
 _ROWS_AT_ONCE, _CELLS_AT_ONCE = 100_000, 5_000_000

@@ -11,7 +11,7 @@ from autofs.cli.terminal import plain, print_table, say, warn
 from autofs.terms import TITLES
 
 if TYPE_CHECKING:
-    from autofs.search.comparison.results import Comparison, Estimate
+    from autofs.run.compare.results import Comparison, Estimate
 
 _REASONS_SHOWN = 5
 
@@ -22,14 +22,14 @@ def compare(recipe: take.RecipeFile, out: take.OutFolder = None, settings: take.
     from rich.text import Text
 
     from autofs.recipe.loading import load_recipe, to_yaml
-    from autofs.search.comparison import contest, files
-    from autofs.search.run import default_folder
+    from autofs.run.compare import files, scoring
+    from autofs.run.driver import default_folder
 
     loaded, folder = load_recipe(recipe, settings or ()), out or default_folder(recipe)
     identity = files.identify(loaded)
     files.check_folder(folder, identity)
     with Console(stderr=True).status("Reading the table") as status:
-        found = contest.compare(loaded, warn, lambda text: status.update(Text(plain(text))))
+        found = scoring.compare(loaded, warn, lambda text: status.update(Text(plain(text))))
         files.write_comparison(found, folder, identity, to_yaml(loaded))
     _print_summary(found)
     _print_reasons(found)

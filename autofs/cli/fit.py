@@ -38,7 +38,7 @@ def fit(
     from autofs.errors import UserError
     from autofs.recipe.flags import recipe_from_flags
     from autofs.recipe.loading import read_setting
-    from autofs.search.run import default_folder
+    from autofs.run.driver import default_folder
 
     changes = [read_setting(setting) for setting in settings or ()]
     given = {place: value for place, value in changes if place[0] == "data"}

@@ -20,9 +20,9 @@ def inspect(
 ) -> None:
     """Show how a table is read. With a target, also warn of leaks."""
     from autofs.recipe.loading import read_data
-    from autofs.search.dataset import leak_notices, make_dataset, read_source
-    from autofs.table.description import describe
-    from autofs.table.kinds import type_table
+    from autofs.run.dataset import leak_notices, make_dataset, read_source
+    from autofs.table.kinds.description import describe
+    from autofs.table.kinds.type_table import type_table
 
     fields = {"path": table, "target": target, "task": task, "drop": drop, "time": time, "group": group}
     data = read_data(fields, settings or ())

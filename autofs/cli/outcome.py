@@ -10,10 +10,10 @@ import typer
 from autofs import cli
 from autofs.cli.progress import progress_bar
 from autofs.cli.terminal import print_table, say, warn
+from autofs.fitting.plans import RAW
 from autofs.recipe.schema import Recipe
-from autofs.search.finished import Result
-from autofs.search.plans import RAW
-from autofs.search.run import Watcher, run_in_folder
+from autofs.run.driver import Watcher, run_in_folder
+from autofs.run.result import Result
 from autofs.table.cells import shortened
 from autofs.terms import TITLES
 

@@ -48,7 +48,7 @@ def new(
     ] = None,
 ) -> None:
     """Write an installable package with a working plugin and its test."""
-    from autofs.scaffold import write_package
+    from autofs.cli.scaffold import write_package
 
     folder, plugin = write_package(name, kind.lower(), out), name.replace("-", "_")
     # pip would look a bare name up in its index.
@@ -67,8 +67,8 @@ def check(
     ] = None,
 ) -> None:
     """Test an installed plugin against its contract. Exits with 1 if a check fails."""
-    from autofs.conformance.contract import findings
     from autofs.recipe.loading import apply_changes, read_setting
+    from autofs.run.conformance.contract import findings
 
     failed = False
     for finding in findings(name, apply_changes({}, map(read_setting, settings or ()))):

@@ -12,8 +12,8 @@ from rich.table import Table
 from rich.text import Text
 
 from autofs.cli.terminal import note, plain
+from autofs.run.driver import Show
 from autofs.search.loop import Progress
-from autofs.search.run import Show
 
 # Where there is no terminal to redraw, a line is printed at most this often.
 _LINE_SECONDS = 10.0

@@ -13,7 +13,7 @@ def run(
     """Run a recipe. Running it again resumes it."""
     from autofs.cli.outcome import run_and_print
     from autofs.recipe.loading import load_recipe
-    from autofs.search.run import default_folder
+    from autofs.run.driver import default_folder
 
     flags = [
         f"search.{name}={value}"

@@ -23,7 +23,7 @@ def select(
 ) -> None:
     """Run one selector on all rows, and print the chosen columns, best first."""
     from autofs.recipe.loading import make_recipe, read_setting
-    from autofs.search.alone import select_alone
+    from autofs.run.select import select_alone
 
     changes = [
         (place if place[0] == "data" else ("selectors", method, *place), value)

@@ -19,8 +19,8 @@ from autofs.pipeline.fitted import Fitted, PluginError
 from autofs.pipeline.model import predict_with
 from autofs.plugin.expressions.formulas import Formulas
 from autofs.table.frames import to_frame
-from autofs.table.schema import Schema
-from autofs.table.target import Target
+from autofs.table.kinds.schema import Schema
+from autofs.table.kinds.target import Target
 from autofs.terms import Kind, Notice
 
 log = logging.getLogger("autofs")

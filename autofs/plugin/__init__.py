@@ -12,10 +12,10 @@ from autofs.plugin.spaces import Choice, Float, Int
 from autofs.plugin.spec import Spec
 
 if TYPE_CHECKING:
-    from autofs.conformance.contract import check_plugin
     from autofs.plugin.expressions.parsing import parse
     from autofs.plugin.expressions.printing import formula
     from autofs.plugin.screening.screen import Screen
+    from autofs.plugin.testing import check_plugin
     from autofs.plugin.transformers import FormulaTransformer, FrameTransformer
 
 hookimpl = pluggy.HookimplMarker("autofs")
@@ -45,7 +45,7 @@ __getattr__ = _lazy_exports(
     FormulaTransformer="transformers",
     FrameTransformer="transformers",
     Screen="screening.screen",
-    check_plugin="..conformance.contract",
+    check_plugin="testing",
     formula="expressions.printing",
     parse="expressions.parsing",
 )

@@ -15,10 +15,10 @@ from autofs.plugin.expressions.printing import formula, name_of
 from autofs.plugin.expressions.training import TrainingRows
 from autofs.plugin.expressions.tree import Expression
 from autofs.plugin.screening.screen import Screen
+from autofs.scoring.splits import Splitter
 from autofs.table.frames import to_frame, to_series
-from autofs.table.kinds import type_table
-from autofs.table.splits import Splitter
-from autofs.table.target import read_target
+from autofs.table.kinds.target import read_target
+from autofs.table.kinds.type_table import type_table
 
 
 class FrameTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]

@@ -18,7 +18,7 @@ from ruamel.yaml.scalarbool import ScalarBoolean
 from autofs.errors import UserError, nearest
 from autofs.recipe.options import RecipeError, resolve
 from autofs.recipe.schema import Data, Recipe, Source
-from autofs.table.sources import read_text
+from autofs.table.io.sources import read_text
 
 _MAX_BYTES = 2_000_000
 _MAX_DEPTH = 16

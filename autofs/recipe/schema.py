@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StrictBool
 
 from autofs.recipe.durations import duration
-from autofs.table.options import ReadOptions
+from autofs.table.io.options import ReadOptions
 from autofs.terms import Kind, Task
 
 DEFAULT_BUDGET = 120.0

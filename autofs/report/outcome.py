@@ -15,7 +15,7 @@ _HEADLINES = {
 
 
 @dataclass(frozen=True)
-class Feature:
+class ReportedFeature:
     name: str
     formula: str
     plugin: str
@@ -28,11 +28,11 @@ class Feature:
         return self.plugin != RAW
 
 
-def read_features(listed: Sequence[Mapping[str, Any]]) -> list[Feature]:
+def read_features(listed: Sequence[Mapping[str, Any]]) -> list[ReportedFeature]:
     """The most important first. Without importances they stay in the table's order."""
     optional = ("importance", "stability", "reason")
     features = [
-        Feature(found["name"], found["formula"], found["plugin"], *map(found.get, optional))
+        ReportedFeature(found["name"], found["formula"], found["plugin"], *map(found.get, optional))
         for found in listed
     ]
     return sorted(features, key=lambda feature: -(feature.importance or 0))

@@ -73,7 +73,7 @@ def _page(folder: Path) -> str:
     )
 
 
-def _worth_plotting(features: Sequence[outcome.Feature], rows: int) -> list[str]:
+def _worth_plotting(features: Sequence[outcome.ReportedFeature], rows: int) -> list[str]:
     """The new features come first, but leave a third of the room to the raw columns."""
     room = min(_MOST_PLOTS, max(_LEAST_PLOTS, _MOST_CELLS // rows))
     new, raw = ([f.name for f in features if f.is_new is wanted] for wanted in (True, False))

@@ -24,7 +24,7 @@ Tries = list[tuple[Any, float]]
 
 
 @dataclass(frozen=True)
-class Trial:
+class LeaderboardRow:
     """A row of the leaderboard. A trial that got through no fold has no score, gain, error or columns."""
 
     number: int
@@ -66,12 +66,12 @@ class ParameterEffect:
     rough: bool
 
 
-def read_trials(path: Path) -> list[Trial]:
+def read_trials(path: Path) -> list[LeaderboardRow]:
     def number(cell: str | None) -> float | None:
         return float(cell) if cell else None
 
     return [
-        Trial(
+        LeaderboardRow(
             int(row["trial"]),
             row["pipeline"],
             frozenset([*(row["representations"] or "").split(), *filter(None, [row["selector"]])]),
@@ -90,7 +90,7 @@ def read_trials(path: Path) -> list[Trial]:
     ]
 
 
-def gain_over_time(trials: Iterable[Trial]) -> Chart | None:
+def gain_over_time(trials: Iterable[LeaderboardRow]) -> Chart | None:
     scored = sorted(((t, t.gain) for t in trials if t.gain is not None), key=lambda pair: pair[0].finished)
     if len(scored) < 2:
         return None
@@ -123,7 +123,7 @@ def gain_over_time(trials: Iterable[Trial]) -> Chart | None:
     )
 
 
-def plugin_effects(trials: Sequence[Trial]) -> list[PluginEffect]:
+def plugin_effects(trials: Sequence[LeaderboardRow]) -> list[PluginEffect]:
     """Each set of plugins stands for its best trial, a complete one if it has any."""
     best: dict[frozenset[str], tuple[bool, float]] = {}
     for trial in trials:
@@ -143,7 +143,7 @@ def plugin_effects(trials: Sequence[Trial]) -> list[PluginEffect]:
     return sorted(effects, key=lambda found: (found.effect is None, -(found.effect or 0)))
 
 
-def parameter_effects(trials: Iterable[Trial]) -> list[ParameterEffect]:
+def parameter_effects(trials: Iterable[LeaderboardRow]) -> list[ParameterEffect]:
     alone: dict[str, dict[Any, Tries]] = defaultdict(lambda: defaultdict(list))
     together: dict[str, dict[Any, Tries]] = defaultdict(lambda: defaultdict(list))
     for trial in trials:

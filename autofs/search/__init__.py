@@ -1,1 +1,1 @@
-"""The search: the study, its trials and workers, the budget, and the verdict."""
+"""Which plan is tried next, and which trial won."""

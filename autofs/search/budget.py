@@ -7,8 +7,9 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from autofs.search.plans import Cost, Plan
-from autofs.search.problem import Problem
+from autofs.fitting.jobs import Cost
+from autofs.fitting.plans import Plan
+from autofs.fitting.problem import Problem
 from autofs.search.space import SearchSpace
 from autofs.search.trials import Trial
 
@@ -70,7 +71,7 @@ class Budget:
         return {label: self._on_all_rows(cost) * care.get(label, 1) for label, cost in trial.costs.items()}
 
     def reserve(self, trial: Trial | None) -> float:
-        """The time that ending the run with this trial's pipeline would take."""
+        """The time that final the run with this trial's pipeline would take."""
         fitting = 0.0 if trial is None or trial.is_raw else sum(self._final_costs(trial).values())
         return fitting * self._finals + self._writing
 

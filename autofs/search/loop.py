@@ -8,17 +8,18 @@ from dataclasses import dataclass, replace
 from itertools import chain, takewhile
 
 from autofs.errors import UserError
+from autofs.execution.dispatch import Dispatcher
+from autofs.execution.interrupts import uninterrupted
+from autofs.fitting.jobs import Activity, Failure
 from autofs.recipe.schema import Search
+from autofs.scoring.intervals import gain
 from autofs.search.budget import Budget
-from autofs.search.dispatch import Dispatcher
-from autofs.search.flight import Flight
-from autofs.search.interrupts import uninterrupted
-from autofs.search.metrics import gain
 from autofs.search.planner import SAMPLED, Move, gain_rates, one_change, opening_moves, raw_moves
-from autofs.search.plans import Activity, Failure
+from autofs.search.ranking import beats, best_raw, pick_winner
+from autofs.search.running_trial import RunningTrial
 from autofs.search.space import SearchSpace
 from autofs.search.study import Study
-from autofs.search.trials import Trial, beats, best_raw, pick_winner
+from autofs.search.trials import Trial
 
 # After this many draws that were tried before or do not fit in the time, the space counts as used up.
 _MOST_DRAWS = 24
@@ -52,7 +53,7 @@ class Loop:
         self.settings, self.space, self.study, self.budget = settings, space, study, budget
         self.dispatcher, self._folds, self._show = dispatcher, folds, show
         self.trials = study.trials
-        self._flights: list[Flight] = []
+        self._running: list[RunningTrial] = []
         self._earlier = self.trials[-1].finished if self.trials else 0.0
         self._resumed_at = len(self.trials)
         self.banned: set[str] = set()
@@ -67,17 +68,17 @@ class Loop:
         most = min(until or math.inf, self.settings.trials or math.inf)
         try:
             while True:
-                ending = self._launch(most, strict=until is not None)
-                if not self._flights:
-                    return ending
+                final = self._launch(most, strict=until is not None)
+                if not self._running:
+                    return final
                 self.tick()
                 with uninterrupted():
                     self._advance()
-                    self._land()
+                    self._record_finished()
         finally:
-            for flight in self._flights:
-                flight.end(self.dispatcher, "stopped")
-            self._flights.clear()
+            for running in self._running:
+                running.end(self.dispatcher, "stopped")
+            self._running.clear()
 
     def tick(self, activity: str | None = None) -> None:
         self.dispatcher.step()
@@ -109,22 +110,22 @@ class Loop:
         slots = len(self.dispatcher.pool.slots)
         # Later trials build on earlier ones, so more than one flies only to fill the slots.
         window = 1 if slots <= self._folds or self.winner is None else math.ceil(1.5 * slots / self._folds)
-        while len(self._flights) < window:
+        while len(self._running) < window:
             # A recipe's requirements are tried even if the trials are spent on the raw table.
-            if len(self.trials) + len(self._flights) >= most and (self.winner or strict):
+            if len(self.trials) + len(self._running) >= most and (self.winner or strict):
                 return "trials"
             if self._out_of_patience():
                 return "patience"
-            flight, short_of_time = self._next()
-            if flight is None:
+            running, short_of_time = self._next()
+            if running is None:
                 return "budget" if short_of_time else "exhausted"
-            flight.advance(self.dispatcher)
-            self._flights.append(flight)
+            running.advance(self.dispatcher)
+            self._running.append(running)
         return ""
 
-    def _next(self) -> tuple[Flight | None, bool]:
+    def _next(self) -> tuple[RunningTrial | None, bool]:
         # A trial that was stopped for time gets another chance when the run is resumed.
-        past: list[Trial | Flight] = [*self._flights]
+        past: list[Trial | RunningTrial] = [*self._running]
         past += [t for t in self.trials if t.number >= self._resumed_at or t.state != "stopped"]
         keys = {attempt.plan.key for attempt in past}
         made = {attempt.move for attempt in past} - {"raw", SAMPLED}
@@ -138,7 +139,7 @@ class Loop:
             if allowance is not None:
                 allowance = replace(allowance, limit=min(allowance.limit, self.settings.timeout))
                 cost = self.space.cost(plan.added_to(self.winner.plan if self.winner else None))
-                return Flight(plan, move, self.winner, allowance, self._folds, cost), False
+                return RunningTrial(plan, move, self.winner, allowance, self._folds, cost), False
             short_of_time = True
         return None, short_of_time
 
@@ -149,7 +150,7 @@ class Loop:
         if self.winner is not None:
             rates = gain_rates(self.space, self.trials, timed=self.budget.clock.budget is not None)
             for attempt in range(_MOST_DRAWS):
-                draw = attempt + _MOST_DRAWS * len(self._flights)
+                draw = attempt + _MOST_DRAWS * len(self._running)
                 plan = self.study.sample(self.banned, draw)
                 if self.settings.sampler == "tpe" and attempt < _NEARBY_DRAWS:
                     plan = one_change(
@@ -171,20 +172,20 @@ class Loop:
 
     def _advance(self) -> None:
         spent = self.budget.is_spent(self.winner)
-        for flight in self._flights:
-            flight.advance(self.dispatcher)
-            if spent and flight.state is None:
-                flight.end(self.dispatcher, "stopped", Failure(None, "the budget ended", late=True))
+        for running in self._running:
+            running.advance(self.dispatcher)
+            if spent and running.state is None:
+                running.end(self.dispatcher, "stopped", Failure(None, "the budget ended", late=True))
 
-    def _land(self) -> None:
+    def _record_finished(self) -> None:
         if self.budget.clock.budget is None:
             # One at a time and in order, so that the same trials are asked for however long each takes.
-            landed = list(takewhile(lambda flight: flight.state, self._flights[:1]))
+            finished = list(takewhile(lambda running: running.state, self._running[:1]))
         else:
-            landed = [flight for flight in self._flights if flight.state]
-        for flight in landed:
-            self._flights.remove(flight)
-            trial = flight.as_trial(len(self.trials), self._earlier + self.budget.clock.elapsed)
+            finished = [running for running in self._running if running.state]
+        for running in finished:
+            self._running.remove(running)
+            trial = running.as_trial(len(self.trials), self._earlier + self.budget.clock.elapsed)
             self._refuse_to_go_on(trial)
             reference = next(chain(self.trials, [trial]))
             self.study.record(trial, 1 - gain(trial.scores, reference.scores).value if trial.scores else None)

@@ -13,8 +13,8 @@ from __future__ import annotations
 import random
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from autofs.search.metrics import gain
-from autofs.search.plans import Plan
+from autofs.fitting.plans import Plan
+from autofs.scoring.intervals import gain
 from autofs.search.space import SearchSpace
 from autofs.search.trials import Trial
 

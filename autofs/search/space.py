@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from autofs.errors import UserError
+from autofs.fitting.plans import Plan, Step
+from autofs.fitting.problem import Problem
 from autofs.plugin import Choice, Float, Int
 from autofs.plugin.spaces import Space
 from autofs.recipe.options import Option, options_of
 from autofs.recipe.schema import Recipe
-from autofs.search.plans import Plan, Step
-from autofs.search.problem import Problem
 from autofs.search.trials import Trial
 from autofs.terms import ROLES
 

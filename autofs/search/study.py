@@ -12,7 +12,7 @@ import optuna
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import TrialState
 
-from autofs.search.plans import Plan
+from autofs.fitting.plans import Plan
 from autofs.search.space import SearchSpace
 from autofs.search.trials import Trial
 

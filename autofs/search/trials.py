@@ -3,23 +3,15 @@
 from __future__ import annotations
 
 import statistics
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
-from autofs.search.metrics import Score, gain
-from autofs.search.plans import Cost, Plan
+from autofs.fitting.jobs import Cost
+from autofs.fitting.plans import Plan
+from autofs.scoring.metrics import Score
 from autofs.terms import Notice
-
-# A pipeline must beat another by this many standard errors, and by this share of the loss. Most selectors
-# lose a little and many are tried, so one that leads narrowly has probably been lucky.
-_ERRORS, _ERRORS_OVER_RAW, _ERRORS_OF_SELECTOR = 0.5, 1.0, 1.5
-_LEAST_GAIN = 0.001
-# The gain that a trial must promise for each evaluator's fit that its new steps cost.
-_PRICE = 0.0002
-# New steps that cost more than this many fits get less benefit of the doubt.
-_DEAR = 8.0
 
 State = Literal["complete", "pruned", "failed", "stopped"]
 
@@ -72,36 +64,3 @@ class Trial:
                 "notices": [Notice(**notice) for notice in saved["notices"]],
             }
         )
-
-
-def best_raw(trials: Iterable[Trial]) -> Trial | None:
-    """The raw table under the best of the evaluator's settings."""
-    raw = [trial for trial in trials if trial.is_raw and trial.state == "complete"]
-    return min(raw, key=lambda trial: trial.loss, default=None)
-
-
-def pick_winner(candidates: Sequence[Trial]) -> Trial | None:
-    """The smallest of the complete trials that no other leads by more than noise."""
-    leading = sorted(candidates, key=lambda trial: trial.loss)
-    for trial in sorted(leading, key=lambda trial: trial.size):
-        if not any(beats(other, trial) for other in leading[: leading.index(trial)]):
-            return trial
-    return None
-
-
-def beats(trial: Trial, other: Trial) -> bool:
-    """Whether a trial leads another by more than noise."""
-    lead, errors = gain(trial.scores, other.scores), _ERRORS if other.plan.steps else _ERRORS_OVER_RAW
-    if trial.plan.selector and not other.plan.selector:
-        errors = _ERRORS_OF_SELECTOR
-    return lead.value > max(errors * lead.error, _LEAST_GAIN)
-
-
-def hopeless(scores: Sequence[Score], parent: Trial, smaller: bool, cost: float = 0.0) -> bool:
-    """Whether the folds so far make it unlikely that the others will repay their ``cost``, in evaluator's fits."""
-    so_far = gain(scores, parent.scores)
-    if len(scores) == 1:
-        return so_far.value + 1.5 * so_far.error < 0
-    # The more folds are still to come, the more they can change.
-    doubt = min(1.5, (len(parent.scores) - len(scores)) / 4) * _DEAR / max(cost, _DEAR)
-    return so_far.value + (doubt + 0.5 * smaller) * so_far.error < _PRICE * cost

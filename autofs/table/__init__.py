@@ -1,1 +1,1 @@
-"""Tables: reading files, column kinds, splits and leak warnings."""
+"""Tables: reading files, column kinds and leak warnings."""

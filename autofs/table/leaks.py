@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from autofs.table.cells import quoted
-from autofs.table.clues import name_words, named_like_id
-from autofs.table.schema import Table
+from autofs.table.kinds.clues import name_words, named_like_id
+from autofs.table.kinds.schema import Table
 from autofs.table.variation import Variation, ordered_levels, sample_rows
 from autofs.terms import FEATURE_KINDS, Notice, Task
 

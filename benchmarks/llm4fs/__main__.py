@@ -18,8 +18,8 @@ import numpy as np
 
 from autofs.recipe.loading import load_recipe, make_recipe
 from autofs.recipe.schema import Recipe
-from autofs.search.comparison.contest import compare
-from autofs.search.comparison.files import SUMMARY, identify, write_comparison
+from autofs.run.compare.files import SUMMARY, identify, write_comparison
+from autofs.run.compare.scoring import compare
 from benchmarks.markdown import table
 from tests.model_server import ModelServer, names_in, scored
 

@@ -12,7 +12,8 @@ import pytest
 from autofs.pipeline.export.dialects import DIALECTS
 from autofs.pipeline.export.sql import to_sql
 from autofs.pipeline.parts import Parts
-from autofs.table.schema import Column, Schema
+from autofs.table.kinds.rules import ColumnRule
+from autofs.table.kinds.schema import Schema
 from benchmarks.assembling import assemble
 from benchmarks.engines import in_duckdb, in_postgres, largest_difference
 
@@ -139,7 +140,7 @@ def reading(columns):
 
 @pytest.mark.parametrize("kind", CASES)
 def test_columns_of_any_type_and_spelling_are_read_as_transform_reads_them(exported, kind):
-    columns = [Column(f"{kind} {i}", kind, **rule) for i, (rule, _) in enumerate(CASES[kind])]
+    columns = [ColumnRule(f"{kind} {i}", kind, **rule) for i, (rule, _) in enumerate(CASES[kind])]
     frames = [pl.DataFrame({one.name: cells}) for one, (_, cells) in zip(columns, CASES[kind], strict=True)]
     height = max(map(len, frames))
     rows = pl.DataFrame([one.to_series().extend_constant(None, height - len(one)) for one in frames])
@@ -151,14 +152,16 @@ def test_columns_of_any_type_and_spelling_are_read_as_transform_reads_them(expor
 @pytest.mark.parametrize("kind", CASES)
 def test_one_dict_is_read_as_a_batch_reads_it(kind):
     for rule, cells in CASES[kind]:
-        parts, rows = reading([Column("x", kind, **rule)]), pl.DataFrame({"x": cells})
+        parts, rows = reading([ColumnRule("x", kind, **rule)]), pl.DataFrame({"x": cells})
         expected = parts.features(rows, lambda notice: None).to_dicts()
         assert [parts.row_features(row) for row in rows.to_dicts()] == expected
 
 
 def test_the_settings_of_a_session_change_nothing(postgres):
     rows = pl.DataFrame({"t": MOMENTS, "z": MOMENTS.dt.replace_time_zone("UTC"), "s": ["a\\'", "7.0", "b"]})
-    parts = reading([Column("t", "datetime"), Column("z", "datetime"), Column("s", "category", ("a\\'",))])
+    parts = reading(
+        [ColumnRule("t", "datetime"), ColumnRule("z", "datetime"), ColumnRule("s", "category", ("a\\'",))]
+    )
     settings = (
         "SET DateStyle = 'SQL, DMY'; SET TimeZone = 'America/St_Johns'; SET standard_conforming_strings = off"
     )
@@ -178,7 +181,7 @@ def test_the_settings_of_a_session_change_nothing(postgres):
 def test_a_cell_with_two_readings_stops_the_query(database, kind, cell, message):
     dialect, run = database
     with pytest.raises((duckdb.Error, psycopg.Error), match=f"{cell} in column 'x' .*{message}"):
-        run(to_sql(reading([Column("x", kind)]), DIALECTS[dialect]).code, pl.DataFrame({"x": [cell]}))
+        run(to_sql(reading([ColumnRule("x", kind)]), DIALECTS[dialect]).code, pl.DataFrame({"x": [cell]}))
 
 
 def test_a_csv_file_that_duckdb_typed_itself(tmp_path):

@@ -11,7 +11,7 @@ from autofs.plugin import Column, Context, FormulaTransformer, Screen, call
 from autofs.plugin.expressions.training import TrainingRows
 from autofs.plugin.screening import signal
 from autofs.plugin.screening.residuals import Learner, Matrix
-from autofs.table.splits import Splitter
+from autofs.scoring.splits import Splitter
 from autofs_plugins.arithmetic.transformer import Arithmetic
 
 

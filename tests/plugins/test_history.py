@@ -12,7 +12,7 @@ from polars.testing import assert_frame_equal
 
 from autofs.pipeline import archive
 from autofs.plugin import Context, Screen, UserError
-from autofs.table.splits import Splitter
+from autofs.scoring.splits import Splitter
 from autofs_plugins.history.transformer import History
 
 START = datetime(2024, 1, 1)

@@ -9,16 +9,20 @@ import pytest
 from running import houses
 
 from autofs import AutoFS, UserError
+from autofs.fitting.job_runner import JobRunner
+from autofs.fitting.jobs import Cost, Job
+from autofs.fitting.plans import Plan, Step
 from autofs.recipe.flags import recipe_from_flags
-from autofs.search.dataset import make_dataset
-from autofs.search.metrics import BLOCKS, score, training_error
+from autofs.run.dataset import make_dataset
+from autofs.run.problem_setup import choose_sizes, make_problem
+from autofs.scoring.intervals import training_error
+from autofs.scoring.metrics import BLOCKS, score
+from autofs.scoring.verdict import judge
 from autofs.search.planner import gain_rates, one_change
-from autofs.search.plans import Cost, Job, Plan, Step
-from autofs.search.problem import choose_sizes, make_problem
+from autofs.search.pruning import should_prune
+from autofs.search.ranking import pick_winner
 from autofs.search.space import SearchSpace
-from autofs.search.trials import Trial, hopeless, pick_winner
-from autofs.search.verdict import judge
-from autofs.search.workshop import Workshop
+from autofs.search.trials import Trial
 
 NOISE = np.random.default_rng(0).normal(size=(3, 2000))
 
@@ -39,13 +43,13 @@ def test_within_noise_the_smaller_pipeline_wins():
 
 def test_a_clearly_weaker_trial_is_pruned_at_its_first_fold():
     parent = trial(0, 0, NOISE[0])
-    assert hopeless(trial(1, 2, 1.2 * NOISE[0]).scores[:1], parent, smaller=False)
-    assert not hopeless(trial(1, 2, 0.99 * NOISE[0]).scores[:1], parent, smaller=False)
+    assert should_prune(trial(1, 2, 1.2 * NOISE[0]).scores[:1], parent, smaller=False)
+    assert not should_prune(trial(1, 2, 0.99 * NOISE[0]).scores[:1], parent, smaller=False)
 
 
 def test_a_dear_trial_must_promise_more_than_a_cheap_one_to_go_on():
     parent, level = trial(0, 0, NOISE[0]), trial(1, 2, 0.997 * NOISE[0]).scores[:2]
-    assert not hopeless(level, parent, smaller=False, cost=3) and hopeless(
+    assert not should_prune(level, parent, smaller=False, cost=3) and should_prune(
         level, parent, smaller=False, cost=30
     )
 
@@ -112,10 +116,10 @@ def test_noise_shows_no_gain_and_scores_at_chance(seed):
 def test_a_cached_score_carries_no_cost_of_a_block_that_the_plan_lacks():
     recipe = recipe_from_flags({"target": "y"}, {}, ["coordinates"])
     data = make_dataset(recipe.data, houses(100))
-    workshop = Workshop(make_problem(recipe, data, choose_sizes(recipe, data)), 1, 1e9)
+    runner = JobRunner(make_problem(recipe, data, choose_sizes(recipe, data)), 1, 1e9)
     evaluator = Step("lightgbm", "lightgbm", {})
-    empty = workshop.run(Job(Plan(evaluator, [Step("coordinates", "coordinates", {})]), 0))
-    raw = workshop.run(Job(Plan(evaluator), 0))
+    empty = runner.run(Job(Plan(evaluator, [Step("coordinates", "coordinates", {})]), 0))
+    raw = runner.run(Job(Plan(evaluator), 0))
     assert raw.score is empty.score and list(raw.costs) == ["lightgbm"]
 
 

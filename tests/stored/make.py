@@ -23,7 +23,7 @@ from autofs.plugin.expressions.operators import OPERATORS
 from autofs.recipe.loading import make_recipe
 from autofs.recipe.options import SECTIONS
 from autofs.registry import installed
-from autofs.search.run import Watcher, run_in_folder
+from autofs.run.driver import Watcher, run_in_folder
 from benchmarks.assembling import assemble
 
 HERE = Path(__file__).parent

@@ -19,7 +19,7 @@ from autofs.plugin import FormulaTransformer
 from autofs.plugin.expressions.lookups import STATISTICS
 from autofs.plugin.expressions.operators import OPERATORS
 from autofs.registry import installed
-from autofs.table.schema import Column
+from autofs.table.kinds.rules import ColumnRule
 from benchmarks import engines
 
 HERE = Path(__file__).parent
@@ -45,7 +45,7 @@ def test_every_bundled_plugin_function_and_rule_for_reading_is_stored_in_the_cur
     assert BUNDLED.keys() <= {path.stem for path in CURRENT.glob("*.autofs")}
     parts = [load_parts(path, with_model=False) for path in CORE]
     rules = {key for one in parts for column in one.schema.to_json() for key in column}
-    assert rules == {field.name for field in fields(Column)}
+    assert rules == {field.name for field in fields(ColumnRule)}
     assert {*OPERATORS, *STATISTICS} <= {name for one in parts for name in one.outputs}
     assert (HERE / f"format-{run_folder.FORMAT}/run").is_dir()
 

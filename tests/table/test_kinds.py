@@ -6,9 +6,9 @@ import polars as pl
 import pytest
 
 from autofs.errors import UserError
-from autofs.table.description import describe
 from autofs.table.frames import to_frame
-from autofs.table.kinds import type_table
+from autofs.table.kinds.description import describe
+from autofs.table.kinds.type_table import type_table
 
 NOON = datetime(2024, 1, 31, 12)
 

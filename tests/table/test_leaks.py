@@ -6,9 +6,9 @@ import polars as pl
 import pytest
 
 from autofs.table.cells import labels
-from autofs.table.kinds import type_table
+from autofs.table.io.reading import read_file
+from autofs.table.kinds.type_table import type_table
 from autofs.table.leaks import find_leaks
-from autofs.table.reading import read_file
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the public tables in ../shared are not here")

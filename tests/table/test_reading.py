@@ -14,11 +14,12 @@ from hypothesis import strategies as st
 from scipy.io import savemat
 
 from autofs.errors import UserError
-from autofs.table.description import describe
-from autofs.table.kinds import read_table, type_table
+from autofs.table.io.options import ReadOptions
+from autofs.table.io.reading import read_batches, read_file
+from autofs.table.kinds.description import describe
+from autofs.table.kinds.type_table import type_table
 from autofs.table.limits import MAX_CELL, MAX_COLUMNS
-from autofs.table.options import ReadOptions
-from autofs.table.reading import read_batches, read_file
+from autofs.table.read_table import read_table
 
 CLEAN = "größe,city,n\n1.5,Paris,1\n2.25,Rome,20\n-3.5,Oslo,7\n"
 ROWS = [(1.5, "Paris", 1.0), (2.25, "Rome", 20.0), (-3.5, "Oslo", 7.0)]
@@ -191,7 +192,7 @@ def test_a_path_is_never_a_pattern(saved):
 
 def test_a_workbook_gives_its_table_sheet_in_full_precision(tmp_path):
     data = [["x", "at", "when"], [1 / 3, time(18, 30), datetime(2020, 1, 2, 3)], ["n/a", time(6), None]]
-    path = workbook(tmp_path / "book.xlsx", notes=[["Read me"], ["Made today"]], data=[*data, [1e-12]])
+    path = workbook(tmp_path / "book.xlsx", notes=[["Read me"], ["FittedBlock today"]], data=[*data, [1e-12]])
     assert read_table(path).rows() == [
         (1 / 3, 18.5, datetime(2020, 1, 2, 3)),
         (None, 6.0, None),

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from autofs.errors import UserError
 from autofs.table.cells import labels
 from autofs.table.frames import to_frame
-from autofs.table.kinds import type_table
-from autofs.table.schema import Schema
+from autofs.table.kinds.schema import Schema
+from autofs.table.kinds.type_table import type_table
 
 TRAINING = {
     "n": ["1,5", "2", "-200"],
@@ -115,7 +115,7 @@ def test_none_and_unknown_are_labels():
 
 def test_parsing_new_rows_imports_no_other_table_library():
     code = (
-        "import sys; from autofs.table.schema import Schema; import autofs.table.reading;"
+        "import sys; from autofs.table.kinds.schema import Schema; import autofs.table.io.reading;"
         "Schema.from_json([{'name': 'x', 'kind': 'number'}]).parse_row({'x': '1,5'});"
         "assert not {'pandas', 'duckdb', 'pyarrow', 'scipy', 'sklearn'} & set(sys.modules)"
     )

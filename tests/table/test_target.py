@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from autofs import UserError
-from autofs.table.target import Target, read_target
+from autofs.table.kinds.target import Target, read_target
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,7 @@ def _engine() -> str:
     roots = {
         "autofs.table.frames": ["to_frame"],
         "autofs.pipeline.containers": ["like"],
-        "autofs.table.schema": ["Schema"],
+        "autofs.table.kinds.schema": ["Schema"],
         "autofs.plugin.expressions.tree": ["Call", "Column", "Constant"],
         "autofs.plugin.expressions.lookups": ["Lookup"],
         "autofs.plugin.expressions.formulas": ["Formulas"],

@@ -10,7 +10,7 @@ from autofs.pipeline.blocks import Opaque
 from autofs.pipeline.parts import Parts
 from autofs.plugin.expressions.formulas import Formulas
 from autofs.plugin.expressions.tree import columns_of
-from autofs.table.schema import Schema
+from autofs.table.kinds.schema import Schema
 
 _ADVICE = "To keep the search to features that can be exported, set search.exportable: true and fit again."
 

@@ -7,9 +7,10 @@ import re
 
 from autofs.pipeline.export.dialects import DOUBLE, number
 from autofs.pipeline.export.query import Query
-from autofs.table import cells, numbers
+from autofs.table import cells
 from autofs.table.frames import clean_name
-from autofs.table.schema import Column
+from autofs.table.kinds import numbers
+from autofs.table.kinds.rules import ColumnRule
 
 _LARGEST = "1.7976931348623157e308"
 _ODD_SIGNS = "−–\xa0\u2009\u202f"
@@ -17,7 +18,7 @@ _OPEN = r"^[-+]?[1-9][0-9]{{0,2}}[{}][0-9]{{3}}$"
 _PLAIN = r"^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)?$"
 
 
-def source(query: Query, column: Column) -> str:
+def source(query: Query, column: ColumnRule) -> str:
     return f"input.{query.dialect.name(clean_name(column.name))}"
 
 
@@ -25,7 +26,7 @@ def trimmed(query: Query, text: str) -> str:
     return f"trim({text}, {query.dialect.text(cells.BLANKS)})"
 
 
-def cell_text(query: Query, column: Column, text: str) -> str:
+def cell_text(query: Query, column: ColumnRule, text: str) -> str:
     """``text``, which spells a cell, without blanks around it and with a whole float spelt as an integer."""
     sql, raw = query.dialect, source(query, column)
     value = sql.as_double(raw)
@@ -42,13 +43,13 @@ def without(query: Query, text: str, markers: frozenset[str] | tuple[str, ...]) 
     )
 
 
-def refusal(query: Query, column: Column, text: str, doubt: str, kind: str) -> str:
+def refusal(query: Query, column: ColumnRule, text: str, doubt: str, kind: str) -> str:
     """An expression that stops the query with a message. Only a failing cast does that in both engines."""
     message = query.dialect.text(f" in column {column.name!r} {doubt}")
     return f"CAST({text} || {message} AS {kind})"
 
 
-def read_label(query: Query, column: Column) -> str:
+def read_label(query: Query, column: ColumnRule) -> str:
     sql = query.dialect
     text = query.read(cell_text(query, column, f"CAST({source(query, column)} AS TEXT)"))
     text = sql.replace(f"replace({sql.normalized(text)}, chr(160), ' ')", "\r\n?", "\n", every=True)
@@ -62,7 +63,7 @@ def read_label(query: Query, column: Column) -> str:
     return query.let(f"CASE WHEN {short} THEN lpad({text}, {column.digits}, '0') ELSE {text} END")
 
 
-def read_boolean(query: Query, column: Column) -> str:
+def read_boolean(query: Query, column: ColumnRule) -> str:
     word = query.let(f"lower(translate({read_label(query, column)}, 'Í', 'í'))")
     yes, no = (
         query.dialect.among(word, (one for one, truth in cells.TRUTH.items() if truth is wanted))
@@ -71,7 +72,7 @@ def read_boolean(query: Query, column: Column) -> str:
     return query.let(f"CASE WHEN {yes} THEN TRUE WHEN {no} THEN FALSE END")
 
 
-def read_number(query: Query, column: Column) -> str:
+def read_number(query: Query, column: ColumnRule) -> str:
     sql, raw = query.dialect, source(query, column)
     numeric = sql.has_type(raw, "float", "single", "integer")
     stored = query.read(f"CASE WHEN {numeric} THEN {sql.as_double(raw)} END")
@@ -84,7 +85,7 @@ def read_number(query: Query, column: Column) -> str:
     return query.let(f"CASE WHEN {' AND '.join(tests)} THEN {value} END")
 
 
-def _written(query: Query, column: Column, text: str) -> str:
+def _written(query: Query, column: ColumnRule, text: str) -> str:
     """Numbers with separators, an accountant's minus sign or the column's own unit."""
     sql = query.dialect
     bare = f"translate({text}, {sql.text(_ODD_SIGNS)}, '--   ')"
@@ -112,7 +113,7 @@ def _written(query: Query, column: Column, text: str) -> str:
     return query.let(f"CASE WHEN {sql.matches(digits, _PLAIN)} THEN {sql.read_double(digits)} END")
 
 
-def _clock(query: Query, column: Column, text: str) -> str:
+def _clock(query: Query, column: ColumnRule, text: str) -> str:
     """A time of day, in hours."""
     groups = query.let(query.dialect.groups(text, numbers.CLOCK))
     hour, minute, second, half = (query.dialect.group(groups, position) for position in (1, 2, 3, 4))

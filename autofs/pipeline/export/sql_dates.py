@@ -1,4 +1,4 @@
-"""Reading times in SQL as ``autofs.table.dates`` does, from a column of any type.
+"""Reading times in SQL as ``autofs.table.kinds.dates`` does, from a column of any type.
 
 Text is taken apart by the same regular expression, since the engines' own casts know few spellings, follow the
 session's settings, and stop at a cell that is no date.
@@ -13,8 +13,8 @@ from datetime import datetime
 from autofs.pipeline.export.dialects import DOUBLE
 from autofs.pipeline.export.query import Query
 from autofs.pipeline.export.sql_cells import cell_text, hour_of_day, refusal, source, without
-from autofs.table import dates
-from autofs.table.schema import Column
+from autofs.table.kinds import dates
+from autofs.table.kinds.rules import ColumnRule
 
 _EPOCH = "TIMESTAMP '1970-01-01'"
 # Cells that a cast cannot fail on, which is many times quicker than taking them apart.
@@ -54,7 +54,7 @@ def pattern_regex(pattern: str) -> str | None:
     return regex if fields and len(set(fields)) == len(fields) else None
 
 
-def read_time(query: Query, column: Column) -> str:
+def read_time(query: Query, column: ColumnRule) -> str:
     sql, raw = query.dialect, source(query, column)
     typed, iso = sql.has_type(raw, "time"), sql.as_iso(raw)
     stored = query.read(f"CASE WHEN {typed} THEN CAST({iso} AS TIMESTAMP) END")
@@ -147,7 +147,7 @@ def _by_pattern(query: Query, text: str, regex: str) -> str:
     return _moment(query, year, month, f"coalesce({fields.number('day')}, 1)", fields.clock())
 
 
-def _spelt(query: Query, column: Column, text: str) -> str:
+def _spelt(query: Query, column: ColumnRule, text: str) -> str:
     sql = query.dialect
     unpacked = sql.replace(text, dates.PACKED_TIME, r"\1-\2-\3t\4:\5:\6")
     fields = _Fields(query, sql.replace(unpacked, dates.PACKED_DATE, r"\1-\2-\3"), dates.SPELLING)

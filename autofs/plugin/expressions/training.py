@@ -12,7 +12,7 @@ from autofs.plugin.expressions.evaluation import evaluate
 from autofs.plugin.expressions.formulas import Formulas
 from autofs.plugin.expressions.lookups import STATISTICS, Lookup, keys_of, lookups_in
 from autofs.plugin.expressions.tree import Call, Column, Constant, Expression
-from autofs.table.splits import Split
+from autofs.scoring.splits import Split
 
 # A group's target mean is drawn towards the overall one, as if it had this many average rows more.
 SMOOTHING = 8.0

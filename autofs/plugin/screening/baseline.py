@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from autofs.plugin.context import RAW_COLUMNS, Context
-from autofs.plugin.screening.residuals import Fit, Learner, Matrix
+from autofs.plugin.screening.residuals import Learner, Matrix, OutOfFoldModel
 from autofs.plugin.screening.signal import binned_signal
-from autofs.table.splits import Split
+from autofs.scoring.splits import Split
 
 # Screening reads a sample of the rows, and the most telling raw columns.
 MOST_ROWS, _MOST_COLUMNS = 20_000, 120
@@ -24,7 +24,7 @@ class Baseline:
     rows: np.ndarray
     cv: list[Split]
     learner: Learner
-    fit: Fit
+    fit: OutOfFoldModel
     importances: Mapping[str, float]
 
 

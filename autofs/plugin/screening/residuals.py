@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 from scipy.special import expit, log_softmax, softmax
 
-from autofs.table.splits import Split
+from autofs.scoring.splits import Split
 
 _FOLDS = 3
 _MOST_OUTPUTS = 6
@@ -49,7 +49,7 @@ class Matrix:
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class OutOfFoldModel:
     """A model's out-of-fold raw scores and losses on the rows that have them, and its columns' importances."""
 
     columns: Matrix
@@ -98,7 +98,7 @@ class Learner:
         shape = (len(self.tested), self.params["num_class"])
         return self._errors(np.zeros(shape))[1]
 
-    def fit(self, columns: Matrix) -> Fit:
+    def fit(self, columns: Matrix) -> OutOfFoldModel:
         whole: Any = self._dataset(columns, slice(None)).construct()
         scores = np.zeros((len(self.y), self.params["num_class"]))
         importances = np.zeros(len(columns))
@@ -117,9 +117,11 @@ class Learner:
             )
             scores[test] = np.reshape(raw, (len(test), -1))
             importances += model.feature_importance("gain")
-        return Fit(columns, scores[self.tested], *self._errors(scores[self.tested]), importances)
+        return OutOfFoldModel(columns, scores[self.tested], *self._errors(scores[self.tested]), importances)
 
-    def rank(self, base: Fit, company: Matrix, candidates: Matrix) -> tuple[np.ndarray, np.ndarray]:
+    def rank(
+        self, base: OutOfFoldModel, company: Matrix, candidates: Matrix
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The split gains of ``candidates`` and of their ``company`` in trees that go on from ``base``."""
         data = self._dataset(company + candidates, self.tested, init_score=base.scores.squeeze())
         params = {**self.params, "feature_fraction": 0.35, "learning_rate": 0.1}
@@ -127,7 +129,7 @@ class Learner:
         gains = lgb.train(params, data, rounds, keep_training_booster=True).feature_importance("gain")
         return gains[len(company) :], gains[: len(company)]
 
-    def improvement(self, new: Fit, old: Fit) -> tuple[float, float]:
+    def improvement(self, new: OutOfFoldModel, old: OutOfFoldModel) -> tuple[float, float]:
         """The share of the loss that is saved, and its standard error."""
         saved, scale = old.losses - new.losses, old.losses.mean() + 1e-12
         return float(saved.mean() / scale), float(saved.std() / np.sqrt(len(saved)) / scale)

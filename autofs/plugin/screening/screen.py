@@ -17,9 +17,9 @@ from autofs.plugin.expressions.lookups import STATISTICS, keys_of
 from autofs.plugin.expressions.training import TrainingRows
 from autofs.plugin.expressions.tree import Call, Expression
 from autofs.plugin.screening.baseline import MOST_ROWS, Baseline, fit_baseline
-from autofs.plugin.screening.residuals import Fit, Matrix
+from autofs.plugin.screening.residuals import Matrix, OutOfFoldModel
 from autofs.plugin.screening.signal import binned_signal, grouped_signal
-from autofs.table.splits import Split
+from autofs.scoring.splits import Split
 from autofs.terms import Kind
 
 # The cells that one round may compute, and that one batch holds at a time.
@@ -153,7 +153,7 @@ class Screen:
                 break
         return list(taken)
 
-    def _scores(self, candidates: Sequence[Expression], fit: Fit) -> np.ndarray:
+    def _scores(self, candidates: Sequence[Expression], fit: OutOfFoldModel) -> np.ndarray:
         size = max(1, int(_BATCH_CELLS / len(self._baseline.rows)))
         # Most of the time must stay for ranking and confirming.
         stop = time.monotonic() + self.context.seconds_left / 2
@@ -180,7 +180,7 @@ class Screen:
         with ThreadPoolExecutor(self._threads if len(tested) > _FEW_ROWS else 1) as threads:
             return np.concatenate([np.empty(0), *threads.map(batch, range(0, len(candidates), size))])
 
-    def _signal(self, matrix: Matrix, fit: Fit) -> np.ndarray:
+    def _signal(self, matrix: Matrix, fit: OutOfFoldModel) -> np.ndarray:
         if not len(matrix):
             return np.empty(0)
         learner = self._baseline.learner
@@ -188,7 +188,7 @@ class Screen:
         values = matrix.values if whole else matrix.values.take(learner.tested, axis=1)
         return binned_signal(values, learner.hardest(fit.residual, fit.losses))
 
-    def _admit(self, candidates: Matrix, fit: Fit, room: int) -> tuple[list[int], Fit]:
+    def _admit(self, candidates: Matrix, fit: OutOfFoldModel, room: int) -> tuple[list[int], OutOfFoldModel]:
         """Candidates come best first. Gives the winners' positions, and the model that has them."""
         survivors = _unlike(candidates, fit.columns, _SURVIVORS)
         if not survivors:

@@ -31,7 +31,7 @@ def as_numbers(column: pl.Series) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Clock:
+class TimeSpacing:
     """``step`` is the usual distance between two times, ``pause`` a long one, and ``extent`` first to last."""
 
     dated: bool
@@ -41,7 +41,7 @@ class Clock:
     regular: bool
 
     @classmethod
-    def of(cls, column: pl.Series) -> Clock:
+    def of(cls, column: pl.Series) -> TimeSpacing:
         times, dated = as_numbers(column), column.dtype == pl.Datetime
         gaps = np.diff(np.unique(times[~np.isnan(times)]))
         if not len(gaps):

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from autofs_plugins._past.clock import as_numbers, unnamed
-from autofs_plugins._past.features import Feature, Source, Term
+from autofs_plugins._past.features import PastFeature, Source, Term
 from autofs_plugins._past.windows import Bounds, Timeline, Window
 
 Keys = tuple[str, ...]
@@ -29,13 +29,13 @@ class Events:
         self._timelines: dict[tuple[Keys, Source], Timeline] = {}
 
     def columns(
-        self, features: Iterable[Feature], rows: Mapping[str, pl.Series], times: np.ndarray
+        self, features: Iterable[PastFeature], rows: Mapping[str, pl.Series], times: np.ndarray
     ) -> Iterator[pl.Series]:
         """Each feature for rows with these columns and times. Those of one source are quickest together."""
         for (keys, source), run in groupby(features, lambda feature: (feature.keys, feature.source)):
             yield from self._columns(keys, source, run, rows, times)
 
-    def needed(self, features: Iterable[Feature], since: float) -> np.ndarray:
+    def needed(self, features: Iterable[PastFeature], since: float) -> np.ndarray:
         """The events that these features can read for rows at ``since`` or later."""
         mask = np.zeros(len(self.times), dtype=bool)
         for feature in features:
@@ -52,7 +52,7 @@ class Events:
         self,
         keys: Keys,
         source: Source,
-        features: Iterable[Feature],
+        features: Iterable[PastFeature],
         rows: Mapping[str, pl.Series],
         times: np.ndarray,
     ) -> Iterator[pl.Series]:

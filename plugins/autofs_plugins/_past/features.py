@@ -38,7 +38,7 @@ class Term:
 
 
 @dataclass(frozen=True)
-class Feature:
+class PastFeature:
     """The sum of signed ``terms`` over the events that share a row's ``keys``.
 
     If ``averaged``, it is the mean of those terms that have a value.
@@ -56,7 +56,7 @@ class Feature:
         return self.keys if self.source.column is None else (*self.keys, self.source.column)
 
     @classmethod
-    def from_state(cls, state: Mapping[str, Any]) -> Feature:
+    def from_state(cls, state: Mapping[str, Any]) -> PastFeature:
         """The feature that ``dataclasses.asdict`` gave ``state`` for."""
         terms = tuple(Term(t["statistic"], Window(**t["window"]), t["sign"]) for t in state["terms"])
         source = Source(**state["source"])

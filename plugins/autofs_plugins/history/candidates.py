@@ -11,9 +11,9 @@ import numpy as np
 import polars as pl
 
 from autofs.plugin import Screen
-from autofs_plugins._past.clock import MINUTE, Clock, unnamed
+from autofs_plugins._past.clock import MINUTE, TimeSpacing, unnamed
 from autofs_plugins._past.events import Events, Keys
-from autofs_plugins._past.features import Feature, Source, Term
+from autofs_plugins._past.features import PastFeature, Source, Term
 from autofs_plugins._past.windows import Window
 
 _MOST_ENTITIES, _BEST_ENTITIES, _MOST_PAIRS = 16, 4, 2
@@ -27,40 +27,40 @@ _SEASONS = 4
 class Series:
     """One source within one entity, whose values are known ``horizon`` after their row's time."""
 
-    clock: Clock
+    clock: TimeSpacing
     keys: Keys
     source: Source
     horizon: float = 0.0
 
-    def recent(self, statistic: str, count: int) -> Feature:
+    def recent(self, statistic: str, count: int) -> PastFeature:
         words = f"{statistic} of {self.source.words} over the last {count} times"
         return self._feature(f"{statistic}_last_{count}", words, self._steps(statistic, 0, count))
 
-    def lag(self, back: int, statistic: str = "mean") -> Feature:
+    def lag(self, back: int, statistic: str = "mean") -> PastFeature:
         words = f"{self.source.words} {f'{back} times ago' if back > 1 else 'the last time'}"
         return self._feature(f"lag_{back}", words, self._steps(statistic, back - 1, back))
 
-    def trend(self) -> Feature:
+    def trend(self) -> PastFeature:
         terms = self._steps("mean", 0, 1), self._steps("mean", 1, 2, -1)
         return self._feature(
             "last_change", f"{self.source.words} the last time, less the time before", *terms
         )
 
-    def change(self, count: int) -> Feature:
+    def change(self, count: int) -> PastFeature:
         before = f"mean over the last {count} times" if count > 1 else "value the last time"
         terms = self._steps("own", 0, 0), self._steps("mean", 0, count, -1)
         return self._feature(f"minus_last_{count}", f"{self.source.words} less its {before}", *terms)
 
-    def rolling(self, statistic: str, span: float) -> Feature:
+    def rolling(self, statistic: str, span: float) -> PastFeature:
         length, window = self.clock.spell(span), Window(0, self.horizon + span, horizon=self.horizon)
         words = f"{statistic} of {self.source.words} over the last {length}"
         return self._feature(f"{statistic}_{length}", words, Term(statistic, window))
 
-    def since(self) -> Feature:
+    def since(self) -> PastFeature:
         words = f"{'seconds' if self.clock.dated else 'time'} since the last row"
         return replace(self._feature("", words, self._steps("age", 0, 1)), name=self._by("time_since_last"))
 
-    def seasonal(self, period: float) -> Iterator[Feature]:
+    def seasonal(self, period: float) -> Iterator[PastFeature]:
         """The same moment of the latest periods whose values are known."""
         first, source, spell = int(self.horizon // period) + 1, self.source.words, self.clock.spell
         terms, ago = [self._ago((first + i) * period) for i in range(_SEASONS)], spell(first * period)
@@ -86,12 +86,12 @@ class Series:
     def _by(self, name: str) -> str:
         return f"{name}_by_{'_and_'.join(self.keys)}" if self.keys else name
 
-    def _feature(self, name: str, words: str, *terms: Term) -> Feature:
+    def _feature(self, name: str, words: str, *terms: Term) -> PastFeature:
         if self.keys:
             words += f", for the same {' and '.join(self.keys)}"
         if self.horizon:
             words += f", as known {self.clock.spell(self.horizon)} earlier"
-        return Feature(self._by(f"{self.source.name}_{name}"), words, self.keys, self.source, terms)
+        return PastFeature(self._by(f"{self.source.name}_{name}"), words, self.keys, self.source, terms)
 
 
 def find_entities(screen: Screen, events: Events, outcome: Series) -> tuple[list[Keys], list[Keys]]:
@@ -135,12 +135,12 @@ def find_entities(screen: Screen, events: Events, outcome: Series) -> tuple[list
 
 def candidates(
     screen: Screen,
-    clock: Clock,
+    clock: TimeSpacing,
     outcomes: Sequence[Series],
     periods: Sequence[float],
     entities: Sequence[Keys],
     others: Sequence[Keys],
-) -> Iterator[Feature]:
+) -> Iterator[PastFeature]:
     """The whole table and ``entities`` get every kind of feature, and ``others`` the plainest."""
     spans = clock.spans()
     for keys in ((), *entities):

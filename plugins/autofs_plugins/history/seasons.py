@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from autofs_plugins._past.clock import DAY, HOUR, Clock
+from autofs_plugins._past.clock import DAY, HOUR, TimeSpacing
 
 _MOST_STEPS = 1_000_000
 _LEAST_PROMINENCE = 0.15
 
 
-def find_periods(clock: Clock, times: np.ndarray, values: np.ndarray) -> list[float]:
+def find_periods(clock: TimeSpacing, times: np.ndarray, values: np.ndarray) -> list[float]:
     """For dates, those of the calendar that the spacing can show. For numbers, the autocorrelation's peak."""
     if clock.dated:
         # 52 weeks keep the weekday.

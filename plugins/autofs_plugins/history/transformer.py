@@ -12,9 +12,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from autofs.plugin import Context, FrameTransformer, Screen, UserError
 from autofs_plugins._past.admission import admit, side_by_side
-from autofs_plugins._past.clock import Clock, as_numbers, unnamed
+from autofs_plugins._past.clock import TimeSpacing, as_numbers, unnamed
 from autofs_plugins._past.events import Events, Keys, commonest
-from autofs_plugins._past.features import Feature, Source
+from autofs_plugins._past.features import PastFeature, Source
 from autofs_plugins.history.candidates import Series, candidates, find_entities
 from autofs_plugins.history.merging import fingerprints, unrepeated
 from autofs_plugins.history.seasons import find_periods
@@ -65,7 +65,7 @@ class History(FrameTransformer):
         if y is None or context.time is None:
             raise UserError("History needs a target and a time. Name them in data.target and data.time.")
         self.time_ = context.time
-        self.clock_, self.classes_ = Clock.of(frame.get_column(self.time_)), list(context.classes)
+        self.clock_, self.classes_ = TimeSpacing.of(frame.get_column(self.time_)), list(context.classes)
         self.horizon_, self.target_ = context.gap, context.target or "target"
         while self.target_ in frame.columns:
             self.target_ += "_"
@@ -115,11 +115,15 @@ class History(FrameTransformer):
 
     def set_state(self, state: Mapping[str, Any]) -> None:
         self.time_, self.target_, self.classes_ = state["time"], state["target"], state["classes"]
-        self.horizon_, self.names_, self.clock_ = state["horizon"], state["names"], Clock(**state["clock"])
-        self.features_ = [Feature.from_state(feature) for feature in state["features"]]
+        self.horizon_, self.names_, self.clock_ = (
+            state["horizon"],
+            state["names"],
+            TimeSpacing(**state["clock"]),
+        )
+        self.features_ = [PastFeature.from_state(feature) for feature in state["features"]]
         self.known_, self.prints_ = state["known"], state["prints"]
 
-    def _candidates(self, screen: Screen, events: Events) -> list[Feature]:
+    def _candidates(self, screen: Screen, events: Events) -> list[PastFeature]:
         context, target = screen.context, unnamed(events.frame.get_column(self.target_))
         levels: Sequence[str | None] = self.classes_[1:] or [None]
         if len(levels) > 1:

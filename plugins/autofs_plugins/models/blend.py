@@ -80,7 +80,7 @@ def _blend(chances: Sequence[np.ndarray], weights: np.ndarray) -> np.ndarray:
 
 
 def _weights(chances: Sequence[np.ndarray], indicators: np.ndarray) -> np.ndarray:
-    """Those of least log loss, none below 0."""
+    """Non-negative blend weights that minimise the log loss."""
     terms = np.stack(list(_terms(chances)), axis=-1)
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:

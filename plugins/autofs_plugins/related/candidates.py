@@ -8,9 +8,9 @@ from collections.abc import Iterator
 import polars as pl
 
 from autofs.plugin import Related
-from autofs_plugins._past.clock import Clock
+from autofs_plugins._past.clock import TimeSpacing
 from autofs_plugins._past.events import commonest
-from autofs_plugins._past.features import Feature, Source, Term
+from autofs_plugins._past.features import PastFeature, Source, Term
 from autofs_plugins._past.windows import Window
 
 _LATEST, _EVER = Window(0, 1, steps=True), Window(0, math.inf)
@@ -18,7 +18,7 @@ _MOST_LEVELS = 4
 _STATISTICS = ("mean", "max", "min", "sum", "std")
 
 
-def candidates(name: str, table: Related, clock: Clock | None, dated: bool) -> Iterator[Feature]:
+def candidates(name: str, table: Related, clock: TimeSpacing | None, dated: bool) -> Iterator[PastFeature]:
     """``clock`` is that of the table's time, if it has one. ``dated`` says that the run's time is a date."""
     keys = tuple(table.keys.values())
     kinds = {
@@ -26,8 +26,8 @@ def candidates(name: str, table: Related, clock: Clock | None, dated: bool) -> I
     }
     joined = f", for the same {' and '.join(table.keys)}"
 
-    def feature(source: Source, suffix: str, words: str, *terms: Term) -> Feature:
-        return Feature(f"{name}_{source.name}{suffix}", words + joined, keys, source, terms)
+    def feature(source: Source, suffix: str, words: str, *terms: Term) -> PastFeature:
+        return PastFeature(f"{name}_{source.name}{suffix}", words + joined, keys, source, terms)
 
     def words(source: Source) -> str:
         return f"{source.words} {'in' if source.column else 'of'} {name}"
@@ -42,7 +42,7 @@ def candidates(name: str, table: Related, clock: Clock | None, dated: bool) -> I
             Source(), "_time_since_last", f"{unit} since the last row of {name}", Term("age", _LATEST)
         )
 
-    def aggregate(source: Source, statistic: str) -> Iterator[Feature]:
+    def aggregate(source: Source, statistic: str) -> Iterator[PastFeature]:
         for suffix, (stretch, window) in windows.items():
             told = f"{statistic} of {words(source)}{stretch}"
             yield feature(source, f"_{statistic}{suffix}", told, Term(statistic, window))

@@ -14,9 +14,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from autofs.plugin import FrameTransformer, Related, Screen, UserError
 from autofs_plugins._past.admission import admit, side_by_side
-from autofs_plugins._past.clock import Clock, as_numbers
+from autofs_plugins._past.clock import TimeSpacing, as_numbers
 from autofs_plugins._past.events import Events
-from autofs_plugins._past.features import Feature
+from autofs_plugins._past.features import PastFeature
 from autofs_plugins.related.candidates import candidates
 
 
@@ -28,8 +28,8 @@ class _Join:
     frame: pl.DataFrame
     keys: Mapping[str, str]
     time: str | None
-    clock: Clock | None
-    features: Sequence[Feature]
+    clock: TimeSpacing | None
+    features: Sequence[PastFeature]
 
     def events(self, remember: bool = False) -> Events:
         times = None if self.time is None else as_numbers(self.frame.get_column(self.time))
@@ -45,7 +45,7 @@ class _Join:
     def keyed(self, rows: pl.DataFrame) -> dict[str, pl.Series]:
         return {theirs: rows.get_column(ours) for ours, theirs in self.keys.items()}
 
-    def only(self, features: Sequence[Feature]) -> _Join:
+    def only(self, features: Sequence[PastFeature]) -> _Join:
         read = {self.time, *(name for feature in features for name in feature.columns)}
         frame = pl.DataFrame([column for column in self.frame.get_columns() if column.name in read])
         return replace(self, frame=frame, features=features)
@@ -123,8 +123,8 @@ class RelatedTables(FrameTransformer):
         self.joins_ = [
             _Join(
                 **{field: join[field] for field in ("name", "frame", "keys", "time")},
-                clock=join["clock"] and Clock(**join["clock"]),
-                features=[Feature.from_state(feature) for feature in join["features"]],
+                clock=join["clock"] and TimeSpacing(**join["clock"]),
+                features=[PastFeature.from_state(feature) for feature in join["features"]],
             )
             for join in state["joins"]
         ]
@@ -138,7 +138,7 @@ class RelatedTables(FrameTransformer):
 def _join(name: str, table: Related, time: pl.Series | None) -> _Join:
     if table.time is not None and time is None:
         raise UserError(f"The related table {name!r} has a time, so the rows need one. Name it in data.time.")
-    clock = None if table.time is None else Clock.of(table.frame.get_column(table.time))
+    clock = None if table.time is None else TimeSpacing.of(table.frame.get_column(table.time))
     dated = time is not None and time.dtype == pl.Datetime
     return _Join(
         name, table.frame, table.keys, table.time, clock, list(candidates(name, table, clock, dated))

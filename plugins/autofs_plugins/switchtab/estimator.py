@@ -178,7 +178,7 @@ class SwitchTab(TransformerMixin, BaseEstimator):
         if not self.alpha and not self.fine_tune:
             raise UserError("With alpha and fine_tune both 0 the head never learns. Raise one of them.")
         # Imported here so that loading and applying a pipeline needs no torch.
-        from autofs_plugins.switchtab.fitting import MIN_ROWS, Fit, Settings
+        from autofs_plugins.switchtab.fitting import MIN_ROWS, Settings, SwitchTabFit
         from autofs_plugins.switchtab.training import torch_settings
 
         frame = everything = as_frame(X)
@@ -204,7 +204,7 @@ class SwitchTab(TransformerMixin, BaseEstimator):
         shape = Shape(self.encoder, self.width, self.salient_dim, self.mutual_dim)
         settings = Settings(shape, **{f.name: getattr(self, f.name) for f in fields(Settings)[1:]})
         seed = check_random_state(self.random_state).randint(2**31 - 1)
-        fit = Fit(Rows(everything, coding), frame.height, settings, context, seed)
+        fit = SwitchTabFit(Rows(everything, coding), frame.height, settings, context, seed)
         head, out_of_fold, embedded = None, None, len(set(parts) - {"head"})
         with torch_settings(effective_n_jobs(self.n_jobs)):
             if labels is not None and "head" in parts:

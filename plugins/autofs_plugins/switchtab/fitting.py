@@ -44,7 +44,7 @@ class Settings:
     device: str
 
 
-class Fit:
+class SwitchTabFit:
     """Trains on ``rows``, of which the first ``scored`` get features and the rest have no label."""
 
     def __init__(self, rows: Rows, scored: int, settings: Settings, context: Context, seed: int) -> None:

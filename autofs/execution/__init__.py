@@ -1,0 +1,1 @@
+"""Where jobs run: the dispatcher, local worker processes and Dask."""

@@ -1,0 +1,65 @@
+"""Where jobs run. A pool has numbered slots, each with one job at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+from autofs.fitting.jobs import Activity, Failure, Job, JobResult
+from autofs.fitting.problem import Problem
+
+
+@dataclass(frozen=True)
+class Lost:
+    """The slot's machine went away, through no fault of the job, which should run elsewhere."""
+
+
+Event = tuple[int, JobResult | Failure | Activity | Lost]
+
+
+class Pool(Protocol):
+    @property
+    def slots(self) -> list[int]:
+        """The slots that can take jobs, busy or not."""
+
+    def start(self, problem: Problem) -> None: ...
+
+    def submit(self, slot: int, job: Job) -> None: ...
+
+    def wait(self, seconds: float) -> list[Event]:
+        """What has happened, as soon as anything has, or nothing after ``seconds``."""
+
+    def stop(self, slot: int) -> None:
+        """End the slot's job. No event comes of it."""
+
+    def close(self) -> None: ...
+
+
+class InlinePool:
+    """Runs each job in the calling process, for debugging and profiling."""
+
+    def __init__(self, threads: int, cache_bytes: float) -> None:
+        self.slots = [0]
+        self._settings = threads, cache_bytes
+        self._job: Job | None = None
+        self._run: Callable[[Job], JobResult | Failure]
+
+    def start(self, problem: Problem) -> None:
+        from autofs.fitting.job_runner import JobRunner
+
+        self._run = JobRunner(problem, *self._settings).run
+
+    def submit(self, slot: int, job: Job) -> None:
+        self._job = job
+
+    def wait(self, seconds: float) -> list[Event]:
+        events: list[Event] = [] if self._job is None else [(0, self._run(self._job))]
+        self._job = None
+        return events
+
+    def stop(self, slot: int) -> None:
+        self._job = None
+
+    def close(self) -> None:
+        self._job = None

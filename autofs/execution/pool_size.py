@@ -1,0 +1,51 @@
+"""Choosing the pool that a recipe asks for, sized to the machine and the table."""
+
+from __future__ import annotations
+
+import os
+
+import psutil
+
+from autofs.errors import UserError
+from autofs.execution.pool import InlinePool, Pool
+from autofs.execution.processes import ProcessPool
+from autofs.recipe.schema import Search
+
+_MOST_JOBS = 4
+# What a worker holds before it has any data, and the copies of the table that a refit makes.
+_WORKER_BYTES, _TABLE_COPIES = 250e6, 4
+# Above this, threads serve about as well as processes, and need no second copy of the table.
+_LARGE_TABLE = 100e6
+_SMALL_TABLE = 0.5e6
+
+
+def cores() -> int:
+    process = psutil.Process()
+    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count() or 1
+
+
+def threads_for(table_bytes: float, jobs: int = 1) -> int:
+    """The threads of each worker. On a small table more than one only adds waiting, on a busy machine a lot."""
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    share = max(1, cores() // jobs) if table_bytes > _SMALL_TABLE else 1
+    return min(share, int(asked)) if asked.isdigit() and int(asked) else share
+
+
+def open_pool(settings: Search, table_bytes: float, folds: int, plugins: list[str]) -> Pool:
+    if settings.cluster:
+        from autofs.execution.cluster import ClusterPool
+
+        return ClusterPool(settings.cluster, plugins)
+    memory = settings.memory * 1e9 if settings.memory else 0.6 * psutil.virtual_memory().available
+    if settings.jobs == 0:
+        return InlinePool(threads_for(table_bytes), memory / 4)
+    each = _WORKER_BYTES + _TABLE_COPIES * table_bytes
+    jobs = settings.jobs or (1 if table_bytes > _LARGE_TABLE else min(cores(), folds, _MOST_JOBS))
+    if settings.jobs is None:
+        jobs = max(1, min(jobs, int(memory / each)))
+    if jobs * each > memory:
+        raise UserError(
+            f"This table needs about {jobs * each / 1e9:.2g} GB in {jobs} worker(s), and {memory / 1e9:.2g} GB "
+            f"may be used. Raise search.memory{', lower --jobs' * (jobs > 1)}, or leave out columns with --drop."
+        )
+    return ProcessPool(jobs, threads_for(table_bytes, jobs), memory)

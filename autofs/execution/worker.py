@@ -1,0 +1,61 @@
+"""A worker process: ``python -m autofs.execution.worker``. It reads jobs, and writes what comes of them."""
+
+from __future__ import annotations
+
+import os
+import pickle
+import sys
+import threading
+import time
+import traceback
+from contextlib import suppress
+from typing import Any
+
+import psutil
+
+
+def end_process_tree(process: psutil.Process) -> None:
+    with suppress(psutil.Error):
+        for member in [*process.children(recursive=True), process]:
+            with suppress(psutil.Error):
+                member.kill()
+
+
+def _end_with_parent(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    end_process_tree(psutil.Process())
+
+
+def main() -> None:
+    # The pipes move to new descriptors, so that what a plugin prints or reads cannot corrupt them.
+    inbox, outbox = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    threading.Thread(target=_end_with_parent, args=(int(sys.argv[1]),), daemon=True).start()
+    lock = threading.Lock()
+
+    def send(message: Any) -> None:
+        with lock:
+            pickle.dump(message, outbox)
+            outbox.flush()
+
+    from autofs.fitting.job_runner import JobRunner
+    from autofs.fitting.jobs import Failure
+
+    # Nearly every job needs these, and importing them now overlaps with the driver's reading of the table.
+    import lightgbm  # noqa: F401  # isort: skip
+
+    with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
+        runner = JobRunner(*pickle.load(inbox))
+        while True:
+            job = pickle.load(inbox)
+            try:
+                result = runner.run(job, send)
+            except Exception as error:
+                result = Failure(None, "".join(traceback.format_exception(error, limit=-3)))
+            send(result)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""What one job does: represent, select and evaluate on one split."""

@@ -1,0 +1,142 @@
+"""The rows of one split, and the fitting of one plugin on them."""
+
+from __future__ import annotations
+
+import inspect
+import math
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from autofs.errors import UserError
+from autofs.fitting.jobs import Activity, Cost
+from autofs.fitting.plans import Step
+from autofs.fitting.problem import Part, Problem
+from autofs.pipeline.fitted import Fitted
+from autofs.pipeline.inputs import Encoder
+from autofs.plugin import Context, Spec
+from autofs.plugin.context import FIXED_SECONDS, RAW_COLUMNS
+from autofs.registry import installed
+from autofs.scoring.splits import Split
+from autofs.terms import Kind, Notice
+
+
+class StepError(Exception):
+    def __init__(self, label: str, error: BaseException) -> None:
+        known = isinstance(error, UserError)
+        super().__init__(str(error) if known else f"{type(error).__name__}: {error}")
+        self.label = label
+
+
+@dataclass
+class JobLog:
+    """A job's deadlines, and the warnings and timings that it collects."""
+
+    seconds: Mapping[str, float] = field(default_factory=dict)
+    report: Callable[[Activity], None] = lambda _: None
+    notices: list[Notice] = field(default_factory=list)
+    usage: Counter[str] = field(default_factory=Counter)
+    costs: dict[str, Cost] = field(default_factory=dict)
+    busy: float = 0.0
+
+
+class FoldContext:
+    """One split of a problem. Plugins are only ever fitted on ``train``."""
+
+    def __init__(self, problem: Problem, part: Part, threads: int) -> None:
+        self.problem, self.part, self.threads = problem, part, threads
+        self.train_rows, self.test_rows = problem.splits[part]
+        frame = problem.data.table.frame
+        self.train = frame if len(self.train_rows) == frame.height else frame[self.train_rows]
+        self.test = frame[self.test_rows]
+        self.memo: dict[Any, Any] = {RAW_COLUMNS: (self.train, problem.data.features)}
+
+    @cached_property
+    def y(self) -> np.ndarray | None:
+        """The target that plugins see. Labels that only score a clustering stay hidden."""
+        return None if self.problem.data.task == "clustering" else self.labels(self.train_rows)
+
+    def labels(self, rows: np.ndarray) -> np.ndarray:
+        data = self.problem.data
+        assert data.y is not None
+        return data.y[rows] if data.task == "regression" else data.y[rows].astype(int)
+
+    def weights(self, rows: np.ndarray) -> np.ndarray | None:
+        weights = self.problem.data.weights
+        return None if weights is None else weights[rows]
+
+    @cached_property
+    def cv(self) -> list[Split]:
+        return self.problem.data.splitter.inner(self.train_rows, self.problem.inner_folds())
+
+    @contextmanager
+    def running(self, step: Step, log: JobLog) -> Iterator[None]:
+        """Time a plugin's work, and name it in whatever it raises."""
+        log.report(Activity(step.label))
+        self.memo[FIXED_SECONDS], start = 0.0, time.monotonic()
+        try:
+            yield
+        except (Exception, SystemExit) as error:
+            raise StepError(step.label, error) from error
+        finally:
+            seconds = time.monotonic() - start
+            before = log.costs.get(step.label, Cost(0.0))
+            fixed = before.fixed + min(seconds, self.memo[FIXED_SECONDS])
+            log.costs[step.label] = Cost(before.seconds + seconds, fixed)
+            log.busy += seconds
+        log.report(Activity(None))
+
+    def prepare(
+        self, step: Step, train: pl.DataFrame, kinds: Mapping[str, Kind], log: JobLog, k: int | None = None
+    ) -> tuple[Fitted, Any]:
+        """Build a step's estimator, still unfitted, and its input."""
+        plugin = installed().find(step.plugin)
+        deadline = time.monotonic() + log.seconds.get(step.label, math.inf)
+        self.memo[FIXED_SECONDS] -= time.monotonic()
+        estimator = plugin.spec.load()
+        self.memo[FIXED_SECONDS] += time.monotonic()
+        encoder = Encoder.fit(train, kinds, plugin.spec.input)
+        accepted = inspect.signature(estimator).parameters
+        represents = plugin.role == "representation"
+        fills: dict[str, Callable[[], Any]] = {
+            "cv": lambda: self._cv_for(plugin.spec) if represents else self.cv,
+            "random_state": lambda: self.problem.seed,
+            "n_jobs": lambda: self.threads,
+            "context": lambda: self._context(step, encoder, deadline, log, represents),
+        }
+        params = {**{name: fill() for name, fill in fills.items() if name in accepted}, **step.params}
+        if k is not None and "k" in accepted:
+            params["k"] = k
+        return Fitted(plugin.spec, step.params, encoder, estimator(**params)), encoder.encode(train)
+
+    def _cv_for(self, representation: Spec) -> list[Split]:
+        folds = self.problem.inner_folds(None if isinstance(self.part, int) else representation)
+        if folds == self.problem.inner_folds():
+            return self.cv
+        return self.problem.data.splitter.inner(self.train_rows, folds)
+
+    def _context(self, step: Step, encoder: Encoder, deadline: float, log: JobLog, raw: bool) -> Context:
+        data = self.problem.data
+        tested = self.test_rows[:0] if self.part == "all" else self.test_rows
+        extra = data.splitter.usable(data.unlabelled, self.train_rows, tested)
+        held_out = np.isin(self.train_rows, self.problem.splits["holdout"][1]) if self.part == "all" else None
+        return replace(
+            self.problem.context,
+            kinds=encoder.kinds,
+            weights=self.weights(self.train_rows),
+            unlabelled=encoder.encode(data.table.frame[extra]) if raw and len(extra) else None,
+            held_out=held_out,
+            final=not isinstance(self.part, int),
+            deadline=deadline,
+            _memo=self.memo,
+            warn=lambda message: log.notices.append(Notice("plugin", None, f"{step.label}: {message}")),
+            count=lambda name, amount: log.usage.update({name: amount}),
+            progress=lambda text: log.report(Activity(step.label, text)),
+        )

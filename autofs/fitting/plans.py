@@ -1,0 +1,64 @@
+"""A plan: the plugins that a trial tries, with their parameters."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+RAW = "raw"
+
+
+@dataclass(frozen=True)
+class Step:
+    """A plugin with its parameters. A selector with no ``k`` among them keeps ``share`` of its columns."""
+
+    label: str
+    plugin: str
+    params: Mapping[str, Any]
+    share: float | None = None
+
+    @cached_property
+    def key(self) -> str:
+        return json.dumps([self.label, self.params, self.share], sort_keys=True)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """``cap`` is the most columns that may reach the evaluator."""
+
+    evaluator: Step
+    representations: Sequence[Step] = ()
+    selector: Step | None = None
+    cap: int | None = None
+
+    @property
+    def steps(self) -> list[Step]:
+        """The steps before the evaluator."""
+        return [*self.representations, *([self.selector] if self.selector else [])]
+
+    @property
+    def labels(self) -> list[str]:
+        return [step.label for step in self.steps]
+
+    def added_to(self, parent: Plan | None) -> list[str]:
+        """The labels of the steps that ``parent`` lacks, or has with other parameters."""
+        old = {step.key for step in parent.steps} if parent else set()
+        return [step.label for step in self.steps if step.key not in old]
+
+    @cached_property
+    def key(self) -> str:
+        return json.dumps([[step.key for step in (*self.steps, self.evaluator)], self.cap])
+
+    @property
+    def title(self) -> str:
+        title = " + ".join([RAW, *(step.label for step in self.representations)])
+        return f"{title} → {self.selector.label}" if self.selector else title
+
+    @classmethod
+    def from_json(cls, saved: Mapping[str, Any]) -> Plan:
+        representations = tuple(Step(**step) for step in saved["representations"])
+        selector = saved["selector"] and Step(**saved["selector"])
+        return cls(Step(**saved["evaluator"]), representations, selector, saved["cap"])

@@ -1,0 +1,104 @@
+"""Everything that a worker needs to run any trial: the data, its splits, and the metric."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from autofs.plugin import Context, Related, Spec
+from autofs.scoring.splits import Split, Splitter
+from autofs.table.kinds.schema import Table
+from autofs.table.kinds.target import Target
+from autofs.terms import FEATURE_KINDS, Kind, Notice, Role, Task
+
+# Cross-fitted values are the more like those of new rows the more folds made them. That is worth about a point of
+# gain, so in the final fits the representations that cost little get twice the folds.
+_INNER_FOLDS, _CHEAP, _MOST_FINELY_FOLDED = 5, 3.5, 50_000
+
+# A fold's number; the split for the verdict; or all rows, with those unfit for training as its test part.
+Part = int | Literal["holdout", "all"]
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Every input row, in order. ``rows`` are those fit to train on, and ``unlabelled`` lack only a target.
+
+    ``features`` are the raw columns that reach the model. ``table`` also holds identifiers, and a time or
+    group column that the recipe drops.
+    """
+
+    table: Table
+    features: Mapping[str, Kind]
+    dropped: tuple[str, ...]
+    columns: tuple[str, ...]
+    task: Task
+    target: Target | None
+    y: np.ndarray | None
+    weights: np.ndarray | None
+    rows: np.ndarray
+    unlabelled: np.ndarray
+    splitter: Splitter
+    related: Mapping[str, Related]
+    notices: tuple[Notice, ...]
+    weight: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    data: Dataset
+    splits: Mapping[Part, Split]
+    context: Context
+    seed: int
+
+    @property
+    def folds(self) -> int:
+        return sum(isinstance(part, int) for part in self.splits)
+
+    def inner_folds(self, final: Spec | None = None) -> int:
+        """The folds that plugins cross-fit by, or that a representation does in a ``final`` fit."""
+        fine = final is not None and final.cost <= _CHEAP and len(self.data.rows) <= _MOST_FINELY_FOLDED
+        return _INNER_FOLDS * (1 + fine)
+
+    def holdout_warnings(self) -> list[Notice]:
+        """Warnings about a holdout too small to trust."""
+        data, (_, rows), found = self.data, self.splits["holdout"], []
+        if data.splitter.groups is not None and np.ptp(data.splitter.groups[rows]) == 0:
+            found.append(
+                "The holdout is a single group, so the verdict says nothing of how other groups differ."
+            )
+        if data.y is not None and np.ptp(data.y[rows]) == 0:
+            found.append("The target is the same in every held-out row, so the verdict says little.")
+        return [Notice("holdout", None, message) for message in found]
+
+    def columns_for(self, spec: Spec) -> dict[str, Kind]:
+        """The raw columns that a representation is given."""
+        data = self.data
+        # A dropped time or group column still places a row, for the plugins that look back in time.
+        placing = {self.context.time, self.context.group} if spec.needs_time else set()
+        if spec.needs_related:
+            placing |= {self.context.time, *(key for table in data.related.values() for key in table.keys)}
+        return {
+            name: kind
+            for name, kind in data.table.schema.kinds.items()
+            if name in placing or (kind in spec.kinds and name not in data.dropped)
+        }
+
+    def obstacle(self, spec: Spec, role: Role) -> str | None:
+        """Why a plugin cannot take part, if it cannot."""
+        task = self.data.task
+        if task == "clustering" and spec.needs_target:
+            return "it needs a target"
+        if task not in spec.tasks:
+            return f"it does not serve the task {task}"
+        if spec.needs_time and self.context.time is None:
+            return "it needs a time column, from --time or data.time"
+        if spec.needs_related and not self.data.related:
+            return "it needs a table under data.related"
+        if role == "representation" and not self.columns_for(spec):
+            return f"the table has no column of the kinds that it takes ({', '.join(spec.kinds)})"
+        if role == "selector" and not set(spec.kinds) & {*self.data.features.values()} & {*FEATURE_KINDS}:
+            return f"the table has no column of the kinds that it takes ({', '.join(spec.kinds)})"
+        return None

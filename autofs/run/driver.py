@@ -1,0 +1,180 @@
+"""One run, from a recipe to its results. Every way into autofs ends here."""
+
+from __future__ import annotations
+
+import json
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from autofs.errors import UserError
+from autofs.execution.interrupts import uninterrupted
+from autofs.execution.pool_size import open_pool
+from autofs.fitting.problem import Problem
+from autofs.pipeline.parts import Warn, log_notice
+from autofs.recipe.options import default_plugins, options_of
+from autofs.recipe.schema import Recipe
+from autofs.registry import installed
+from autofs.run.dataset import leak_notices, make_dataset, read_source
+from autofs.run.folder import RESULTS, Folder
+from autofs.run.problem_setup import choose_sizes, make_problem
+from autofs.run.result import Result
+from autofs.run.summary import as_text_cells, failures, leaderboard, summarise
+from autofs.run_folder import FEATURES, LEADERBOARD, PIPELINE, SUMMARY
+from autofs.search.budget import Clock
+from autofs.search.loop import Progress
+from autofs.search.space import SearchSpace
+from autofs.terms import ROLES, Notice
+
+Show = Callable[[Progress], None]
+
+
+@dataclass(frozen=True)
+class Watcher:
+    """Who hears of a run as it goes, and when its budget began."""
+
+    warn: Warn = log_notice
+    show: Show = lambda _: None
+    started: float | None = None
+
+
+def default_folder(source: Path) -> Path:
+    return Path("runs") / (source.name.partition(".")[0] or "run")
+
+
+def run_in_folder(recipe: Recipe, out: Path, watcher: Watcher) -> Result:
+    from autofs.report import write_report
+
+    clock, folder = Clock(watcher.started or time.monotonic(), recipe.budget), Folder(out, recipe)
+    if out.exists():
+        with folder.claimed():
+            if folder.is_finished:
+                watcher.warn(
+                    Notice("resume", None, f"{out} already holds this run, finished. Nothing was redone.")
+                )
+                return Result({name: (out / name).read_bytes() for name in RESULTS}, out)
+    data = make_dataset(recipe.data, read_source(recipe.data), recipe.search.seed)
+    sizes = choose_sizes(recipe, data)
+    # Before the folder is made, so that a mistake in the recipe or the table leaves none behind.
+    problem = make_problem(recipe, data, sizes)
+    space = SearchSpace.of(recipe, problem)
+    with folder.claimed():
+        try:
+            if (resumed := folder.begin(sizes)) != sizes:
+                problem = make_problem(recipe, data, resumed)
+            files = _search(recipe, problem, space, folder, clock, watcher)
+        except OSError as error:
+            raise UserError(
+                f"Cannot write in {out}: {error.strerror or error}. Finished trials are kept: "
+                "free some space, and run the same command again."
+            ) from error
+        result = Result(files, out)
+        write_report(out)
+        if result.summary["ended"] != "interrupted":
+            folder.mark_finished()
+    return result
+
+
+def run_in_memory(
+    recipe: Recipe, rows: pl.DataFrame, watcher: Watcher, y: np.ndarray | None = None
+) -> Result:
+    """``y`` is the target as the caller holds it, so that predicted labels compare equal to it."""
+    clock = Clock(watcher.started or time.monotonic(), recipe.budget)
+    data = make_dataset(recipe.data, rows, recipe.search.seed)
+    if data.target and y is not None:
+        data = replace(data, target=data.target.labelled_as(rows.get_column(data.target.name), y))
+    problem = make_problem(recipe, data, choose_sizes(recipe, data))
+    return Result(_search(recipe, problem, SearchSpace.of(recipe, problem), None, clock, watcher), None)
+
+
+def _search(
+    recipe: Recipe,
+    problem: Problem,
+    space: SearchSpace,
+    folder: Folder | None,
+    clock: Clock,
+    watcher: Watcher,
+) -> dict[str, bytes]:
+    from autofs.execution.dispatch import Dispatcher
+    from autofs.run.final_fits import FinalFits
+    from autofs.search.budget import Budget
+    from autofs.search.loop import Loop
+
+    notices: list[Notice] = []
+
+    def warn(found: list[Notice]) -> None:
+        for notice in found:
+            if notice not in notices:
+                notices.append(notice)
+                watcher.warn(notice)
+
+    settings, data = recipe.search, problem.data
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="autofs-")))
+        problem = replace(problem, context=replace(problem.context, scratch=scratch))
+        plugins = [option.spec.name for role in ROLES for option in options_of(recipe, role)]
+        pool = open_pool(settings, data.table.frame.estimated_size(), problem.folds, plugins)
+        stack.enter_context(closing(pool))
+        pool.start(problem)
+        warn([*data.notices, *problem.holdout_warnings(), *_plugin_notices(recipe, space)])
+        warn(leak_notices(data, recipe.data.time, recipe.data.group, problem.splits["holdout"][1]))
+        if folder and folder.had_verdict:
+            message = "This run had a verdict already, so its holdout is now used a second time."
+            warn([Notice("resume", None, message)])
+        # Imported while the workers start.
+        from autofs.search.study import Study
+
+        study = Study(space, folder.journal if folder else None, settings.seed, settings.sampler)
+        dispatcher, budget = Dispatcher(pool, problem.folds), Budget(clock, problem, space, len(pool.slots))
+        loop = Loop(settings, space, study, budget, dispatcher, problem.folds, watcher.show)
+        finals = FinalFits(loop, problem.context.metric)
+        try:
+            loop.run(until=1)
+            finals.secure_raw()
+            ended = loop.run()
+        except KeyboardInterrupt:
+            loop.elect()
+            if loop.winner is None:
+                raise
+            ended, finals.interrupted = "interrupted", True
+            message = "Interrupted: saving the best pipeline so far. Run again to resume."
+            warn([Notice("interrupted", None, message)])
+        final = finals.finish()
+        with uninterrupted():
+            heard = [notice for trial in loop.trials for notice in trial.notices if notice.kind == "plugin"]
+            warn([*failures(loop.trials, loop.banned), *heard])
+            warn([*finals.notices, *final.refit.notices])
+            summary = summarise(problem, loop.trials, final, notices, finals.usage)
+            summary |= {
+                "seconds": round(clock.elapsed, 1),
+                "ended": ended,
+                "skipped": dict(space.skipped),
+                "worker_seconds": {"all": round(dispatcher.elapsed, 2), "plugins": round(dispatcher.busy, 2)},
+            }
+            board = as_text_cells(leaderboard(loop.trials, final, problem.context.metric))
+            files = {
+                PIPELINE: final.refit.pipeline,
+                FEATURES: final.refit.table,
+                LEADERBOARD: board.write_csv().encode(),
+                SUMMARY: json.dumps(summary, indent=1, ensure_ascii=False).encode(),
+            }
+            if folder:
+                folder.write(files)
+    return files
+
+
+def _plugin_notices(recipe: Recipe, space: SearchSpace) -> list[Notice]:
+    registry = installed()
+    messages = [
+        f"The plugin {name} did not load, and takes no part. {why}" for name, why in registry.errors.items()
+    ]
+    # A recipe with every plugin expects some not to apply. One that names a few expects them to run.
+    if not set(default_plugins()["representations"]) <= set(recipe.representations or ()):
+        messages += [f"The plugin {label} takes no part: {why}." for label, why in space.skipped.items()]
+    return [Notice("plugin", None, message) for message in messages]

@@ -1,0 +1,125 @@
+"""What a run tells of itself: the leaderboard and the summary."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence, Set
+from dataclasses import asdict
+from typing import Any
+
+import polars as pl
+
+from autofs.fitting.jobs import Feature
+from autofs.fitting.problem import Problem
+from autofs.run.final_fits import FinalResult
+from autofs.scoring.intervals import gain
+from autofs.scoring.metrics import shown
+from autofs.scoring.verdict import sentence
+from autofs.search.running_trial import MOST_TRACKED
+from autofs.search.trials import Trial
+from autofs.terms import Notice
+
+
+def as_text_cells(frame: pl.DataFrame) -> pl.DataFrame:
+    """Quote the text that a spreadsheet would run as a formula."""
+    return frame.with_columns(pl.col(pl.String).str.replace(r"^(\s*[=+\-@]|[\t\r])", "'${1}"))
+
+
+def leaderboard(trials: Sequence[Trial], final: FinalResult, metric: str) -> pl.DataFrame:
+    """Complete trials come first, from the best score down. A pruned trial's score is of its folds so far."""
+    rows = []
+    for trial in sorted(trials, key=lambda t: (t.state != "complete", not t.scores, -_gain(t, final.raw))):
+        steps = (*trial.plan.steps, trial.plan.evaluator)
+        params = {
+            step.label: {**step.params, **({"share": step.share} if step.share else {})}
+            for step in steps
+            if step.params or step.share
+        }
+        rows.append(
+            {
+                "trial": trial.number,
+                "pipeline": trial.plan.title,
+                "score": shown(metric, trial.loss) if trial.scores else None,
+                "gain": _gain(trial, final.raw) if trial.scores else None,
+                "error": gain(trial.scores, final.raw.scores).error if trial.scores else None,
+                "columns": round(trial.columns) if trial.scores else None,
+                "chosen": trial is final.winner,
+                "state": trial.state,
+                "folds": len(trial.scores),
+                "representations": " ".join(step.label for step in trial.plan.representations),
+                "selector": trial.plan.selector.label if trial.plan.selector else "",
+                "params": json.dumps(params, ensure_ascii=False),
+                "seconds": round(trial.seconds, 2),
+                "finished": round(trial.finished, 2),
+                "note": trial.note,
+            }
+        )
+    return pl.DataFrame(rows, infer_schema_length=None)
+
+
+def failures(trials: Iterable[Trial], banned: Set[str | None]) -> list[Notice]:
+    """One warning for each plugin that failed."""
+    first: dict[str | None, Trial] = {}
+    for trial in trials:
+        if trial.state == "failed" or (trial.state == "stopped" and trial.culprit in banned):
+            first.setdefault(trial.culprit, trial)
+    return [
+        Notice(
+            "plugin",
+            None,
+            f"Trial {trial.number} failed{', and the run went on without the plugin' * (label in banned)}. "
+            + trial.note,
+        )
+        for label, trial in first.items()
+    ]
+
+
+def summarise(
+    problem: Problem,
+    trials: Sequence[Trial],
+    final: FinalResult,
+    notices: Iterable[Notice],
+    usage: Counter[str],
+) -> dict[str, Any]:
+    context, verdict, saved = problem.context, final.verdict, final.saved
+    for trial in trials:
+        usage.update(trial.usage)
+
+    def described(feature: Feature) -> dict[str, Any]:
+        return {
+            **asdict(feature),
+            "stability": saved.used.get(feature.name, None if len(saved.used) == MOST_TRACKED else 0.0),
+        }
+
+    return {
+        "target": context.target,
+        "task": context.task,
+        "metric": context.metric,
+        "trials": len(trials),
+        "verdict": verdict.word,
+        "sentence": sentence(verdict, context.metric, final.winner.is_raw, saved.is_raw),
+        "holdout": {
+            "raw": verdict.raw,
+            "best": verdict.best,
+            "gain": verdict.gain,
+            "interval": list(verdict.interval),
+            "chance": verdict.chance,
+            "rows": len(problem.splits["holdout"][1]),
+        },
+        "pipeline": saved.plan.title,
+        "classes": list(context.classes),
+        "rows": len(problem.data.rows),
+        "folds": problem.folds,
+        "time": context.time,
+        "group": context.group,
+        "features": [described(feature) for feature in final.refit.features],
+        "dropped": [asdict(feature) for feature in final.refit.rejected],
+        "warnings": [asdict(notice) for notice in dict.fromkeys(notices)],
+        "usage": {name: None if math.isnan(amount) else amount for name, amount in usage.items()},
+    }
+
+
+def _gain(trial: Trial, raw: Trial) -> float:
+    return gain(trial.scores, raw.scores).value if trial.scores else -math.inf

@@ -1,0 +1,1 @@
+"""Metrics, splits, intervals and the verdict."""

@@ -1,0 +1,91 @@
+"""The one look at the holdout: did the features help?"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from autofs.scoring.intervals import Gain, gain
+from autofs.scoring.metrics import Score, shown
+from autofs.terms import HIGHER_IS_BETTER, TITLES
+
+CONFIDENCE = 0.95
+# The luckiest of a few dozen idle trials leads by about two standard errors.
+_BEYOND_LUCK = 3.0
+
+Word = Literal["better", "unclear", "worse"]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """``raw``, ``best`` and ``chance`` are in the metric's own units. ``gain`` is the share of the loss saved."""
+
+    word: Word
+    raw: float
+    best: float
+    gain: float
+    interval: tuple[float, float]
+    chance: float | None
+
+
+def judge(metric: str, best: Score, raw: Score, chance: Score | None, training: float = 0.0) -> Verdict:
+    """``training`` is the standard deviation that fitting again adds to the gain."""
+    from scipy.special import stdtrit
+
+    found = gain([best], [raw])
+    margin = float(stdtrit(max(found.blocks - 1, 1), (1 + CONFIDENCE) / 2)) * math.hypot(
+        found.error, training
+    )
+    low, high = found.value - margin, min(1.0, found.value + margin)
+    # On noise, a pipeline can beat the raw table just by overfitting less. That is no gain to report.
+    informed = chance is None or (over := gain([best], [chance])).value > over.error
+    word: Word = "better" if low > 0 and informed else "worse" if high < 0 else "unclear"
+    at_chance = None if chance is None else shown(metric, chance.loss)
+    return Verdict(
+        word, shown(metric, raw.loss), shown(metric, best.loss), found.value, (low, high), at_chance
+    )
+
+
+def is_refuted(verdict: Verdict, searched: Gain) -> bool:
+    """Whether the raw columns are the better bet, given the winner's lead in the search's folds.
+
+    The folds test more rows than the holdout, so a loss that could be chance outweighs only a lead that could be luck.
+    """
+    return verdict.word == "worse" or (verdict.gain < 0 and searched.value <= _BEYOND_LUCK * searched.error)
+
+
+def sentence(verdict: Verdict, metric: str, searched_to_raw: bool, saved_raw: bool) -> str:
+    """The verdict in plain words."""
+    title = TITLES[metric]
+    if searched_to_raw:
+        scored = f"holdout {title} {_figure(verdict.raw)}"
+        return (
+            f"Unclear: no finished pipeline beat the raw columns, so they are saved as they are ({scored})."
+        )
+    if metric == "neighbour_error" and not saved_raw:
+        return (
+            f"On held-out rows, the chosen columns find each row's neighbours with error {_figure(verdict.best)}, "
+            f"where all columns have {_figure(verdict.raw)} and a blind guess about 1."
+        )
+    low, high = verdict.interval
+    change = f"{abs(verdict.gain):.1%} {'less' if verdict.gain >= 0 else 'more'} error"
+    if metric not in HIGHER_IS_BETTER:
+        change = f"{abs(verdict.gain):.1%} {'lower' if verdict.gain >= 0 else 'higher'}"
+    facts = (
+        f"on held-out rows, {title} went from {_figure(verdict.raw)} with the raw columns to {_figure(verdict.best)}, "
+        f"{change} ({CONFIDENCE:.0%} interval of the gain: {low:+.1%} to {high:+.1%})"
+    )
+    if verdict.word == "better":
+        return f"Better: {facts}."
+    if verdict.word == "unclear":
+        doubt = "but no better than guessing" if low > 0 else "which could be chance"
+        if saved_raw:
+            return f"Unclear: {facts}, {doubt}. The raw columns are saved instead."
+        return f"Unclear: {facts}, {doubt}.{' The pipeline is saved all the same.' * (verdict.gain < 0)}"
+    kept = "so the raw columns are saved instead" if saved_raw else "but the recipe asks for this pipeline"
+    return f"Worse: {facts}, {kept}."
+
+
+def _figure(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"

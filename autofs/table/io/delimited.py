@@ -1,0 +1,266 @@
+"""Delimited text. DuckDB finds the separator; polars or Arrow reads even rows, and csv the rest."""
+
+import csv
+import logging
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import polars as pl
+
+from autofs.errors import UserError
+from autofs.table.cells import BLANKS, quoted
+from autofs.table.io.layout import HEAD_ROWS, Layout, find_layout
+from autofs.table.io.options import ReadOptions
+from autofs.table.io.sources import as_utf8, lines, signature
+from autofs.table.io.trimming import Piece, trimmed
+from autofs.table.limits import MAX_CELL, check_width
+
+_log = logging.getLogger(__name__)
+
+_HEAD_CHARACTERS = 1_000_000
+_CELLS_AT_ONCE = 1_000_000
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+_QUOTED = re.compile(r'(?<![^,;\t|\r\n ])"(?:[^"]++|"")*+"')
+_NUMBER_WITH_COMMA = r" ?[-−(]?[\d.\xa0 ]*\d,\d[^,;\t|\n]{0,12}"
+_DECIMAL_COMMA = re.compile(
+    rf"(?m)^{_NUMBER_WITH_COMMA}(?=[;\t|])|(?<=[;\t|]){_NUMBER_WITH_COMMA}(?=[;\t|]|$)"
+)
+_FIRST_CELLS = re.compile(r"(?:[^,;\t|]*+[,;\t|]){0,200}+[^,;\t|]*+")
+# A last line that only comes back as a row of its own if every quote before it was closed.
+_END = "\0end\0"
+
+
+@dataclass(frozen=True)
+class _Place:
+    offset: int  # in bytes
+    line: int  # the number of lines above
+
+    def after(self, text: Sequence[str]) -> "_Place":
+        return _Place(self.offset + sum(len(line.encode()) for line in text), self.line + len(text))
+
+
+def read_delimited(path: Path, options: ReadOptions, expected: Sequence[str], whole: bool) -> Iterator[Piece]:
+    """The rows of a text file as strings, in pieces of bounded size unless the `whole` is wanted."""
+    with as_utf8(path) as text:
+        top = _Place(3 * signature(text).startswith(b"\xef\xbb\xbf"), 0)
+        separator = _SEPARATOR_NAMES.get(options.separator or "", options.separator)
+        if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n'):
+            raise UserError(f"data.separator is {separator!r}. Give one character, such as ';', or 'tab'.")
+        first = next(lines(text, top.offset), "")
+        if options.skip is not None:
+            top = top.after(list(islice(lines(text, top.offset), options.skip)))
+        elif hint := re.fullmatch(r'(?i)"?sep=([!-~\t])"?[,;\t]*\s*', first):
+            top, separator = top.after([first]), separator or hint[1]
+        sample = list(_bounded(lines(text, top.offset)))
+        separator = separator or _separator(sample)
+        records = list(_bounded(_records(text, top, separator)))
+        check_width(max((len(record) for _, record in records), default=0))
+        layout = find_layout([record for _, record in records], options, expected)
+        if not layout.names:
+            yield Piece(pl.DataFrame())
+            return
+        above = records[layout.start - 1][0] - top.line if layout.start else 0
+        start = top.after(list(islice(lines(text, top.offset), above)))
+        padded = separator == " " or f"{separator} " in _QUOTED.sub("", "".join(sample[above:]))
+        block = (
+            0
+            if padded or len(layout.names) == 1
+            else max(1 << 22, 8 * max(map(len, sample)), 1000 * len(layout.names))
+        )
+        frames: Iterable[pl.DataFrame]
+        at_once = whole and block and not any(line.endswith("\r") for line in [first, *sample])
+        if at_once and (frame := _at_once(text, start, separator, layout.names)) is not None:
+            frames = [frame]
+        else:
+            frames = _frames(text, start, separator, layout, block, keep_blank=bool(expected))
+        yield from trimmed(_watched(frames, separator), layout, new_rows=bool(expected))
+
+
+def _watched(frames: Iterable[pl.DataFrame], separator: str) -> Iterator[pl.DataFrame]:
+    """Warn of a cell that holds whole rows, as one does from a stray quote to the next quote in its column."""
+    warned = False
+    for frame in frames:
+        between = frame.width - 1
+        # Prose often has one comma on each line.
+        if not warned and between > (separator == ","):
+            cells = pl.concat(frame.get_columns())
+            cells = cells.filter(cells.str.len_bytes() > 2 * between)
+            breaks = cells.str.count_matches("\n", literal=True)
+            cells, breaks = cells.filter(breaks > 1), breaks.filter(breaks > 1)
+            swallowing = cells.filter(cells.str.count_matches(separator, literal=True) == breaks * between)
+            if warned := len(swallowing) > 0:
+                _log.warning(
+                    "The cell that starts with a quote and %s runs over lines that look like rows, and is read "
+                    "as one cell. If they are rows, close or remove that quote.",
+                    quoted(swallowing.head(1)),
+                )
+        yield frame
+
+
+def _bounded(items: Iterator) -> Iterator:
+    """The first lines or records: fewer where they are long."""
+    size = 0
+    for count, item in enumerate(islice(items, HEAD_ROWS), 1):
+        yield item
+        size += len(item) if isinstance(item, str) else sum(map(len, item[1])) + len(item[1])
+        if size > _HEAD_CHARACTERS and count >= 6:
+            return
+
+
+def _separator(sample: Sequence[str]) -> str:
+    import duckdb
+
+    # The sniffer counts decimal commas as separators, takes its cue from the first line, which may be a
+    # title, and is slow on thousands of columns. So it sees none of those commas, from the middle line on.
+    text = _DECIMAL_COMMA.sub("0", _QUOTED.sub("x", "".join(sample)).replace("\r", "\n"))
+    shown = [_FIRST_CELLS.findall(line[:200_000])[0] for line in text.split("\n") if line.strip(BLANKS)]
+    # A separator that splits every line alike, the header too, beats one that lists items within cells.
+    even = [
+        mark for mark in ",;\t|" if len(counts := {line.count(mark) for line in shown}) == 1 and any(counts)
+    ]
+    if len(even) == 1 and len(re.findall("[,;\t|]", shown[0])) == shown[0].count(even[0]):
+        return even[0]
+    shown = shown[len(shown) // 2 :] + shown[: len(shown) // 2]
+    if not shown or not re.search("[,;\t|]", shown[0]):
+        words = shown[0].split() if shown else []
+        numeric = sum(bool(re.fullmatch(r"[-+]?[\d.]+([eE][-+]?\d+)?", word)) for word in words)
+        return " " if numeric >= 2 and 2 * numeric >= len(words) else ","
+    settings = {"autoinstall_known_extensions": "false", "autoload_known_extensions": "false", "threads": "1"}
+    with TemporaryDirectory() as folder, duckdb.connect(config=dict(settings)) as connection:
+        # A name of our own: DuckDB would take a user's for a glob or an address.
+        copy = Path(folder, "sample.csv")
+        copy.write_text("".join(f"{line}\n" for line in shown), encoding="utf-8")
+        query = (
+            "FROM sniff_csv(?, all_varchar = true, ignore_errors = true, skip = 0, quote = '', comment = '')"
+        )
+        try:
+            return connection.execute(f"SELECT Delimiter {query}", [str(copy)]).fetchall()[0][0]
+        except duckdb.Error:
+            raise UserError("The separator cannot be found out. Set data.separator.") from None
+
+
+def _records(path: Path, start: _Place, separator: str) -> Iterator[tuple[int, list[str]]]:
+    """Each record, with the number of its last line."""
+    source = lines(path, start.offset)
+    if separator == " ":
+        source = (line.strip().replace("\t", " ") + "\n" for line in source)
+    reader = csv.reader(chain(source, [_END]), delimiter=separator, skipinitialspace=True)
+    line = start.line
+    try:
+        for record in reader:
+            if record and record[-1].endswith(_END):
+                if record == [_END]:
+                    return
+                raise UserError(
+                    f"A quote in the row at line {line + 1:,} is never closed. Close or remove it."
+                )
+            line = start.line + reader.line_num
+            yield line, record
+    except csv.Error:
+        raise UserError(
+            f"The row at line {line + 1:,} has a cell of more than {MAX_CELL:,} characters, the limit. "
+            "Shorten it, or look there for a quote that is not closed."
+        ) from None
+
+
+def _at_once(path: Path, start: _Place, separator: str, names: list[str]) -> pl.DataFrame | None:
+    """All rows at polars' speed, or None unless each is sure to have had all of its cells."""
+    try:
+        frame = pl.read_csv(
+            path.absolute(),
+            glob=False,
+            has_header=False,
+            skip_lines=start.line,
+            separator=separator,
+            schema=dict.fromkeys(names, pl.String),
+            null_values="",
+            truncate_ragged_lines=False,
+        )
+    except pl.exceptions.PolarsError:
+        return None
+    if frame.to_series(-1).has_nulls():
+        # polars fills up short rows and blank lines without a word.
+        with path.open("rb") as stream:
+            stream.seek(start.offset)
+            blocks = (np.frombuffer(block, np.uint8) for block in iter(lambda: stream.read(1 << 20), b""))
+            count = sum(np.count_nonzero(block == ord(separator)) for block in blocks)
+        return frame if count == frame.height * (frame.width - 1) else None
+    return frame
+
+
+def _frames(
+    path: Path, start: _Place, separator: str, layout: Layout, block: int, keep_blank: bool
+) -> Iterator[pl.DataFrame]:
+    """Read at Arrow's speed for as long as the rows are regular, and from there on one by one."""
+    import pyarrow as pa
+
+    done, last = 0, None
+    if block:
+        try:
+            for frame in _regular(path, start, separator, layout.names, block):
+                if last is not None:
+                    done += last.height
+                    yield last
+                last = frame
+            # A quote that is never closed takes the rest of the file into the last cell.
+            if last is not None and not (last.height and re.search("[\r\n]", last[-1, -1] or "")):
+                yield last
+                return
+        except pa.ArrowInvalid:
+            pass
+    one_column = len(layout.names) == 1
+    records = (one for one in _records(path, start, separator) if one[1] or (one_column and keep_blank))
+    rows = _evened(islice(records, done, None), len(layout.names), separator)
+    while some := list(islice(rows, max(100, _CELLS_AT_ONCE // len(layout.names)))):
+        cells = pl.Series(list(chain.from_iterable(zip(*some, strict=True))), dtype=pl.String).replace(
+            "", None
+        )
+        yield pl.DataFrame(
+            {name: cells.slice(at * len(some), len(some)) for at, name in enumerate(layout.names)}
+        )
+
+
+def _regular(
+    path: Path, start: _Place, separator: str, names: list[str], block: int
+) -> Iterator[pl.DataFrame]:
+    import pyarrow as pa
+    from pyarrow import csv as arrow_csv
+
+    settings = (
+        arrow_csv.ReadOptions(column_names=names, block_size=block),
+        arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True),
+        arrow_csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True
+        ),
+    )
+    # Arrow reads ahead in a thread, and closes the file once that has let go of it.
+    stream = pa.OSFile(str(path))
+    stream.seek(start.offset)
+    for part in arrow_csv.open_csv(stream, *settings):
+        yield pl.DataFrame(part)
+
+
+def _evened(records: Iterator[tuple[int, list[str]]], width: int, separator: str) -> Iterator[list[str]]:
+    """Records of one length. A short one is filled up, and a long one may only have empty cells to spare."""
+    warned = False
+    for line, record in records:
+        if len(record) > width and "".join(record[width:]).strip(BLANKS):
+            raise UserError(
+                f"Line {line:,} has {len(record)} cells, and the table has {width} columns. Put quotes "
+                f"around cells that contain {separator!r}, or set data.separator, data.skip or data.header."
+            )
+        if len(record) < width:
+            if record and (not "".join(record).strip(BLANKS) or record[0].startswith(("# ", "```"))):
+                continue
+            if record and not warned:
+                _log.warning(
+                    "Line %d has only %d of %d cells. The rest are missing.", line, len(record), width
+                )
+                warned = True
+            record += [""] * (width - len(record))
+        yield record[:width] if len(record) > width else record

@@ -1,0 +1,1 @@
+"""Cells as typed columns: each column's kind, and the rules that parse it."""

@@ -1,0 +1,88 @@
+"""What a column's name and cells suggest about its kind."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from autofs.table.cells import TRUTH
+from autofs.table.kinds import numbers
+from autofs.terms import Kind
+
+_ID_WORDS = {"id", "ids", "uuid", "guid", "uid", "pid", "rowid", "identifier"}
+_ID_WORDS |= {"key", "index", "idx", "unnamed"}
+
+
+def name_words(name: str) -> list[str]:
+    """The words of a column's name in lower case: customerID gives customer and id."""
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+def named_like_id(name: str) -> bool:
+    words = name_words(name)
+    return bool(words) and (words[-1] in _ID_WORDS or words[0] == "id")
+
+
+def are_strays(bad: int, good: int) -> bool:
+    """Whether the unreadable cells are few enough to be mistakes: 5%, or one in a short column."""
+    return bad <= good / 19 or (bad == 1 and good >= 3)
+
+
+def holds_numbers(text: pl.Series, scan: numbers.Numbers) -> bool:
+    """Whether the cells that are no numbers are stray ones, or labels in their own right as in 1, 2, 3+."""
+    known = ~np.isnan(scan.values)
+    if not (good := int(np.count_nonzero(known))) or not scan.seen & numbers.UNREADABLE:
+        return good > 0
+    bad = scan.rows(numbers.UNREADABLE)
+    variety = len(np.unique(scan.values[known][:: good // 10_000 + 1]))
+    if are_strays(len(bad), good):
+        return variety > 10 or len(bad) <= max(1, good / 500)
+    return variety > 20 and good >= len(bad) and text.gather(bad).n_unique() <= 2
+
+
+def is_constant(values: pl.Series) -> bool:
+    if nulls := values.null_count():
+        return nulls == len(values)
+    return values[0] == values[-1] and (values == values.head(1)).all()
+
+
+def identifies(name: str, values: np.ndarray, low: float, high: float) -> bool:
+    """Whether whole numbers count the rows, or are all distinct under the name of an id."""
+    if high - low + 1 < len(values):
+        return False
+    if len(values) >= 20 and low in (0, 1) and high - low + 1 == len(values) and (np.diff(values) == 1).all():
+        return True
+    words = name_words(name)
+    # A price index or a key is a quantity as often as not, unless that is its whole name.
+    named = named_like_id(name) and (len(words) == 1 or words[-1] not in ("index", "key"))
+    return named and pl.Series(values).n_unique() == len(values)
+
+
+def are_truths(levels: Sequence[str]) -> bool:
+    words = {level.lower() for level in levels}
+    if not words or not words <= TRUTH.keys() or words <= {"0", "1"}:
+        return False
+    # Single letters are grades or codes unless they make a pair.
+    letters = {word for word in words if len(word) == 1 and word.isalpha()}
+    return letters != words or letters in ({"y", "n"}, {"t", "f"})
+
+
+def is_clock(cell: str) -> bool:
+    return (":" in cell or cell.count(".") == 2) and bool(re.match(numbers.CLOCK, cell))
+
+
+def kind_of_words(name: str, sample: Sequence[str], distinct: int, filled: int, height: int) -> Kind:
+    words = sum(len(cell.split()) for cell in sample) / len(sample)
+    # Chinese and Japanese put no spaces between words, which are about two characters long.
+    words += sum(len(re.findall("[\u3040-\u9fff]", cell)) for cell in sample) / len(sample) / 2
+    share = distinct / filled
+    if share >= 0.99 and filled > height / 2 and (named_like_id(name) or (words < 1.5 and filled >= 50)):
+        return "identifier"
+    if words >= 6 and (share > 0.2 or distinct > 100) and distinct > 2:
+        return "text"
+    if distinct >= 20 and (
+        (words >= 3 and (share > 0.5 or distinct > 1000)) or (words >= 1.5 and share > 0.9)
+    ):
+        return "text"
+    return "category"

@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn import metrics
+
+from autofs.scoring.metrics import BLOCKS, score, shown
+from autofs.scoring.verdict import judge
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 1000), st.sampled_from([2, 4]))
+def test_metrics_agree_with_scikit_learn(seed, classes):
+    random = np.random.default_rng(seed)
+    y, block, weights = np.arange(200) % classes, np.arange(200) % BLOCKS, random.uniform(0.1, 2, 200)
+    chances = random.integers(1, 6, (200, classes)).astype(float)
+    chances /= chances.sum(axis=1, keepdims=True)
+    guess, given_weights = random.normal(size=200), {"sample_weight": weights}
+    ranked = chances[:, 1] if classes == 2 else chances
+    expected = {
+        "log_loss": (chances, metrics.log_loss(y, chances, **given_weights)),
+        "auroc": (chances, metrics.roc_auc_score(y, ranked, multi_class="ovr", **given_weights)),
+        "accuracy": (chances, metrics.accuracy_score(y, chances.argmax(axis=1), **given_weights)),
+        "rmse": (guess, metrics.root_mean_squared_error(y, guess, **given_weights)),
+        "mae": (guess, metrics.mean_absolute_error(y, guess, **given_weights)),
+    }
+    for name, (prediction, value) in expected.items():
+        assert shown(name, score(name, y, prediction, block, weights).loss) == pytest.approx(value)
+    found = chances.argmax(axis=1)
+    nmi = metrics.normalized_mutual_info_score(y, found, average_method="geometric")
+    assert shown("nmi", score("nmi", y, found, block).loss) == pytest.approx(nmi)
+
+
+def test_the_interval_covers_the_true_gain_about_95_times_in_100():
+    random, covered = np.random.default_rng(0), 0
+    y, block = np.zeros(400), np.arange(400) % BLOCKS
+    for _ in range(300):
+        shared = random.normal(size=400)
+        raw, best = (score("rmse", y, shared + noise * random.normal(size=400), block) for noise in (1, 0.8))
+        low, high = judge("rmse", best, raw, None).interval
+        covered += low <= 1 - np.sqrt(1.64 / 2) <= high
+    assert 0.91 < covered / 300 < 0.99
+
+
+def test_beating_a_raw_model_that_is_worse_than_guessing_is_not_better():
+    random, block = np.random.default_rng(0), np.arange(2000) % BLOCKS
+    y = random.normal(size=2000)
+    raw, best, chance = (score("rmse", y, noise * random.normal(size=2000), block) for noise in (1, 0.1, 0))
+    assert judge("rmse", best, raw, None).word == "better"
+    assert judge("rmse", best, raw, chance).word == "unclear"
+    assert judge("rmse", raw, best, chance).word == "worse"
