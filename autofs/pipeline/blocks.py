@@ -12,7 +12,12 @@ import polars as pl
 from autofs.pipeline.fitted import Fitted
 from autofs.plugin.expressions.checking import type_of
 from autofs.plugin.expressions.formulas import Formulas
+from autofs.plugin.expressions.lookups import STATISTICS, Lookup, keys_of
+from autofs.plugin.expressions.printing import formula
+from autofs.plugin.expressions.tree import Call
 from autofs.terms import Kind
+
+_KEY_DTYPES = {"number": pl.Float64(), "text": pl.String(), "time": pl.Datetime("us")}
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,17 +52,43 @@ def compute(block: Block, frame: pl.DataFrame, y: np.ndarray | None) -> pl.DataF
 
 
 def block_state(block: Block) -> dict[str, Any]:
-    if isinstance(block, Formulas):
-        return {"formulas": block.get_state()}
-    return {"estimator": block.fitted.get_state(), "features": block.features}
+    if isinstance(block, Opaque):
+        return {"estimator": block.fitted.get_state(), "features": block.features}
+    features = [[name, formula(node)] for name, node in block.features.items()]
+    lookups = [
+        {"formula": formula(node), "keys": found.keys, "values": found.values, "default": found.default}
+        for node, found in block.lookups.items()
+    ]
+    return {"formulas": {"features": features, "lookups": lookups}}
 
 
 def block_from_state(state: Mapping[str, Any], kinds: Mapping[str, Kind]) -> Block:
     if "formulas" in state:
-        return Formulas.from_state(state["formulas"], kinds)
+        return _formulas_from_state(state["formulas"], kinds)
     return Opaque(
         Fitted.from_state(state["estimator"]), {name: int(at) for name, at in state["features"].items()}
     )
+
+
+def _formulas_from_state(state: Mapping[str, Any], kinds: Mapping[str, Kind]) -> Formulas:
+    from autofs.plugin.expressions.parsing import parse_any_length
+
+    lookups = {}
+    for entry in state["lookups"]:
+        node = parse_any_length(entry["formula"], kinds)
+        if not (isinstance(node, Call) and node.op in STATISTICS):
+            raise ValueError(f"{entry['formula']} is no lookup")
+        lookups[node] = lookup = Lookup(entry["keys"], entry["values"], float(entry["default"]))
+        dtypes = [(f"key{i}", _KEY_DTYPES[type_of(key, kinds)]) for i, key in enumerate(keys_of(node))]
+        if (
+            list(lookup.keys.schema.items()) != dtypes
+            or (lookup.values.shape, lookup.values.dtype) != ((lookup.keys.height,), float)
+            or lookup.keys.is_duplicated().any()
+        ):
+            raise ValueError(f"the table of {formula(node)} does not fit its keys")
+    features = {name: parse_any_length(text, kinds) for name, text in state["features"]}
+    # Renaming to the same names finds a lookup that the state lacks now, and not at the first row.
+    return Formulas(features, lookups).renamed({name: name for name in features})
 
 
 def kinds_of(block: Block, kinds: Mapping[str, Kind]) -> dict[str, Kind | None]:

@@ -1,7 +1,5 @@
 """The kinds of container that rows come in, and handing results back in the same kind."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -14,6 +14,7 @@ from running import QUICK, autofs, fit, houses, saved
 from autofs import UserError, load
 from autofs.pipeline.export.dialects import DIALECTS
 from autofs.pipeline.export.python import to_python
+from autofs.pipeline.export.runtime import runtime_source
 from autofs.pipeline.export.sql import to_sql
 from autofs.plugin import Column, Constant, call, formula
 from autofs.table.frames import to_frame
@@ -139,6 +140,17 @@ def test_the_module_runs_with_only_polars_and_numpy(house_file, tmp_path):
     )
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
     assert pl.read_parquet(tmp_path / "out.parquet").equals(load(house_file).transform(rows))
+
+
+def test_no_two_files_of_the_runtime_define_the_same_name():
+    defined = []
+    for node in ast.parse(runtime_source()).body:
+        if isinstance(node, ast.Assign):
+            defined += [name.id for name in ast.walk(node.targets[0]) if isinstance(name, ast.Name)]
+        elif isinstance(node, ast.AnnAssign | ast.FunctionDef | ast.ClassDef):
+            defined.append(getattr(node, "name", None) or node.target.id)
+    assert "Schema" in defined and not {name for name in defined if defined.count(name) > 1}
+    assert not {*defined} & {"transform", "FEATURES", "SCHEMA", "BLOCKS", "keys", "lookups"}
 
 
 def test_the_command_prints_a_query(house_file, database):

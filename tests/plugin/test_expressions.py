@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sqlglot import tokens
 
+from autofs.pipeline.blocks import block_from_state, block_state
 from autofs.plugin import Column, Constant, UserError, call, formula, parse
 from autofs.plugin.expressions.formulas import Formulas
 from autofs.plugin.expressions.lookups import STATISTICS
@@ -159,7 +160,7 @@ def test_whatever_can_be_saved_can_be_loaded():
         deep = call("subtract", -1, deep)
     kinds = {f"a long name {i}": "number" for i in range(1500)}
     saved = Formulas({"deep": deep, "long": call("sum_of", *map(Column, kinds))}, {})
-    assert Formulas.from_state(saved.get_state(), kinds | KINDS).features == saved.features
+    assert block_from_state(block_state(saved), kinds | KINDS).features == saved.features
     with pytest.raises(UserError, match="nest"):
         Formulas({"deeper": call("abs", deep)}, {})
 

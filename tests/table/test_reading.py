@@ -192,7 +192,7 @@ def test_a_path_is_never_a_pattern(saved):
 
 def test_a_workbook_gives_its_table_sheet_in_full_precision(tmp_path):
     data = [["x", "at", "when"], [1 / 3, time(18, 30), datetime(2020, 1, 2, 3)], ["n/a", time(6), None]]
-    path = workbook(tmp_path / "book.xlsx", notes=[["Read me"], ["FittedBlock today"]], data=[*data, [1e-12]])
+    path = workbook(tmp_path / "book.xlsx", notes=[["Read me"], ["Made today"]], data=[*data, [1e-12]])
     assert read_table(path).rows() == [
         (1 / 3, 18.5, datetime(2020, 1, 2, 3)),
         (None, 6.0, None),

@@ -1,17 +1,13 @@
-"""A pipeline's features as a module that needs only polars and NumPy.
-
-The code that reads columns and computes formulas is autofs's own, copied in, so it cannot drift from it.
-"""
+"""A pipeline's features as a module that needs only polars and NumPy."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from functools import cache
 
 import polars as pl
 
-from autofs.pipeline.export.bundling import bundle
+from autofs.pipeline.export.runtime import runtime_source
 from autofs.pipeline.export.scope import Export, comment, scope_of, wrapped
 from autofs.pipeline.parts import Parts
 from autofs.plugin.expressions.formulas import Formulas
@@ -21,7 +17,7 @@ from autofs.plugin.expressions.tree import Call, Column, Expression
 _DTYPES = {pl.Float64: "pl.Float64", pl.String: "pl.String", pl.Datetime: "pl.Datetime('us')"}
 _TOP = '''"""The features of an autofs pipeline. Needs polars and NumPy.
 
-Call ``transform(frame)``. The engine comes first, and the columns, formulas and fitted lookups last.
+Call ``transform(frame)``. The runtime comes first, and the columns, formulas and fitted lookups last.
 """
 
 import logging
@@ -53,20 +49,7 @@ def to_python(parts: Parts) -> Export:
     heading = (
         comment("#", ["Not all features of the pipeline are here.", "", *scope.notes]) if scope.notes else ""
     )
-    return Export(heading + _TOP + _engine() + data, scope.notes)
-
-
-@cache
-def _engine() -> str:
-    roots = {
-        "autofs.table.frames": ["to_frame"],
-        "autofs.pipeline.containers": ["like"],
-        "autofs.table.kinds.schema": ["Schema"],
-        "autofs.plugin.expressions.tree": ["Call", "Column", "Constant"],
-        "autofs.plugin.expressions.lookups": ["Lookup"],
-        "autofs.plugin.expressions.formulas": ["Formulas"],
-    }
-    return bundle(roots, ["from_json", "parse", "transform"])
+    return Export(heading + _TOP + runtime_source() + data, scope.notes)
 
 
 def _block(block: Formulas) -> str:

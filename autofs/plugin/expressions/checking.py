@@ -8,12 +8,10 @@ from collections.abc import Mapping
 from autofs.errors import UserError, nearest
 from autofs.plugin.expressions.lookups import STATISTICS, lookups_in
 from autofs.plugin.expressions.operators import OPERATORS, Parameter, Type
-from autofs.plugin.expressions.tree import MAX_DEPTH, Call, Column, Constant, Expression, columns_of
+from autofs.plugin.expressions.tree import Call, Column, Constant, Expression, columns_of
 from autofs.terms import Kind
 
 _TYPES: dict[Kind, Type] = {"number": "number", "boolean": "number", "datetime": "time"}
-
-TOO_DEEP = f"A formula may nest {MAX_DEPTH} levels deep. For a long sum, use sum_of(a, b, ...)."
 
 
 def type_of(node: Expression, kinds: Mapping[str, Kind]) -> Type:

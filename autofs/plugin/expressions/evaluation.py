@@ -1,7 +1,5 @@
 """An expression as a polars expression, or as a function of one row."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping
 from typing import Any

@@ -1,7 +1,5 @@
 """The functions of the language that read a statistic of the training rows which share a row's keys."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass

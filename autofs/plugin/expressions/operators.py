@@ -6,8 +6,6 @@ outside a function's domain, such as a zero divisor, and one that overflows. Con
 A new function also needs its line in ``autofs.pipeline.export.sql_functions`` and in ``docs/expressions.md``.
 """
 
-from __future__ import annotations
-
 import math
 import operator
 import re

@@ -11,10 +11,11 @@ from sqlglot import TokenType, exp, parser, tokens
 from sqlglot.errors import SqlglotError
 
 from autofs.errors import UserError
-from autofs.plugin.expressions.checking import TOO_DEEP, type_of
+from autofs.plugin.expressions.checking import type_of
 from autofs.plugin.expressions.printing import KEYWORDS
 from autofs.plugin.expressions.tree import (
     MAX_DEPTH,
+    TOO_DEEP,
     Call,
     Column,
     Constant,

@@ -1,13 +1,12 @@
 """An expression, as a small immutable tree."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from numbers import Real
 from typing import NamedTuple
 
 MAX_DEPTH = 24
+TOO_DEEP = f"A formula may nest {MAX_DEPTH} levels deep. For a long sum, use sum_of(a, b, ...)."
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ class Call(NamedTuple):
     """A function's name and its arguments, as ``call`` and ``parse`` give them."""
 
     op: str
-    args: tuple[Expression, ...]
+    args: tuple["Expression", ...]
 
 
 Expression = Column | Constant | Call

@@ -94,7 +94,7 @@ def _sums_up(frame: pl.DataFrame) -> bool:
     label, *columns = (as_text(series) for series in frame.get_columns()[:COLUMNS_LOOKED_AT])
     if (label == label[-1]).sum() > 1:
         return False
-    for scan in numbers.scan(columns):
+    for scan in numbers.scan_numbers(columns):
         for values in (scan.values, scan.settled(False, False)):
             above = float(np.nansum(values[:-1]))
             # In a long file only the last rows are at hand, and their sum is less than the total.

@@ -77,7 +77,7 @@ def looks_like(cell: str) -> bool:
     return len(cell) < 80 and bool(_DATE_LIKE.match(" ".join(cell.lower().split())))
 
 
-def scan(
+def scan_dates(
     series: pl.Series, missing: Sequence[str] = (), pattern: str | None = None, month_dots: bool = False
 ) -> Dates:
     """Read a column of any type. A date with dots has its day first, unless `month_dots` leaves that open."""

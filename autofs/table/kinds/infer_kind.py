@@ -67,7 +67,7 @@ class Typer:
         ]
         if len(columns[0]) > 10 * _SAMPLE:
             # A sample may rule a column out, when most of it is words. It never rules one in.
-            scans = numbers.scan([_spread(text) for text in texts], self.missing)
+            scans = numbers.scan_numbers([_spread(text) for text in texts], self.missing)
             texts = [
                 text
                 for text, scan in zip(texts, scans, strict=True)
@@ -75,7 +75,7 @@ class Typer:
             ]
         return {
             text.name: scan
-            for text, scan in zip(texts, numbers.scan(texts, self.missing), strict=True)
+            for text, scan in zip(texts, numbers.scan_numbers(texts, self.missing), strict=True)
             if text.name in self.kinds or clues.holds_numbers(text, scan)
         }
 
@@ -87,7 +87,7 @@ class Typer:
         cells = list(dict.fromkeys(cells))[:20]
         if cells and sum(map(dates.looks_like, cells)) < len(cells) / 2:
             return None
-        scan = dates.scan(series, self.missing)
+        scan = dates.scan_dates(series, self.missing)
         good = scan.settled(None).count()
         return scan if good and clues.are_strays(len(scan.unreadable), good) else None
 
@@ -180,7 +180,7 @@ class Typer:
         if name in self.kinds:
             return Typed(column, series)
         if low >= 20_000 and _DATE_WORDS.intersection(clues.name_words(name)):
-            scan = dates.scan(series)
+            scan = dates.scan_dates(series)
             if not len(scan.unreadable) and 1e7 < low <= high < 1e8:
                 return Typed(ColumnRule(name, "datetime", self.missing), scan.day_first)
             if not len(scan.unreadable):
@@ -198,12 +198,12 @@ class Typer:
     def _dates(self, series: pl.Series) -> Typed:
         name = series.name
         column = ColumnRule(name, "datetime", self.missing, self.formats.get(name))
-        scan = self.dates.get(name) or dates.scan(series, self.missing, column.pattern)
+        scan = self.dates.get(name) or dates.scan_dates(series, self.missing, column.pattern)
         shown = scan.orders()
         month_first = column.format == "month_first" or "month_first" in shown
         if month_first and as_text(series).str.contains(r"^\s*\d\d?\.\d\d?\.").any():
             column = replace(column, month_dots=True)
-            scan = dates.scan(series, self.missing, column.pattern, month_dots=True)
+            scan = dates.scan_dates(series, self.missing, column.pattern, month_dots=True)
             shown = scan.orders()
         order = column.format if column.format in dates.ORDERS else None
         if not order and len(rows := scan.open_rows()):

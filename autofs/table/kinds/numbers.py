@@ -61,7 +61,7 @@ def decimal_mark(seen: int) -> int:
     return shown if shown in (POINT, COMMA) else 0
 
 
-def scan(columns: Sequence[pl.Series], missing: Sequence[str] = ()) -> list[Numbers]:
+def scan_numbers(columns: Sequence[pl.Series], missing: Sequence[str] = ()) -> list[Numbers]:
     """Read text columns of one length. Short ones are stacked, so that a wide table costs few calls."""
     if not columns:
         return []
@@ -89,7 +89,7 @@ def _read(text: pl.Series, missing: Sequence[str]) -> tuple[np.ndarray, np.ndarr
     rows = None
     for strip, comma in spellings:
         text = text.str.strip_chars(BLANKS) if strip else text
-        found = _plain(text, comma)
+        found = _bare_numbers(text, comma)
         if rows is None:
             values, marks, rows = found[0], found[1], np.flatnonzero(found[2])
         else:
@@ -103,7 +103,7 @@ def _read(text: pl.Series, missing: Sequence[str]) -> tuple[np.ndarray, np.ndarr
     return values, marks
 
 
-def _plain(text: pl.Series, comma: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _bare_numbers(text: pl.Series, comma: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Cells with no more than a sign and a decimal mark: their values and marks, and which are left."""
     mark, sure, open_ = (",", COMMA, OPEN_COMMA) if comma else (".", POINT, OPEN_POINT)
     if (values := _small_whole(text)) is not None:

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from autofs.table.cells import TRUTH, label
-from autofs.table.kinds import dates, numbers
+from autofs.table.kinds.dates import ISO, ORDERS
+from autofs.table.kinds.numbers import sentinels
 from autofs.table.kinds.rules import ColumnRule
 
 NEEDS_FULL_PARSER = object()
@@ -35,7 +36,7 @@ def parse_cell(column: ColumnRule, value: Any) -> Any:
         if column.unit != "%" and (
             isinstance(value, float) or (isinstance(value, int) and abs(value) < 2**63)
         ):
-            return None if column.missing and value in numbers.sentinels(column.missing) else float(value)
+            return None if column.missing and value in sentinels(column.missing) else float(value)
         return NEEDS_FULL_PARSER
     if column.kind == "datetime":
         return NEEDS_FULL_PARSER if column.missing else _ordinary_moment(column, value)
@@ -56,9 +57,9 @@ def parse_cell(column: ColumnRule, value: Any) -> Any:
 def _ordinary_moment(column: ColumnRule, value: Any) -> Any:
     try:
         if isinstance(value, str) and not column.pattern:
-            if dates.ISO.fullmatch(value) or _NEARLY_ISO.fullmatch(value):
+            if ISO.fullmatch(value) or _NEARLY_ISO.fullmatch(value):
                 value = datetime.fromisoformat(value)
-            elif column.format in dates.ORDERS and (slashed := _SLASHED.fullmatch(value)):
+            elif column.format in ORDERS and (slashed := _SLASHED.fullmatch(value)):
                 a, b, year, hour, minute, second = (int(part or 0) for part in slashed.groups())
                 month, day = (a, b) if column.format == "month_first" else (b, a)
                 return datetime(year, month, day, hour, minute, second)

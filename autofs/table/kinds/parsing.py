@@ -13,7 +13,22 @@ import polars as pl
 
 from autofs.errors import UserError
 from autofs.table.cells import as_text, is_gap, labels, truths
-from autofs.table.kinds import dates, numbers
+from autofs.table.kinds.dates import ORDERS, scan_dates
+from autofs.table.kinds.numbers import (
+    COMMA,
+    OPEN_COMMA,
+    OPEN_POINT,
+    POINT,
+    UNIT,
+    UNREADABLE,
+    Numbers,
+    decimal_mark,
+    hours,
+    native,
+    scan_numbers,
+    units,
+    without_gaps,
+)
 from autofs.table.kinds.rules import ColumnRule
 from autofs.terms import Notice
 
@@ -31,7 +46,7 @@ def parse_columns(columns: Sequence[ColumnRule], found: Sequence[pl.Series], war
             parsed[column.name] = booleans(column, series, warn)
         elif column.kind != "number":
             parsed[column.name] = column.labels(series)
-        elif (values := numbers.native(series)) is not None:
+        elif (values := native(series)) is not None:
             ready = (
                 series.dtype == pl.Float64
                 and not (column.missing or column.unit)
@@ -43,8 +58,8 @@ def parse_columns(columns: Sequence[ColumnRule], found: Sequence[pl.Series], war
         else:
             written.setdefault(column.missing, []).append((column, as_text(series)))
     for missing, pairs in written.items():
-        scans = numbers.scan([text for _, text in pairs], missing)
-        around = reduce(or_, (scan.seen for scan in scans if not scan.seen & numbers.UNREADABLE), 0)
+        scans = scan_numbers([text for _, text in pairs], missing)
+        around = reduce(or_, (scan.seen for scan in scans if not scan.seen & UNREADABLE), 0)
         for (column, text), scan in zip(pairs, scans, strict=True):
             parsed[column.name] = _numbers(column, text, scan, around, warn)
     return [parsed[column.name].alias(column.name) for column in columns]
@@ -59,7 +74,7 @@ def booleans(column: ColumnRule, series: pl.Series, warn: Warn) -> pl.Series:
 
 def clock(column: ColumnRule, series: pl.Series, warn: Warn) -> pl.Series:
     text = labels(series, column.missing)
-    return _reported(column, text, numbers.hours(text), warn)
+    return _reported(column, text, hours(text), warn)
 
 
 def _reported(column: ColumnRule, text: pl.Series, values: pl.Series, warn: Warn) -> pl.Series:
@@ -70,15 +85,13 @@ def _reported(column: ColumnRule, text: pl.Series, values: pl.Series, warn: Warn
     return values
 
 
-def _numbers(
-    column: ColumnRule, text: pl.Series, scan: numbers.Numbers, around: int, warn: Warn
-) -> pl.Series:
-    own = numbers.decimal_mark(scan.seen)
-    shown = own or numbers.decimal_mark(around)
+def _numbers(column: ColumnRule, text: pl.Series, scan: Numbers, around: int, warn: Warn) -> pl.Series:
+    own = decimal_mark(scan.seen)
+    shown = own or decimal_mark(around)
     meanings = []
     for open_, mark, saved in (
-        (numbers.OPEN_POINT, numbers.POINT, column.point_is_decimal),
-        (numbers.OPEN_COMMA, numbers.COMMA, column.comma_is_decimal),
+        (OPEN_POINT, POINT, column.point_is_decimal),
+        (OPEN_COMMA, COMMA, column.comma_is_decimal),
     ):
         if scan.seen & open_ and (not shown if saved is None else own and saved != (own == mark)):
             row = int(scan.rows(open_)[0])
@@ -89,19 +102,19 @@ def _numbers(
             )
         meanings.append(shown == mark if saved is None else saved)
     values = scan.settled(*meanings)
-    failed = scan.rows(numbers.UNREADABLE) if scan.seen & numbers.UNREADABLE else np.empty(0, int)
+    failed = scan.rows(UNREADABLE) if scan.seen & UNREADABLE else np.empty(0, int)
     if len(failed):
         # A column of 0 and 1 that a spreadsheet wrote as FALSE and TRUE.
         words = labels(text.gather(failed)).str.to_lowercase()
         values[failed] = words.replace_strict({"false": 0.0, "true": 1.0}, default=None).to_numpy()
         failed = failed[np.isnan(values[failed])]
     unit = None
-    if scan.seen & numbers.UNIT:
-        rows = scan.rows(numbers.UNIT)
-        units = numbers.units(text.gather(rows))
-        unit = units[0]
+    if scan.seen & UNIT:
+        rows = scan.rows(UNIT)
+        found = units(text.gather(rows))
+        unit = found[0]
         if column.unit:
-            foreign = rows[(units != column.unit).to_numpy()]
+            foreign = rows[(found != column.unit).to_numpy()]
             values[foreign], failed = np.nan, np.union1d(failed, foreign)
     if len(failed):
         warn(column.unreadable(text.gather(failed)))
@@ -113,16 +126,16 @@ def _finished(column: ColumnRule, values: np.ndarray, unit: str | None, warn: Wa
         where = "here but not in the training rows" if unit == "%" else "in the training rows but not here"
         message = f"Column {column.name!r} has percent signs {where}. 12% is read as 12: check the scale."
         warn(Notice("unit", column.name, message))
-    return pl.Series(column.name, numbers.without_gaps(values, column.missing), nan_to_null=True)
+    return pl.Series(column.name, without_gaps(values, column.missing), nan_to_null=True)
 
 
 def _dates(column: ColumnRule, series: pl.Series, warn: Warn) -> pl.Series:
-    scan = dates.scan(series, column.missing, column.pattern, column.month_dots)
+    scan = scan_dates(series, column.missing, column.pattern, column.month_dots)
     if len(scan.unreadable):
         warn(column.unreadable(series.gather(scan.unreadable)))
     if scan.day_first is scan.month_first:
         return scan.day_first
-    order = column.format if column.format in dates.ORDERS else None
+    order = column.format if column.format in ORDERS else None
     if len(rows := scan.open_rows()):
         shown = scan.orders()
         if (shown and order not in shown) if order else len(shown) != 1:
