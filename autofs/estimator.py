@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any, Self
 
@@ -24,6 +25,7 @@ from autofs.run.driver import Watcher, run_in_memory
 from autofs.table.frames import to_frame, to_series
 
 
+@dataclass(eq=False, repr=False)
 class AutoFS(TransformerMixin, BaseEstimator):
     """Search for better features, and keep the pipeline that makes them and predicts from them.
 
@@ -72,34 +74,19 @@ class AutoFS(TransformerMixin, BaseEstimator):
     'better'
     """
 
-    def __init__(
-        self,
-        budget: float | None = None,
-        *,
-        trials: int | None = None,
-        task: str | None = None,
-        metric: str | None = None,
-        use: Sequence[str] | None = None,
-        drop: Sequence[str] | None = None,
-        time: str | None = None,
-        group: str | None = None,
-        max_features: int | None = None,
-        seed: int = 0,
-        jobs: int | None = None,
-        settings: Mapping[str, Any] | None = None,
-    ) -> None:
-        self.budget = budget
-        self.trials = trials
-        self.task = task
-        self.metric = metric
-        self.use = use
-        self.drop = drop
-        self.time = time
-        self.group = group
-        self.max_features = max_features
-        self.seed = seed
-        self.jobs = jobs
-        self.settings = settings
+    budget: float | None = None
+    _: KW_ONLY
+    trials: int | None = None
+    task: str | None = None
+    metric: str | None = None
+    use: Sequence[str] | None = None
+    drop: Sequence[str] | None = None
+    time: str | None = None
+    group: str | None = None
+    max_features: int | None = None
+    seed: int = 0
+    jobs: int | None = None
+    settings: Mapping[str, Any] | None = None
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """``y`` holds a value for each row, paired by position, or is the name of a column of ``X``."""

@@ -8,7 +8,8 @@ from typing import Any
 
 from autofs.errors import UserError
 
-FORMAT = 1
+# Format 2 adds each trial's chosen features to the journal, and untested and unfinished to the summary.
+FORMAT = 2
 IDENTITY = "run.json"
 JOURNAL = "journal.log"
 RECIPE = "recipe.yaml"
@@ -17,6 +18,7 @@ FEATURES = "features.parquet"
 LEADERBOARD = "leaderboard.csv"
 SUMMARY = "summary.json"
 REPORT = "report.html"
+ERRORS = "errors.log"
 
 
 def read_identity(folder: Path) -> dict[str, Any] | None:

@@ -19,7 +19,7 @@ MEMBERS = {
     "autofs.pipeline.pipeline:Pipeline": "features classes transform predict predict_proba save",
     "autofs.hookspecs": "representation selector evaluator",
     "autofs.plugin:Spec": """name estimator space params description input kinds tasks cost needs_target
-        needs_time needs_related needs_network api""",
+        needs_time needs_related needs_network is_floor api""",
     "autofs.plugin:Context": """task kinds metric target classes description descriptions time group gap related
         weights unlabelled held_out final deadline seconds_left scratch warn count progress""",
     "autofs.plugin:Related": "frame kinds keys time",
@@ -28,7 +28,7 @@ MEMBERS = {
     "autofs.plugin:Choice": "values",
     "autofs.plugin:Column": "name",
     "autofs.plugin:Constant": "value",
-    "autofs.plugin:Screen": "columns select scores values admit",
+    "autofs.plugin:Screen": "columns select scores values admit once",
     "autofs.plugin:FrameTransformer": "learn compute fit fit_transform transform get_feature_names_out",
     "autofs.plugin:FormulaTransformer": "choose",
     "autofs_plugins.dscofs": "DSCOFS",

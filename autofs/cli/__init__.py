@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs when it runs, so that ``--help`` is quick."""
 
 import os
+import signal
 import sys
 import time
 
@@ -15,6 +16,8 @@ def main() -> None:
     from autofs.cli.terminal import fail, logs_as_warnings
     from autofs.errors import UserError
 
+    # A container is stopped with SIGTERM, which then does what Ctrl-C does.
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with logs_as_warnings():
             app(prog_name="autofs")
@@ -24,3 +27,8 @@ def main() -> None:
     except BrokenPipeError:
         # The reader, such as head, has seen enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        fail(str(error))
+        sys.exit(2)
+    finally:
+        signal.signal(signal.SIGTERM, before)

@@ -12,6 +12,7 @@ from autofs.cli.progress import progress_bar
 from autofs.cli.terminal import print_table, say, warn
 from autofs.fitting.plans import RAW
 from autofs.recipe.schema import Recipe
+from autofs.report.outcome import has_gains, untested_by_reason
 from autofs.run.driver import Watcher, run_in_folder
 from autofs.run.result import Result
 from autofs.table.cells import shortened
@@ -27,7 +28,10 @@ def run_and_print(recipe: Recipe, out: Path) -> None:
     _print_leaderboard(result)
     _print_features(result)
     summary, folder = result.summary, shlex.quote(str(out))
-    say(f"\n{summary['sentence']}\n\nThe report is {out / 'report.html'}. Next:")
+    say(f"\n{summary['sentence']}")
+    for reason, labels in untested_by_reason(summary).items():
+        say(f"Not tested: {', '.join(labels)}. {reason[:1].upper()}{reason[1:]}.")
+    say(f"\nThe report is {out / 'report.html'}. Next:")
     if summary["task"] == "clustering":
         say(f"  autofs transform {folder} NEW_ROWS --out features.parquet")
     else:
@@ -44,7 +48,7 @@ def _print_leaderboard(result: Result) -> None:
             "*" * row["chosen"],
             row["trial"],
             f"{row['score']:.5g}",
-            f"{row['gain']:+.1%}",
+            f"{row['gain']:+.1%}" * has_gains(summary),
             row["columns"],
             row["pipeline"],
         )
@@ -54,9 +58,8 @@ def _print_leaderboard(result: Result) -> None:
     say(
         f"The best of {summary['trials']} trials in cross-validation (* the smallest within noise of the top):"
     )
-    print_table(
-        ("", "trial", metric, "gain", "columns", "pipeline"), rows, ("trial", metric, "gain", "columns")
-    )
+    header = ("", "trial", metric, "gain" * has_gains(summary), "columns", "pipeline")
+    print_table(header, rows, header[1:5])
 
 
 def _print_features(result: Result) -> None:

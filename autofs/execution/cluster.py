@@ -26,6 +26,8 @@ _CACHE_BYTES = 1e9
 
 
 class ClusterPool:
+    start_seconds = 0.0
+
     def __init__(self, address: str, plugins: list[str]) -> None:
         try:
             from distributed import Client
@@ -64,6 +66,9 @@ class ClusterPool:
         )
         self._futures[slot] = future
         future.add_done_callback(lambda done: self._background.submit(self._fetch, slot, done))
+
+    def is_starting(self, slot: int) -> bool:
+        return False
 
     def wait(self, seconds: float) -> list[Event]:
         events = self._refresh_workers() if time.monotonic() > self._refreshed + _REFRESH_SECONDS else []

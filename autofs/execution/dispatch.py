@@ -1,9 +1,9 @@
-"""Handing jobs to a pool's slots, near their cached blocks, and stopping those that overrun."""
+"""Handing jobs to a pool's slots, retrying those whose worker is lost, and stopping those that overrun."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 
@@ -12,12 +12,11 @@ from autofs.execution.pool import InlinePool, Lost, Pool
 from autofs.fitting.jobs import Activity, Failure, Job, JobResult
 
 _TICK = 0.1
-_MOST_LOSSES = 3
 
 
 @dataclass(eq=False)
 class QueuedJob:
-    """A job on its way. It is stopped ``limit`` seconds after it starts."""
+    """A job that waits, runs or has its ``result``. It is stopped ``limit`` seconds after it starts."""
 
     job: Job
     limit: float
@@ -25,13 +24,14 @@ class QueuedJob:
     started: float = 0.0
     activity: Activity = field(default_factory=lambda: Activity(None))
     losses: int = 0
+    cancelled: bool = False
 
 
 class Dispatcher:
     """``busy`` and ``elapsed`` total the workers' seconds in plugins, and in jobs."""
 
-    def __init__(self, pool: Pool, folds: int) -> None:
-        self.pool, self._folds = pool, folds
+    def __init__(self, pool: Pool, folds: int, on_failure: Callable[[Job, Failure], None]) -> None:
+        self.pool, self._folds, self._on_failure = pool, folds, on_failure
         self.queue: list[QueuedJob] = []
         self.running: dict[int, QueuedJob] = {}
         self.busy = self.elapsed = 0.0
@@ -41,11 +41,12 @@ class Dispatcher:
         self.queue.append(QueuedJob(job, limit))
         return self.queue[-1]
 
-    def cancel(self, ticket: QueuedJob, stop: bool) -> None:
+    def cancel(self, queued: QueuedJob, stop: bool) -> None:
         """Unless ``stop``, a job that has started runs on: final its worker would lose the cache."""
-        if ticket in self.queue:
-            self.queue.remove(ticket)
-        for slot in [slot for slot, running in self.running.items() if running is ticket and stop]:
+        queued.cancelled = True
+        if queued in self.queue:
+            self.queue.remove(queued)
+        for slot in [slot for slot, running in self.running.items() if running is queued and stop]:
             self._stop(slot)
 
     def step(self) -> None:
@@ -55,36 +56,48 @@ class Dispatcher:
             self._step()
 
     def _step(self) -> None:
-        for slot, ticket in self._placements():
-            self.queue.remove(ticket)
-            self.running[slot], ticket.started = ticket, time.monotonic()
-            self._cached.setdefault(slot, set()).update(_blocks(ticket.job))
-            self.pool.submit(slot, ticket.job)
+        for slot, queued in self._placements():
+            self.queue.remove(queued)
+            self.running[slot], queued.started = queued, time.monotonic()
+            self._cached.setdefault(slot, set()).update(_blocks(queued.job))
+            self.pool.submit(slot, queued.job)
         events = self.pool.wait(_TICK)
         for slot, event in events:
             if slot not in self.running:
                 continue
-            ticket = self.running[slot]
+            queued = self.running[slot]
             if isinstance(event, Activity):
-                ticket.activity = event
+                queued.activity = event
                 continue
             del self.running[slot]
             if isinstance(event, JobResult):
                 self.busy, self.elapsed = self.busy + event.busy, self.elapsed + event.elapsed
-            if not isinstance(event, Lost):
-                ticket.result = event
-            elif (losses := ticket.losses + 1) < _MOST_LOSSES:
-                ticket.losses = losses
-                self.queue.insert(0, ticket)
-            else:
-                ticket.result = Failure(ticket.activity.label, f"its worker died, {losses} times")
-        for slot, ticket in list(self.running.items()):
-            if time.monotonic() - ticket.started > ticket.limit:
-                self._stop(slot)
-                reason = (
-                    f"it was stopped after {max(ticket.limit, 0):.0f} s, the most that one fit could be given"
+            if isinstance(event, Lost):
+                self._retry(slot, queued, event)
+                continue
+            queued.result = event
+            if isinstance(event, Failure):
+                self._on_failure(queued.job, event)
+        for slot, queued in list(self.running.items()):
+            if self.pool.is_starting(slot):
+                queued.started = time.monotonic()
+            elif time.monotonic() - queued.started > queued.limit:
+                self.stop_late(
+                    queued, f"it was stopped after {queued.limit:.0f} s, the most that one fit could be given"
                 )
-                ticket.result = Failure(ticket.activity.label, reason, late=True)
+
+    def stop_late(self, queued: QueuedJob, reason: str) -> None:
+        self.cancel(queued, stop=True)
+        queued.result = Failure(queued.activity.label, reason, late=True)
+
+    def _retry(self, slot: int, queued: QueuedJob, lost: Lost) -> None:
+        self._cached.pop(slot, None)
+        queued.losses += 1
+        if queued.losses >= lost.attempts:
+            queued.result = Failure(queued.activity.label, f"{lost.reason}, {queued.losses} times")
+        elif not queued.cancelled:
+            queued.activity = Activity(None)
+            self.queue.insert(0, queued)
 
     def _stop(self, slot: int) -> None:
         self.pool.stop(slot)
@@ -93,16 +106,16 @@ class Dispatcher:
 
     def _placements(self) -> Iterator[tuple[int, QueuedJob]]:
         slots = self.pool.slots
-        for ticket in list(self.queue):
-            idle, part = [slot for slot in slots if slot not in self.running], ticket.job.part
+        for queued in list(self.queue):
+            idle, part = [slot for slot in slots if slot not in self.running], queued.job.part
             if not idle:
                 return
             if isinstance(part, int) and len(slots) <= self._folds:
                 # Each fold has one home, which then holds all of its blocks.
                 idle = [slot for slot in idle if slot == slots[part % len(slots)]]
             if idle:
-                blocks = _blocks(ticket.job)
-                yield max(idle, key=lambda slot: len(blocks & self._cached.get(slot, set()))), ticket
+                blocks = _blocks(queued.job)
+                yield max(idle, key=lambda slot: len(blocks & self._cached.get(slot, set()))), queued
 
 
 def _blocks(job: Job) -> set[tuple[str, object]]:

@@ -1,4 +1,4 @@
-"""Ctrl-C, held back while the search's books are half written."""
+"""Delaying Ctrl-C and SIGTERM until a trial or a result is fully recorded."""
 
 from __future__ import annotations
 
@@ -11,23 +11,23 @@ from types import FrameType
 
 @contextmanager
 def uninterrupted() -> Iterator[None]:
-    """Ctrl-C takes effect when the block ends. A second one does so at once, in case the block hangs."""
-    handler = signal.getsignal(signal.SIGINT)
-    if threading.current_thread() is not threading.main_thread() or not callable(handler):
-        yield
-        return
-    pressed = False
+    """A signal takes effect when the block ends. A second one does so at once, in case the block hangs."""
+    in_main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if in_main else ()
+    handlers = {int(number): handler for number in numbers if callable(handler := signal.getsignal(number))}
+    held: list[int] = []
 
     def hold(number: int, frame: FrameType | None) -> None:
-        nonlocal pressed
-        if pressed:
-            handler(number, frame)
-        pressed = True
+        if held:
+            handlers[number](number, frame)
+        held.append(number)
 
-    signal.signal(signal.SIGINT, hold)
+    for number in handlers:
+        signal.signal(number, hold)
     try:
         yield
     finally:
-        signal.signal(signal.SIGINT, handler)
-    if pressed:
-        handler(signal.SIGINT, None)
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+    if held:
+        handlers[held[0]](held[0], None)

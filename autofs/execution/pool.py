@@ -12,13 +12,19 @@ from autofs.fitting.problem import Problem
 
 @dataclass(frozen=True)
 class Lost:
-    """The slot's machine went away, through no fault of the job, which should run elsewhere."""
+    """The slot's worker is gone. Its job runs again, and fails for ``reason`` once it has had ``attempts``."""
+
+    reason: str = "its worker died"
+    attempts: int = 3
 
 
 Event = tuple[int, JobResult | Failure | Activity | Lost]
 
 
 class Pool(Protocol):
+    # How long the latest worker took to start.
+    start_seconds: float = 0.0
+
     @property
     def slots(self) -> list[int]:
         """The slots that can take jobs, busy or not."""
@@ -26,6 +32,9 @@ class Pool(Protocol):
     def start(self, problem: Problem) -> None: ...
 
     def submit(self, slot: int, job: Job) -> None: ...
+
+    def is_starting(self, slot: int) -> bool:
+        """Whether the slot's job still waits for its worker to start."""
 
     def wait(self, seconds: float) -> list[Event]:
         """What has happened, as soon as anything has, or nothing after ``seconds``."""
@@ -38,6 +47,8 @@ class Pool(Protocol):
 
 class InlinePool:
     """Runs each job in the calling process, for debugging and profiling."""
+
+    start_seconds = 0.0
 
     def __init__(self, threads: int, cache_bytes: float) -> None:
         self.slots = [0]
@@ -52,6 +63,9 @@ class InlinePool:
 
     def submit(self, slot: int, job: Job) -> None:
         self._job = job
+
+    def is_starting(self, slot: int) -> bool:
+        return False
 
     def wait(self, seconds: float) -> list[Event]:
         events: list[Event] = [] if self._job is None else [(0, self._run(self._job))]

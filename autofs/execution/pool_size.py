@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
@@ -20,8 +22,24 @@ _SMALL_TABLE = 0.5e6
 
 
 def cores() -> int:
-    process = psutil.Process()
-    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count() or 1
+    """Those that this process may use, under its affinity and a container's quota."""
+    import joblib
+
+    return joblib.cpu_count()
+
+
+def free_memory(cgroup: Path = Path("/sys/fs/cgroup")) -> float:
+    """The machine's free bytes, or what is left of a container's limit, under version 2 or 1 of cgroups."""
+    free = float(psutil.virtual_memory().available)
+    for limit, usage, field in (
+        ("memory.max", "memory.stat", "anon"),
+        ("memory/memory.limit_in_bytes", "memory/memory.stat", "total_rss"),
+    ):
+        # With no limit, the file is absent or says "max".
+        with suppress(OSError, ValueError, KeyError):
+            used = dict(line.split() for line in (cgroup / usage).read_text().splitlines())[field]
+            free = min(free, int((cgroup / limit).read_text()) - int(used))
+    return free
 
 
 def threads_for(table_bytes: float, jobs: int = 1) -> int:
@@ -36,7 +54,7 @@ def open_pool(settings: Search, table_bytes: float, folds: int, plugins: list[st
         from autofs.execution.cluster import ClusterPool
 
         return ClusterPool(settings.cluster, plugins)
-    memory = settings.memory * 1e9 if settings.memory else 0.6 * psutil.virtual_memory().available
+    memory = settings.memory * 1e9 if settings.memory else 0.6 * free_memory()
     if settings.jobs == 0:
         return InlinePool(threads_for(table_bytes), memory / 4)
     each = _WORKER_BYTES + _TABLE_COPIES * table_bytes

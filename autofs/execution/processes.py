@@ -1,4 +1,4 @@
-"""Local worker processes. One that hangs, crashes or outgrows its memory is replaced, at the cost of its job.
+"""Local worker processes. One that hangs, crashes or outgrows its memory is restarted.
 
 They are started as fresh interpreters: LightGBM's OpenMP hangs after a fork, and multiprocessing's spawn
 would run the user's script again.
@@ -12,6 +12,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from queue import Empty, SimpleQueue
@@ -19,13 +20,17 @@ from typing import Any
 
 import psutil
 
-from autofs.execution.pool import Event
+from autofs.errors import UserError
+from autofs.execution.pool import Event, Lost
 from autofs.execution.worker import end_process_tree
 from autofs.fitting.jobs import Activity, Failure, Job
 from autofs.fitting.problem import Problem
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS")
 _WATCH_SECONDS = 0.05
+_MOST_STARTING_SECONDS = 60.0
+# A kill comes from outside, and says little of the job. A crash is likely to happen again.
+_ATTEMPTS_IF_KILLED, _ATTEMPTS_IF_CRASHED = 10, 2
 
 
 class _Worker:
@@ -45,6 +50,7 @@ class _Worker:
         )
         self.busy, self.has_problem = False, False
         self.label: str | None = None
+        self.starting_since: float | None = time.monotonic()
         self._writer = ThreadPoolExecutor(1)
         threading.Thread(target=self._listen, args=(events,), daemon=True).start()
 
@@ -83,23 +89,29 @@ class ProcessPool:
     """``memory`` is the bytes that all workers may hold together, of which their caches get a quarter."""
 
     def __init__(self, jobs: int, threads: int, memory: float) -> None:
-        self.slots = list(range(jobs))
+        self.slots, self.start_seconds = list(range(jobs)), 0.0
         self._threads, self._memory = threads, memory
         self._events: SimpleQueue[tuple[_Worker, Any]] = SimpleQueue()
-        self._workers = {slot: _Worker(threads, self._events) for slot in self.slots}
+        self._workers: dict[int, _Worker] = {}
         self._problem: Problem | None = None
+        for slot in self.slots:
+            self._restart_worker(slot)
 
     def start(self, problem: Problem) -> None:
         self._problem = problem
 
     def submit(self, slot: int, job: Job) -> None:
         if slot not in self._workers:
-            self._workers[slot] = _Worker(self._threads, self._events)
+            self._restart_worker(slot)
         worker = self._workers[slot]
         if not worker.has_problem:
             worker.send((self._problem, self._threads, self._memory / 4 / len(self.slots)))
         worker.busy, worker.has_problem, worker.label = True, True, None
         worker.send(job)
+
+    def is_starting(self, slot: int) -> bool:
+        since = self._workers[slot].starting_since if slot in self._workers else None
+        return since is not None and time.monotonic() < since + _MOST_STARTING_SECONDS
 
     def wait(self, seconds: float) -> list[Event]:
         try:
@@ -109,17 +121,24 @@ class ProcessPool:
         slot = next((slot for slot, live in self._workers.items() if live is worker), None)
         if slot is None:
             return []
+        if worker.starting_since is not None:
+            self.start_seconds, worker.starting_since = time.monotonic() - worker.starting_since, None
         if isinstance(message, Activity):
             worker.label = message.label
             return [(slot, message), *self._watch_memory()]
         if message is not None:
             worker.busy = False
             return [(slot, message)]
+        with suppress(psutil.TimeoutExpired):
+            # Its pipe closes before it ends, and a kill now would hide its own exit code.
+            worker.process.wait(1)
         code = self._workers.pop(slot).end()
-        how = f"by {signal.Signals(-code).name}" if code < 0 else f"with exit code {code}"
-        return [
-            (slot, Failure(worker.label, f"it crashed its worker process, which ended {how}"))
-        ] * worker.busy
+        if code < 0 and -code in (signal.SIGTERM, getattr(signal, "SIGKILL", None)):
+            lost = Lost(f"its worker process was killed by {signal.Signals(-code).name}", _ATTEMPTS_IF_KILLED)
+        else:
+            how = f"by {signal.Signals(-code).name}" if code < 0 else f"with exit code {code}"
+            lost = Lost(f"it crashed its worker process, which ended {how}", _ATTEMPTS_IF_CRASHED)
+        return [(slot, lost)] * worker.busy
 
     def stop(self, slot: int) -> None:
         if slot in self._workers:
@@ -128,6 +147,15 @@ class ProcessPool:
     def close(self) -> None:
         for slot in self.slots:
             self.stop(slot)
+
+    def _restart_worker(self, slot: int) -> None:
+        try:
+            self._workers[slot] = _Worker(self._threads, self._events)
+        except OSError as error:
+            self.close()
+            raise UserError(
+                f"A worker process could not start: {error}. Lower --jobs, or run without workers with --jobs 0."
+            ) from error
 
     def _watch_memory(self) -> list[Event]:
         held = {slot: worker.memory() for slot, worker in self._workers.items()}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import pickle
 import sys
@@ -40,12 +41,16 @@ def main() -> None:
             pickle.dump(message, outbox)
             outbox.flush()
 
+    # Imports make no garbage, and looking for it takes a tenth of their time.
+    gc.disable()
     from autofs.fitting.job_runner import JobRunner
     from autofs.fitting.jobs import Failure
 
     # Nearly every job needs these, and importing them now overlaps with the driver's reading of the table.
     import lightgbm  # noqa: F401  # isort: skip
 
+    gc.freeze()
+    gc.enable()
     with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
         runner = JobRunner(*pickle.load(inbox))
         while True:
@@ -53,7 +58,7 @@ def main() -> None:
             try:
                 result = runner.run(job, send)
             except Exception as error:
-                result = Failure(None, "".join(traceback.format_exception(error, limit=-3)))
+                result = Failure(None, f"{type(error).__name__}: {error}", traceback=traceback.format_exc())
             send(result)
 
 

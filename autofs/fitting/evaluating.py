@@ -11,7 +11,6 @@ from autofs.fitting.fold_context import FoldContext, JobLog
 from autofs.fitting.plans import Step
 from autofs.fitting.representing import Columns
 from autofs.pipeline.fitted import Fitted
-from autofs.pipeline.inputs import Encoder
 from autofs.pipeline.model import predict_with
 from autofs.registry import installed
 from autofs.scoring.metrics import BLOCKS, Score, score
@@ -23,7 +22,7 @@ def fit_evaluator(fold: FoldContext, step: Step, columns: Columns, log: JobLog) 
         spec = installed().find(step.plugin).spec
         kinds = {name: kind for name, kind in columns.kinds.items() if kind in spec.kinds}
         fitted, x = fold.prepare(step, columns.train, kinds, log)
-        y = _whole_rows(fold)[0] if fold.problem.context.metric == "neighbour_error" else fold.y
+        y = fold.standardised[0] if fold.problem.context.metric == "neighbour_error" else fold.y
         weights = None if fold.y is None else fold.weights(fold.train_rows)
         fitted.estimator.fit(x, y, **({} if weights is None else {"sample_weight": weights}))
         importances = getattr(fitted.estimator, "feature_importances_", None)
@@ -44,12 +43,22 @@ def most_important(fold: FoldContext, step: Step, columns: Columns, count: int, 
     return [feature.name for feature in sorted(features, key=lambda f: -(f.importance or 0))[:count]]
 
 
-def score_model(fold: FoldContext, step: Step, model: Fitted, columns: Columns, log: JobLog) -> Score:
+def predict_test_rows(
+    fold: FoldContext, step: Step, model: Fitted, columns: Columns, log: JobLog
+) -> np.ndarray:
     context = fold.problem.context
     with fold.running(step, log):
         x = model.encoder.encode(columns.test)
         prediction = predict_with(model.estimator, x, context.task, len(context.classes))
-        return _score(fold, prediction)
+        if not np.isfinite(prediction).all():
+            raise ValueError("it predicted values that are not finite")
+        return prediction
+
+
+def score_model(fold: FoldContext, step: Step, model: Fitted, columns: Columns, log: JobLog) -> Score:
+    prediction = predict_test_rows(fold, step, model, columns, log)
+    with fold.running(step, log):
+        return score_prediction(fold, prediction)
 
 
 def score_chance(fold: FoldContext) -> Score | None:
@@ -59,22 +68,14 @@ def score_chance(fold: FoldContext) -> Score | None:
     context, weights, rows = fold.problem.context, fold.weights(fold.train_rows), len(fold.test_rows)
     if context.task == "regression":
         middle = np.median(fold.y) if context.metric == "mae" else np.average(fold.y, weights=weights)
-        return _score(fold, np.full(rows, middle))
+        return score_prediction(fold, np.full(rows, middle))
     counts = np.bincount(fold.y, weights, len(context.classes))
-    return _score(fold, np.tile(counts / counts.sum(), (rows, 1)))
+    return score_prediction(fold, np.tile(counts / counts.sum(), (rows, 1)))
 
 
-def _score(fold: FoldContext, prediction: np.ndarray) -> Score:
+def score_prediction(fold: FoldContext, prediction: np.ndarray) -> Score:
     metric, rows = fold.problem.context.metric, fold.test_rows
-    truth = _whole_rows(fold)[1] if metric == "neighbour_error" else fold.labels(rows)
+    truth = fold.standardised[1] if metric == "neighbour_error" else fold.labels(rows)
     return score(
         metric, truth, prediction, fold.problem.data.splitter.blocks(rows, BLOCKS), fold.weights(rows)
     )
-
-
-def _whole_rows(fold: FoldContext) -> tuple[np.ndarray, np.ndarray]:
-    """All raw columns, standardised: without labels, a subset is judged by how well it stands for them."""
-    if _whole_rows not in fold.memo:
-        encoder = Encoder.fit(fold.train, fold.problem.data.features, "matrix")
-        fold.memo[_whole_rows] = encoder.encode(fold.train), encoder.encode(fold.test)
-    return fold.memo[_whole_rows]

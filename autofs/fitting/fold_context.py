@@ -18,11 +18,11 @@ import polars as pl
 from autofs.errors import UserError
 from autofs.fitting.jobs import Activity, Cost
 from autofs.fitting.plans import Step
-from autofs.fitting.problem import Part, Problem
+from autofs.fitting.problem import INNER_FOLDS, MOST_INNER_FOLDS, Part, Problem
 from autofs.pipeline.fitted import Fitted
 from autofs.pipeline.inputs import Encoder
 from autofs.plugin import Context, Spec
-from autofs.plugin.context import FIXED_SECONDS, RAW_COLUMNS
+from autofs.plugin.fit_state import FitState
 from autofs.registry import installed
 from autofs.scoring.splits import Split
 from autofs.terms import Kind, Notice
@@ -50,13 +50,21 @@ class JobLog:
 class FoldContext:
     """One split of a problem. Plugins are only ever fitted on ``train``."""
 
-    def __init__(self, problem: Problem, part: Part, threads: int) -> None:
-        self.problem, self.part, self.threads = problem, part, threads
-        self.train_rows, self.test_rows = problem.splits[part]
+    def __init__(
+        self,
+        problem: Problem,
+        part: Part,
+        threads: int,
+        inner_folds: int = MOST_INNER_FOLDS,
+        split: Split | None = None,
+    ) -> None:
+        self.problem, self.part, self.threads, self._inner_folds = problem, part, threads, inner_folds
+        self.train_rows, self.test_rows = split or problem.splits[part]
         frame = problem.data.table.frame
         self.train = frame if len(self.train_rows) == frame.height else frame[self.train_rows]
         self.test = frame[self.test_rows]
-        self.memo: dict[Any, Any] = {RAW_COLUMNS: (self.train, problem.data.features)}
+        # That of the step that is running.
+        self.state = FitState(self.train, problem.data.features)
 
     @cached_property
     def y(self) -> np.ndarray | None:
@@ -74,13 +82,20 @@ class FoldContext:
 
     @cached_property
     def cv(self) -> list[Split]:
-        return self.problem.data.splitter.inner(self.train_rows, self.problem.inner_folds())
+        return self.problem.data.splitter.inner(self.train_rows, INNER_FOLDS)
+
+    @cached_property
+    def standardised(self) -> tuple[np.ndarray, np.ndarray]:
+        """All raw columns on both sides: without labels, a subset is judged by how well it stands for them."""
+        encoder = Encoder.fit(self.train, self.problem.data.features, "matrix")
+        return encoder.encode(self.train), encoder.encode(self.test)
 
     @contextmanager
     def running(self, step: Step, log: JobLog) -> Iterator[None]:
         """Time a plugin's work, and name it in whatever it raises."""
         log.report(Activity(step.label))
-        self.memo[FIXED_SECONDS], start = 0.0, time.monotonic()
+        self.state = FitState(self.train, self.problem.data.features, self.state.baselines)
+        start = time.monotonic()
         try:
             yield
         except (Exception, SystemExit) as error:
@@ -88,7 +103,7 @@ class FoldContext:
         finally:
             seconds = time.monotonic() - start
             before = log.costs.get(step.label, Cost(0.0))
-            fixed = before.fixed + min(seconds, self.memo[FIXED_SECONDS])
+            fixed = before.fixed + self.state.choosing_seconds
             log.costs[step.label] = Cost(before.seconds + seconds, fixed)
             log.busy += seconds
         log.report(Activity(None))
@@ -99,14 +114,13 @@ class FoldContext:
         """Build a step's estimator, still unfitted, and its input."""
         plugin = installed().find(step.plugin)
         deadline = time.monotonic() + log.seconds.get(step.label, math.inf)
-        self.memo[FIXED_SECONDS] -= time.monotonic()
-        estimator = plugin.spec.load()
-        self.memo[FIXED_SECONDS] += time.monotonic()
+        with self.state.choosing():
+            estimator = plugin.spec.load()
         encoder = Encoder.fit(train, kinds, plugin.spec.input)
         accepted = inspect.signature(estimator).parameters
         represents = plugin.role == "representation"
         fills: dict[str, Callable[[], Any]] = {
-            "cv": lambda: self._cv_for(plugin.spec) if represents else self.cv,
+            "cv": lambda: self.cv_for(plugin.spec) if represents else self.cv,
             "random_state": lambda: self.problem.seed,
             "n_jobs": lambda: self.threads,
             "context": lambda: self._context(step, encoder, deadline, log, represents),
@@ -116,10 +130,8 @@ class FoldContext:
             params["k"] = k
         return Fitted(plugin.spec, step.params, encoder, estimator(**params)), encoder.encode(train)
 
-    def _cv_for(self, representation: Spec) -> list[Split]:
-        folds = self.problem.inner_folds(None if isinstance(self.part, int) else representation)
-        if folds == self.problem.inner_folds():
-            return self.cv
+    def cv_for(self, representation: Spec) -> list[Split]:
+        folds = self.problem.inner_folds(representation, self._inner_folds)
         return self.problem.data.splitter.inner(self.train_rows, folds)
 
     def _context(self, step: Step, encoder: Encoder, deadline: float, log: JobLog, raw: bool) -> Context:
@@ -135,7 +147,7 @@ class FoldContext:
             held_out=held_out,
             final=not isinstance(self.part, int),
             deadline=deadline,
-            _memo=self.memo,
+            _state=self.state,
             warn=lambda message: log.notices.append(Notice("plugin", None, f"{step.label}: {message}")),
             count=lambda name, amount: log.usage.update({name: amount}),
             progress=lambda text: log.report(Activity(step.label, text)),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import time
+import traceback
 import warnings
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
@@ -12,9 +13,16 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from autofs.fitting.evaluating import fit_evaluator, most_important, score_chance, score_model
+from autofs.fitting.evaluating import (
+    fit_evaluator,
+    most_important,
+    predict_test_rows,
+    score_chance,
+    score_model,
+    score_prediction,
+)
 from autofs.fitting.fold_context import FoldContext, JobLog, StepError
-from autofs.fitting.jobs import Activity, Failure, Job, JobResult
+from autofs.fitting.jobs import Activity, Failure, Feature, Job, JobResult
 from autofs.fitting.plans import Step
 from autofs.fitting.problem import Part, Problem
 from autofs.fitting.representing import Columns, FittedBlock, assemble, represent
@@ -31,86 +39,115 @@ class JobRunner:
         self.problem, self.threads, self.cache_bytes = problem, threads, cache_bytes
         self._folds: dict[Part, FoldContext] = {}
         self._blocks: OrderedDict[tuple[str, Part], FittedBlock] = OrderedDict()
-        self._outcomes: dict[tuple[str, Part], JobResult] = {}
+        self._results: dict[tuple[str, Part], JobResult] = {}
 
     def run(self, job: Job, report: Callable[[Activity], None] = lambda _: None) -> JobResult | Failure:
         log, start = JobLog(job.seconds, report), time.monotonic()
+        run = self._refit if job.part == "all" else self._holdout if job.part == "holdout" else self._trial
         try:
             # A library's warnings would repeat for every fold; plugins speak through context.warn.
             with warnings.catch_warnings(action="ignore"):
-                outcome = self._run(job, log)
+                result = run(job, log)
         except StepError as error:
-            return Failure(error.label, str(error), usage=dict(log.usage))
-        # A cached outcome may come from a plan with further, empty blocks.
-        costs = {**outcome.costs, **log.costs}
+            lines = traceback.format_exception(error.__cause__)
+            return Failure(error.label, str(error), usage=dict(log.usage), traceback="".join(lines))
+        elapsed = time.monotonic() - start
         return replace(
-            outcome,
-            costs={
-                label: costs[label]
-                for label in (*job.plan.labels, job.plan.evaluator.label)
-                if label in costs
-            },
+            result,
+            costs=log.costs,
             notices=log.notices,
             usage=dict(log.usage),
             busy=log.busy,
-            elapsed=time.monotonic() - start,
+            elapsed=elapsed,
         )
 
-    def _run(self, job: Job, log: JobLog) -> JobResult:
-        plan, fold = job.plan, self._fold(job.part)
-        blocks = [self._block(fold, step, log) for step in plan.representations]
-        # A representation that found nothing leaves the plan as it was, and its score too.
-        useful = [step for step, made in zip(plan.representations, blocks, strict=True) if made.features]
+    def _trial(self, job: Job, log: JobLog) -> JobResult:
+        if job.part not in self._folds:
+            self._folds[job.part] = FoldContext(self.problem, job.part, self.threads, job.inner_folds)
+        plan, fold = job.plan, self._folds[job.part]
+        blocks = {step.label: self._cached_block(fold, step, log) for step in plan.representations}
+        # A representation that made no column leaves the plan as it was, and its score too.
+        useful = [step for step in plan.representations if blocks[step.label].features]
         key = (replace(plan, representations=useful).key, job.part)
-        if key in self._outcomes:
-            return self._outcomes[key]
-        offered = columns = assemble(fold, blocks)
-        if plan.selector:
-            selection = select(fold, plan.selector, columns, log, plan.cap)
-            explained = {
-                name: replace(feature, reason=selection.reasons.get(name, feature.reason))
-                for name, feature in columns.features.items()
-            }
-            offered = replace(columns, features=explained)
-            columns = offered.only(selection.kept[: plan.cap] if selection.ranking else selection.kept)
-        if plan.cap and len(columns.features) > plan.cap:
-            columns = columns.only(most_important(fold, plan.evaluator, columns, plan.cap, log))
-        model = None
-        if job.part != "all" or fold.y is not None:
-            model, columns = fit_evaluator(fold, plan.evaluator, columns, log)
-        outcome = JobResult(list(columns.features.values()), dict(log.costs))
-        if job.part == "all":
-            rejected = [feature for name, feature in offered.features.items() if name not in columns.features]
-            with fold.running(plan.evaluator, log):
-                pipeline = _parts(fold, blocks, columns, model).to_bytes()
-            return replace(outcome, rejected=rejected, pipeline=pipeline, table=_table(fold, columns))
-        assert model is not None
-        outcome = replace(outcome, score=score_model(fold, plan.evaluator, model, columns, log))
-        if job.part == "holdout":
-            return replace(outcome, chance=score_chance(fold))
-        if plan.selector is None:
-            self._outcomes[key] = outcome
-        return outcome
+        if key not in self._results:
+            model, columns, _ = _fit_model(fold, job, [*blocks.values()], log)
+            assert model is not None
+            score = score_model(fold, plan.evaluator, model, columns, log)
+            self._results[key] = JobResult([*columns.features.values()], dict(log.costs), score)
+        result = self._results[key]
+        log.costs |= {
+            step.label: result.costs[step.label] for step in (plan.selector, plan.evaluator) if step
+        }
+        choices = {label: block.choice for label, block in blocks.items()}
+        empty = [label for label, block in blocks.items() if not block.had_candidates]
+        return replace(result, choices=choices, no_candidates=empty)
 
-    def _fold(self, part: Part) -> FoldContext:
-        if not isinstance(part, int):
-            return FoldContext(self.problem, part, self.threads)
-        if part not in self._folds:
-            self._folds[part] = FoldContext(self.problem, part, self.threads)
-        return self._folds[part]
-
-    def _block(self, fold: FoldContext, step: Step, log: JobLog) -> FittedBlock:
+    def _cached_block(self, fold: FoldContext, step: Step, log: JobLog) -> FittedBlock:
         key = (step.key, fold.part)
-        if key in self._blocks:
-            self._blocks.move_to_end(key)
-            log.costs[step.label] = self._blocks[key].cost
-            return self._blocks[key]
-        made = represent(fold, step, log)
-        if isinstance(fold.part, int):
-            self._blocks[key] = made
-            while sum(block.size for block in self._blocks.values()) > self.cache_bytes:
-                self._blocks.popitem(last=False)
-        return made
+        block = self._blocks[key] = (
+            self._blocks.pop(key) if key in self._blocks else represent(fold, step, log)
+        )
+        log.costs[step.label] = block.cost
+        while sum(cached.size for cached in self._blocks.values()) > self.cache_bytes:
+            self._blocks.popitem(last=False)
+        return block
+
+    def _holdout(self, job: Job, log: JobLog) -> JobResult:
+        """Where the held-out rows are tested half at a time, the second half keeps the first one's columns."""
+        whole, splits = (
+            FoldContext(self.problem, "holdout", self.threads, job.inner_folds),
+            self.problem.holdout_halves,
+        )
+        results, predictions = [], []
+        for fold in [
+            FoldContext(self.problem, "holdout", self.threads, job.inner_folds, split) for split in splits
+        ] or [whole]:
+            blocks = [
+                represent(fold, step, log, job.choices.get(step.label)) for step in job.plan.representations
+            ]
+            model, columns, rejected = _fit_model(fold, job, blocks, log)
+            assert model is not None
+            predictions.append(predict_test_rows(fold, job.plan.evaluator, model, columns, log))
+            choices = {label: block.choice for label, block in zip(job.plan.labels, blocks, strict=False)}
+            results.append(JobResult([*columns.features.values()], {}, rejected=rejected, choices=choices))
+            job = job.repeating(results[0])
+        order = np.argsort(np.concatenate([test for _, test in splits])) if splits else slice(None)
+        score = score_prediction(whole, np.concatenate(predictions)[order])
+        return replace(results[0], score=score, chance=score_chance(whole))
+
+    def _refit(self, job: Job, log: JobLog) -> JobResult:
+        fold = FoldContext(self.problem, "all", self.threads, job.inner_folds)
+        blocks = [
+            represent(fold, step, log, job.choices.get(step.label)) for step in job.plan.representations
+        ]
+        model, columns, _ = _fit_model(fold, job, blocks, log)
+        with fold.running(job.plan.evaluator, log):
+            pipeline = _parts(fold, blocks, columns, model).to_bytes()
+        return JobResult([*columns.features.values()], {}, pipeline=pipeline, table=_table(fold, columns))
+
+
+def _fit_model(
+    fold: FoldContext, job: Job, blocks: Sequence[FittedBlock], log: JobLog
+) -> tuple[Fitted | None, Columns, list[Feature]]:
+    """Select and fit the evaluator. Gives the model, its columns, and the features that were left out."""
+    plan = job.plan
+    offered = columns = assemble(fold, blocks)
+    if job.columns is not None:
+        columns = offered.only(job.columns)
+    elif plan.selector:
+        selection = select(fold, plan.selector, columns, log, plan.cap)
+        explained = {
+            name: replace(feature, reason=selection.reasons.get(name, feature.reason))
+            for name, feature in columns.features.items()
+        }
+        offered = replace(columns, features=explained)
+        columns = offered.only(selection.kept[: plan.cap] if selection.ranking else selection.kept)
+    if plan.cap and len(columns.features) > plan.cap:
+        columns = columns.only(most_important(fold, plan.evaluator, columns, plan.cap, log))
+    model = None
+    if job.part != "all" or fold.y is not None:
+        model, columns = fit_evaluator(fold, plan.evaluator, columns, log)
+    return model, columns, [one for name, one in offered.features.items() if name not in columns.features]
 
 
 def _parts(fold: FoldContext, made: Sequence[FittedBlock], columns: Columns, model: Fitted | None) -> Parts:

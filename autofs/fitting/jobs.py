@@ -3,21 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from autofs.fitting.plans import Plan
-from autofs.fitting.problem import Part
+from autofs.fitting.problem import FEWEST_INNER_FOLDS, Part
 from autofs.scoring.metrics import Score
 from autofs.terms import Notice
-
-
-@dataclass(frozen=True)
-class Job:
-    """One plan on one split. ``seconds`` is the time that each step, by label, is asked to keep to."""
-
-    plan: Plan
-    part: Part
-    seconds: Mapping[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -30,8 +22,42 @@ class Feature:
 
 
 @dataclass(frozen=True)
+class BlockChoice:
+    """How many columns a representation made, and which: its ``formulas``, or else its answers to ``Screen.once``."""
+
+    columns: int
+    formulas: Sequence[Feature] | None = None
+    answers: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def from_json(cls, saved: Mapping[str, Any]) -> BlockChoice:
+        formulas = saved["formulas"] and [Feature(**feature) for feature in saved["formulas"]]
+        return cls(saved["columns"], formulas, saved["answers"])
+
+
+@dataclass(frozen=True)
+class Job:
+    """One plan on one split. ``seconds`` is the time that each step, by label, is asked to keep to.
+
+    A step with an entry in ``choices`` does not choose again. ``columns`` takes the place of the selector and the cap.
+    """
+
+    plan: Plan
+    part: Part
+    seconds: Mapping[str, float] = field(default_factory=dict)
+    choices: Mapping[str, BlockChoice] = field(default_factory=dict)
+    inner_folds: int = FEWEST_INNER_FOLDS
+    columns: Sequence[str] | None = None
+
+    def repeating(self, result: JobResult) -> Job:
+        """This job, held to the columns that ``result`` had."""
+        names = [feature.name for feature in result.features]
+        return replace(self, choices=result.choices, columns=names if self.plan.selects else None)
+
+
+@dataclass(frozen=True)
 class Cost:
-    """The seconds that a step took, and the part of them that more rows would not add to."""
+    """The seconds that a step took, and the ``fixed`` part of them, on imports and choices, that final fits save."""
 
     seconds: float
     fixed: float = 0.0
@@ -41,7 +67,8 @@ class Cost:
 class JobResult:
     """A job's result. ``costs`` has every step by label, and ``busy`` the time in plugins during this job.
 
-    The refit on all rows has no score, and gives the saved pipeline and the features as Parquet instead.
+    ``no_candidates`` names the representations that had nothing to try. The refit on all rows has no score, and
+    gives the saved pipeline and the features as Parquet instead.
     """
 
     features: Sequence[Feature]
@@ -49,6 +76,8 @@ class JobResult:
     score: Score | None = None
     chance: Score | None = None
     rejected: Sequence[Feature] = ()
+    choices: Mapping[str, BlockChoice] = field(default_factory=dict)
+    no_candidates: Sequence[str] = ()
     pipeline: bytes = b""
     table: bytes = b""
     notices: Sequence[Notice] = ()
@@ -65,11 +94,12 @@ class Failure:
     reason: str
     late: bool = False
     usage: Mapping[str, float] = field(default_factory=dict)
+    traceback: str = ""
 
 
 @dataclass(frozen=True)
 class Activity:
-    """A worker's word on what it is doing."""
+    """A progress message from a worker: the step that it is running."""
 
     label: str | None
     text: str = ""

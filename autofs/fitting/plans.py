@@ -43,6 +43,10 @@ class Plan:
     def labels(self) -> list[str]:
         return [step.label for step in self.steps]
 
+    @property
+    def selects(self) -> bool:
+        return self.selector is not None or self.cap is not None
+
     def added_to(self, parent: Plan | None) -> list[str]:
         """The labels of the steps that ``parent`` lacks, or has with other parameters."""
         old = {step.key for step in parent.steps} if parent else set()

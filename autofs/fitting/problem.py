@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -14,9 +14,11 @@ from autofs.table.kinds.schema import Table
 from autofs.table.kinds.target import Target
 from autofs.terms import FEATURE_KINDS, Kind, Notice, Role, Task
 
-# Cross-fitted values are the more like those of new rows the more folds made them. That is worth about a point of
-# gain, so in the final fits the representations that cost little get twice the folds.
-_INNER_FOLDS, _CHEAP, _MOST_FINELY_FOLDED = 5, 3.5, 50_000
+# The folds that plugins cross-fit by. More make the training values more like those of new rows, which is worth
+# about a point of gain. So trials get the fewest, and final fits as many as the budget allows.
+FEWEST_INNER_FOLDS, INNER_FOLDS, MOST_INNER_FOLDS = 3, 5, 10
+# Only plugins up to this cost, on tables up to this long, get the most.
+_CHEAP, _MOST_FINELY_FOLDED = 3.5, 50_000
 
 # A fold's number; the split for the verdict; or all rows, with those unfit for training as its test part.
 Part = int | Literal["holdout", "all"]
@@ -48,19 +50,21 @@ class Dataset:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
+    """With ``holdout_halves``, the held-out rows are tested in two fits, each without the groups that it tests."""
+
     data: Dataset
     splits: Mapping[Part, Split]
     context: Context
     seed: int
+    holdout_halves: Sequence[Split] = ()
 
     @property
     def folds(self) -> int:
         return sum(isinstance(part, int) for part in self.splits)
 
-    def inner_folds(self, final: Spec | None = None) -> int:
-        """The folds that plugins cross-fit by, or that a representation does in a ``final`` fit."""
-        fine = final is not None and final.cost <= _CHEAP and len(self.data.rows) <= _MOST_FINELY_FOLDED
-        return _INNER_FOLDS * (1 + fine)
+    def inner_folds(self, representation: Spec, most: int) -> int:
+        fine = representation.cost <= _CHEAP and len(self.data.rows) <= _MOST_FINELY_FOLDED
+        return min(most, MOST_INNER_FOLDS if fine else INNER_FOLDS)
 
     def holdout_warnings(self) -> list[Notice]:
         """Warnings about a holdout too small to trust."""
@@ -71,6 +75,14 @@ class Problem:
             )
         if data.y is not None and np.ptp(data.y[rows]) == 0:
             found.append("The target is the same in every held-out row, so the verdict says little.")
+        train, test = self.splits[0]
+        if (times := data.splitter.times) is not None and times[train].max() + data.splitter.gap >= times[
+            test
+        ].min():
+            found.append(
+                "The rows before the holdout span too little time for folds that keep to time and data.gap, so the "
+                "leaderboard may flatter. The verdict keeps to both."
+            )
         return [Notice("holdout", None, message) for message in found]
 
     def columns_for(self, spec: Spec) -> dict[str, Kind]:

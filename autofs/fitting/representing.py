@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from autofs.fitting.fold_context import FoldContext, JobLog
-from autofs.fitting.jobs import Cost, Feature
+from autofs.fitting.jobs import BlockChoice, Cost, Feature
 from autofs.fitting.plans import RAW, Step
 from autofs.pipeline import archive
 from autofs.pipeline.blocks import Block, Opaque, block_state, compute, output_columns
@@ -17,6 +18,7 @@ from autofs.pipeline.fitted import Fitted
 from autofs.pipeline.inputs import pick
 from autofs.plugin.expressions.formulas import Formulas
 from autofs.plugin.expressions.printing import formula
+from autofs.plugin.expressions.training import TrainingRows
 from autofs.plugin.expressions.tree import Column
 from autofs.registry import installed
 from autofs.terms import Kind
@@ -30,7 +32,9 @@ class FittedBlock:
     train: pl.DataFrame
     test: pl.DataFrame
     block: Block | None
-    cost: Cost = Cost(0.0)  # noqa: RUF009
+    choice: BlockChoice
+    had_candidates: bool
+    cost: Cost
 
     @property
     def size(self) -> int:
@@ -59,32 +63,66 @@ class Columns:
         )
 
 
-def represent(fold: FoldContext, step: Step, log: JobLog) -> FittedBlock:
+def represent(fold: FoldContext, step: Step, log: JobLog, choice: BlockChoice | None = None) -> FittedBlock:
+    """With a ``choice``, the columns are given, and only what they learn from the rows is fitted."""
     with fold.running(step, log):
-        kinds = fold.problem.columns_for(installed().find(step.plugin).spec)
-        fitted, x = fold.prepare(step, fold.train, kinds, log)
-        estimator = fitted.estimator
-        if hasattr(estimator, "fit_transform"):
-            output = estimator.fit_transform(x, fold.y)
+        if choice is not None and choice.formulas is not None:
+            block, train, features = _fit_formulas(fold, step, choice.formulas)
         else:
-            output = estimator.fit(x, fold.y).transform(x)
-        columns = output_columns(output, fold.train.height)
-        block, descriptions = _describe(step, fitted, output, len(columns))
-        train = pl.DataFrame(dict(zip(block.features, columns, strict=True)))
+            fold.state.choices = answers = dict(choice.answers) if choice else {}
+            block, train, features = _fit_plugin(fold, step, log)
+            formulas = features if isinstance(block, Formulas) else None
+            choice = BlockChoice(
+                len(features), formulas, json.loads(json.dumps(answers if formulas is None else {}))
+            )
         test = train.clear()
-        if columns and fold.test.height:
+        if features and fold.test.height:
             y = fold.problem.data.y
-            known = y[fold.test_rows] if y is not None and fold.y is not None else None
-            test = compute(block, fold.test, known)
-        if fold.part == 0 and isinstance(block, Opaque) and columns:
+            test = compute(
+                block, fold.test, y[fold.test_rows] if y is not None and fold.y is not None else None
+            )
+        if fold.part == 0 and isinstance(block, Opaque) and features:
             # Better to learn at the first trial than after the last that it cannot be saved.
             archive.pack(block_state(block))
-        reasons = getattr(estimator, "reasons_", None) or {}
-        features = [
-            Feature(name, description, step.plugin, reason=reasons.get(name))
-            for name, description in zip(block.features, descriptions, strict=True)
-        ]
-    return FittedBlock(features, train, test, block if fold.part == "all" else None, log.costs[step.label])
+    kept, had_candidates = block if fold.part == "all" else None, fold.state.had_candidates is not False
+    return FittedBlock(
+        features, train, test, kept, choice, bool(features) or had_candidates, log.costs[step.label]
+    )
+
+
+def _fit_plugin(fold: FoldContext, step: Step, log: JobLog) -> tuple[Block, pl.DataFrame, list[Feature]]:
+    kinds = fold.problem.columns_for(installed().find(step.plugin).spec)
+    fitted, x = fold.prepare(step, fold.train, kinds, log)
+    estimator = fitted.estimator
+    if hasattr(estimator, "fit_transform"):
+        output = estimator.fit_transform(x, fold.y)
+    else:
+        output = estimator.fit(x, fold.y).transform(x)
+    columns = output_columns(output, fold.train.height)
+    block, descriptions = _describe(step, fitted, output, len(columns))
+    reasons = getattr(estimator, "reasons_", None) or {}
+    features = [
+        Feature(name, description, step.plugin, reason=reasons.get(name))
+        for name, description in zip(block.features, descriptions, strict=True)
+    ]
+    return block, pl.DataFrame(dict(zip(block.features, columns, strict=True))), features
+
+
+def _fit_formulas(
+    fold: FoldContext, step: Step, chosen: Sequence[Feature]
+) -> tuple[Block, pl.DataFrame, list[Feature]]:
+    from autofs.plugin.expressions.parsing import parse_any_length
+
+    problem, taken = fold.problem, set[str]()
+    features = [replace(feature, name=_fresh(feature.name, taken)) for feature in chosen]
+    nodes = {one.name: parse_any_length(one.formula, problem.data.table.schema.kinds) for one in features}
+    cv = fold.cv_for(installed().find(step.plugin).spec)
+    rows = TrainingRows(fold.train, fold.y, cv, problem.context.classes, fold.weights(fold.train_rows))
+    return (
+        rows.fit(nodes),
+        pl.DataFrame(dict(zip(nodes, rows.values([*nodes.values()]), strict=True))),
+        features,
+    )
 
 
 def assemble(fold: FoldContext, blocks: Sequence[FittedBlock]) -> Columns:
@@ -97,7 +135,8 @@ def assemble(fold: FoldContext, blocks: Sequence[FittedBlock]) -> Columns:
     known: set[str] = set()
     for number, made in enumerate(blocks):
         for feature in made.features:
-            if feature.formula in known:
+            # Equal formulas are equal columns. Other plugins' descriptions leave out their parameters.
+            if made.choice.formulas is not None and feature.formula in known:
                 continue
             name = _fresh(feature.name, taken)
             column = made.train.get_column(feature.name)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from autofs.plugin.fit_state import FitState
 from autofs.terms import Kind, Task
 
 if TYPE_CHECKING:
@@ -17,10 +18,6 @@ if TYPE_CHECKING:
     import polars as pl
 
 log = logging.getLogger("autofs")
-# The key in ``Context._memo`` of the time that the fit in hand has spent on work that more rows would not add to.
-FIXED_SECONDS = "autofs.fixed_seconds"
-# The key of all the raw columns and their kinds, of which a plugin's own input may be a part.
-RAW_COLUMNS = "autofs.raw_columns"
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,8 +102,7 @@ class Context:
     warn: Callable[[str], None] = log.warning
     count: Callable[[str, float], None] = _ignore
     progress: Callable[[str], None] = _ignore
-    # What the core and the screening engine share among the fits on the same rows.
-    _memo: dict[Any, Any] = field(default_factory=dict, repr=False)
+    _state: FitState = field(default_factory=FitState, repr=False)
 
     @property
     def seconds_left(self) -> float:

@@ -50,6 +50,8 @@ class Spec:
         It needs the recipe's related tables.
     needs_network : bool
         It calls another machine, so it runs only where a recipe names it.
+    is_floor : bool
+        It is there for comparison, as random columns are, so the search tries it last.
     api : int
         The version of the plugin interface that it was written for.
 
@@ -74,6 +76,7 @@ class Spec:
     needs_time: bool = False
     needs_related: bool = False
     needs_network: bool = False
+    is_floor: bool = False
     api: int = API_VERSION
 
     def __post_init__(self) -> None:

@@ -72,7 +72,9 @@ class FrameTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=No
         cv = self.cv
         if cv is None:
             cv = Splitter(self.random_state, y if context.classes else None).inner(np.arange(X.height), 5)
-        output = self.learn(Screen(X, y, cv, context, self.random_state, self.n_jobs))
+        screen = Screen(X, y, cv, context, self.random_state, self.n_jobs)
+        screen._choices = context._state.take_choices()
+        output = self.learn(screen)
         self.names_ = output.columns
         return output
 
@@ -130,7 +132,8 @@ class FormulaTransformer(FrameTransformer):
         raise NotImplementedError
 
     def learn(self, screen: Screen) -> pl.DataFrame:
-        chosen = self.choose(screen)
+        with screen.context._state.choosing():
+            chosen = self.choose(screen)
         features: dict[str, Expression] = {}
         for name, node in (
             chosen.items() if isinstance(chosen, Mapping) else ((name_of(n), n) for n in chosen)

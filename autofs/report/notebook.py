@@ -17,5 +17,6 @@ def notebook_summary(summary: Mapping[str, Any]) -> str:
         summary=summary,
         headline=outcome.headline(summary),
         explanation=outcome.explanation(summary),
+        untested=outcome.untested_by_reason(summary),
         features=outcome.read_features(summary["features"]),
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -43,13 +44,33 @@ def raw_won(summary: Mapping[str, Any]) -> bool:
     return summary["pipeline"] == RAW and not any(summary["holdout"]["interval"])
 
 
+def has_gains(summary: Mapping[str, Any]) -> bool:
+    """Chosen columns that stand in for all of them can only lose against all, so a gain would mean nothing."""
+    return summary["metric"] != "neighbour_error"
+
+
+def untested_by_reason(summary: Mapping[str, Any]) -> dict[str, list[str]]:
+    """The plugins that were not judged, under each reason. A summary of format 1 names none."""
+    grouped: dict[str, list[str]] = {}
+    for label, reason in summary.get("untested", {}).items():
+        grouped.setdefault(reason, []).append(label)
+    return grouped
+
+
 def headline(summary: Mapping[str, Any]) -> str:
-    return "Nothing beat the raw columns" if raw_won(summary) else _HEADLINES[summary["verdict"]]
+    if not raw_won(summary):
+        standing = f"{len(summary['features'])} of the columns stand in for all"
+        return _HEADLINES[summary["verdict"]] if has_gains(summary) else standing
+    if summary.get("unfinished"):
+        return "The best pipeline was not finished"
+    return (
+        "The raw columns are kept, with plugins untested"
+        if summary.get("untested")
+        else "Nothing beat the raw columns"
+    )
 
 
 def explanation(summary: Mapping[str, Any]) -> str:
     """The verdict's sentence without its first word, which the headline has said."""
-    if raw_won(summary):
-        return "No pipeline was clearly better in cross-validation, so the raw columns are saved as they are."
-    text = summary["sentence"].partition(": ")[2]
+    text = re.sub("^(Better|Unclear|Worse): ", "", summary["sentence"])
     return text[:1].upper() + text[1:]

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import json
+import logging
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,22 +14,25 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from autofs.errors import UserError
+from autofs.execution.dispatch import Dispatcher
 from autofs.execution.interrupts import uninterrupted
 from autofs.execution.pool_size import open_pool
+from autofs.fitting.jobs import Failure, Job
 from autofs.fitting.problem import Problem
 from autofs.pipeline.parts import Warn, log_notice
 from autofs.recipe.options import default_plugins, options_of
 from autofs.recipe.schema import Recipe
 from autofs.registry import installed
 from autofs.run.dataset import leak_notices, make_dataset, read_source
+from autofs.run.final_fits import FinalFits
 from autofs.run.folder import RESULTS, Folder
 from autofs.run.problem_setup import choose_sizes, make_problem
 from autofs.run.result import Result
-from autofs.run.summary import as_text_cells, failures, leaderboard, summarise
+from autofs.run.summary import as_text_cells, failures, leaderboard, summarise, unfinished_notices
+from autofs.run.untested import untested_plugins
 from autofs.run_folder import FEATURES, LEADERBOARD, PIPELINE, SUMMARY
-from autofs.search.budget import Clock
-from autofs.search.loop import Progress
+from autofs.search.budget import Budget, Clock
+from autofs.search.loop import Loop, Progress
 from autofs.search.space import SearchSpace
 from autofs.terms import ROLES, Notice
 
@@ -65,18 +69,12 @@ def run_in_folder(recipe: Recipe, out: Path, watcher: Watcher) -> Result:
     problem = make_problem(recipe, data, sizes)
     space = SearchSpace.of(recipe, problem)
     with folder.claimed():
-        try:
-            if (resumed := folder.begin(sizes)) != sizes:
-                problem = make_problem(recipe, data, resumed)
-            files = _search(recipe, problem, space, folder, clock, watcher)
-        except OSError as error:
-            raise UserError(
-                f"Cannot write in {out}: {error.strerror or error}. Finished trials are kept: "
-                "free some space, and run the same command again."
-            ) from error
+        if (resumed := folder.begin(sizes)) != sizes:
+            problem = make_problem(recipe, data, resumed)
+        files = _search(recipe, problem, space, folder, clock, watcher)
         result = Result(files, out)
         write_report(out)
-        if result.summary["ended"] != "interrupted":
+        if result.summary["ended"] != "interrupted" and not result.summary["unfinished"]:
             folder.mark_finished()
     return result
 
@@ -101,11 +99,6 @@ def _search(
     clock: Clock,
     watcher: Watcher,
 ) -> dict[str, bytes]:
-    from autofs.execution.dispatch import Dispatcher
-    from autofs.run.final_fits import FinalFits
-    from autofs.search.budget import Budget
-    from autofs.search.loop import Loop
-
     notices: list[Notice] = []
 
     def warn(found: list[Notice]) -> None:
@@ -122,7 +115,7 @@ def _search(
         pool = open_pool(settings, data.table.frame.estimated_size(), problem.folds, plugins)
         stack.enter_context(closing(pool))
         pool.start(problem)
-        warn([*data.notices, *problem.holdout_warnings(), *_plugin_notices(recipe, space)])
+        warn([*data.notices, *problem.holdout_warnings(), *_plugin_notices(recipe, space.skipped)])
         warn(leak_notices(data, recipe.data.time, recipe.data.group, problem.splits["holdout"][1]))
         if folder and folder.had_verdict:
             message = "This run had a verdict already, so its holdout is now used a second time."
@@ -131,12 +124,13 @@ def _search(
         from autofs.search.study import Study
 
         study = Study(space, folder.journal if folder else None, settings.seed, settings.sampler)
-        dispatcher, budget = Dispatcher(pool, problem.folds), Budget(clock, problem, space, len(pool.slots))
+        dispatcher = Dispatcher(pool, problem.folds, folder.keep_traceback if folder else _log_traceback)
+        budget = Budget(clock, problem, space, len(pool.slots))
         loop = Loop(settings, space, study, budget, dispatcher, problem.folds, watcher.show)
-        finals = FinalFits(loop, problem.context.metric)
+        finals = FinalFits(loop, problem.context)
         try:
             loop.run(until=1)
-            finals.secure_raw()
+            finals.fit_raw()
             ended = loop.run()
         except KeyboardInterrupt:
             loop.elect()
@@ -147,14 +141,28 @@ def _search(
             warn([Notice("interrupted", None, message)])
         final = finals.finish()
         with uninterrupted():
-            heard = [notice for trial in loop.trials for notice in trial.notices if notice.kind == "plugin"]
-            warn([*failures(loop.trials, loop.banned), *heard])
-            warn([*finals.notices, *final.refit.notices])
-            summary = summarise(problem, loop.trials, final, notices, finals.usage)
+            tried = [*loop.trials, *dict.fromkeys(loop.without_candidates.values())]
+            heard = [notice for trial in tried for notice in trial.notices if notice.kind == "plugin"]
+            skipped = {
+                **space.skipped,
+                **dict.fromkeys(loop.without_candidates, "it has no candidates in this table"),
+            }
+            warn(
+                [
+                    *failures(loop.trials, loop.banned),
+                    *heard,
+                    *final.refit.notices,
+                    *unfinished_notices(final),
+                ]
+            )
+            untested = untested_plugins(loop, ended) | (skipped if _names_its_plugins(recipe) else {})
+            for trial in tried:
+                finals.usage.update(trial.usage)
+            summary = summarise(problem, loop.trials, final, untested, notices, finals.usage)
             summary |= {
                 "seconds": round(clock.elapsed, 1),
                 "ended": ended,
-                "skipped": dict(space.skipped),
+                "skipped": skipped,
                 "worker_seconds": {"all": round(dispatcher.elapsed, 2), "plugins": round(dispatcher.busy, 2)},
             }
             board = as_text_cells(leaderboard(loop.trials, final, problem.context.metric))
@@ -169,12 +177,20 @@ def _search(
     return files
 
 
-def _plugin_notices(recipe: Recipe, space: SearchSpace) -> list[Notice]:
+def _log_traceback(job: Job, failure: Failure) -> None:
+    logging.getLogger("autofs").info("%s failed.\n%s", job.plan.title, failure.traceback)
+
+
+def _names_its_plugins(recipe: Recipe) -> bool:
+    """A recipe with every plugin expects some not to apply. One that names a few expects them to run."""
+    return not set(default_plugins()["representations"]) <= set(recipe.representations or ())
+
+
+def _plugin_notices(recipe: Recipe, skipped: Mapping[str, str]) -> list[Notice]:
     registry = installed()
     messages = [
         f"The plugin {name} did not load, and takes no part. {why}" for name, why in registry.errors.items()
     ]
-    # A recipe with every plugin expects some not to apply. One that names a few expects them to run.
-    if not set(default_plugins()["representations"]) <= set(recipe.representations or ()):
-        messages += [f"The plugin {label} takes no part: {why}." for label, why in space.skipped.items()]
+    if _names_its_plugins(recipe):
+        messages += [f"The plugin {label} takes no part: {why}." for label, why in skipped.items()]
     return [Notice("plugin", None, message) for message in messages]

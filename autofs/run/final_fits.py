@@ -1,24 +1,36 @@
-"""The end of a run: the winner's fit for the verdict, and the refit on all rows."""
+"""The end of a run: the winner's fit for the verdict, and its refit on all rows."""
 
 from __future__ import annotations
 
 import logging
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from autofs.errors import UserError
 from autofs.fitting.jobs import Failure, Job, JobResult
 from autofs.fitting.problem import Part
+from autofs.plugin import Context
 from autofs.scoring.intervals import gain, training_error
 from autofs.scoring.verdict import Verdict, is_refuted, judge
+from autofs.search.budget import Allowance
 from autofs.search.loop import Loop
-from autofs.search.ranking import best_raw
+from autofs.search.ranking import beats, best_raw, pick_winner
 from autofs.search.trials import Trial
+from autofs.table.cells import quoted
 from autofs.terms import Notice
 
-# The share of the budget that the raw table's own final fits may plan on.
-_RAW_SHARE = 0.3
+# The winner's representations, and then the next best pipeline, get this multiple of their expected time.
+_STRETCH = 1.5
 log = logging.getLogger("autofs")
+
+
+@dataclass(frozen=True)
+class Unfinished:
+    """The search's best pipeline, which was given up. ``gain`` is its lead in cross-validation."""
+
+    pipeline: str
+    gain: float
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -30,101 +42,145 @@ class FinalResult:
     winner: Trial
     saved: Trial
     refit: JobResult
+    unfinished: Unfinished | None
 
 
 class FinalFits:
-    """Fits trials for the holdout and on all rows, once each."""
+    """Fits the raw table before the search goes on, and the best pipeline that can be finished after it."""
 
-    def __init__(self, loop: Loop, metric: str) -> None:
-        self._loop, self._metric = loop, metric
-        self._done: dict[tuple[str, Part], JobResult | Failure] = {}
+    def __init__(self, loop: Loop, context: Context) -> None:
+        self._loop, self._context = loop, context
+        self._done: dict[Trial, dict[Part, JobResult]] = {}
+        self._failures: dict[Trial, Failure] = {}
+        self._searching = True
         self.interrupted = False
-        self.notices: list[Notice] = []
         self.usage: Counter[str] = Counter()
 
-    def secure_raw(self) -> None:
-        """Have the raw table's pipeline ready, so that there is one to save whatever happens later.
-
-        Its holdout score is not looked at until the verdict.
-        """
+    def fit_raw(self) -> None:
+        """Have a pipeline to save whatever happens later. Its holdout score is not looked at until the verdict."""
         raw = self._loop.trials[0]
-        parts: tuple[Part, ...] = ("holdout", "all") if self._loop.space.allows(raw) else ("holdout",)
-        for result in self._fit(raw, parts, _RAW_SHARE):
-            if isinstance(result, Failure):
-                raise UserError(f"The raw table could not be fitted on all of its rows: {_why(result)}")
+        if not self._fit(raw):
+            raise UserError(
+                f"The raw table could not be fitted on all of its rows: {_why(self._failures[raw])}"
+            )
+        label = raw.plan.evaluator.label
+        costs = [raw.costs[label], *(done.costs[label] for done in self._done[raw].values())]
+        fold, *finals = (cost.seconds - cost.fixed for cost in costs)
+        self._loop.budget.final_ratio = max(finals) / max(fold, 1e-3)
 
     def finish(self) -> FinalResult:
-        loop = self._loop
-        while True:
-            winner, raw = loop.winner, best_raw(loop.trials)
-            if winner is None or raw is None:
-                notes = [trial.note for trial in loop.trials if trial.note] or [
-                    "There was no time to try one"
-                ]
-                raise UserError(f"No pipeline that the recipe allows was finished. {notes[-1].rstrip('.')}.")
-            if winner.is_raw:
-                raw = winner
-            if isinstance(self._fit(raw, ("holdout",))[0], Failure):
-                winner, raw = loop.trials[0] if winner is raw else winner, loop.trials[0]
-            (reference,) = self._fit(raw, ("holdout",))
-            scored, refit = self._fit(winner, ("holdout", "all"))
-            if isinstance(reference, Failure):
-                raise UserError(f"The raw table could not be scored for the verdict: {_why(reference)}")
-            if isinstance(scored, JobResult) and isinstance(refit, JobResult):
-                break
-            self._give_up(winner, scored if isinstance(scored, Failure) else refit)  # type: ignore[arg-type]
+        loop, self._searching = self._loop, False
+        raw, first = best_raw(loop.trials), loop.winner
+        assert raw is not None
+        # The raw table under a tuned evaluator gives way to the first, which is fitted already.
+        if not self._fit(raw):
+            raw = loop.trials[0]
+        while (winner := loop.winner) and not winner.is_raw and not self._fit(winner):
+            blamed = self._failures[winner].label
+            loop.elect(without=[winner, *(trial for trial in loop.trials if blamed in trial.plan.labels)])
+        if winner is None:
+            if first in self._failures:
+                raise UserError(
+                    f"The pipeline could not be refitted on all rows: {_why(self._failures[first])}"
+                )
+            notes = [trial.note for trial in loop.trials if trial.note] or ["There was no time to try one"]
+            raise UserError(f"No pipeline that the recipe allows was finished. {notes[-1].rstrip('.')}.")
+        winner = raw if winner.is_raw else winner
+        scored, reference = (self._done[trial]["holdout"] for trial in (winner, raw))
         assert scored.score and reference.score
-        training = training_error(winner.scores, raw.scores)
-        verdict = judge(self._metric, scored.score, reference.score, scored.chance, training)
-        if is_refuted(verdict, gain(winner.scores, raw.scores)) and loop.space.allows(raw):
-            (fallback,) = self._fit(raw, ("all",))
-            if isinstance(fallback, Failure):
-                raise UserError(f"The raw table could not be refitted: {_why(fallback)}")
-            return FinalResult(verdict, raw, winner, raw, fallback)
-        return FinalResult(verdict, raw, winner, winner, refit)
+        # Forward in time the folds train on unlike numbers of rows, so their spread is no measure of noise.
+        training = 0.0 if self._context.time else training_error(winner.scores, raw.scores)
+        verdict = judge(self._context.metric, scored.score, reference.score, scored.chance, training)
+        refuted = is_refuted(verdict, gain(winner.scores, raw.scores)) and loop.space.allows(raw)
+        saved = raw if refuted else winner
+        refit = self._refit_of(saved)
+        refit = replace(refit, notices=[*reference.notices, *refit.notices])
+        return FinalResult(verdict, raw, winner, saved, refit, self._unfinished(winner, raw))
 
-    def _give_up(self, trial: Trial, failure: Failure) -> None:
-        """Fall back on the best pipeline without the plugin at fault, or on the raw table if time is out."""
-        loop = self._loop
-        blamed = {failure.label} & {*trial.plan.labels} or set(trial.plan.labels)
-        if not blamed or blamed & loop.space.required:
-            raise UserError(f"The pipeline could not be refitted on all rows: {_why(failure)}")
-        message = (
-            f"The best pipeline, {trial.plan.title}, could not be finished and was set aside: {_why(failure)}"
-        )
-        self.notices.append(Notice("refit", None, message))
-        loop.banned |= set(map(str, blamed))
-        loop.elect()
+    def _refit_of(self, trial: Trial) -> JobResult:
+        """With what only the verdict's fit knows, since that one ran the selector."""
+        scored, refit = self._done[trial]["holdout"], self._done[trial]["all"]
+        reasons = {feature.name: feature.reason for feature in scored.features}
+        features = [replace(one, reason=reasons.get(one.name, one.reason)) for one in refit.features]
+        notices = [*scored.notices, *refit.notices]
+        if differing := reasons.keys() ^ {one.name for one in features}:
+            message = (
+                f"A plugin made other columns on all rows than for the verdict: {quoted(sorted(differing))}."
+            )
+            notices.append(Notice("plugin", None, message))
+        return replace(refit, features=features, rejected=scored.rejected, notices=notices)
 
-    def _fit(self, trial: Trial, parts: tuple[Part, ...], share: float = 1.0) -> list[JobResult | Failure]:
-        loop, key = self._loop, trial.plan.key
-        allowance = loop.budget.for_final(trial, share)
-        tickets = {
-            part: loop.dispatcher.submit(Job(trial.plan, part, allowance.seconds), allowance.limit)
-            for part in parts
-            if (key, part) not in self._done
-        }
+    def _unfinished(self, winner: Trial, raw: Trial) -> Unfinished | None:
+        best = pick_winner(self._loop.candidates())
+        if best is None or best.is_raw or not (best in self._failures or beats(best, winner)):
+            return None
+        failure = self._failures.get(best) or Failure(None, "there was no time to fit it on all rows", True)
+        return Unfinished(best.plan.title, gain(best.scores, raw.scores).value, _why(failure))
+
+    def _fit(self, trial: Trial) -> bool:
+        """Whether the trial now has its fit for the verdict and, if it may be saved, its refit."""
+        if trial in self._done:
+            return True
+        budget, plan = self._loop.budget, trial.plan
+        allowance = budget.for_raw(plan, final=True) if self._searching else budget.for_final(trial)
+        jobs = [Job(plan, "holdout", allowance.seconds, trial.choices, allowance.inner_folds)]
+        jobs += [replace(jobs[0], part="all")] * self._loop.space.allows(trial)
+        # The refit waits for the verdict's fit if that has still to choose or select columns.
+        waits = plan.selects or any(step.label not in trial.choices for step in plan.representations)
+        results = self._run(trial, jobs[: 1 if waits else 2], allowance)
+        if results and waits:
+            results += self._run(trial, [jobs[1].repeating(results[0])], allowance)
+        if len(results) == len(jobs):
+            self._done[trial] = {job.part: result for job, result in zip(jobs, results, strict=True)}
+        return trial in self._done
+
+    def _run(self, trial: Trial, jobs: list[Job], allowance: Allowance) -> list[JobResult]:
+        """The jobs' results, or none if any of them fails."""
+        loop, clock = self._loop, self._loop.budget.clock
+        queued = [loop.dispatcher.submit(job, min(allowance.limit, loop.settings.timeout)) for job in jobs]
+        spared = self._time_for_next_best(trial, allowance)
         try:
-            while any(ticket.result is None for ticket in tickets.values()):
-                clock = loop.budget.clock
-                for ticket in loop.dispatcher.queue:
-                    ticket.limit = clock.left + clock.grace
-                try:
-                    loop.tick("fitting" if share < 1 else "final fit:")
-                except KeyboardInterrupt:
-                    if share < 1 or self.interrupted:
-                        raise
-                    self.interrupted = True
-                    log.warning("The pipeline is nearly saved. Press Ctrl-C again to give it up.")
+            while not all(isinstance(one.result, JobResult) for one in queued):
+                for one in queued:
+                    margin = spared if one.activity.label in trial.plan.labels else 0.0
+                    if one.result is None and not self._searching and clock.left + clock.grace < margin:
+                        loop.dispatcher.stop_late(one, "its final fit did not end in time")
+                    if isinstance(one.result, Failure):
+                        self._failures[trial] = one.result
+                        return []
+                self._tick()
         finally:
-            for part, ticket in tickets.items():
-                loop.dispatcher.cancel(ticket, stop=True)
-                if ticket.result is not None:
-                    self._done[key, part] = ticket.result
-                    self.usage.update(ticket.result.usage)
-        return [self._done[key, part] for part in parts]
+            for one in queued:
+                loop.dispatcher.cancel(one, stop=True)
+                self.usage.update(one.result.usage if one.result else {})
+        return [one.result for one in queued if isinstance(one.result, JobResult)]
+
+    def _time_for_next_best(self, trial: Trial, allowance: Allowance) -> float:
+        """The seconds to keep for the best pipeline without the trial's slowest step, should that step overrun."""
+        budget = self._loop.budget
+        needs = {
+            label: seconds
+            for label, seconds in budget.final_seconds(trial, allowance.inner_folds).items()
+            if label in trial.plan.labels
+        }
+        slowest = max(needs, key=needs.__getitem__, default=None)
+        other = pick_winner([one for one in self._loop.candidates() if slowest not in one.plan.labels])
+        if other is None or other.is_raw:
+            return 0.0
+        most = budget.clock.left + budget.clock.grace - _STRETCH * sum(needs.values())
+        needed = budget.reserve(other) + self._loop.dispatcher.pool.start_seconds
+        return max(0.0, min(_STRETCH * needed, most))
+
+    def _tick(self) -> None:
+        try:
+            self._loop.tick("fitting" if self._searching else "final fit:")
+        except KeyboardInterrupt:
+            if self._searching or self.interrupted:
+                raise
+            self.interrupted = True
+            log.warning("The pipeline is nearly saved. Press Ctrl-C again to give it up.")
 
 
 def _why(failure: Failure) -> str:
-    advice = " Raise --budget." if failure.late else ""
-    return f"{failure.label or 'autofs'}: {failure.reason.rstrip('.')}.{advice}"
+    advice = " A larger --budget or search.timeout gives it more time." if failure.late else ""
+    return f"{f'{failure.label}: ' * bool(failure.label)}{failure.reason.rstrip('.')}.{advice}"

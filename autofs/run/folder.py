@@ -6,7 +6,7 @@ import hashlib
 import json
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -15,10 +15,12 @@ from filelock import FileLock, Timeout
 
 from autofs.errors import UserError
 from autofs.files import replacing
+from autofs.fitting.jobs import Failure, Job
 from autofs.recipe.loading import to_yaml
 from autofs.recipe.schema import Recipe
 from autofs.run.problem_setup import Sizes
 from autofs.run_folder import (
+    ERRORS,
     FEATURES,
     FORMAT,
     IDENTITY,
@@ -97,6 +99,11 @@ class Folder:
 
     def mark_finished(self) -> None:
         self.write({IDENTITY: json.dumps({**self._saved, "finished": self._limits}).encode()})
+
+    def keep_traceback(self, job: Job, failure: Failure) -> None:
+        # A full disk is reported by the journal.
+        with suppress(OSError), (self.path / ERRORS).open("a", encoding="utf-8", errors="replace") as file:
+            file.write(f"{job.plan.title}, split {job.part}\n{failure.traceback or failure.reason}\n")
 
     def write(self, files: Mapping[str, bytes]) -> None:
         with replacing(*(self.path / name for name in files)) as drafts:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,25 +14,31 @@ from autofs.fitting.problem import Dataset, Part, Problem
 from autofs.plugin import Context
 from autofs.recipe.options import METRICS, metric_of
 from autofs.recipe.schema import Recipe
-from autofs.scoring.splits import Split
+from autofs.scoring.splits import FEWEST_SERIES, Split, Splitter
+from autofs.table.copies import find_copies
+from autofs.table.series import find_series
 
 MIN_ROWS = 20
 
 # The folds should test about this many rows in all, repeats included.
-_TESTED_ROWS = 9_000
+_TESTED_ROWS = 7_000
 
 _MOST_SEARCH_ROWS = 60_000
 
-# The rows that each second of the budget pays for, on two folds and on four.
-_ROWS_A_SECOND, _ROWS_A_SECOND_ON_FOUR_FOLDS = 400, 260
+# The rows that each second of the budget pays for.
+_ROWS_A_SECOND = 400
 
 
 @dataclass(frozen=True)
 class Sizes:
-    """The rows that trials use, and their number of folds."""
+    """The rows that trials use, and their number of folds.
+
+    A run of format 1 was split without looking for copies and series, and is resumed in that way.
+    """
 
     rows: int
     folds: int
+    find_groups: bool = False
 
 
 def choose_sizes(recipe: Recipe, data: Dataset) -> Sizes:
@@ -44,8 +51,7 @@ def choose_sizes(recipe: Recipe, data: Dataset) -> Sizes:
     rows = min(len(data.rows), recipe.search.rows or int(min(affordable, _MOST_SEARCH_ROWS)))
     # A fit takes time in proportion to the columns.
     tested = _TESTED_ROWS * min(1.0, budget / 120) / max(width, len(data.features) / 100)
-    fewest = 4 if rows * width**2 <= _ROWS_A_SECOND_ON_FOUR_FOLDS * budget else 2
-    return Sizes(rows, recipe.search.folds or min(8, max(fewest, 2 * round(tested / (0.2 * rows) / 2))))
+    return Sizes(rows, recipe.search.folds or min(8, max(2, 2 * round(tested / (0.2 * rows) / 2))), True)
 
 
 def make_context(recipe: Recipe, data: Dataset, scratch: Path | None) -> Context:
@@ -75,22 +81,22 @@ def make_problem(recipe: Recipe, data: Dataset, sizes: Sizes) -> Problem:
         raise UserError(
             f"The table has {len(data.rows)} usable rows. An honest verdict needs at least {MIN_ROWS}."
         )
-    splitter, holdout = data.splitter, data.splitter.holdout(data.rows)
-    folds: list[Split] = []
-    if holdout is not None:
-        sample = splitter.sample(holdout[0], sizes.rows)
-        # Unless the recipe gives their number, each fold tests a quarter of the rows.
-        cuts = recipe.search.folds or 4
-        for repeat in range(1 if splitter.times is not None else math.ceil(sizes.folds / cuts)):
-            folds += splitter.folds(sample, cuts, salt=repeat)
-        # Forward in time, the latest folds are the most like the future.
-        folds = (folds[::-1] if splitter.times is not None else folds)[: sizes.folds]
-    if holdout is None or len(folds) < 2:
+    data = _with_found_groups(data) if sizes.find_groups else data
+    splitter = data.splitter
+    if not (halves := splitter.holdout(data.rows)) or min(len(train) for train, _ in halves) < 2:
         columns = " and ".join(repr(name) for name in (recipe.data.time, recipe.data.group) if name)
         raise UserError(
             f"There are too few different values in {columns} to split the rows by. "
             f"Name a finer column{', or a smaller data.gap' if splitter.gap else ''}."
         )
+    holdout = _joined(halves)
+    sample, folds = splitter.sample(holdout[0], sizes.rows), []
+    # Unless the recipe gives their number, each fold tests a quarter of the rows.
+    cuts = recipe.search.folds or 4
+    for repeat in range(1 if splitter.times is not None else math.ceil(sizes.folds / cuts)):
+        folds += splitter.nearest_folds(sample, cuts, salt=repeat)
+    # Forward in time, the latest folds are the most like the future.
+    folds = (folds[::-1] if splitter.times is not None else folds)[: sizes.folds]
     if data.y is not None and np.ptp(data.y[holdout[0]]) == 0:
         raise UserError(
             f"The target {recipe.data.target!r} is constant in the training rows. Give more rows."
@@ -100,9 +106,37 @@ def make_problem(recipe: Recipe, data: Dataset, sizes: Sizes) -> Problem:
             "The held-out rows are all of one class, so they have no AUROC. Use --metric log_loss."
         )
     unfit = np.setdiff1d(np.arange(data.table.frame.height), data.rows, assume_unique=True)
-    splits: dict[Part, Split] = {
-        "holdout": (splitter.sample(holdout[0], 4 * sizes.rows), holdout[1]),
-        "all": (data.rows, unfit),
-    }
+    halves = [_sampled(splitter, half, 4 * sizes.rows) for half in halves]
+    splits: dict[Part, Split] = {"holdout": _joined(halves), "all": (data.rows, unfit)}
     splits.update(enumerate(folds))
-    return Problem(data, splits, make_context(recipe, data, None), recipe.search.seed)
+    context = make_context(recipe, data, None)
+    return Problem(data, splits, context, recipe.search.seed, halves if len(halves) > 1 else ())
+
+
+def _with_found_groups(data: Dataset) -> Dataset:
+    """Have splits keep a row with its copies, and samples keep a panel's series whole."""
+    splitter, frame = data.splitter, data.table.frame
+    if splitter.times is not None:
+        series = find_series(frame, splitter.times, FEWEST_SERIES)
+        return replace(data, splitter=replace(splitter, series=series))
+    if splitter.groups is None and data.y is not None:
+        columns = [frame.get_column(name) for name in data.features]
+        if found := find_copies(columns, data.y):
+            return replace(
+                data, splitter=replace(splitter, groups=found[0]), notices=(*data.notices, found[1])
+            )
+    return data
+
+
+def _joined(splits: Sequence[Split]) -> Split:
+    train, test = (np.unique(np.concatenate(side)) for side in zip(*splits, strict=True))
+    return train, test
+
+
+def _sampled(splitter: Splitter, split: Split, size: int) -> Split:
+    """A split with fewer training rows. A series that loses all of its past is not tested either."""
+    (train, test), sample = split, splitter.sample(split[0], size)
+    if (series := splitter.series) is None:
+        return sample, test
+    kept = test[~np.isin(series[test], np.setdiff1d(series[train], series[sample]))]
+    return sample, kept if len(kept) else test

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import json
 import math
-from collections import Counter
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import asdict
 from typing import Any
 
@@ -13,7 +12,7 @@ import polars as pl
 
 from autofs.fitting.jobs import Feature
 from autofs.fitting.problem import Problem
-from autofs.run.final_fits import FinalResult
+from autofs.run.final_fits import FinalResult, Unfinished
 from autofs.scoring.intervals import gain
 from autofs.scoring.metrics import shown
 from autofs.scoring.verdict import sentence
@@ -76,16 +75,40 @@ def failures(trials: Iterable[Trial], banned: Set[str | None]) -> list[Notice]:
     ]
 
 
+def unfinished_notices(final: FinalResult) -> list[Notice]:
+    return [Notice("refit", None, _given_up(final.unfinished))] if final.unfinished else []
+
+
+def _given_up(lost: Unfinished) -> str:
+    return (
+        f"The best pipeline, {lost.pipeline}, gained {lost.gain:.1%} in cross-validation but could not be finished: "
+        f"{lost.reason} Run the same command again to resume."
+    )
+
+
+def _sentence(final: FinalResult, metric: str, trials: Sequence[Trial], untested: Mapping[str, str]) -> str:
+    why_raw = None
+    if final.winner.is_raw:
+        why_raw = "no pipeline beat the raw columns"
+        if final.unfinished:
+            why_raw = "a pipeline beat the raw columns but could not be finished"
+        elif not any(trial.state in ("complete", "pruned") and not trial.is_raw for trial in trials):
+            why_raw = "no plugin was tried against the raw columns"
+        elif untested:
+            why_raw = "no plugin that was tried beat the raw columns"
+    verdict = sentence(final.verdict, metric, why_raw, final.saved.is_raw)
+    return f"{verdict} {_given_up(final.unfinished)}" if final.unfinished else verdict
+
+
 def summarise(
     problem: Problem,
     trials: Sequence[Trial],
     final: FinalResult,
+    untested: Mapping[str, str],
     notices: Iterable[Notice],
-    usage: Counter[str],
+    usage: Mapping[str, float],
 ) -> dict[str, Any]:
     context, verdict, saved = problem.context, final.verdict, final.saved
-    for trial in trials:
-        usage.update(trial.usage)
 
     def described(feature: Feature) -> dict[str, Any]:
         return {
@@ -99,7 +122,7 @@ def summarise(
         "metric": context.metric,
         "trials": len(trials),
         "verdict": verdict.word,
-        "sentence": sentence(verdict, context.metric, final.winner.is_raw, saved.is_raw),
+        "sentence": _sentence(final, context.metric, trials, untested),
         "holdout": {
             "raw": verdict.raw,
             "best": verdict.best,
@@ -109,6 +132,8 @@ def summarise(
             "rows": len(problem.splits["holdout"][1]),
         },
         "pipeline": saved.plan.title,
+        "untested": dict(untested),
+        "unfinished": final.unfinished and asdict(final.unfinished),
         "classes": list(context.classes),
         "rows": len(problem.data.rows),
         "folds": problem.folds,

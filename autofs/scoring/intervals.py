@@ -1,4 +1,8 @@
-"""The gain of one pipeline over another, with its standard error."""
+"""The gain of one pipeline over another, its standard error, and the verdict's interval.
+
+The standard error comes from a paired jackknife: the test rows are cut into blocks, and each is left out in turn.
+That serves AUROC as well as means over rows, and keeps a group or a stretch of time together.
+"""
 
 from __future__ import annotations
 
@@ -8,6 +12,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from autofs.scoring.metrics import Score
+
+CONFIDENCE = 0.95
+# Other training rows give other models, so the variance grows by the ratio of test to training rows, as in
+# Nadeau and Bengio's corrected t-test.
+_TRAINING_VARIANCE = 0.25
+# The raw model finds more or less of a real pattern with each fit, so a gain g varies by this share of g(1 - g).
+# Without it, the intervals of large gains in benchmarks.calibration are too narrow.
+_GAIN_SPREAD = 0.2
 
 
 @dataclass(frozen=True)
@@ -32,7 +44,31 @@ def gain(challenger: Sequence[Score], reference: Sequence[Score]) -> Gain:
 
 
 def training_error(challenger: Sequence[Score], reference: Sequence[Score]) -> float:
-    """How much the gain moves from one fit to the next: its spread over splits, less what their test rows explain."""
+    """The gain's spread over like folds, less what their test rows explain. It is 0 unless the excess is significant.
+
+    More rows need not shrink it: on a long plateau of the loss, early stopping ends some fits and lets others pass.
+    """
+    from scipy.special import chdtri
+
     gains = [gain([new], [old]) for new, old in zip(challenger, reference, strict=True)]
-    excess = np.var([one.value for one in gains], ddof=1) - np.mean([one.error**2 for one in gains])
-    return max(float(excess), 0.0) ** 0.5
+    if not (freedom := len(gains) - 1):
+        return 0.0
+    spread, explained = np.var([one.value for one in gains], ddof=1), np.mean([one.error**2 for one in gains])
+    is_significant = freedom * spread > chdtri(freedom, 1 - CONFIDENCE) * explained
+    return float(spread - explained) ** 0.5 if is_significant else 0.0
+
+
+def interval(found: Gain, training: float = 0.0) -> tuple[float, float]:
+    """The true gains of the refitted pipeline that would not make the holdout's gain unlikely."""
+    from scipy.special import stdtrit
+
+    quantile = float(stdtrit(max(found.blocks - 1, 1), (1 + CONFIDENCE) / 2))
+    variance = (1 + _TRAINING_VARIANCE) * found.error**2 + training**2
+    bounds = np.full(2, found.value)
+    # Each bound is tested by its own spread, as in Wilson's interval. The iteration contracts.
+    share = min(_GAIN_SPREAD, 0.5 / quantile)
+    for _ in range(40):
+        true = bounds.clip(0, 1)
+        margins = quantile * np.sqrt(variance + (share * true * (1 - true)) ** 2)
+        bounds = found.value + margins * [-1, 1]
+    return float(bounds[0]), min(1.0, float(bounds[1]))

@@ -1,9 +1,4 @@
-"""Losses, and how sure we can be that one is lower than another.
-
-Every metric is turned into a loss that is 0 at best, so that a gain is always ``1 - loss / raw loss``. Its
-uncertainty comes from a paired jackknife: the test rows are cut into blocks, and each is left out in turn.
-That serves AUROC as well as means over rows, and keeps a group or a stretch of time together.
-"""
+"""Every metric as a loss that is 0 at best, so that a gain is always ``1 - loss / raw loss``."""
 
 from __future__ import annotations
 
@@ -36,8 +31,6 @@ def shown(metric: str, loss: float) -> float:
 def score(
     metric: str, y: np.ndarray, prediction: np.ndarray, block: np.ndarray, weights: np.ndarray | None = None
 ) -> Score:
-    if not np.isfinite(prediction).all():
-        raise ValueError("it predicted values that are not finite")
     weights = np.ones(len(y)) if weights is None else weights
     loss_of = _loss(metric, y, prediction)
     loss, used = loss_of(weights), np.unique(block)

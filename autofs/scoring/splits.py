@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 Split = tuple[np.ndarray, np.ndarray]
+# A sample of a panel has at least one series for each block of the jackknife.
+FEWEST_SERIES = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,7 +17,7 @@ class Splitter:
 
     The arrays cover the whole table, and methods take and return row numbers in it. With times, a test row
     is later than every training row by more than ``gap``. With groups, none is on both sides.
-    Groups are numbered from 0 or 1.
+    Groups are numbered from 0 or 1. ``series`` numbers the series of a panel, which samples keep whole.
     """
 
     seed: int
@@ -23,41 +25,57 @@ class Splitter:
     groups: np.ndarray | None = None
     times: np.ndarray | None = None
     gap: float = 0.0
+    series: np.ndarray | None = None
 
-    def holdout(self, rows: np.ndarray) -> Split | None:
-        """About a fifth of the rows to test on, or None if the times or groups allow no split."""
-        splits = self.folds(rows, 4 if self.times is not None else 5, salt=1000)
-        if self.times is None and self.groups is not None:
+    def holdout(self, rows: np.ndarray) -> list[Split]:
+        """About a fifth of the rows to test on: in one split, in two halves of long-lived groups, or in none."""
+        if self.times is not None:
+            random = np.random.default_rng([self.seed, 1000])
+            periods = (self._apart(period, random) for period in reversed(self._forward(rows, 4)))
+            return next(filter(None, periods), [])
+        splits = self.folds(rows, 5, salt=1000)
+        if self.groups is not None:
             # One part may hold a group that is most of the table.
             splits.sort(key=lambda split: -abs(len(split[1]) - len(rows) / 5))
-        return splits[-1] if splits else None
+        return splits[-1:]
 
     def folds(self, rows: np.ndarray, count: int, salt: int = 0) -> list[Split]:
         """Splits whose test parts do not overlap. Forward in time, the earliest rows are in none of them."""
-        if not len(rows):
-            return []
         random = np.random.default_rng([self.seed, salt])
-        if self.times is None:
-            part = self._deal(rows, count, random)
-            splits = [(rows[part != i], rows[part == i]) for i in range(count)]
-        else:
-            splits = [apart for split in self._forward(rows, count) for apart in self._apart(split, random)]
-        return [(train, test) for train, test in splits if len(train) and len(test)]
+        if self.times is not None:
+            return [apart for split in self._forward(rows, count) for apart in self._apart(split, random)]
+        part = self._deal(rows, count, random)
+        return _two_sided([(rows[part != i], rows[part == i]) for i in range(count)])
+
+    def nearest_folds(self, rows: np.ndarray, count: int, salt: int = 0) -> list[Split]:
+        """Folds within training rows. If the rules allow none, the gap gives way, then time, then the groups.
+
+        Such folds only steer a fit. The rows that judge it are still cut by all the rules.
+        """
+        untimed = replace(self, times=None)
+        splitters = (self, replace(self, gap=0.0), untimed, replace(untimed, groups=None))
+        return next(filter(None, (splitter.folds(rows, count, salt) for splitter in splitters)), [])
 
     def inner(self, rows: np.ndarray, count: int) -> list[Split]:
         """Folds of ``rows``, which must be sorted, as positions among them."""
         return [
             (np.searchsorted(rows, train), np.searchsorted(rows, test))
-            for train, test in self.folds(rows, count, salt=2000)
+            for train, test in self.nearest_folds(rows, count, salt=2000)
         ]
 
     def sample(self, rows: np.ndarray, size: int) -> np.ndarray:
-        """At most ``size`` of the rows: the latest ones, so that history stays whole, or else a fair draw."""
+        """At most ``size`` of the rows. So that history stays whole, they are whole series, and the latest rows."""
         if len(rows) <= size:
             return rows
+        random = np.random.default_rng([self.seed, 3000])
+        if self.series is not None:
+            order = random.permutation(self.series.max() + 1)
+            lengths = np.bincount(self.series[rows], minlength=len(order))[order]
+            count = max(FEWEST_SERIES, np.searchsorted(lengths.cumsum(), size, side="right"))
+            rows = rows[np.isin(self.series[rows], order[:count])]
         if self.times is not None:
             return np.sort(rows[np.argsort(self.times[rows], kind="stable")[-size:]])
-        order = self._shuffled(rows, np.random.default_rng([self.seed, 3000]))
+        order = self._shuffled(rows, random)
         return np.sort(rows[order[np.linspace(0, len(rows) - 1, size).astype(int)]])
 
     def usable(self, rows: np.ndarray, train: np.ndarray, test: np.ndarray) -> np.ndarray:
@@ -78,11 +96,15 @@ class Splitter:
             block = self.groups[rows].astype(int) % count
             if np.ptp(block) > 0:
                 return block
-        if self.times is not None:
-            # Half as many, so that each is long enough to hold errors that go together.
-            rank = np.argsort(np.argsort(self.times[rows], kind="stable"))
-            return rank * (count // 2) // len(rows)
-        return ((rows.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(40)).astype(int) % count
+        scattered = ((rows.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(40)).astype(int)
+        if self.times is None:
+            return scattered % count
+        # Half as many stretches of time, so that each is long enough to hold errors that go together.
+        stretches = count // 2
+        if self.series is not None and len(np.unique(self.times[rows])) < stretches:
+            # A few snapshots of many series.
+            return self.series[rows] % count
+        return np.argsort(np.lexsort((scattered, self.times[rows]))) * stretches // len(rows)
 
     def _shuffled(self, rows: np.ndarray, random: np.random.Generator) -> np.ndarray:
         order = random.permutation(len(rows))
@@ -108,7 +130,7 @@ class Splitter:
         assert self.times is not None
         times = self.times[rows]
         # A test part can only start where the gap leaves rows to train on.
-        possible = times[times - self.gap > times.min()]
+        possible = times[times - self.gap > times.min()] if len(times) else times
         if not len(possible):
             return []
         starts = np.quantile(times, np.arange(1, count + 1) / (count + 1), method="higher")
@@ -123,13 +145,17 @@ class Splitter:
     def _apart(self, split: Split, random: np.random.Generator) -> list[Split]:
         """Take the tested groups out of the training rows. Groups that span time are tested half by half."""
         if self.groups is None:
-            return [split]
+            return _two_sided([split])
         groups, (train, test) = self.groups, split
 
         def without(tested: np.ndarray) -> Split:
             return train[~np.isin(groups[train], groups[tested])], tested
 
         if len(without(test)[0]) >= len(train) / 2:
-            return [without(test)]
+            return _two_sided([without(test)])
         half = np.isin(groups[test], random.permutation(np.unique(groups[test]))[::2])
-        return [without(test[half]), without(test[~half])]
+        return _two_sided([without(test[half]), without(test[~half])])
+
+
+def _two_sided(splits: list[Split]) -> list[Split]:
+    return [(train, test) for train, test in splits if len(train) and len(test)]

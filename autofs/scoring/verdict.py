@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from typing import Literal
 
-from autofs.scoring.intervals import Gain, gain
+from autofs.scoring.intervals import CONFIDENCE, Gain, gain, interval
 from autofs.scoring.metrics import Score, shown
 from autofs.terms import HIGHER_IS_BETTER, TITLES
 
-CONFIDENCE = 0.95
 # The luckiest of a few dozen idle trials leads by about two standard errors.
 _BEYOND_LUCK = 3.0
 
@@ -31,13 +29,8 @@ class Verdict:
 
 def judge(metric: str, best: Score, raw: Score, chance: Score | None, training: float = 0.0) -> Verdict:
     """``training`` is the standard deviation that fitting again adds to the gain."""
-    from scipy.special import stdtrit
-
     found = gain([best], [raw])
-    margin = float(stdtrit(max(found.blocks - 1, 1), (1 + CONFIDENCE) / 2)) * math.hypot(
-        found.error, training
-    )
-    low, high = found.value - margin, min(1.0, found.value + margin)
+    low, high = interval(found, training)
     # On noise, a pipeline can beat the raw table just by overfitting less. That is no gain to report.
     informed = chance is None or (over := gain([best], [chance])).value > over.error
     word: Word = "better" if low > 0 and informed else "worse" if high < 0 else "unclear"
@@ -55,14 +48,11 @@ def is_refuted(verdict: Verdict, searched: Gain) -> bool:
     return verdict.word == "worse" or (verdict.gain < 0 and searched.value <= _BEYOND_LUCK * searched.error)
 
 
-def sentence(verdict: Verdict, metric: str, searched_to_raw: bool, saved_raw: bool) -> str:
-    """The verdict in plain words."""
+def sentence(verdict: Verdict, metric: str, why_raw: str | None, saved_raw: bool) -> str:
+    """The verdict in plain words. ``why_raw`` says why the search ended on the raw columns, if it did."""
     title = TITLES[metric]
-    if searched_to_raw:
-        scored = f"holdout {title} {_figure(verdict.raw)}"
-        return (
-            f"Unclear: no finished pipeline beat the raw columns, so they are saved as they are ({scored})."
-        )
+    if why_raw:
+        return f"Unclear: {why_raw}, so they are saved as they are (holdout {title} {_figure(verdict.raw)})."
     if metric == "neighbour_error" and not saved_raw:
         return (
             f"On held-out rows, the chosen columns find each row's neighbours with error {_figure(verdict.best)}, "

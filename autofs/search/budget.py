@@ -7,26 +7,29 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from autofs.fitting.jobs import Cost
 from autofs.fitting.plans import Plan
-from autofs.fitting.problem import Problem
+from autofs.fitting.problem import FEWEST_INNER_FOLDS, INNER_FOLDS, MOST_INNER_FOLDS, Problem
 from autofs.search.space import SearchSpace
 from autofs.search.trials import Trial
 
-# A final fit of the evaluator takes about this many times a trial's, on the same rows.
-_FINAL_CARE = 2.0
-# Starting a worker afresh, as after a kill.
-_RESTART_SECONDS = 3.0
-# The share of the spare time that one trial may plan on.
-_TRIAL_SHARE = 0.75
+# A plugin's stated cost is rough, so it gets its turn if there is time for this share of it.
+_LEAST_SHARE_OF_COST = 0.2
+# A step is asked to end at its deadline, and its worker is killed at this multiple of it.
+_OVERRUN = 2.0
+# The share of the budget that the raw table's folds may take, and its final fits again.
+_RAW_SHARE = 0.3
 
 
 @dataclass(frozen=True)
 class Allowance:
-    """The seconds that each step is asked to keep to on one fold, and after which the job is stopped."""
+    """The seconds that each step is asked to keep to on one fold, and after which the job is stopped.
+
+    ``inner_folds`` is the most that a representation gets in a final fit.
+    """
 
     seconds: Mapping[str, float] = field(default_factory=dict)
     limit: float = math.inf
+    inner_folds: int = MOST_INNER_FOLDS
 
 
 @dataclass(frozen=True)
@@ -46,34 +49,41 @@ class Clock:
 
     @property
     def grace(self) -> float:
-        """How far past the budget fitting may go: most of the promised 10% and 10 seconds."""
-        return 0.0 if self.budget is None else 0.08 * self.budget + 5
+        """How far past the budget a fit may go: the promised 10% and 10 seconds, less the time to write and exit."""
+        return 0.0 if self.budget is None else 0.1 * self.budget + 5
 
 
 class Budget:
+    """``final_ratio`` is how many times as long as on a fold the evaluator took in the raw table's final fits."""
+
     def __init__(self, clock: Clock, problem: Problem, space: SearchSpace, slots: int) -> None:
-        self.clock, self._problem, self._space = clock, problem, space
+        self.clock, self._problem, self._space, self._slots = clock, problem, space, slots
         self._waves = math.ceil(problem.folds / slots)
         self._growth = len(problem.data.rows) / len(problem.splits[0][0])
-        # With one worker, the verdict's fit and the refit come one after the other.
-        self._finals = 1.0 if slots > 1 else 1 + len(problem.splits["holdout"][0]) / len(problem.data.rows)
-        self._writing = 1.5 + problem.data.table.frame.estimated_size() / 5e7
+        self.final_ratio = self._growth
+        self._writing = 1 + problem.data.table.frame.estimated_size() / 5e7
 
-    def _on_all_rows(self, cost: Cost) -> float:
-        return cost.fixed + (cost.seconds - cost.fixed) * self._growth
+    def final_seconds(self, trial: Trial, inner_folds: int = FEWEST_INNER_FOLDS) -> dict[str, float]:
+        """What each step would take in the verdict's fit and the refit together."""
+        plan, problem = trial.plan, self._problem
+        ratios = {plan.evaluator.label: self.final_ratio}
+        for step in plan.representations:
+            folds = problem.inner_folds(self._space.option(step.label).spec, inner_folds)
+            ratios[step.label] = self._growth * folds / FEWEST_INNER_FOLDS
+        return {
+            label: (cost.seconds - cost.fixed) * ratios.get(label, self._growth) * self._turns(plan)
+            for label, cost in trial.costs.items()
+        }
 
-    def _final_costs(self, trial: Trial) -> dict[str, float]:
-        care = {trial.plan.evaluator.label: _FINAL_CARE}
-        for step in trial.plan.representations:
-            folds = self._problem.inner_folds(self._space.option(step.label).spec)
-            # Only a part of a plugin's work is done for each fold.
-            care[step.label] = (folds / self._problem.inner_folds()) ** 0.5
-        return {label: self._on_all_rows(cost) * care.get(label, 1) for label, cost in trial.costs.items()}
+    def _turns(self, plan: Plan) -> int:
+        """The two final fits run side by side, unless there is one worker or the refit waits for a selection."""
+        return 1 if self._slots > 1 and not plan.selects else 2
 
     def reserve(self, trial: Trial | None) -> float:
-        """The time that final the run with this trial's pipeline would take."""
-        fitting = 0.0 if trial is None or trial.is_raw else sum(self._final_costs(trial).values())
-        return fitting * self._finals + self._writing
+        """The time that ending the run with this trial would take. The raw table's fits are done first."""
+        return self._writing + (
+            0.0 if trial is None or trial.is_raw else sum(self.final_seconds(trial).values())
+        )
 
     def is_spent(self, winner: Trial | None) -> bool:
         """Whether the search must end. With no pipeline to save yet, it may use half of the grace."""
@@ -82,67 +92,58 @@ class Budget:
     def can_finish(self, trial: Trial) -> bool:
         return trial.is_raw or self.reserve(trial) <= self.clock.left + self.clock.grace
 
+    def for_raw(self, plan: Plan, final: bool = False) -> Allowance:
+        """For a fold or a final fit of the raw table. Without it there is nothing to save, so it may end late."""
+        if self.clock.budget is None:
+            return Allowance()
+        seconds = _RAW_SHARE * self.clock.budget / (self._turns(plan) if final else self._waves)
+        return Allowance({plan.evaluator.label: seconds}, self.clock.budget + self.clock.grace)
+
     def for_trial(
-        self, plan: Plan, trials: Sequence[Trial], winner: Trial | None, waiting: float
+        self, plan: Plan, trials: Sequence[Trial], winner: Trial | None, is_last: bool
     ) -> Allowance | None:
-        """None if there is no time for the plan. ``waiting`` is the cost of plugins yet to get their turn."""
-        if self.clock.budget is None:
-            return Allowance()
-        if not trials:
-            # The raw table has to be fitted for the folds, the verdict and the refit alike.
-            each = max(1.0, self.clock.left) / (self._waves + self._growth * self._finals)
-            return Allowance({plan.evaluator.label: each / 3}, self.clock.left + self.clock.grace)
-        unit = (raw := trials[0].costs[plan.evaluator.label]).seconds - raw.fixed
-        old = _known_costs(plan, trials)
-        fresh = {label: self._space.cost([label]) for label in plan.labels if label not in old}
-        evaluating = unit if winner is None else winner.costs[plan.evaluator.label].seconds
-        if plan.selector and plan.selector.share and winner and not winner.plan.selector:
-            evaluating *= plan.selector.share
-        each, needed = self._for_new_steps(old, evaluating, winner), sum(fresh.values())
-        share = max(needed / (needed + waiting), 0.3) * _TRIAL_SHARE if fresh else 0
-        seconds = {label: max(0.5, each * share * cost / (needed or 1)) for label, cost in fresh.items()}
-        if winner is not None and (each < 0.05 * needed * unit or _is_rushed(seconds, trials)):
-            return None
-        seconds |= {label: 1.5 * cost.seconds + 1 for label, cost in old.items()}
-        seconds[plan.evaluator.label] = 3 * evaluating + max(each, 2)
-        if winner is None:
-            return Allowance(seconds, self.clock.left + self.clock.grace / 2)
-        rebuilding = sum(cost.seconds for cost in old.values())
-        return Allowance(seconds, 1.2 * each + 3 * evaluating + rebuilding + _RESTART_SECONDS)
-
-    def _for_new_steps(self, old: Mapping[str, Cost], evaluating: float, winner: Trial | None) -> float:
-        """The most seconds that a plan's new steps can take on one fold, if the run is still to end in time."""
-        finishing = sum(map(self._on_all_rows, old.values())) + evaluating * _FINAL_CARE * self._growth
-        finishing = finishing * self._finals + self._writing
-        spare = self.clock.left - max(finishing, self.reserve(winner)) - evaluating * self._waves
+        """None if there is no time for the plan. Unless it ``is_last``, half of the time stays for other plugins."""
+        if self.clock.budget is None or not trials:
+            return self.for_raw(plan)
+        known = (winner or trials[0]).costs
+        new = {
+            label: self.expected_seconds(label, trials)
+            for label in plan.added_to(winner.plan if winner else None)
+        }
+        evaluating = known[plan.evaluator.label].seconds
         # A new step is paid for on every wave of folds, and again at the end if it is kept.
-        return spare / (self._waves + min(self._growth, 3) * self._finals)
+        spare = self.clock.left - self.reserve(winner) - evaluating * self._waves
+        each = spare / (self._waves + self._turns(plan))
+        if winner is not None and each < sum(new.values()):
+            return None
+        each = max(each if is_last else each / 2, sum(new.values()))
+        # Blocks that a restarted worker has lost are made again.
+        seconds = {label: _OVERRUN * known[label].seconds for label in plan.labels if label not in new}
+        seconds |= {label: each / len(new) for label in new}
+        rest = sum(seconds.values()) + evaluating
+        seconds[plan.evaluator.label] = _OVERRUN * evaluating + each
+        return Allowance(seconds, _OVERRUN * rest + 1 if winner else math.inf)
 
-    def for_final(self, trial: Trial, share: float = 1.0) -> Allowance:
-        """For the verdict's fit and the refit, which may plan on ``share`` of the time that is left."""
+    def expected_seconds(self, label: str, trials: Sequence[Trial]) -> float:
+        """The least that a plugin needs on one fold: what it took in its first trial, or a share of what it states."""
+        raw = trials[0].costs[self._space.evaluator.label]
+        stated = _LEAST_SHARE_OF_COST * self._space.cost([label]) * (raw.seconds - raw.fixed)
+        return next((trial.costs[label].seconds for trial in trials if label in trial.costs), stated)
+
+    def seconds_to_try(self, label: str, trials: Sequence[Trial]) -> float:
+        """About how much more budget a trial of this plugin would take, with its final fits."""
+        return self.expected_seconds(label, trials) / _LEAST_SHARE_OF_COST * (self._waves + 1)
+
+    def for_final(self, trial: Trial) -> Allowance:
+        """The steps of a final fit share the time that is left, and half of the grace, by what they need."""
         if self.clock.budget is None:
             return Allowance()
-        costs = self._final_costs(trial)
-        left = (self.clock.left - self._writing) * share
-        stretch = min(1.5, max(left, 1) / self._finals / max(sum(costs.values()), 1e-3))
-        seconds = {label: cost * stretch + 1 for label, cost in costs.items()}
-        # Cutting the evaluator short for one side only would tilt the verdict.
-        seconds[trial.plan.evaluator.label] += self.clock.grace / 3 / self._finals
-        return Allowance(seconds, self.clock.left + self.clock.grace)
-
-
-def _known_costs(plan: Plan, trials: Sequence[Trial]) -> dict[str, Cost]:
-    """What the plan's representations took, where a complete trial had them with the same parameters."""
-    known = {
-        step.key: trial.costs[step.label]
-        for trial in trials
-        if trial.state == "complete"
-        for step in trial.plan.representations
-    }
-    return {step.label: known[step.key] for step in plan.steps if step.key in known}
-
-
-def _is_rushed(seconds: Mapping[str, float], trials: Sequence[Trial]) -> bool:
-    """Other parameters get no fair trial in much less time than a plugin's first ones took."""
-    took = {label: cost.seconds - cost.fixed for t in reversed(trials) for label, cost in t.costs.items()}
-    return any(took.get(label, 0) > 1.5 * allowed + 0.5 for label, allowed in seconds.items())
+        left = self.clock.left + self.clock.grace / 2 - self._writing
+        for folds in (MOST_INNER_FOLDS, INNER_FOLDS, FEWEST_INNER_FOLDS):
+            needs = self.final_seconds(trial, folds)
+            if sum(needs.values()) <= left:
+                break
+        stretch = max(1.0, left / (sum(needs.values()) or 1)) / self._turns(trial.plan)
+        return Allowance(
+            {label: seconds * stretch + 1 for label, seconds in needs.items()}, inner_folds=folds
+        )

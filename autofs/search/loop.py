@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, takewhile
+from typing import TYPE_CHECKING
 
 from autofs.errors import UserError
 from autofs.execution.dispatch import Dispatcher
@@ -14,12 +15,23 @@ from autofs.fitting.jobs import Activity, Failure
 from autofs.recipe.schema import Search
 from autofs.scoring.intervals import gain
 from autofs.search.budget import Budget
-from autofs.search.planner import SAMPLED, Move, gain_rates, one_change, opening_moves, raw_moves
+from autofs.search.planner import (
+    SAMPLED,
+    Move,
+    found_nothing,
+    gain_rates,
+    one_change,
+    opening_moves,
+    raw_moves,
+)
 from autofs.search.ranking import beats, best_raw, pick_winner
 from autofs.search.running_trial import RunningTrial
 from autofs.search.space import SearchSpace
-from autofs.search.study import Study
 from autofs.search.trials import Trial
+
+if TYPE_CHECKING:
+    # Importing Optuna takes a second, which the driver spends while its workers start.
+    from autofs.search.study import Study
 
 # After this many draws that were tried before or do not fit in the time, the space counts as used up.
 _MOST_DRAWS = 24
@@ -40,6 +52,8 @@ class Progress:
 
 
 class Loop:
+    """``banned`` plugins failed or had no candidates. ``without_candidates`` keeps the latter's unrecorded trials."""
+
     def __init__(
         self,
         settings: Search,
@@ -57,6 +71,10 @@ class Loop:
         self._earlier = self.trials[-1].finished if self.trials else 0.0
         self._resumed_at = len(self.trials)
         self.banned: set[str] = set()
+        self.without_candidates: dict[str, Trial] = {}
+        # The plugins whose turn was passed over.
+        self.short_of_time: set[str] = set()
+        self._set_aside: set[Trial] = set()
         self.winner: Trial | None = None
         self._gain: float | None = None
         for trial in self.trials:
@@ -91,15 +109,14 @@ class Loop:
             Progress(clock.elapsed, clock.budget, len(self.trials), self.settings.trials, self._gain, words)
         )
 
-    def elect(self) -> None:
-        """Pick the winner among the trials that the recipe allows and that there is time to finish."""
-        candidates = [
-            trial
-            for trial in self.trials
-            if trial.state == "complete"
-            and self.space.allows(trial)
-            and not self.banned & {*trial.plan.labels}
-        ]
+    def candidates(self) -> list[Trial]:
+        """The complete trials that the recipe allows to be saved."""
+        return [trial for trial in self.trials if trial.state == "complete" and self.space.allows(trial)]
+
+    def elect(self, without: Iterable[Trial] = ()) -> None:
+        """Pick the winner among the candidates that there is time to finish. Those ``without`` stay out for good."""
+        self._set_aside.update(without)
+        candidates = [trial for trial in self.candidates() if trial not in self._set_aside]
         in_time = [trial for trial in candidates if trial is self.winner or self.budget.can_finish(trial)]
         self.winner, raw = pick_winner(in_time or candidates), best_raw(self.trials)
         if self.winner and raw:
@@ -108,7 +125,7 @@ class Loop:
 
     def _launch(self, most: float, strict: bool) -> str:
         slots = len(self.dispatcher.pool.slots)
-        # Later trials build on earlier ones, so more than one flies only to fill the slots.
+        # Run trials in parallel only when there are more workers than folds.
         window = 1 if slots <= self._folds or self.winner is None else math.ceil(1.5 * slots / self._folds)
         while len(self._running) < window:
             # A recipe's requirements are tried even if the trials are spent on the raw table.
@@ -129,18 +146,20 @@ class Loop:
         past += [t for t in self.trials if t.number >= self._resumed_at or t.state != "stopped"]
         keys = {attempt.plan.key for attempt in past}
         made = {attempt.move for attempt in past} - {"raw", SAMPLED}
-        untried = [label for label in self.space.representations if f"add {label}" not in made]
+        untried = {label for label in self.space.representations if f"add {label}" not in made} - self.banned
         short_of_time = False
         for move, plan in self._moves():
             if plan.key in keys or move in made:
                 continue
-            waiting = self.space.cost(label for label in untried if label not in plan.labels)
-            allowance = self.budget.for_trial(plan, self.trials, self.winner, waiting)
+            allowance = self.budget.for_trial(plan, self.trials, self.winner, untried <= {*plan.labels})
             if allowance is not None:
                 allowance = replace(allowance, limit=min(allowance.limit, self.settings.timeout))
-                cost = self.space.cost(plan.added_to(self.winner.plan if self.winner else None))
-                return RunningTrial(plan, move, self.winner, allowance, self._folds, cost), False
+                return RunningTrial(
+                    plan, move, self.winner, allowance, self._folds, self.space.required
+                ), False
             short_of_time = True
+            if move != SAMPLED:
+                self.short_of_time.update(plan.labels)
         return None, short_of_time
 
     def _moves(self) -> Iterator[Move]:
@@ -149,9 +168,10 @@ class Loop:
             yield from opening_moves(self.space, self.trials, self.winner, self.banned)
         if self.winner is not None:
             rates = gain_rates(self.space, self.trials, timed=self.budget.clock.budget is not None)
+            left_out = self.banned | found_nothing(self.trials) - self.space.required
             for attempt in range(_MOST_DRAWS):
                 draw = attempt + _MOST_DRAWS * len(self._running)
-                plan = self.study.sample(self.banned, draw)
+                plan = self.study.sample(left_out, draw)
                 if self.settings.sampler == "tpe" and attempt < _NEARBY_DRAWS:
                     plan = one_change(
                         self.space, self.winner.plan, plan, rates, hash((len(self.trials), draw))
@@ -171,7 +191,7 @@ class Loop:
         return len(self.trials) - max(sampling, self._resumed_at, *gained) >= self.settings.patience
 
     def _advance(self) -> None:
-        spent = self.budget.is_spent(self.winner)
+        spent = bool(self.trials) and self.budget.is_spent(self.winner)
         for running in self._running:
             running.advance(self.dispatcher)
             if spent and running.state is None:
@@ -186,7 +206,11 @@ class Loop:
         for running in finished:
             self._running.remove(running)
             trial = running.as_trial(len(self.trials), self._earlier + self.budget.clock.elapsed)
-            self._refuse_to_go_on(trial)
+            if running.no_candidates:
+                self.without_candidates |= dict.fromkeys(running.no_candidates, trial)
+                self.banned |= running.no_candidates
+                continue
+            self._raise_if_fatal(trial)
             reference = next(chain(self.trials, [trial]))
             self.study.record(trial, 1 - gain(trial.scores, reference.scores).value if trial.scores else None)
             self._ban(trial)
@@ -200,7 +224,7 @@ class Loop:
             if not worked:
                 self.banned.add(str(trial.culprit))
 
-    def _refuse_to_go_on(self, trial: Trial) -> None:
+    def _raise_if_fatal(self, trial: Trial) -> None:
         """Such a trial is not recorded, so that the run starts cleanly once the cause is mended."""
         if trial.state in ("complete", "pruned"):
             return

@@ -81,6 +81,16 @@ def opening_moves(
         yield from map(selecting, selectors)
 
 
+def found_nothing(trials: Sequence[Trial]) -> set[str]:
+    """The representations that left every fold's score as it was when they were added, so made no column."""
+    return {
+        trial.move.removeprefix("add ")
+        for trial in trials
+        if trial.move.startswith("add ") and trial.scores and trial.parent is not None
+        if all(new == old for new, old in zip(trial.scores, trials[trial.parent].scores, strict=False))
+    }
+
+
 def gain_rates(space: SearchSpace, trials: Sequence[Trial], timed: bool) -> dict[str, float]:
     """What bringing in or changing each plugin has gained, for each fit of the evaluator that it has cost.
 

@@ -50,7 +50,7 @@ class SearchSpace:
             # With a target, methods that use it go first: they are far likelier to help.
             for option in sorted(
                 options_of(recipe, role),
-                key=lambda o: (role == "selector" and not o.spec.needs_target, o.spec.cost),
+                key=lambda o: (o.spec.is_floor, role == "selector" and not o.spec.needs_target, o.spec.cost),
             ):
                 reason = problem.obstacle(option.spec, role)
                 if reason is None and role == "representation" and recipe.search.exportable:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import optuna
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import TrialState
 
+from autofs.errors import UserError
 from autofs.fitting.plans import Plan
 from autofs.search.space import SearchSpace
 from autofs.search.trials import Trial
@@ -43,16 +45,27 @@ class Study:
 
     def __init__(self, space: SearchSpace, journal: Path | None, seed: int, sampler: str) -> None:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
-        self._space, self._seed, self._sampler = space, seed, sampler
+        self._space, self._seed, self._sampler, self._path = space, seed, sampler, journal
         storage = None
         if journal is not None:
             if journal.exists():
                 os.truncate(journal, journal.read_bytes().rfind(b"\n") + 1)
             storage = JournalStorage(JournalFileBackend(str(journal), lock_obj=_NoLock()))  # type: ignore[arg-type]
-        self._journal = optuna.create_study(storage=storage, study_name="autofs", load_if_exists=True)
+        with self._writing():
+            self._journal = optuna.create_study(storage=storage, study_name="autofs", load_if_exists=True)
         self._memory = optuna.create_study()
         self._memory.add_trials(self._journal.trials)
         self.trials = [Trial.from_json(trial.user_attrs[_RECORD]) for trial in self._journal.trials]
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise UserError(
+                f"Cannot write {self._path}: {error.strerror or error}. Finished trials are kept: "
+                "free some space, and run the same command again."
+            ) from error
 
     def sample(self, banned: Collection[str], attempt: int) -> Plan:
         # Seeded by the trials so far, so that a resumed search does not repeat its first draws.
@@ -80,6 +93,7 @@ class Study:
             intermediate_values={} if value is None else {len(trial.scores): value},
             user_attrs={_RECORD: asdict(trial)},
         )
-        self._journal.add_trial(frozen)
+        with self._writing():
+            self._journal.add_trial(frozen)
         self._memory.add_trial(frozen)
         self.trials.append(trial)

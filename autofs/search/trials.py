@@ -1,4 +1,4 @@
-"""Finished trials, and the rule that picks the winner among them."""
+"""A finished trial, as the journal keeps it."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
-from autofs.fitting.jobs import Cost
+from autofs.fitting.jobs import BlockChoice, Cost
 from autofs.fitting.plans import Plan
 from autofs.scoring.metrics import Score
 from autofs.terms import Notice
@@ -22,6 +22,7 @@ class Trial:
 
     ``scores`` has the folds that it got through, ``costs`` each step's mean over them, and ``used`` the
     share of them in which the model used each feature. ``culprit`` is the plugin that made it fail.
+    ``choices`` are the features that its final fits get.
     """
 
     number: int
@@ -40,6 +41,7 @@ class Trial:
     culprit: str | None = None
     notices: Sequence[Notice] = ()
     usage: Mapping[str, float] = field(default_factory=dict)
+    choices: Mapping[str, BlockChoice] = field(default_factory=dict)
 
     @cached_property
     def loss(self) -> float:
@@ -62,5 +64,8 @@ class Trial:
                 "scores": [Score(**score) for score in saved["scores"]],
                 "costs": {label: Cost(**cost) for label, cost in saved["costs"].items()},
                 "notices": [Notice(**notice) for notice in saved["notices"]],
+                "choices": {
+                    label: BlockChoice.from_json(one) for label, one in saved.get("choices", {}).items()
+                },
             }
         )

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from autofs.table.cells import quoted
+from autofs.table.copies import duplicate_notices
 from autofs.table.kinds.clues import name_words, named_like_id
 from autofs.table.kinds.schema import Table
 from autofs.table.variation import Variation, ordered_levels, sample_rows
@@ -59,7 +60,8 @@ def find_leaks(
     notices = _listed(leaks) + others[:_MAX_LISTED]
     if time is None:
         notices += _row_order(rows, target) + _time(table)
-    return notices + _duplicates(table, holdout)
+    features = [series for series in frame.get_columns() if kinds[series.name] in FEATURE_KINDS]
+    return notices + duplicate_notices(features, holdout)
 
 
 @dataclass(frozen=True)
@@ -217,41 +219,3 @@ def _time(table: Table) -> list[Notice]:
         f"are for later rows, use --time {shlex.quote(name)}."
     )
     return [Notice("time", name, message)]
-
-
-def _duplicates(table: Table, holdout: np.ndarray | None) -> list[Notice]:
-    """Rows that agree in every feature, beyond what columns with few values give by coincidence."""
-    columns = [
-        series
-        for series, column in zip(table.frame.get_columns(), table.schema.columns, strict=True)
-        if column.kind in FEATURE_KINDS
-    ]
-    if not columns:
-        return []
-    height = len(columns[0])
-    generator = np.random.default_rng(0)
-    shuffled = generator.permutation(height)
-    real, apart = np.zeros(height, np.uint64), np.zeros(height, np.uint64)
-    for series in columns:
-        hashed = series.to_numpy().view(np.uint64) if series.dtype == pl.Float64 else series.hash().to_numpy()
-        # `apart` has the same columns, shuffled apart from each other.
-        for keys, cells in ((real, hashed), (apart, np.roll(hashed[shuffled], generator.integers(height)))):
-            keys ^= cells
-            keys *= np.uint64(0x9E3779B97F4A7C15)
-            keys ^= keys >> np.uint64(29)
-
-    def repeats(keys: np.ndarray) -> int:
-        if holdout is None:
-            return height - pl.Series(keys).n_unique()
-        return int(pl.Series(keys[holdout]).is_in(pl.Series(keys[~holdout]).implode()).sum())
-
-    among = height if holdout is None else int(holdout.sum())
-    count = repeats(real)
-    if count < max(2, 0.01 * among) or count <= 3 * repeats(apart):
-        return []
-    what = "rows repeat another row" if holdout is None else "held-out rows repeat a training row"
-    message = (
-        f"{count:,} of {among:,} {what} in every feature, which flatters the score if they are copies. "
-        "Remove the copies, or keep them together with --group."
-    )
-    return [Notice("duplicates", None, message)]

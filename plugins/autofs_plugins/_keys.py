@@ -6,9 +6,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
+import numpy as np
+
 from autofs.plugin import Column, Expression, Screen, call
 
 _MOST_KEYS = 60
+# A fold that begins within a day lets a few rows find their date.
+_LEAST_RECURRING = 0.1
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,16 @@ def find_keys(screen: Screen) -> list[Key]:
         keys += [
             Key(node, name, count) for node, count in zip(nodes, counts, strict=True) if 1 < count <= most
         ]
-    return keys[:_MOST_KEYS]
+    return [key for key in keys if _recurs(screen, key.node)][:_MOST_KEYS]
+
+
+def _recurs(screen: Screen, node: Expression) -> bool:
+    """Whether later rows, or those of other groups, can be looked up by it. They cannot by their date."""
+    if not (screen.context.time or screen.context.group) or not screen.cv:
+        return True
+    (values,) = screen.values([node])
+    train, test = (values.filter(np.isin(screen.rows, side)) for side in screen.cv[-1])
+    return test.is_in(train.implode()).sum() > _LEAST_RECURRING * len(test)
 
 
 def repeating_numbers(screen: Screen, keys: Sequence[Key]) -> list[Expression]:
@@ -45,6 +58,7 @@ def repeating_numbers(screen: Screen, keys: Sequence[Key]) -> list[Expression]:
         Column(name)
         for name in names
         if screen.frame.get_column(name).drop_nulls().is_duplicated().sum() > screen.frame.height / 5
+        and _recurs(screen, Column(name))
     ]
 
 

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from autofs.plugin import Column, Context, FormulaTransformer, Screen, call
 from autofs.plugin.expressions.training import TrainingRows
+from autofs.plugin.fit_state import FitState
 from autofs.plugin.screening import signal
 from autofs.plugin.screening.residuals import Learner, Matrix
 from autofs.scoring.splits import Splitter
@@ -154,3 +155,26 @@ def test_new_rows_of_a_large_group_get_a_value_that_its_training_rows_had():
     fitted = transformer.fit_transform(pl.DataFrame({"key": keys}), random.normal(size=20_000)).to_series()
     new = transformer.transform(pl.DataFrame({"key": ["common"]})).item()
     assert new in fitted.filter(keys == "common") and fitted.n_unique() > 500
+
+
+def test_screens_share_a_baseline_only_if_they_share_the_target():
+    x = np.random.default_rng(0).normal(size=(2, 500))
+    frame, kinds = pl.DataFrame({"a": x[0], "b": x[1]}), dict.fromkeys("ab", "number")
+    context = Context("regression", kinds, _state=FitState(frame, kinds))
+    cv = Splitter(0).inner(np.arange(500), 3)
+    assert [Screen(frame, y, cv, context).columns("number")[0] for y in (x[0], x[1], x[0].copy())] == [*"aba"]
+    assert len(context._state.baselines) == 2
+
+
+def test_a_context_that_is_used_twice_keeps_no_choice():
+    x = np.random.default_rng(0).normal(size=(2, 500))
+    frame, context = (
+        pl.DataFrame({"a": x[0], "b": x[1]}),
+        Context("regression", dict.fromkeys("ab", "number")),
+    )
+
+    class First(FormulaTransformer):
+        def choose(self, screen):
+            return [call("abs", Column(screen.columns("number")[0]))]
+
+    assert [First(context=context).fit(frame, y).formulas_ for y in x] == [["abs(a)"], ["abs(b)"]]

@@ -104,13 +104,17 @@ def test_a_killed_run_loses_and_repeats_no_trial(table, tmp_path):
     assert board(out).select("pipeline", "params").is_unique().all()
 
 
-def test_ctrl_c_saves_the_best_pipeline_so_far(table, tmp_path):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=["Ctrl-C", "SIGTERM"])
+def test_a_signal_saves_the_best_pipeline_so_far(table, tmp_path, monkeypatch, number):
     out = tmp_path / "run"
+    (tmp_path / "temporary").mkdir()
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "temporary"))
     process = started(table, out, 3, "--trials", 500, "--jobs", 1, "--set", "search.folds=2")
-    process.send_signal(signal.SIGINT)
+    process.send_signal(number)
     _, err = process.communicate(timeout=120)
     assert process.returncode == 130 and "Traceback" not in err
     assert json.loads((out / "summary.json").read_text())["ended"] == "interrupted"
+    assert not list((tmp_path / "temporary").iterdir())
     assert "rooms_per_people" in library.load(out).features
 
 

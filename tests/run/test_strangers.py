@@ -9,6 +9,7 @@ import pytest
 from running import QUICK, autofs, fit, houses, saved
 
 import autofs as library
+from autofs.fitting.job_runner import JobRunner
 
 
 @pytest.fixture
@@ -53,6 +54,8 @@ def test_a_plugin_that_raises_is_named_and_left_out(stranger, sums, tmp_path):
     warnings = " ".join(warning["message"] for warning in summary["warnings"])
     assert "raises: RuntimeError: a plugin's own fault" in warnings and "autofs_nowhere" in warnings
     assert summary["verdict"] == "better" and notes(tmp_path / "run").count("raises") == 1
+    assert "a plugin's own fault" in summary["untested"]["raises"]
+    assert 'autofs_unruly.py", line' in (tmp_path / "run/errors.log").read_text()
 
 
 def test_a_required_plugin_that_raises_ends_the_run(stranger, sums, tmp_path):
@@ -62,10 +65,80 @@ def test_a_required_plugin_that_raises_ends_the_run(stranger, sums, tmp_path):
     assert ran.code == 2 and "a plugin's own fault" in ran.err
 
 
-def test_a_winner_that_fails_at_the_refit_gives_way(stranger, sums, tmp_path):
+def test_a_winner_that_fails_at_the_refit_is_named_with_what_it_had_gained(stranger, sums, tmp_path):
     stranger("unruly")
     summary = fit(sums, tmp_path / "run", "--trials", 2, "--use", "fails_at_refit", *QUICK)
     assert summary["pipeline"] == "raw" and "refit" in [warning["kind"] for warning in summary["warnings"]]
+    assert summary["unfinished"]["gain"] > 0.3 and "raw + fails_at_refit, gained" in summary["sentence"]
+    assert "The best pipeline was not finished" in (tmp_path / "run/report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    "limit", [("--set", "search.timeout=8"), ("--budget", 30)], ids=["timeout", "budget"]
+)
+def test_a_winner_that_hangs_gives_way_to_the_next_best_and_the_same_command_resumes_it(
+    stranger, sums, tmp_path, monkeypatch, limit
+):
+    stranger("unruly")
+    monkeypatch.chdir(tmp_path)
+    flags = (
+        "--trials",
+        3,
+        "--use",
+        "weak",
+        "--use",
+        "hangs_at_refit",
+        "--jobs",
+        1,
+        "--set",
+        "search.folds=2",
+    )
+    summary = fit(sums, tmp_path / "run", *flags, *limit)
+    assert (summary["pipeline"], summary["verdict"]) == ("raw + weak", "better")
+    assert summary["unfinished"]["pipeline"] == "raw + weak + hangs_at_refit"
+    (tmp_path / "calm").touch()
+    summary = fit(sums, tmp_path / "run", *flags, *limit)
+    assert (summary["pipeline"], summary["unfinished"]) == ("raw + weak + hangs_at_refit", None)
+
+
+@pytest.mark.parametrize("selector", [(), ("tree_importance",)])
+def test_the_saved_features_are_the_scored_ones_fitted_again_on_all_rows(
+    stranger, sums, monkeypatch, selector
+):
+    stranger("unruly")
+    run, made = JobRunner.run, {}
+    monkeypatch.setattr(
+        JobRunner, "run", lambda self, job: made.update({job.part: run(self, job)}) or made[job.part]
+    )
+    use, table = ["fickle", "fickle_columns", *selector], pl.read_parquet(sums)
+    settings = {"search.require": use, "search.folds": 2} | {f"selectors.{name}.k": 5 for name in selector}
+    fs = library.AutoFS(trials=2, use=use, jobs=0, settings=settings).fit(table, "y")
+    assert [feature.name for feature in made["holdout"].features] == list(fs.get_feature_names_out())
+    if not selector:
+        found = fs.transform(table)
+        # 160 rows are a fold's.
+        assert {"a_times_160", "b_160"} <= {*found.columns}
+        assert (
+            found["count_by_floor_a"].to_list()
+            == table.select(pl.len().over(pl.col("a").floor()))["len"].to_list()
+        )
+
+
+def test_a_plugin_that_had_no_time_is_named_and_not_reported_as_beaten(stranger, sums, tmp_path):
+    stranger("unruly")
+    ran = autofs(
+        "fit", sums, "--target", "y", "--out", tmp_path / "run", "--budget", 60, "--use", "dear", *QUICK
+    )
+    summary = json.loads((tmp_path / "run/summary.json").read_text())
+    assert "more of --budget" in summary["untested"]["dear"] and "no plugin was tried" in summary["sentence"]
+    for text in (ran.out, (tmp_path / "run/report.html").read_text()):
+        assert "Not tested: dear." in text and "othing beat" not in text
+
+
+def test_a_budget_that_is_over_before_the_first_fit_still_gives_the_raw_pipeline(sums, tmp_path):
+    summary = fit(sums, tmp_path / "run", "--budget", 0.01, "--jobs", 1)
+    assert summary["pipeline"] == "raw" and "arithmetic" in summary["untested"]
+    assert len(library.load(tmp_path / "run").predict(pl.read_parquet(sums))) == 400
 
 
 @pytest.mark.parametrize("required", [False, True])

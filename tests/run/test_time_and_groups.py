@@ -11,11 +11,14 @@ from polars.testing import assert_frame_equal
 import autofs
 from autofs.errors import UserError
 from autofs.fitting.fold_context import FoldContext
-from autofs.plugin import Column, FormulaTransformer, call
+from autofs.plugin import Column, Context, FormulaTransformer, Screen, call, formula
 from autofs.recipe.flags import recipe_from_flags
 from autofs.recipe.loading import load_recipe
 from autofs.run.dataset import make_dataset, read_source
 from autofs.run.problem_setup import Sizes, make_problem
+from autofs.scoring.splits import Splitter
+from autofs_plugins._keys import find_keys
+from autofs_plugins.models.design import tuning_split
 
 START = datetime(2024, 1, 1)
 
@@ -61,7 +64,10 @@ def sales():
 def test_a_label_that_is_constant_in_each_group_is_at_chance_with_group_and_only_then():
     def auroc(rows, **params):
         fs = search(["target_stats"], {"search.require": ["target_stats"]}, metric="auroc", **params)
-        return fs.fit(visits().head(rows).drop("day"), "ill").summary_["holdout"]["best"]
+        # Two columns change from visit to visit, or the rows would be near-copies.
+        pulse, dose = np.random.default_rng(1).integers(0, 9, (2, rows))
+        table = visits().head(rows).drop("day").with_columns(pulse=pulse, dose=dose)
+        return fs.fit(table, "ill").summary_["holdout"]["best"]
 
     assert auroc(480) > 0.95
     # The holdout has 120 patients, so chance has a standard error of 0.053.
@@ -185,3 +191,63 @@ def test_the_positive_class_comes_last_and_is_the_one_that_history_counts():
     assert ((fs.predict_proba(table)[:, 1] > 0.5) == (table["sold"] == "high").to_numpy()).mean() > 0.85
     with pytest.raises(UserError, match="no class 'hihg'"):
         search(["history"], {"data.positive": "hihg"}).fit(table, "sold")
+
+
+def test_long_lived_groups_get_a_verdict_on_the_whole_last_fifth():
+    x, noise = np.random.default_rng(1).normal(size=(2, 1200))
+    table = sales().with_columns(x=x, sold=x + noise / 2)
+    holdout = search(["calendar"], trials=1, time="day", group="shop").fit(table, "sold").summary_["holdout"]
+    assert holdout["rows"] == 240 and holdout["raw"] < 0.8 * holdout["chance"]
+
+
+@pytest.mark.parametrize("gap", ["0d", "60d"])
+def test_six_monthly_snapshots_get_their_features_and_a_clear_verdict(tmp_path, gap):
+    random, (month, customer) = np.random.default_rng(0), np.divmod(np.arange(2400), 400)
+    times, spent = [datetime(2024, 1 + number, 1) for number in month], random.normal(size=2400)
+    events = {"customer": customer, "at": [time - timedelta(days=3) for time in times], "spent": spent}
+    pl.DataFrame(events).write_parquet(tmp_path / "paid.parquet")
+    table = pl.DataFrame({"customer": customer, "t": times, "churn": spent + random.normal(size=2400) < 0})
+    related = {"paid": {"path": str(tmp_path / "paid.parquet"), "keys": ["customer"], "time": "at"}}
+    settings = {"data.related": related, "data.gap": gap, "search.folds": None}
+    summary = search(["related"], settings, metric="auroc", time="t").fit(table, "churn").summary_
+    assert summary["verdict"] == "better" and summary["holdout"]["best"] > 0.75
+
+
+def test_a_sampled_panel_with_a_long_gap_keeps_its_history():
+    random, (week, series) = np.random.default_rng(0), np.divmod(np.arange(130 * 100), 100)
+    level = random.normal(size=(130, 100)).cumsum(axis=0)
+    table = pl.DataFrame({"week": week, "series": series, "sold": level.ravel()})
+    settings = {"data.gap": 12, "search.rows": 4000, "search.require": ["history"]}
+    fs = search(["history"], settings, time="week").fit(table, "sold")
+    assert any(name.endswith("_by_series") for name in fs.get_feature_names_out())
+    assert not [warning for warning in fs.summary_["warnings"] if warning["kind"] == "holdout"]
+
+
+def test_a_key_that_later_rows_cannot_have_is_no_candidate():
+    hours = np.arange(3000)
+    frame = pl.DataFrame({"t": [START + timedelta(hours=int(hour)) for hour in hours], "n": hours // 50 / 1})
+    cv, y = Splitter(0, times=hours / 1).inner(hours, 5), np.random.default_rng(0).normal(size=3000)
+
+    def keys(time):
+        context = Context("regression", {"t": "datetime", "n": "number"}, time=time)
+        return {formula(key.node) for key in find_keys(Screen(frame, y, cv, context))}
+
+    assert {"date(t)", "n", "hour(t)"} <= keys(None)
+    assert keys("t") & {"date(t)", "n", "hour(t)"} == {"hour(t)"}
+
+
+def test_networks_and_kernels_tune_on_later_rows_than_they_fit():
+    rows = np.random.default_rng(0).permutation(600)
+    cv = Splitter(0, times=np.arange(600.0)).inner(np.arange(600), 5)
+    fit, check = tuning_split(Screen(pl.DataFrame(), None, cv, Context("regression", time="t")), rows, 0.1)
+    assert fit.max() < check.min()
+
+
+def test_near_copies_are_named_and_show_no_gain():
+    random = np.random.default_rng(0)
+    once = pl.DataFrame(random.normal(size=(500, 5)).round(2), schema=[*"abcd", "y"])
+    table = pl.concat([once, once]).with_columns(noise=random.random(1000))
+    summary = search(["target_stats"], {"search.require": ["target_stats"]}).fit(table, "y").summary_
+    assert summary["verdict"] != "better" and summary["holdout"]["best"] > 0.97 * summary["holdout"]["chance"]
+    (message,) = (warning["message"] for warning in summary["warnings"] if warning["kind"] == "duplicates")
+    assert "500 of 1,000 rows repeat another row in all but 'noise'" in message

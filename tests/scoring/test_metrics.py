@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import metrics
 
+from autofs.scoring.intervals import Gain, interval
 from autofs.scoring.metrics import BLOCKS, score, shown
 from autofs.scoring.verdict import judge
 
@@ -49,3 +50,11 @@ def test_beating_a_raw_model_that_is_worse_than_guessing_is_not_better():
     assert judge("rmse", best, raw, None).word == "better"
     assert judge("rmse", best, raw, chance).word == "unclear"
     assert judge("rmse", raw, best, chance).word == "worse"
+
+
+def test_the_spread_of_a_large_gain_widens_its_interval_but_never_decides_its_sign():
+    assert interval(Gain(0.0, 0.0, 40)) == (0, 0)
+    assert interval(Gain(0.023, 0.01, 40))[0] > 0 > interval(Gain(0.022, 0.01, 40))[0]
+    low, high = interval(Gain(0.3, 1e-4, 40))
+    assert 0.2 < low < 0.25 and 0.35 < high < 0.42
+    assert interval(Gain(0.3, 1e-4, 2))[0] > 0

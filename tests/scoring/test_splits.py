@@ -27,8 +27,10 @@ def splitters(draw):
 def test_every_split_keeps_the_future_and_tested_groups_out_of_training(drawn, count):
     splitter, rows = drawn
     folds = splitter.folds(rows, count)
-    inner = [(rows[train], rows[test]) for train, test in splitter.inner(rows, count)]
-    for train, test in [*folds, *inner, *filter(None, [splitter.holdout(rows)])]:
+    # Inner folds keep to every rule wherever that leaves any.
+    strict = splitter.folds(rows, count, salt=2000)
+    inner = [(rows[train], rows[test]) for train, test in splitter.inner(rows, count) if strict]
+    for train, test in [*folds, *inner, *splitter.holdout(rows)]:
         assert len(train) and len(test)
         assert {*train, *test} <= {*rows} and not {*train} & {*test}
         assert (np.diff(train) > 0).all()
@@ -54,7 +56,7 @@ def test_a_holdout_is_found_whenever_one_rule_allows_any(drawn):
             possible = times[rows].max() - splitter.gap > times[rows].min()
         else:
             possible = len(set(rows if groups is None else groups[rows])) > 1
-        assert (splitter.holdout(rows) is not None) == possible
+        assert bool(splitter.holdout(rows)) == possible
 
 
 @quick
@@ -70,18 +72,18 @@ def test_a_sample_is_sorted_and_with_times_the_latest(drawn, size):
 def test_classes_are_spread_evenly_and_the_seed_decides_how():
     strata, rows = np.repeat([0, 1], [190, 10]), np.arange(200)
     assert [strata[test].sum() for _, test in Splitter(0, strata).folds(rows, 5)] == [2] * 5
-    tested = [tuple(Splitter(seed, strata).holdout(rows)[1]) for seed in (0, 0, 1)]
+    tested = [tuple(Splitter(seed, strata).holdout(rows)[0][1]) for seed in (0, 0, 1)]
     assert tested[0] == tested[1] != tested[2]
 
 
 def test_a_group_that_is_most_of_the_table_is_never_the_holdout():
     groups = np.append(np.zeros(700, int), 1 + np.arange(300) // 10)
-    assert all(len(Splitter(seed, groups=groups).holdout(np.arange(1000))[1]) < 100 for seed in range(20))
+    assert all(len(Splitter(seed, groups=groups).holdout(np.arange(1000))[0][1]) < 100 for seed in range(20))
 
 
 def test_the_holdout_is_the_last_fifth_of_time():
     times = np.random.default_rng(0).permutation(100).astype(float)
-    train, test = Splitter(0, times=times, gap=5).holdout(np.arange(100))
+    ((train, test),) = Splitter(0, times=times, gap=5).holdout(np.arange(100))
     assert (times[train].max(), times[test].min(), len(test)) == (74, 80, 20)
 
 
@@ -95,3 +97,24 @@ def test_a_group_is_in_the_same_block_whichever_fold_tests_it():
     everywhere = splitter.blocks(rows, 40)
     for _, test in splitter.folds(rows, 4):
         assert (splitter.blocks(test, 40) == everywhere[test]).all()
+
+
+@quick
+@given(splitters(), st.integers(2, 6))
+def test_any_two_rows_have_inner_folds(drawn, count):
+    splitter, rows = drawn
+    inner = splitter.inner(rows, count)
+    assert bool(inner) == (len(rows) > 1)
+    assert all(len(train) and len(test) and not {*train} & {*test} for train, test in inner)
+
+
+def test_long_lived_groups_are_held_out_half_at_a_time_and_all_are_tested():
+    rows = np.arange(1000)
+    halves = Splitter(0, groups=rows % 10, times=rows // 10.0).holdout(rows)
+    assert len(halves) == 2 and sorted(np.concatenate([test for _, test in halves])) == list(rows[800:])
+
+
+def test_a_sample_of_a_panel_is_whole_series():
+    times, series = np.divmod(np.arange(500 * 30), 500)
+    sample = Splitter(0, times=times / 1, series=series).sample(np.arange(len(times)), 3010)
+    assert np.unique(series[sample], return_counts=True)[1].tolist() == [30] * 100

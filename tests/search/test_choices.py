@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
-from running import houses
+from running import QUICK, autofs, houses, saved
 
 from autofs import AutoFS, UserError
+from autofs.fitting.choices import combine_choices
 from autofs.fitting.job_runner import JobRunner
-from autofs.fitting.jobs import Cost, Job
+from autofs.fitting.jobs import BlockChoice, Cost, Feature, Job, JobResult
 from autofs.fitting.plans import Plan, Step
 from autofs.recipe.flags import recipe_from_flags
 from autofs.run.dataset import make_dataset
@@ -42,16 +43,14 @@ def test_within_noise_the_smaller_pipeline_wins():
 
 
 def test_a_clearly_weaker_trial_is_pruned_at_its_first_fold():
-    parent = trial(0, 0, NOISE[0])
-    assert should_prune(trial(1, 2, 1.2 * NOISE[0]).scores[:1], parent, smaller=False)
-    assert not should_prune(trial(1, 2, 0.99 * NOISE[0]).scores[:1], parent, smaller=False)
+    parent = trial(0, 0, NOISE[0]).scores
+    assert should_prune(trial(1, 2, 1.2 * NOISE[0]).scores[:1], parent)
+    assert not should_prune(trial(1, 2, 0.99 * NOISE[0]).scores[:1], parent)
 
 
-def test_a_dear_trial_must_promise_more_than_a_cheap_one_to_go_on():
-    parent, level = trial(0, 0, NOISE[0]), trial(1, 2, 0.997 * NOISE[0]).scores[:2]
-    assert not should_prune(level, parent, smaller=False, cost=3) and should_prune(
-        level, parent, smaller=False, cost=30
-    )
+def test_a_trial_that_made_no_column_gets_a_second_fold_and_no_third():
+    parent = trial(0, 0, NOISE[0]).scores
+    assert not should_prune(parent[:1], parent) and should_prune(parent[:2], parent)
 
 
 def test_a_selector_needs_a_wider_lead_than_a_representation():
@@ -129,3 +128,37 @@ def test_a_holdout_of_one_class_has_no_auroc():
     )
     with pytest.raises(UserError, match="all of one class"):
         AutoFS(trials=1, time="day", metric="auroc", jobs=0).fit(table, "y")
+
+
+def test_the_formulas_that_the_folds_used_most_are_kept():
+    def fold(**importances):
+        features = [Feature(name, name, "p", importance) for name, importance in importances.items()]
+        return JobResult(features, {}, choices={"p": BlockChoice(len(features), features)})
+
+    (choice,) = combine_choices([fold(), fold(a=0.3, b=0.2), fold(c=0.1, b=0.2)]).values()
+    assert [feature.name for feature in choice.formulas] == ["b", "a"]
+
+
+def test_a_plugin_with_no_candidates_gets_no_trial_and_is_named():
+    fs = AutoFS(trials=2, use=["coordinates", "arithmetic"], jobs=0, settings={"search.folds": 2})
+    summary = fs.fit(houses(200), "y").summary_
+    assert sorted(fs.leaderboard_["pipeline"]) == ["raw", "raw + arithmetic"]
+    assert summary["untested"] == {"coordinates": "it has no candidates in this table"}
+
+
+def test_one_plugin_listed_twice_gives_both_blocks():
+    twice = {
+        label: {"plugin": "forest_model", "min_leaf": leaf} for label, leaf in (("fine", 1), ("coarse", 30))
+    }
+    settings = {"representations": twice, "search.require": [*twice], "search.folds": 2}
+    made = AutoFS(trials=2, use=["calendar"], jobs=0, settings=settings).fit_transform(houses(150), "y")
+    first, second = (made[name] for name in made.columns if "forest" in name)
+    assert not first.equals(second)
+
+
+def test_a_floor_is_tried_last_and_no_gain_against_all_columns_is_printed(tmp_path):
+    table = saved(houses(120).drop("y"), tmp_path / "t.csv")
+    use = ("--use", "random", "--use", "graph_align", "--max-features", 2, "--trials", 2)
+    ran = autofs("fit", table, "--out", tmp_path / "run", *use, *QUICK)
+    assert "raw → graph_align" in ran.out and "Not tested: random." in ran.out and "%" not in ran.out
+    assert "2 of the columns stand in for all" in (tmp_path / "run/report.html").read_text()

@@ -16,6 +16,7 @@ import numpy as np
 import polars as pl
 from model_server import KEY, ModelServer, by_table
 
+from autofs import run_folder
 from autofs.pipeline.archive import FORMAT
 from autofs.pipeline.pipeline import Pipeline
 from autofs.plugin import Column, Constant, call, formula
@@ -167,14 +168,24 @@ def store(name, plugin, folder, scratch, server):
         b=pl.when(~first).then("b"), shop=pl.when(second).then(pl.lit("new")).otherwise("shop")
     )
     keep(result.pipeline, new, folder / f"{name}.autofs", predicts=name != "clustering")
-    if name == "arithmetic":
-        shutil.copytree(scratch / name, folder / "run", ignore=shutil.ignore_patterns(".lock", "report.html"))
-        shutil.copy(scratch / "train.parquet", folder / "run")
-        recipe = folder / "run/recipe.yaml"
-        recipe.write_text(recipe.read_text().replace(f"{scratch}/", ""))
+
+
+def store_run(folder, scratch):
+    """A run's folder, with the rows and the output that its pipeline gave."""
+    store("arithmetic", installed().find("arithmetic"), folder, scratch, None)
+    shutil.copytree(
+        scratch / "arithmetic", folder / "run", ignore=shutil.ignore_patterns(".lock", "report.html")
+    )
+    shutil.copy(scratch / "train.parquet", folder / "run")
+    recipe = folder / "run/recipe.yaml"
+    recipe.write_text(recipe.read_text().replace(f"{scratch}/", ""))
 
 
 def main():
+    if not (folder := HERE / f"format-{run_folder.FORMAT}").exists():
+        folder.mkdir()
+        with tempfile.TemporaryDirectory() as scratch:
+            store_run(folder, Path(scratch))
     folder = HERE / f"format-{FORMAT}"
     folder.mkdir(exist_ok=True)
     for make in (language, spellings, spellings_of_truth):

@@ -102,7 +102,8 @@ def test_a_stored_run_gives_its_report_and_its_result(run):
     summary = json.loads((run / "summary.json").read_text())
     output("report", run)
     page = (run / "report.html").read_text(encoding="utf-8")
-    assert all(words in page for words in ("Better than the raw", "a / b", "raw + arithmetic", "0.775"))
+    assert all(words in page for words in ("Better than the raw", "a / b", "raw + arithmetic"))
+    assert f"{summary['holdout']['raw']:.3g}" in page
     result = autofs.run(run / "recipe.yaml", run)
     assert result.summary == summary and result.leaderboard["trial"].to_list() == [1, 0]
     assert result.features.columns == [*result.pipeline.features, "y"]

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from autofs.plugin.context import RAW_COLUMNS, Context
+from autofs.plugin.context import Context
 from autofs.plugin.screening.residuals import Learner, Matrix, OutOfFoldModel
 from autofs.plugin.screening.signal import binned_signal
 from autofs.scoring.splits import Split
@@ -19,31 +20,44 @@ MOST_ROWS, _MOST_COLUMNS = 20_000, 120
 
 @dataclass(frozen=True, eq=False)
 class Baseline:
-    """The model of the raw columns, which all plugins fitted on the same rows share."""
-
-    rows: np.ndarray
-    cv: list[Split]
     learner: Learner
     fit: OutOfFoldModel
     importances: Mapping[str, float]
 
 
-def fit_baseline(
-    frame: pl.DataFrame, y: np.ndarray, folds: Sequence[Split], context: Context, seed: int, threads: int
-) -> Baseline:
-    frame, kinds = context._memo.get(RAW_COLUMNS, (frame, context.kinds))
-    classes, weights = len(context.classes), context.weights
+def sample_rows(
+    height: int, folds: Sequence[Split], classes: int, seed: int
+) -> tuple[np.ndarray, list[Split]]:
+    """The rows that screening reads, and the folds as positions among them. Each class costs a tree a round."""
     size = int(MOST_ROWS / max(1, classes / 3) ** 0.8)
-    rows = np.sort(np.random.default_rng(seed).permutation(frame.height)[:size])
-    position = np.full(frame.height, -1)
-    position[rows] = np.arange(len(rows))
-    parts = [
-        tuple(inside[inside >= 0] for inside in (position[train], position[test])) for train, test in folds
-    ]
-    cv = [(train, test) for train, test in parts if len(train) and len(test)]
-    learner = Learner(y[rows], classes, cv, None if weights is None else weights[rows], seed, threads)
-    names = list(kinds)
+    rows = np.sort(np.random.default_rng(seed).permutation(height)[:size])
+    parts = [[np.flatnonzero(np.isin(rows, side)) for side in fold] for fold in folds]
+    return rows, [(train, test) for train, test in parts if len(train) and len(test)]
 
+
+def shared_baseline(
+    frame: pl.DataFrame,
+    y: np.ndarray,
+    rows: np.ndarray,
+    cv: Sequence[Split],
+    context: Context,
+    seed: int,
+    threads: int,
+) -> Baseline:
+    """It is fitted once for all the plugins that have the same rows, folds and target."""
+    state, kinds, cache = context._state, context.kinds, {}
+    if state.raw is not None and state.raw.height == frame.height:
+        frame, kinds, cache = state.raw, state.raw_kinds, state.baselines
+    parts = (np.asarray(y), rows, np.array(len(context.classes)), *(test for _, test in cv))
+    key = hashlib.sha256(b"".join(part.tobytes() for part in parts)).digest()
+    if key not in cache:
+        weights = None if context.weights is None else context.weights[rows]
+        learner = Learner(y[rows], len(context.classes), cv, weights, seed, threads)
+        cache[key] = _fit(frame, list(kinds), rows, learner)
+    return cache[key]
+
+
+def _fit(frame: pl.DataFrame, names: list[str], rows: np.ndarray, learner: Learner) -> Baseline:
     def matrix(chosen: list[str]) -> Matrix:
         return Matrix.of([frame.get_column(name).alias("x")[rows] for name in chosen], len(rows))
 
@@ -53,4 +67,4 @@ def fit_baseline(
         names = [names[i] for i in np.sort(np.argsort(-signal, kind="stable")[:_MOST_COLUMNS])]
     fit = learner.fit(matrix(names))
     shares = fit.importances / (fit.importances.sum() or 1)
-    return Baseline(rows, cv, learner, fit, dict(zip(names, shares.tolist(), strict=True)))
+    return Baseline(learner, fit, dict(zip(names, shares.tolist(), strict=True)))

@@ -14,12 +14,10 @@ from scipy.special import expit, log_softmax, softmax
 
 from autofs.scoring.splits import Split
 
-_FOLDS = 3
+# Residuals only have to rank candidates. Longer, finer boosting took twice the time and found no more on the suite.
+_ROUNDS, _PATIENCE, _RANKING_ROUNDS = 80, 5, 40
+# Each round grows a tree for every class. Past this many, the rounds are halved and the hardest classes are read.
 _MOST_OUTPUTS = 6
-_ROUNDS, _PATIENCE = 250, 10
-_RANKING_ROUNDS = 40
-# Each round grows a tree for every class, so with many of them the rounds are few and bold.
-_ROUNDS_OF_MANY_CLASSES = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,18 +70,18 @@ class Learner:
         threads: int,
     ) -> None:
         self.classes, self.weights = classes, weights
-        self.y = y if classes else _tamed(y)
-        self.folds = _merged(cv)
+        self.y = y if classes else _winsorised(y)
+        self.folds = cv
         self.tested = np.unique(np.concatenate([test for _, test in self.folds]))
         self.params: dict[str, Any] = {
             "objective": "regression" if not classes else "binary" if classes == 2 else "multiclass",
             "num_class": classes if classes > 2 else 1,
-            "learning_rate": 0.3 if classes > _MOST_OUTPUTS else 0.15,
-            "num_leaves": 31 if len(y) > 3000 and classes <= _MOST_OUTPUTS else 12,
+            "learning_rate": 0.3,
+            "num_leaves": 16,
             "min_data_in_leaf": min(20, max(2, len(y) // 30)),
             "feature_fraction": 0.7,
             "lambda_l2": 2.0,
-            "max_bin": 127,
+            "max_bin": 63,
             "deterministic": True,
             "force_col_wise": True,
             "feature_pre_filter": False,
@@ -107,7 +105,7 @@ class Learner:
             model = lgb.train(
                 self.params,
                 whole.subset(train),
-                _ROUNDS if self.classes <= _MOST_OUTPUTS else _ROUNDS_OF_MANY_CLASSES,
+                _ROUNDS // (1 + (self.classes > _MOST_OUTPUTS)),
                 valid_sets=[whole.subset(test)],
                 callbacks=[stopping],
                 keep_training_booster=True,
@@ -168,25 +166,11 @@ class Learner:
         return residual[np.argsort(-np.bincount(self.y[self.tested], losses, self.classes))[:_MOST_OUTPUTS]]
 
 
-def _tamed(y: np.ndarray) -> np.ndarray:
+def _winsorised(y: np.ndarray) -> np.ndarray:
     """Standardised, with the far tails clipped: a few outliers would otherwise choose the features."""
     clipped = np.clip(y, *np.quantile(y, [0.002, 0.998]))
     clipped = clipped if clipped.std() > 0 else y
     return (clipped - clipped.mean()) / (clipped.std() or 1)
-
-
-def _merged(cv: Sequence[Split]) -> list[Split]:
-    """Fewer and larger folds, since each costs a fit. What a fold must not train on stays out."""
-    folds = []
-    for members in np.array_split(np.arange(len(cv)), min(_FOLDS, len(cv))):
-        train = cv[members[0]][0]
-        for member in members[1:]:
-            train = np.intersect1d(train, cv[member][0], assume_unique=True)
-        test = np.concatenate([cv[member][1] for member in members])
-        folds += (
-            [(train, np.sort(test))] if len(train) >= len(test) / 4 else [cv[member] for member in members]
-        )
-    return folds
 
 
 def _numbers(column: pl.Series) -> np.ndarray:

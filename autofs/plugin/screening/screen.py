@@ -5,18 +5,18 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import cached_property
-from itertools import islice
+from itertools import count, islice
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 
-from autofs.plugin.context import FIXED_SECONDS, Context
+from autofs.plugin.context import Context
 from autofs.plugin.expressions.lookups import STATISTICS, keys_of
 from autofs.plugin.expressions.training import TrainingRows
 from autofs.plugin.expressions.tree import Call, Expression
-from autofs.plugin.screening.baseline import MOST_ROWS, Baseline, fit_baseline
+from autofs.plugin.screening.baseline import Baseline, sample_rows, shared_baseline
 from autofs.plugin.screening.residuals import Matrix, OutOfFoldModel
 from autofs.plugin.screening.signal import binned_signal, grouped_signal
 from autofs.scoring.splits import Split
@@ -25,12 +25,14 @@ from autofs.terms import Kind
 # The cells that one round may compute, and that one batch holds at a time.
 _ROUND_CELLS, _BATCH_CELLS = 6e7, 3e5
 _MOST_CANDIDATES = 30_000
-_SURVIVORS, _SPARES = 80, 3
-_LEAST_MERIT = 0.08
+_SURVIVORS = 80
+# A finalist has this share of the best one's gain in the ranking, and a winner of its importance in the new model.
+# Without these the suite's blocks had up to four times the columns, and gained no more.
+_LEAST_GAIN, _LEAST_IMPORTANCE = 1 / 15, 0.08
+# The rank correlation from which two columns count as one.
 _ALIKE = 0.99
-# On fewer rows the time goes to Python itself, and threads only wait for each other.
-_FEW_ROWS = 3000
 
+Choice = TypeVar("Choice")
 Grow = Callable[[list[Expression]], Iterable[Expression]]
 
 
@@ -63,6 +65,19 @@ class Screen:
     ) -> None:
         self.frame, self.y, self.cv, self.context = frame, y, list(cv), context
         self._seed, self._threads = seed, threads
+        self._choices: dict[str, Any] = {}
+        self._admissions = count()
+
+    def once(self, name: str, choose: Callable[[], Choice]) -> Choice:
+        """What ``choose()`` gives, which must be JSON values. A run's final fits get the search's answer instead.
+
+        Use it for whatever decides which columns are made, so that the saved ones are those that the verdict
+        scored. Formulas, ``admit`` and ``importance`` are already kept in this way.
+        """
+        if name not in self._choices:
+            with self.context._state.choosing():
+                self._choices[name] = choose()
+        return self._choices[name]
 
     def columns(self, *kinds: Kind) -> list[str]:
         """The plugin's columns of these kinds, the most important to the model first."""
@@ -72,13 +87,13 @@ class Screen:
     @property
     def rows(self) -> np.ndarray:
         """The positions in ``frame`` of the rows that screening reads."""
-        if self.y is None or not self.cv:
-            return np.arange(min(self.frame.height, MOST_ROWS))
-        return self._baseline.rows
+        return self._sampled[0]
 
     def importance(self, name: str) -> float:
         """A raw column's share of the model's split gain."""
-        return 0.0 if self.y is None or not self.cv else self._baseline.importances.get(name, 0.0)
+        if self.y is None or not self.cv:
+            return 0.0
+        return self.once("importances", lambda: self._baseline.importances).get(name, 0.0)
 
     def values(self, candidates: Sequence[Expression]) -> list[pl.Series]:
         """Expressions on the rows that screening reads. Target statistics are cross-fitted."""
@@ -101,9 +116,10 @@ class Screen:
             return list(islice(pool, limit))
         if not (first := list(islice(pool, 1))) or not self.cv:
             return []
-        fit = self._baseline.fit
+        self.context._state.had_candidates = True
         chosen: list[Expression] = []
-        with self._sampled_work():
+        with self.context._state.choosing():
+            fit = self._baseline.fit
             waiting = self._affordable(first, pool)
             for left in range(rounds, 0, -1):
                 started, scores = time.monotonic(), self._scores(waiting, fit)
@@ -135,26 +151,28 @@ class Screen:
             return columns.columns[:limit]
         if not columns.width or not self.cv:
             return []
-        base = self._baseline
-        with self._sampled_work():
-            read = columns if columns.height == len(base.rows) else columns[base.rows]
-            matrix = Matrix.of(read.get_columns(), len(base.rows))
-            order = np.argsort(-self._signal(matrix, base.fit), kind="stable")[: 2 * _SURVIVORS]
-            picks, _ = self._admit(matrix[order], base.fit, limit)
-        return [columns.columns[order[i]] for i in picks]
+        self.context._state.had_candidates = True
+
+        def choose() -> list[str]:
+            read = columns if columns.height == len(self.rows) else columns[self.rows]
+            matrix, fit = Matrix.of(read.get_columns(), len(self.rows)), self._baseline.fit
+            order = np.argsort(-self._signal(matrix, fit), kind="stable")[: 2 * _SURVIVORS]
+            return [columns.columns[order[i]] for i in self._admit(matrix[order], fit, limit)[0]]
+
+        return [name for name in self.once(f"admit {next(self._admissions)}", choose) if name in columns]
 
     def _affordable(self, first: list[Expression], rest: Iterator[Expression]) -> list[Expression]:
         taken, cells = dict.fromkeys(first), 0.0
         for node in islice(rest, _MOST_CANDIDATES):
             taken[node] = None
             # A cross is scored from its groups alone, with no values and no sorting.
-            cells += len(self._baseline.rows) / (4 if _is_target_statistic(node) else 1)
+            cells += len(self.rows) / (4 if _is_target_statistic(node) else 1)
             if cells > _ROUND_CELLS:
                 break
         return list(taken)
 
     def _scores(self, candidates: Sequence[Expression], fit: OutOfFoldModel) -> np.ndarray:
-        size = max(1, int(_BATCH_CELLS / len(self._baseline.rows)))
+        size = max(1, int(_BATCH_CELLS / len(self.rows)))
         # Most of the time must stay for ranking and confirming.
         stop = time.monotonic() + self.context.seconds_left / 2
         tested, sample, residual = self._baseline.learner.tested, self._sample, fit.residual.astype(float)
@@ -162,9 +180,9 @@ class Screen:
         whole = len(tested) == sample.frame.height
 
         def crossed(node: Call) -> float:
-            ids, count = sample.groups(keys_of(node))
+            ids, size = sample.groups(keys_of(node))
             output = sample.class_of(node) if len(residual) > 1 else 0
-            return grouped_signal(ids if whole else ids[tested], count, powers[output])
+            return grouped_signal(ids if whole else ids[tested], size, powers[output])
 
         def batch(start: int) -> np.ndarray:
             nodes = candidates[start : start + size]
@@ -177,7 +195,7 @@ class Screen:
             scores[~crosses] = self._signal(self._matrix(plain), fit)
             return scores
 
-        with ThreadPoolExecutor(self._threads if len(tested) > _FEW_ROWS else 1) as threads:
+        with ThreadPoolExecutor(self._threads) as threads:
             return np.concatenate([np.empty(0), *threads.map(batch, range(0, len(candidates), size))])
 
     def _signal(self, matrix: Matrix, fit: OutOfFoldModel) -> np.ndarray:
@@ -196,66 +214,36 @@ class Screen:
         learner = self._baseline.learner
         company = fit.columns[np.argsort(-fit.importances, kind="stable")[:12]]
         gains, others = learner.rank(fit, company, candidates[survivors])
-        bar = max(np.median(others) / 2, gains.max() / 15)
-        finalists = [i for i in np.argsort(-gains, kind="stable")[: room + _SPARES] if gains[i] > bar]
+        bar = max(np.median(others) / 2, _LEAST_GAIN * gains.max())
+        finalists = [survivors[i] for i in np.argsort(-gains, kind="stable")[:room] if gains[i] > bar]
         if not finalists:
             return [], fit
-        first = fit is self._baseline.fit
-        better = learner.fit(fit.columns + candidates[[survivors[i] for i in finalists]])
+        better = learner.fit(fit.columns + candidates[finalists])
+        # These rows also chose the finalists, which flatters them, so they must lead by a standard error.
         saved, error = learner.improvement(better, fit)
-        if first and saved < 2 * error and len(finalists) > 2:
-            # One good column is easily drowned by a dozen idle ones.
-            few = finalists[: max(1, len(finalists) // 6)]
-            lean = learner.fit(fit.columns + candidates[[survivors[i] for i in few]])
-            if (leaner := learner.improvement(lean, fit))[0] > saved:
-                finalists, better, (saved, error) = few, lean, leaner
-        # These rows also chose the finalists, which flatters them, and later rounds pick from the dregs.
-        # A final fit gets the benefit of the doubt, since the search has confirmed its plugin on other rows.
-        errors = 2.0 if not first else 0.0 if self.context.final else 0.5
-        if saved <= max(errors * error, 0.001):
+        if saved <= error:
             return [], fit
-        # A winner is one that the new model leans on, or that explained the most of the old one's errors.
-        leaned_on, explained = better.importances[len(fit.columns) :], gains[finalists]
-        merit = leaned_on / (leaned_on.max() or 1) + (explained / explained.max()) ** 4 / 2
-        winners = [i for i in np.argsort(-merit, kind="stable")[:room] if merit[i] > _LEAST_MERIT]
-        return [survivors[finalists[i]] for i in winners], better
+        used = better.importances[len(fit.columns) :]
+        order = np.argsort(-used, kind="stable")
+        return [finalists[i] for i in order if used[i] > _LEAST_IMPORTANCE * used.max()], better
 
     def _matrix(self, nodes: Sequence[Expression]) -> Matrix:
         return Matrix.of(self.values(nodes), self._sample.frame.height)
 
     @cached_property
+    def _sampled(self) -> tuple[np.ndarray, list[Split]]:
+        return sample_rows(self.frame.height, self.cv, len(self.context.classes), self._seed)
+
+    @cached_property
     def _sample(self) -> TrainingRows:
-        classes = self.context.classes
-        if self.y is None or not self.cv:
-            return TrainingRows(self.frame.head(MOST_ROWS), None, [])
-        rows, weights = self._baseline.rows, self.context.weights
-        return TrainingRows(
-            self.frame[rows],
-            self.y[rows],
-            self._baseline.cv,
-            classes,
-            None if weights is None else weights[rows],
-        )
+        (rows, cv), context = self._sampled, self.context
+        y, weights = (None if values is None else values[rows] for values in (self.y, context.weights))
+        return TrainingRows(self.frame[rows], y, cv, context.classes, weights)
 
     @cached_property
     def _baseline(self) -> Baseline:
         assert self.y is not None
-        memo = self.context._memo
-        if Baseline not in memo:
-            with self._sampled_work():
-                memo[Baseline] = fit_baseline(
-                    self.frame, self.y, self.cv, self.context, self._seed, self._threads
-                )
-        return memo[Baseline]
-
-    @contextmanager
-    def _sampled_work(self) -> Iterator[None]:
-        """Tell the budget of time that a larger table would not add to."""
-        started = time.monotonic()
-        yield
-        share = min(1.0, self.frame.height / MOST_ROWS) ** 2
-        memo = self.context._memo
-        memo[FIXED_SECONDS] = memo.get(FIXED_SECONDS, 0.0) + share * (time.monotonic() - started)
+        return shared_baseline(self.frame, self.y, *self._sampled, self.context, self._seed, self._threads)
 
 
 def _survivors(candidates: Sequence[Expression], scores: np.ndarray) -> list[Expression]:

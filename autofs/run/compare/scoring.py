@@ -19,7 +19,6 @@ from autofs.fitting.problem import Problem
 from autofs.fitting.representing import assemble
 from autofs.fitting.selecting import select
 from autofs.pipeline.parts import Warn, log_notice
-from autofs.plugin.context import FIXED_SECONDS
 from autofs.recipe.options import options_of
 from autofs.recipe.schema import Recipe
 from autofs.registry import installed
@@ -64,12 +63,12 @@ class _Split:
             self._scores[key] = shown(self._fold.problem.context.metric, loss)
         return self._scores[key]
 
-    def play(self, selector: _Selector) -> None:
+    def add_scores(self, selector: _Selector) -> None:
         width = len(self._names)
         partial = [size for size in self._sizes if size < width] or [width]
         busy = selector.log.busy
         orders = {partial[-1]: self._order(selector, partial[-1])}
-        selector.seconds.append(selector.log.busy - busy - self._fold.memo[FIXED_SECONDS])
+        selector.seconds.append(selector.log.busy - busy - self._fold.state.choosing_seconds)
         if selector.nested is None:
             # Some methods solve a different problem for each k. The two ends of the range tell which.
             if len(partial) > 1:
@@ -147,7 +146,7 @@ def compare(
                 if selector.step.label not in failures:
                     show(f"split {number + 1} of {len(splits)}: {selector.step.label}")
                     try:
-                        split.play(selector)
+                        split.add_scores(selector)
                     except StepError as error:
                         fail(error.label, str(error))
                     tell(selector.log.notices)

@@ -72,10 +72,9 @@ class Harness:
             related=related,
         )
         data = make_dataset(source, table.with_target(task))
-        split = data.splitter.holdout(data.rows)
-        assert split is not None
+        (split,) = data.splitter.holdout(data.rows)
         context = make_context(Recipe(data=source, evaluator={self.option.label: {}}), data, self.scratch)
-        splits = {"all": split, "holdout": data.splitter.holdout(split[0]) or split}
+        splits = {"all": split, "holdout": (data.splitter.holdout(split[0]) or [split])[0]}
         fold = FoldContext(Problem(data, splits, context, 0), "all", 1)  # type: ignore[arg-type]
         spec = self.option.spec
         if not (fold.problem.columns_for(spec) or spec.needs_related):

@@ -24,6 +24,14 @@ def selector() -> list[Spec]:
         ("random", "floors:RandomColumns", {}, 0.01, "Columns drawn at random, as a floor for comparisons"),
     ]
     return [
-        Spec(name, f"{__name__}.{estimator}", space, description=description, input="unscaled", cost=cost)
+        Spec(
+            name,
+            f"{__name__}.{estimator}",
+            space,
+            description=description,
+            input="unscaled",
+            cost=cost,
+            is_floor=estimator.startswith("floors:"),
+        )
         for name, estimator, space, cost, description in methods
     ]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
@@ -19,6 +20,7 @@ def proxy_diagonal(scatter: Scatter, w: np.ndarray) -> np.ndarray:
     return np.sum(product @ np.linalg.pinv(w.T @ product, hermitian=True) * product, axis=1)
 
 
+@dataclass(eq=False, repr=False)
 class FSPCA(StructureSelector):
     """Sparse PCA with at most ``k`` nonzero rows in W (Nie, Tian, Wang et al., 2023).
 
@@ -33,18 +35,11 @@ class FSPCA(StructureSelector):
     array([0, 1])
     """
 
-    def __init__(
-        self,
-        k: int = 100,
-        n_components: int | None = None,
-        *,
-        scale: bool | str = "auto",
-        context: Context | None = None,
-    ) -> None:
-        self.k = k
-        self.n_components = n_components
-        self.scale = scale
-        self.context = context
+    k: int = 100
+    n_components: int | None = None
+    _: KW_ONLY
+    scale: bool | str = "auto"
+    context: Context | None = None
 
     def _solve(self, problem: Problem) -> np.ndarray:
         scatter = Scatter(problem.x)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import KW_ONLY, dataclass
+
 import numpy as np
 
 from autofs.plugin import Context
@@ -22,6 +24,7 @@ def smoothness(x: np.ndarray, neighbours: int) -> np.ndarray:
     )
 
 
+@dataclass(eq=False, repr=False)
 class LaplacianScore(StructureSelector):
     """Keep the columns that vary least between neighbouring rows (He, Cai and Niyogi, 2005).
 
@@ -35,20 +38,12 @@ class LaplacianScore(StructureSelector):
     array([0, 1])
     """
 
-    def __init__(
-        self,
-        k: int = 100,
-        *,
-        n_neighbors: int = 5,
-        scale: bool | str = "auto",
-        random_state: int | None = 0,
-        context: Context | None = None,
-    ) -> None:
-        self.k = k
-        self.n_neighbors = n_neighbors
-        self.scale = scale
-        self.random_state = random_state
-        self.context = context
+    k: int = 100
+    _: KW_ONLY
+    n_neighbors: int = 5
+    scale: bool | str = "auto"
+    random_state: int | None = 0
+    context: Context | None = None
 
     def _solve(self, problem: Problem) -> np.ndarray:
         return smoothness(sample_rows(problem.x, GRAPH_ROWS, self._rng()), self.n_neighbors)

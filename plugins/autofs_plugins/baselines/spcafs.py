@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import KW_ONLY, dataclass
+
 import numpy as np
 
 from autofs.plugin import Context
@@ -12,6 +14,7 @@ from autofs_plugins.baselines.reweighted import minimise
 _POWER = 0.5
 
 
+@dataclass(eq=False, repr=False)
 class SPCAFS(StructureSelector):
     """Sparse PCA with the penalty Σ‖wⁱ‖^½ on the rows of W (Li, Nie, Bian et al., 2023).
 
@@ -26,20 +29,12 @@ class SPCAFS(StructureSelector):
     array([0, 1])
     """
 
-    def __init__(
-        self,
-        k: int = 100,
-        n_components: int | None = None,
-        *,
-        penalty: float = 1.0,
-        scale: bool | str = "auto",
-        context: Context | None = None,
-    ) -> None:
-        self.k = k
-        self.n_components = n_components
-        self.penalty = penalty
-        self.scale = scale
-        self.context = context
+    k: int = 100
+    n_components: int | None = None
+    _: KW_ONLY
+    penalty: float = 1.0
+    scale: bool | str = "auto"
+    context: Context | None = None
 
     def _solve(self, problem: Problem) -> np.ndarray:
         scatter = Scatter(problem.x)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import KW_ONLY, dataclass
+
 import numpy as np
 from scipy import sparse
 
@@ -26,6 +28,7 @@ def local_discrimination(x: np.ndarray, neighbours: int) -> sparse.csr_array:
     return sparse.csr_array((blocks.ravel(), (rows.ravel(), columns.ravel())), shape=(len(x), len(x)))
 
 
+@dataclass(eq=False, repr=False)
 class UDFS(StructureSelector):
     """Unsupervised discriminative feature selection (Yang, Shen, Ma et al., 2011).
 
@@ -40,24 +43,14 @@ class UDFS(StructureSelector):
     (100, 2)
     """
 
-    def __init__(
-        self,
-        k: int = 100,
-        n_components: int | None = None,
-        *,
-        penalty: float = 1.0,
-        n_neighbors: int = 5,
-        scale: bool | str = "auto",
-        random_state: int | None = 0,
-        context: Context | None = None,
-    ) -> None:
-        self.k = k
-        self.n_components = n_components
-        self.penalty = penalty
-        self.n_neighbors = n_neighbors
-        self.scale = scale
-        self.random_state = random_state
-        self.context = context
+    k: int = 100
+    n_components: int | None = None
+    _: KW_ONLY
+    penalty: float = 1.0
+    n_neighbors: int = 5
+    scale: bool | str = "auto"
+    random_state: int | None = 0
+    context: Context | None = None
 
     def _solve(self, problem: Problem) -> np.ndarray:
         x = sample_rows(problem.x, GRAPH_ROWS, self._rng())

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.cluster import KMeans, kmeans_plusplus
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_random_state
@@ -14,13 +16,19 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from autofs.plugin import Context, UserError
 from autofs_plugins._limits import COUNT, UNSET, check_limits
 from autofs_plugins._sparse.columns import SCALE, should_standardise
-from autofs_plugins.clustering.kmeans import assign, lloyd, plain_starts
 
 # It learns from a sample of this many rows, so that scoring stays linear in the table's length.
 _MOST_ROWS = 5000
 _LIMITS = {"n_neighbors": COUNT, "n_clusters": COUNT | UNSET, "restarts": COUNT, "scale": SCALE}
 
 
+def plain_kmeans(x: np.ndarray, clusters: int, seed: int) -> KMeans:
+    """The papers' k-means. scikit-learn's default start is the best of several, and scores above their tables."""
+    start, _ = kmeans_plusplus(x, clusters, random_state=seed, n_local_trials=1)
+    return KMeans(clusters, init=start, n_init=1).fit(x)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
 class Clustering(BaseEstimator):
     """Score a set of columns when there is no target to predict.
 
@@ -53,22 +61,12 @@ class Clustering(BaseEstimator):
     (4, 3)
     """
 
-    def __init__(
-        self,
-        *,
-        n_neighbors: int = 5,
-        n_clusters: int | None = None,
-        restarts: int = 50,
-        scale: bool | str = "auto",
-        random_state: int | None = 0,
-        context: Context | None = None,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.n_clusters = n_clusters
-        self.restarts = restarts
-        self.scale = scale
-        self.random_state = random_state
-        self.context = context
+    n_neighbors: int = 5
+    n_clusters: int | None = None
+    restarts: int = 50
+    scale: bool | str = "auto"
+    random_state: int | None = 0
+    context: Context | None = None
 
     def fit(self, X: Any, y: Any = None) -> Self:
         check_limits(self, _LIMITS)
@@ -82,7 +80,7 @@ class Clustering(BaseEstimator):
             rows = check_random_state(self.random_state).permutation(rows)[:_MOST_ROWS]
         x = self.scaler_.transform(x[rows])
         if y is None:
-            self.model_: Any = lloyd(x, plain_starts(x, self._clusters(len(x)), self._seeds()))
+            self.model_: Any = [plain_kmeans(x, self._clusters(len(x)), seed) for seed in self._seeds()]
         else:
             self.model_ = KNeighborsRegressor(min(self.n_neighbors, len(x))).fit(x, np.asarray(y)[rows])
         return self
@@ -91,7 +89,9 @@ class Clustering(BaseEstimator):
         """The estimate of ``y``, or else each row's cluster in each run, as rows × restarts."""
         check_is_fitted(self)
         x = self.scaler_.transform(validate_data(self, X, dtype=np.float64, reset=False))
-        return assign(x, self.model_) if isinstance(self.model_, np.ndarray) else self.model_.predict(x)
+        if isinstance(self.model_, list):
+            return np.column_stack([run.predict(x) for run in self.model_])
+        return self.model_.predict(x)
 
     def _seeds(self) -> list[int]:
         first = check_random_state(None).randint(2**31) if self.random_state is None else self.random_state

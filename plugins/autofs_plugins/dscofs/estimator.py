@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -13,6 +14,7 @@ from autofs_plugins._sparse.selector import Problem, StructureSelector
 from autofs_plugins.dscofs.solver import solve
 
 
+@dataclass(eq=False, repr=False)
 class DSCOFS(StructureSelector):
     """Select columns by sparse PCA with two sparsity limits.
 
@@ -67,30 +69,17 @@ class DSCOFS(StructureSelector):
 
     _limits: ClassVar[dict[str, Limit]] = {"init": one_of("pca", "random")}
 
-    def __init__(
-        self,
-        k: int = 100,
-        n_components: int | None = None,
-        *,
-        density: float = 0.5,
-        penalty: float = 1.0,
-        init: str = "pca",
-        tol: float = 1e-3,
-        max_iter: int = 100,
-        scale: bool | str = "auto",
-        random_state: int | None = 0,
-        context: Context | None = None,
-    ) -> None:
-        self.k = k
-        self.n_components = n_components
-        self.density = density
-        self.penalty = penalty
-        self.init = init
-        self.tol = tol
-        self.max_iter = max_iter
-        self.scale = scale
-        self.random_state = random_state
-        self.context = context
+    k: int = 100
+    n_components: int | None = None
+    _: KW_ONLY
+    density: float = 0.5
+    penalty: float = 1.0
+    init: str = "pca"
+    tol: float = 1e-3
+    max_iter: int = 100
+    scale: bool | str = "auto"
+    random_state: int | None = 0
+    context: Context | None = None
 
     def _solve(self, problem: Problem) -> np.ndarray:
         scatter = Scatter(problem.x)

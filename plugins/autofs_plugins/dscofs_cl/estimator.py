@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -19,6 +20,7 @@ from autofs_plugins.dscofs_cl.problem import Settings, graph_start
 _PAM_ROWS = 1000
 
 
+@dataclass(eq=False, repr=False)
 class DSCOFSCL(StructureSelector):
     """Select columns by double sparsity under a contrastive loss.
 
@@ -81,30 +83,17 @@ class DSCOFSCL(StructureSelector):
         "solver": one_of("factored", "pam"),
     }
 
-    def __init__(
-        self,
-        k: int = 100,
-        n_components: int | None = None,
-        *,
-        density: float = 0.5,
-        temperature: float = 0.5,
-        learning_rate: float = 0.03,
-        solver: str = "factored",
-        max_iter: int = 200,
-        scale: bool | str = "auto",
-        random_state: int | None = 0,
-        context: Context | None = None,
-    ) -> None:
-        self.k = k
-        self.n_components = n_components
-        self.density = density
-        self.temperature = temperature
-        self.learning_rate = learning_rate
-        self.solver = solver
-        self.max_iter = max_iter
-        self.scale = scale
-        self.random_state = random_state
-        self.context = context
+    k: int = 100
+    n_components: int | None = None
+    _: KW_ONLY
+    density: float = 0.5
+    temperature: float = 0.5
+    learning_rate: float = 0.03
+    solver: str = "factored"
+    max_iter: int = 200
+    scale: bool | str = "auto"
+    random_state: int | None = 0
+    context: Context | None = None
 
     def _solve(self, problem: Problem) -> np.ndarray:
         dense = self.solver == "pam"

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import KW_ONLY, dataclass
+
 import numpy as np
 
 from autofs.plugin import Context
@@ -12,6 +14,7 @@ from autofs_plugins.graph_align.greedy import align
 from autofs_plugins.graph_align.target import graph_target
 
 
+@dataclass(eq=False, repr=False)
 class GraphAlign(StructureSelector):
     """Select the columns that explain the rows' neighbour graph with the least redundancy.
 
@@ -54,22 +57,13 @@ class GraphAlign(StructureSelector):
     array([0, 1, 2])
     """
 
-    def __init__(
-        self,
-        k: int = 100,
-        n_components: int | None = None,
-        *,
-        n_neighbors: int = 5,
-        scale: bool | str = "auto",
-        random_state: int | None = 0,
-        context: Context | None = None,
-    ) -> None:
-        self.k = k
-        self.n_components = n_components
-        self.n_neighbors = n_neighbors
-        self.scale = scale
-        self.random_state = random_state
-        self.context = context
+    k: int = 100
+    n_components: int | None = None
+    _: KW_ONLY
+    n_neighbors: int = 5
+    scale: bool | str = "auto"
+    random_state: int | None = 0
+    context: Context | None = None
 
     def _solve(self, problem: Problem) -> np.ndarray:
         rng = self._rng()

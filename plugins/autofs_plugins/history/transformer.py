@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ from autofs_plugins.history.seasons import find_periods
 _MOST_CLASSES = 4
 
 
+@dataclass(eq=False, repr=False)
 class History(FrameTransformer):
     """Lags, rolling statistics, seasonal lags and time since the last row, for the table and for entities.
 
@@ -48,17 +49,12 @@ class History(FrameTransformer):
     {'target_lag_1': 7.0}
     """
 
-    def __init__(
-        self,
-        max_features: int = 14,
-        entity: str | Sequence[str] | None = None,
-        cv: Any = None,
-        random_state: int = 0,
-        n_jobs: int = 1,
-        context: Context | None = None,
-    ) -> None:
-        super().__init__(max_features, cv, random_state, n_jobs, context)
-        self.entity = entity
+    max_features: int = 14
+    entity: str | Sequence[str] | None = None
+    cv: Any = None
+    random_state: int = 0
+    n_jobs: int = 1
+    context: Context | None = None
 
     def learn(self, screen: Screen) -> pl.DataFrame:
         frame, y, context = screen.frame, screen.y, screen.context
@@ -73,9 +69,13 @@ class History(FrameTransformer):
         inputs = frame if context.unlabelled is None else pl.concat([frame, context.unlabelled])
         known = inputs.hstack([self._targets(np.append(y, [np.nan] * (inputs.height - frame.height)))])
         events = self._events(known)
-        tried = self._candidates(screen, events)
-        columns = events.columns(tried, frame[screen.rows].to_dict(), events.times[screen.rows])
-        self.features_ = [tried[i] for i in admit(screen, columns, self.max_features)]
+
+        def choose() -> list[dict[str, Any]]:
+            tried = self._candidates(screen, events)
+            columns = events.columns(tried, frame[screen.rows].to_dict(), events.times[screen.rows])
+            return [asdict(tried[i]) for i in admit(screen, columns, self.max_features)]
+
+        self.features_ = [PastFeature.from_state(state) for state in screen.once("features", choose)]
         read = {self.time_, self.target_, *(name for feature in self.features_ for name in feature.columns)}
         self.known_ = pl.DataFrame([column for column in known.get_columns() if column.name in read])
         self.prints_ = fingerprints(inputs)

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import inspect
 import math
+import os
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, Self
 
+import joblib
 import lightgbm as lgb
 import numpy as np
 
@@ -23,6 +26,7 @@ _WIDE = 1000
 _NATIVE_METRICS = {"mae": "l1"}
 
 
+@dataclass(eq=False, repr=False)
 class LightGBM:
     """The evaluator ``lightgbm``.
 
@@ -42,35 +46,19 @@ class LightGBM:
         Filled by the core.
     """
 
-    def __init__(
-        self,
-        learning_rate: float | None = None,
-        n_estimators: int = 1500,
-        num_leaves: int = 31,
-        max_depth: int = -1,
-        min_child_samples: int | None = None,
-        feature_fraction: float | None = None,
-        bagging_fraction: float = 1.0,
-        lambda_l1: float = 0.0,
-        lambda_l2: float = 1.0,
-        cv: Any = None,
-        random_state: int = 0,
-        n_jobs: int = 1,
-        context: Context | None = None,
-    ) -> None:
-        self.learning_rate = learning_rate
-        self.n_estimators = n_estimators
-        self.num_leaves = num_leaves
-        self.max_depth = max_depth
-        self.min_child_samples = min_child_samples
-        self.feature_fraction = feature_fraction
-        self.bagging_fraction = bagging_fraction
-        self.lambda_l1 = lambda_l1
-        self.lambda_l2 = lambda_l2
-        self.cv = cv
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.context = context
+    learning_rate: float | None = None
+    n_estimators: int = 1500
+    num_leaves: int = 31
+    max_depth: int = -1
+    min_child_samples: int | None = None
+    feature_fraction: float | None = None
+    bagging_fraction: float = 1.0
+    lambda_l1: float = 0.0
+    lambda_l2: float = 1.0
+    cv: Any = None
+    random_state: int = 0
+    n_jobs: int = 1
+    context: Context | None = None
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """All that cloning needs, with no import of scikit-learn."""
@@ -107,7 +95,7 @@ class LightGBM:
             fits_left = len(folds) - number + 1.4 * context.final
             callbacks: list[Any] = [
                 lgb.early_stopping(_PATIENCE // (1 + (len(context.classes) > _MANY_CLASSES)), verbose=False),
-                _until(context.seconds_left / fits_left),
+                _until(context, 1 / fits_left),
             ]
             booster = lgb.train(
                 params,
@@ -123,9 +111,7 @@ class LightGBM:
         if context.final or context.time or not folds:
             # More rows bear a few more trees.
             count = min(self.n_estimators, round(1.1 * np.mean(rounds or [30])))
-            self.boosters_ = [
-                lgb.train(params, whole, max(count, 1), callbacks=[_until(context.seconds_left)])
-            ]
+            self.boosters_ = [lgb.train(params, whole, max(count, 1), callbacks=[_until(context, 1)])]
         self.feature_importances_ = np.sum(
             [booster.feature_importance("gain") for booster in self.boosters_], 0
         )
@@ -145,8 +131,8 @@ class LightGBM:
     def set_state(self, state: dict[str, Any]) -> None:
         self.boosters_ = [lgb.Booster(model_str=model) for model in state["models"]]
         self.offset_, self.scale_ = state["offset"], state["scale"]
-        # 0 leaves the number of threads to OpenMP.
-        self.n_jobs = 0
+        # 0 leaves the number of threads to OpenMP, which knows nothing of a container's quota.
+        self.n_jobs = 0 if "OMP_NUM_THREADS" in os.environ else joblib.cpu_count()
 
     def _raw(self, X: np.ndarray) -> np.ndarray:
         threads = 1 if len(X) < _FEW_ROWS else self.n_jobs
@@ -186,12 +172,16 @@ class LightGBM:
         }
 
 
-def _until(seconds: float) -> Callable[[Any], None]:
-    """A callback that ends boosting once the time is up."""
-    deadline = time.monotonic() + seconds
+def _until(context: Context, share: float) -> Callable[[Any], None]:
+    """A callback that ends boosting once this share of the time is up."""
+    deadline = time.monotonic() + share * context.seconds_left
 
     def check(state: Any) -> None:
         if time.monotonic() > deadline and state.iteration >= 10:
+            if context.final:
+                context.warn(
+                    "A final model was cut short for time, which may tilt the verdict. Raise --budget."
+                )
             raise lgb.EarlyStopException(state.iteration, state.evaluation_result_list or [])
 
     check.order = 40  # type: ignore[attr-defined]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -34,6 +34,7 @@ _LIMITS = {
 }
 
 
+@dataclass(eq=False, repr=False)
 class LLM4FS(Ranker):
     """Keep the columns that a language model scores highest.
 
@@ -100,56 +101,30 @@ class LLM4FS(Ranker):
     Dry run: nothing was sent. The 1 opening request(s) of this fit are in ...
     """
 
-    def __init__(
-        self,
-        k: int | None = None,
-        *,
-        model: str | None = None,
-        api_base: str | None = None,
-        mode: str = "text",
-        method: str = "random_forest",
-        rows: int = 200,
-        partner: str = "tree_importance",
-        weight: float | str = "auto",
-        description: str = "",
-        descriptions: Mapping[str, str] | None = None,
-        batch_size: int = 60,
-        context_tokens: int = 60_000,
-        temperature: float = 0.0,
-        max_tokens: int = 8_192,
-        reply_format: str = "json",
-        timeout: float = 300.0,
-        cache: str | Path | None = None,
-        max_calls: int = 200,
-        max_cost: float | None = None,
-        dry_run: bool | str | Path = False,
-        cv: Any = None,
-        random_state: Any = 0,
-        context: Context | None = None,
-    ) -> None:
-        self.k = k
-        self.model = model
-        self.api_base = api_base
-        self.mode = mode
-        self.method = method
-        self.rows = rows
-        self.partner = partner
-        self.weight = weight
-        self.description = description
-        self.descriptions = descriptions
-        self.batch_size = batch_size
-        self.context_tokens = context_tokens
-        self.temperature = temperature
-        self.max_tokens = max_tokens
-        self.reply_format = reply_format
-        self.timeout = timeout
-        self.cache = cache
-        self.max_calls = max_calls
-        self.max_cost = max_cost
-        self.dry_run = dry_run
-        self.cv = cv
-        self.random_state = random_state
-        self.context = context
+    k: int | None = None
+    _: KW_ONLY
+    model: str | None = None
+    api_base: str | None = None
+    mode: str = "text"
+    method: str = "random_forest"
+    rows: int = 200
+    partner: str = "tree_importance"
+    weight: float | str = "auto"
+    description: str = ""
+    descriptions: Mapping[str, str] | None = None
+    batch_size: int = 60
+    context_tokens: int = 60_000
+    temperature: float = 0.0
+    max_tokens: int = 8_192
+    reply_format: str = "json"
+    timeout: float = 300.0
+    cache: str | Path | None = None
+    max_calls: int = 200
+    max_cost: float | None = None
+    dry_run: bool | str | Path = False
+    cv: Any = None
+    random_state: Any = 0
+    context: Context | None = None
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Ask the model. Raises ``UserError`` if it gives no usable ranking."""

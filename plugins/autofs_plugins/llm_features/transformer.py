@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ _MOST_COLUMNS = 150
 _NO_JSON = "An earlier answer held no formulas in this form."
 
 
+@dataclass(eq=False, repr=False)
 class LLMFeatures(FormulaTransformer):
     """New columns that a language model proposes from the task's description and the columns' names.
 
@@ -56,44 +58,26 @@ class LLMFeatures(FormulaTransformer):
     Dry run: nothing was sent. The 1 opening request(s) of this fit are in ...
     """
 
-    def __init__(
-        self,
-        max_features: int = 10,
-        *,
-        model: str | None = None,
-        api_base: str | None = None,
-        proposals: int = 20,
-        rounds: int = 2,
-        description: str = "",
-        descriptions: Mapping[str, str] | None = None,
-        temperature: float = 0.0,
-        max_tokens: int = 8_192,
-        reply_format: str = "json",
-        timeout: float = 300.0,
-        cache: str | Path | None = None,
-        max_calls: int = 200,
-        max_cost: float | None = None,
-        dry_run: bool | str | Path = False,
-        cv: Any = None,
-        random_state: int = 0,
-        n_jobs: int = 1,
-        context: Context | None = None,
-    ) -> None:
-        super().__init__(max_features, cv, random_state, n_jobs, context)
-        self.model = model
-        self.api_base = api_base
-        self.proposals = proposals
-        self.rounds = rounds
-        self.description = description
-        self.descriptions = descriptions
-        self.temperature = temperature
-        self.max_tokens = max_tokens
-        self.reply_format = reply_format
-        self.timeout = timeout
-        self.cache = cache
-        self.max_calls = max_calls
-        self.max_cost = max_cost
-        self.dry_run = dry_run
+    max_features: int = 10
+    _: KW_ONLY
+    model: str | None = None
+    api_base: str | None = None
+    proposals: int = 20
+    rounds: int = 2
+    description: str = ""
+    descriptions: Mapping[str, str] | None = None
+    temperature: float = 0.0
+    max_tokens: int = 8_192
+    reply_format: str = "json"
+    timeout: float = 300.0
+    cache: str | Path | None = None
+    max_calls: int = 200
+    max_cost: float | None = None
+    dry_run: bool | str | Path = False
+    cv: Any = None
+    random_state: int = 0
+    n_jobs: int = 1
+    context: Context | None = None
 
     def choose(self, screen: Screen) -> dict[str, Expression]:
         settings = Settings.of(self)

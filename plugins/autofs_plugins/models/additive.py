@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -15,6 +16,7 @@ from autofs_plugins.models.ridge import apply, cross_fit_ridge
 from autofs_plugins.models.terms import design, fit_terms
 
 
+@dataclass(eq=False, repr=False)
 class LinearModel(Predictor):
     """The out-of-fold prediction of a ridge regression on curves, categories and pairs of categories.
 
@@ -33,16 +35,11 @@ class LinearModel(Predictor):
     True
     """
 
-    def __init__(
-        self,
-        crosses: bool = True,
-        cv: Any = None,
-        random_state: int = 0,
-        n_jobs: int = 1,
-        context: Context | None = None,
-    ) -> None:
-        super().__init__(cv, random_state, n_jobs, context)
-        self.crosses = crosses
+    crosses: bool = True
+    cv: Any = None
+    random_state: int = 0
+    n_jobs: int = 1
+    context: Context | None = None
 
     def learn(self, screen: Screen) -> pl.DataFrame:
         outcome = Outcome.of(screen)

@@ -42,6 +42,19 @@ class Inputs:
         return [scaling["name"] for scaling in self.scalings]
 
 
+def tuning_split(screen: Screen, rows: np.ndarray, share: float) -> tuple[np.ndarray, np.ndarray]:
+    """Shuffled ``rows``, cut into those to fit on and those to stop or tune on.
+
+    With time or groups the cut is one of the core's folds. Otherwise, or if none cuts these rows, it is ``share``.
+    """
+    for train, test in reversed(screen.cv if screen.context.time or screen.context.group else []):
+        fit, check = rows[np.isin(rows, train)], rows[np.isin(rows, test)]
+        if len(fit) and len(check):
+            return fit, check
+    cut = max(1, int(share * len(rows)))
+    return rows[min(cut, len(rows) - 1) :], rows[:cut]
+
+
 def as_numbers(column: pl.Series) -> np.ndarray:
     """Floats with NaN for missing, and times as days."""
     values = column.to_physical().cast(pl.Float64).to_numpy()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ _BATCH = 2000
 Forest = dict[str, np.ndarray]
 
 
+@dataclass(eq=False, repr=False)
 class ForestModel(Predictor):
     """The out-of-fold prediction of extremely randomised trees, which also split on mixtures of columns.
 
@@ -39,16 +41,11 @@ class ForestModel(Predictor):
     True
     """
 
-    def __init__(
-        self,
-        min_leaf: int = 1,
-        cv: Any = None,
-        random_state: int = 0,
-        n_jobs: int = 1,
-        context: Context | None = None,
-    ) -> None:
-        super().__init__(cv, random_state, n_jobs, context)
-        self.min_leaf = min_leaf
+    min_leaf: int = 1
+    cv: Any = None
+    random_state: int = 0
+    n_jobs: int = 1
+    context: Context | None = None
 
     def learn(self, screen: Screen) -> pl.DataFrame:
         from sklearn.ensemble import ExtraTreesRegressor

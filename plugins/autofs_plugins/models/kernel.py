@@ -7,7 +7,7 @@ import polars as pl
 
 from autofs.plugin import Screen
 from autofs_plugins.models.base import Predictor
-from autofs_plugins.models.design import Inputs, scaled, widths
+from autofs_plugins.models.design import Inputs, scaled, tuning_split, widths
 from autofs_plugins.models.kernel_math import Machine, Setting, fit, tune
 
 _MOST_COLUMNS, _MOST_ROWS, _TUNING_ROWS = 60, 30_000, 2000
@@ -39,13 +39,14 @@ class KernelModel(Predictor):
         tuned: list[tuple[np.ndarray, Setting]] = []
 
         def setting_for(train: np.ndarray) -> Setting:
-            """A setting that was tuned on training rows only. One serves every fold whose rows those are."""
-            for rows, setting in tuned:
-                if np.isin(rows, train).all():
-                    return setting
-            chosen = train[np.argsort(-fold[train], kind="stable")[:_TUNING_ROWS]]
-            rows = order[np.isin(order, chosen)]
-            tuned.append((rows, tune(x[rows], y[rows], scale)))
+            """A setting that was tuned on training rows only. Independent rows are chosen to serve several folds."""
+            if not (screen.context.time or screen.context.group):
+                for rows, setting in tuned:
+                    if np.isin(rows, train).all():
+                        return setting
+                train = order[np.isin(order, train[np.argsort(-fold[train], kind="stable")[:_TUNING_ROWS]])]
+            own, check = (rows[: int(0.55 * _TUNING_ROWS)] for rows in tuning_split(screen, train, 0.45))
+            tuned.append((train, tune(x[own], y[own], x[check], y[check], scale)))
             return tuned[-1][1]
 
         predictions = np.full(y.shape, np.nan)
@@ -54,7 +55,7 @@ class KernelModel(Predictor):
             predictions[test] = fit(x[rows[:_MOST_ROWS]], y[rows[:_MOST_ROWS]], setting_for(rows)).predict(
                 x[test]
             )
-        machine = fit(x[order[:_MOST_ROWS]], y[order[:_MOST_ROWS]], tuned[0][1])
+        machine = fit(x[order[:_MOST_ROWS]], y[order[:_MOST_ROWS]], setting_for(order))
         self.model_ = {"scalings": scalings, "machine": vars(machine.precise())}
         return self.named("kernel_model", inputs.outcome.names, inputs.names, predictions)
 

@@ -15,7 +15,7 @@ from scipy.linalg.blas import dsyrk
 
 _EXACT_ROWS = 3000
 # Rows times centres squared: the multiplications that one Nyström fit may take.
-_WORK = 1.2e10
+_WORK = 8e9
 _BATCH = 1000
 _METRIC_STEPS = 4
 
@@ -96,19 +96,18 @@ def fit(x: np.ndarray, y: np.ndarray, setting: Setting) -> Machine:
     return Machine(projection, setting.smooth, centres, weights, intercept)
 
 
-def tune(x: np.ndarray, y: np.ndarray, scale: np.ndarray) -> Setting:
-    """Search from the columns' given ``scale``, fitting on one part of the rows and scoring on the other."""
-    cut = max(1, int(0.55 * len(x)))
+def tune(
+    x: np.ndarray, y: np.ndarray, x_check: np.ndarray, y_check: np.ndarray, scale: np.ndarray
+) -> Setting:
+    """Search from the columns' given ``scale``, fitting on the first rows and scoring on the second."""
 
     def error(setting: Setting) -> float:
         try:
-            return float(np.mean((fit(x[:cut], y[:cut], setting).predict(x[cut:]) - y[cut:]) ** 2))
+            return float(np.mean((fit(x, y, setting).predict(x_check) - y_check) ** 2))
         except LinAlgError:
             return np.inf
 
     best = Setting(_normalised(np.diag(scale), x, 0.3))
-    if cut == len(x):
-        return best
     least = error(best)
 
     def better(setting: Setting) -> bool:
@@ -124,7 +123,7 @@ def tune(x: np.ndarray, y: np.ndarray, scale: np.ndarray) -> Setting:
 
     walk_penalty()
     for _ in range(_METRIC_STEPS):
-        metric = _gradient_metric(fit(x[:cut], y[:cut], best), x[:cut])
+        metric = _gradient_metric(fit(x, y, best), x)
         if not better(replace(best, projection=_normalised(metric, x, 0.3))):
             break
     for factor in (2.5, 0.4):

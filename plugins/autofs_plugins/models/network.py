@@ -7,7 +7,7 @@ import polars as pl
 
 from autofs.plugin import Screen
 from autofs_plugins.models.base import Predictor
-from autofs_plugins.models.design import Inputs, scaled
+from autofs_plugins.models.design import Inputs, scaled, tuning_split
 from autofs_plugins.models.network_math import predict, train
 
 _MOST_COLUMNS = 60
@@ -34,9 +34,10 @@ class NetworkModel(Predictor):
         middle, spread = (0.0, 1.0) if shares else (float(y.mean()), float(y.std()) or 1.0)
         count = _NETWORKS_ON_FEW_ROWS if len(x) < _FEW_ROWS else _NETWORKS
         parts = [*(train for train, _ in screen.cv), np.arange(len(x))]
-        rows = [part for part in parts for _ in range(count)]
-        layers = train(x, (y - middle) / spread, rows, shares, self.random_state, screen.context.deadline)
-        *folds, whole = ([layer[i : i + count] for layer in layers] for i in range(0, len(rows), count))
+        random = np.random.default_rng(self.random_state)
+        splits = [tuning_split(screen, random.permutation(part), 0.1) for part in parts for _ in range(count)]
+        layers = train(x, (y - middle) / spread, splits, shares, self.random_state, screen.context.deadline)
+        *folds, whole = ([layer[i : i + count] for layer in layers] for i in range(0, len(splits), count))
         predictions = np.full(y.shape, np.nan)
         for own, (_, test) in zip(folds, screen.cv, strict=True):
             predictions[test] = _mean(own, x[test], shares) * spread + middle

@@ -12,8 +12,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import expit, softmax
 
+from autofs_plugins._adam import Adam
+
 _WIDTH, _BATCH, _EPOCHS = 64, 128, 30
-_FEWEST_STEPS, _MOST_STEPS = 240, 2400
+_FEWEST_STEPS, _MOST_STEPS = 240, 1200
 _RATE, _DECAY = 0.01, 0.1
 _CHECKS, _PATIENCE, _MOST_CHECKED = 20, 3, 1500
 
@@ -25,29 +27,27 @@ def predict(layers: Layers, x: np.ndarray, shares: bool) -> np.ndarray:
 
 
 def train(
-    x: np.ndarray, y: np.ndarray, rows: Sequence[np.ndarray], shares: bool, seed: int, deadline: float
+    x: np.ndarray,
+    y: np.ndarray,
+    splits: Sequence[tuple[np.ndarray, np.ndarray]],
+    shares: bool,
+    seed: int,
+    deadline: float,
 ) -> Layers:
-    """One network for each set of ``rows``, by AdamW. Each keeps its best state on a tenth of its own rows."""
+    """One network for each split, by AdamW. It trains on the first rows, and keeps its best state on the second."""
     random, x, y = np.random.default_rng(seed), x.astype(np.float32), y.astype(np.float32)
     steps = int(np.clip(_EPOCHS * len(x) / _BATCH, _FEWEST_STEPS, _MOST_STEPS))
-    shuffled = [random.permutation(own) for own in rows]
-    cuts = [min(len(own) // 10, _MOST_CHECKED) for own in shuffled]
-    pairs = list(zip(shuffled, cuts, strict=True))
-    checked = np.stack([np.resize(own[: max(cut, 1)], max(*cuts, 1)) for own, cut in pairs])
-    batches = np.stack([random.choice(own[cut:], (steps, _BATCH)) for own, cut in pairs], axis=1)
-    layers = _initial(len(rows), x.shape[1], y.shape[1], random)
-    means, squares = ([np.zeros_like(layer) for layer in layers] for _ in range(2))
+    most = min(_MOST_CHECKED, max(len(check) for _, check in splits))
+    checked = np.stack([np.resize(check, most) for _, check in splits])
+    batches = np.stack([random.choice(own, (steps, _BATCH)) for own, _ in splits], axis=1)
+    layers = _initial(len(splits), x.shape[1], y.shape[1], random)
+    adams = [Adam(layer, 1.0, beta2=0.99) for layer in layers]
     averaged, best = ([layer.copy() for layer in layers] for _ in range(2))
-    least, idle = np.full(len(rows), np.inf), np.zeros(len(rows))
+    least, idle = np.full(len(splits), np.inf), np.zeros(len(splits))
     for step, batch in enumerate(batches, 1):
-        rate = float(_RATE * (1 - 0.9 * step / steps) * np.sqrt(1 - 0.99**step) / (1 - 0.9**step))
-        gradients = _gradients(layers, x[batch], y[batch], shares)
-        for layer, gradient, mean, square, average in zip(
-            layers, gradients, means, squares, averaged, strict=True
-        ):
-            mean += 0.1 * (gradient - mean)
-            square += 0.01 * (gradient * gradient - square)
-            layer -= rate * (mean / (np.sqrt(square) + 1e-7) + _DECAY * layer)
+        rate, gradients = _RATE * (1 - 0.9 * step / steps), _gradients(layers, x[batch], y[batch], shares)
+        for layer, gradient, adam, average in zip(layers, gradients, adams, averaged, strict=True):
+            layer -= rate * (adam.step(gradient) + _DECAY * layer)
             # A running mean of the weights predicts better than the last of them.
             average += max(0.01, 8 / (step + 7)) * (layer - average)
         if step % (steps // _CHECKS) == 0:
@@ -69,20 +69,25 @@ def _initial(count: int, inputs: int, outputs: int, random: np.random.Generator)
 
 
 def _forward(layers: Layers, x: np.ndarray, shares: bool) -> list[np.ndarray]:
-    first = np.maximum(x @ layers[0] + layers[1], 0)
-    second = np.maximum(first @ layers[2] + layers[3], 0)
-    output = second @ layers[4] + layers[5]
+    values = [x]
+    for depth in (0, 1, 2):
+        sums = values[-1] @ layers[2 * depth]
+        sums += layers[2 * depth + 1]
+        values.append(np.maximum(sums, 0, out=sums) if depth < 2 else sums)
     if shares:
-        output = expit(output) if output.shape[-1] == 1 else softmax(output, axis=-1)
-    return [x, first, second, output]
+        values[-1] = expit(sums) if sums.shape[-1] == 1 else softmax(sums, axis=-1)
+    return values
 
 
 def _gradients(layers: Layers, x: np.ndarray, y: np.ndarray, shares: bool) -> Layers:
     *inputs, output = _forward(layers, x, shares)
     # Under squared error and cross-entropy alike, the gradient at the output is the error itself.
-    error, gradients = (output - y) / _BATCH, []
+    error, gradients, ones = (output - y) / _BATCH, [], np.ones((1, _BATCH), np.float32)
     for depth in (2, 1, 0):
-        gradients += [error.sum(axis=1, keepdims=True), inputs[depth].swapaxes(1, 2) @ error]
+        gradients += [ones @ error, inputs[depth].swapaxes(1, 2) @ error]
         if depth:
-            error = (error @ layers[2 * depth].swapaxes(1, 2)) * (inputs[depth] > 0)
+            back = np.ascontiguousarray(layers[2 * depth].swapaxes(1, 2))
+            # NumPy's matrix product is slow for a single output.
+            error = error * back if error.shape[-1] == 1 else error @ back
+            error *= inputs[depth] > 0
     return gradients[::-1]

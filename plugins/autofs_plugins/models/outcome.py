@@ -25,15 +25,14 @@ class Outcome:
         if y is None:
             raise ValueError("this representation needs a target")
         if len(classes) > 2:
-            codes = np.sort(
-                np.argsort(-np.bincount(y, minlength=len(classes)), kind="stable")[:_MOST_CLASSES]
-            )
+            commonest = np.argsort(-np.bincount(y, minlength=len(classes)), kind="stable")[:_MOST_CLASSES]
+            codes = screen.once("classes", lambda: sorted(commonest.tolist()))
             return cls((y[:, None] == codes).astype(float), [f"rate_of_{classes[code]}" for code in codes])
         name = re.sub(r"\s+", "_", screen.context.target or "target")
         if not classes and y.min() >= 0 and np.median(y) > 0:
             # Prices and counts change by factors, and their few large values would swamp a squared error.
             logged = np.log(y if y.min() > 0 else y + np.median(y) / 10)
-            if abs(_skew(logged)) < _skew(y) and _skew(y) > 0.9:
+            if screen.once("logarithm", lambda: _skew(y) > max(0.9, abs(_skew(logged)))):
                 return cls(logged[:, None], [f"log_{name}"])
         return cls(y[:, None].astype(float), [name])
 

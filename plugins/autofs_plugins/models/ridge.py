@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import polars as pl
 from scipy import sparse
+from scipy.sparse.linalg import LinearOperator, cg
 
 _STEPS = 60
 MOST_ROWS = 100_000
@@ -49,21 +50,18 @@ def apply(frame: pl.DataFrame, design: Design, weights: np.ndarray) -> np.ndarra
 
 
 def ridge(x: sparse.csr_array, y: np.ndarray, penalty: float) -> tuple[np.ndarray, np.ndarray]:
-    """Conjugate gradients for all of ``y``'s columns at once, on ``x`` centred without making it dense."""
+    """Weights and intercepts for all of ``y``'s columns, as one system. ``x`` is centred without being made dense."""
     rows, mean, across = len(y), np.asarray(x.mean(axis=0)).ravel(), x.T
-    diagonal = (np.bincount(x.indices, x.data**2, x.shape[1]) - rows * mean**2 + penalty)[:, None]
-    residual = across @ (y - y.mean(axis=0))
-    weights, direction = np.zeros_like(residual), residual / diagonal
-    size = first = (residual * direction).sum(axis=0)
-    for _ in range(_STEPS):
-        if (size <= 1e-7 * first).all():
-            break
-        pushed = across @ (x @ direction) - rows * np.outer(mean, mean @ direction) + penalty * direction
-        step = size / np.maximum((direction * pushed).sum(axis=0), 1e-300)
-        weights += step * direction
-        residual -= step * pushed
-        before, size = size, (residual**2 / diagonal).sum(axis=0)
-        direction = residual / diagonal + size / np.maximum(before, 1e-300) * direction
+    right = across @ (y - y.mean(axis=0))
+    diagonal = np.bincount(x.indices, x.data**2, x.shape[1]) - rows * mean**2 + penalty
+
+    def normal_equations(flat: np.ndarray) -> np.ndarray:
+        weights = flat.reshape(right.shape)
+        return across @ (x @ weights) - rows * np.outer(mean, mean @ weights) + penalty * weights
+
+    system = LinearOperator((right.size, right.size), normal_equations, dtype=float)
+    scaling = sparse.diags_array(np.repeat(1 / diagonal, y.shape[1]))
+    weights = cg(system, right.ravel(), rtol=3e-4, maxiter=_STEPS, M=scaling)[0].reshape(right.shape)
     return weights, y.mean(axis=0) - mean @ weights
 
 

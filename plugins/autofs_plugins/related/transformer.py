@@ -79,12 +79,19 @@ class RelatedTables(FrameTransformer):
         for join in joins:
             if not join.events().matches(tuple(join.keys.values()), join.keyed(frame)):
                 context.warn(f"No row finds its {' and '.join(join.keys)} in {join.name!r}. Check the keys.")
-        sample = frame[screen.rows]
-        streams = [join.columns(join.events(), sample, self._times(sample)) for join in joins]
-        # The tables take turns, so that a wide one cannot crowd the others out.
-        turns = zip_longest(*([(i, feature) for feature in join.features] for i, join in enumerate(joins)))
-        tried = [pair for turn in turns for pair in turn if pair]
-        winners = [tried[i] for i in admit(screen, (next(streams[i]) for i, _ in tried), self.max_features)]
+
+        def choose() -> list[tuple[int, dict[str, Any]]]:
+            sample = frame[screen.rows]
+            streams = [join.columns(join.events(), sample, self._times(sample)) for join in joins]
+            # The tables take turns, so that a wide one cannot crowd the others out.
+            turns = zip_longest(
+                *([(i, feature) for feature in join.features] for i, join in enumerate(joins))
+            )
+            tried = [pair for turn in turns for pair in turn if pair]
+            admitted = admit(screen, (next(streams[i]) for i, _ in tried), self.max_features)
+            return [(tried[at][0], asdict(tried[at][1])) for at in admitted]
+
+        winners = [(i, PastFeature.from_state(state)) for i, state in screen.once("features", choose)]
         kept = [join.only([feature for j, feature in winners if j == i]) for i, join in enumerate(joins)]
         self.joins_ = [join for join in kept if join.features]
         return self.compute(frame)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -13,6 +14,7 @@ from autofs_plugins._sparse.selector import Problem, StructureSelector
 from autofs_plugins.spca_net.network import loss_weights, train
 
 
+@dataclass(eq=False, repr=False)
 class SPCANet(StructureSelector):
     """Select columns by sparse PCA, solved by an unrolled ADMM that learns its own parameters.
 
@@ -73,28 +75,16 @@ class SPCANet(StructureSelector):
         "steps": whole(0),
     }
 
-    def __init__(
-        self,
-        k: int = 100,
-        n_components: int | None = None,
-        *,
-        penalty: float = 0.1,
-        l1_ratio: float = 0.5,
-        stages: int = 5,
-        shared: bool = False,
-        steps: int = 30,
-        scale: bool | str = "auto",
-        context: Context | None = None,
-    ) -> None:
-        self.k = k
-        self.n_components = n_components
-        self.penalty = penalty
-        self.l1_ratio = l1_ratio
-        self.stages = stages
-        self.shared = shared
-        self.steps = steps
-        self.scale = scale
-        self.context = context
+    k: int = 100
+    n_components: int | None = None
+    _: KW_ONLY
+    penalty: float = 0.1
+    l1_ratio: float = 0.5
+    stages: int = 5
+    shared: bool = False
+    steps: int = 30
+    scale: bool | str = "auto"
+    context: Context | None = None
 
     def _solve(self, problem: Problem) -> np.ndarray:
         scatter = Scatter(problem.x)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from autofs_plugins._sparse.adam import Adam
+from autofs_plugins._adam import Adam
 from autofs_plugins._sparse.linalg import Scatter
 
 _RATE = 0.05

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import lightgbm
@@ -17,6 +17,7 @@ _PATIENCE = 15
 _SHORTLIST = 1_000
 
 
+@dataclass(eq=False, repr=False)
 class TreeImportance(DataRanker):
     """Rank columns by their share of the gain in a small LightGBM.
 
@@ -45,17 +46,12 @@ class TreeImportance(DataRanker):
     _rows = 50_000
     _cells = 20_000_000
 
-    def __init__(
-        self,
-        k: int | None = None,
-        *,
-        cv: Any = None,
-        random_state: Any = 0,
-        n_jobs: int = 1,
-        context: Context | None = None,
-    ) -> None:
-        super().__init__(k, cv=cv, random_state=random_state, context=context)
-        self.n_jobs = n_jobs
+    k: int | None = None
+    _: KW_ONLY
+    cv: Any = None
+    random_state: Any = 0
+    n_jobs: int = 1
+    context: Context | None = None
 
     def _score(self, sample: Sample, context: Context) -> np.ndarray:
         relevance = binned(sample)[1]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from dataclasses import fields
+from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -40,6 +40,7 @@ _LIMITS = {
 }
 
 
+@dataclass(eq=False, repr=False)
 class SwitchTab(TransformerMixin, BaseEstimator):
     """Features from a network that parts each row into what it shares with others and what sets it apart.
 
@@ -112,46 +113,25 @@ class SwitchTab(TransformerMixin, BaseEstimator):
     True
     """
 
-    def __init__(
-        self,
-        outputs: str = "auto",
-        *,
-        encoder: str = "mlp",
-        width: int = 96,
-        salient_dim: int = 16,
-        mutual_dim: int = 16,
-        corruption: float = 0.3,
-        switching: bool = True,
-        alpha: float = 1.0,
-        fine_tune: float = 0.4,
-        learning_rate: float = 0.012,
-        batch_size: int = 256,
-        max_epochs: int = 100,
-        repeats: int = 3,
-        device: str = "auto",
-        cv: Any = 5,
-        random_state: int | None = None,
-        n_jobs: int | None = None,
-        context: Context | None = None,
-    ) -> None:
-        self.outputs = outputs
-        self.encoder = encoder
-        self.width = width
-        self.salient_dim = salient_dim
-        self.mutual_dim = mutual_dim
-        self.corruption = corruption
-        self.switching = switching
-        self.alpha = alpha
-        self.fine_tune = fine_tune
-        self.learning_rate = learning_rate
-        self.batch_size = batch_size
-        self.max_epochs = max_epochs
-        self.repeats = repeats
-        self.device = device
-        self.cv = cv
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.context = context
+    outputs: str = "auto"
+    _: KW_ONLY
+    encoder: str = "mlp"
+    width: int = 96
+    salient_dim: int = 16
+    mutual_dim: int = 16
+    corruption: float = 0.3
+    switching: bool = True
+    alpha: float = 1.0
+    fine_tune: float = 0.4
+    learning_rate: float = 0.012
+    batch_size: int = 256
+    max_epochs: int = 100
+    repeats: int = 3
+    device: str = "auto"
+    cv: Any = 5
+    random_state: int | None = None
+    n_jobs: int | None = None
+    context: Context | None = None
 
     def fit(self, X: Any, y: Any = None) -> SwitchTab:
         """Train the networks. A missing value in ``y`` marks a row that has no label."""

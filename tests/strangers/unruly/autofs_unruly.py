@@ -9,18 +9,22 @@ from pathlib import Path
 
 import numpy as np
 
-from autofs.plugin import Float, Spec, hookimpl
+from autofs.plugin import Column, Float, FormulaTransformer, FrameTransformer, Spec, call, hookimpl
 
 
 @hookimpl
 def representation():
-    misdeeds = ("raises", "sleeps", "exits", "allocates", "fails_at_refit", "prints")
+    misdeeds = ("raises", "sleeps", "exits", "allocates", "fails_at_refit", "hangs_at_refit", "prints")
     return [
         *(Spec(name, "autofs_unruly:Unruly", params={"misdeed": name}) for name in misdeeds),
         Spec("naps", "autofs_unruly:Unruly", space={"tag": Float(0, 1)}),
         Spec("spy", "autofs_unruly:Spy", input="frame"),
         Spec("fades", "autofs_unruly:Fades"),
         Spec("overfits", "autofs_unruly:Overfits", needs_target=True),
+        Spec("weak", "autofs_unruly:Weak", cost=0.5),
+        Spec("dear", "autofs_unruly:Unruly", cost=1e7),
+        Spec("fickle", "autofs_unruly:Fickle", input="frame"),
+        Spec("fickle_columns", "autofs_unruly:FickleColumns", input="frame"),
         Spec("unimportable", "autofs_nowhere:Nothing"),
     ]
 
@@ -55,6 +59,8 @@ class Unruly(Stateless):
                 file.write(f"{os.getpid()}\n{child.pid}\n")
         if self.misdeed == "raises" or (self.misdeed == "fails_at_refit" and self.context.final):
             raise RuntimeError("a plugin's own fault")
+        if self.misdeed == "hangs_at_refit" and self.context.final and not Path("calm").exists():
+            time.sleep(200)
         if self.misdeed == "exits":
             os._exit(7)
         if self.misdeed == "prints":
@@ -101,6 +107,38 @@ class Fades(Stateless):
 
     def transform(self, X):
         return np.sin(1e4 * X[:, 2:3]) if self.final else super().transform(X)
+
+
+class Weak(Unruly):
+    """A blurred form of what the others compute."""
+
+    def transform(self, X):
+        return super().transform(X) + 0.2 * np.sin(1e4 * X[:, 2:3])
+
+
+class Fickle(FormulaTransformer):
+    """Chooses another formula on each number of rows."""
+
+    def choose(self, screen):
+        return [
+            call("multiply", Column("a"), screen.frame.height),
+            call("count_by", call("floor", Column("a"))),
+        ]
+
+
+class FickleColumns(FrameTransformer):
+    def learn(self, screen):
+        self.factor = screen.once("factor", lambda: screen.frame.height)
+        return self.compute(screen.frame)
+
+    def compute(self, frame):
+        return (frame["b"] * self.factor).alias(f"b_{self.factor}").to_frame()
+
+    def get_state(self):
+        return {"factor": self.factor}
+
+    def set_state(self, state):
+        self.factor = state["factor"]
 
 
 class Keeps:

@@ -1,0 +1,38 @@
+"""Combining what a trial's folds chose into the one set of features that the verdict scores and the run saves."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from statistics import fmean
+
+from autofs.fitting.jobs import BlockChoice, Feature, JobResult
+
+
+def combine_choices(folds: Sequence[JobResult]) -> Mapping[str, BlockChoice]:
+    """Formulas are those that the folds' models used most, as many as a fold had on average.
+
+    Other plugins' answers cannot be mixed, so they are those of the first fold in which it made a column.
+    """
+    combined = {}
+    for label in folds[0].choices:
+        chose = [fold for fold in folds if fold.choices[label].columns] or folds
+        first = chose[0].choices[label]
+        combined[label] = (
+            first if first.formulas is None else replace(first, formulas=_most_used(chose, label))
+        )
+    return combined
+
+
+def _most_used(folds: Sequence[JobResult], label: str) -> list[Feature]:
+    features: dict[str, Feature] = {}
+    use: dict[str, float] = {}
+    for fold in folds:
+        importances = {feature.formula: feature.importance for feature in fold.features}
+        for feature in fold.choices[label].formulas or ():
+            features.setdefault(feature.formula, feature)
+            # With an evaluator that gives no importances, each fold has one vote.
+            importance = importances.get(feature.formula, 0.0)
+            use[feature.formula] = use.get(feature.formula, 0.0) + (1.0 if importance is None else importance)
+    count = round(fmean(len(fold.choices[label].formulas or ()) for fold in folds))
+    return [features[formula] for formula in sorted(use, key=lambda formula: -use[formula])[:count]]

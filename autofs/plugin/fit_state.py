@@ -1,0 +1,43 @@
+"""What the core and the screening engine tell each other about one fit. Plugins do not read it."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from autofs.terms import Kind
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass(eq=False)
+class FitState:
+    """``raw`` and ``raw_kinds`` are all the raw columns, of which a plugin's own input may be a part.
+
+    ``baselines`` caches the screening engine's models, and is shared by the fits on the same rows. ``choices``
+    holds the answers of ``Screen.once``; the first transformer to be fitted takes it. ``had_candidates`` is None
+    unless that happened. ``choosing_seconds`` is the time that a fit with its choices given will not spend.
+    """
+
+    raw: pl.DataFrame | None = None
+    raw_kinds: Mapping[str, Kind] = field(default_factory=dict)
+    baselines: dict[bytes, Any] = field(default_factory=dict)
+    choices: dict[str, Any] | None = None
+    had_candidates: bool | None = None
+    choosing_seconds: float = 0.0
+
+    def take_choices(self) -> dict[str, Any]:
+        choices, self.choices = self.choices, None
+        self.had_candidates = bool(self.had_candidates)
+        return {} if choices is None else choices
+
+    @contextmanager
+    def choosing(self) -> Iterator[None]:
+        """Time a block of work. One inside another counts once."""
+        before, started = self.choosing_seconds, time.monotonic()
+        yield
+        self.choosing_seconds = before + time.monotonic() - started

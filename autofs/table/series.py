@@ -1,0 +1,28 @@
+"""Finding the column that names the series of a panel, such as the shop in a table of weekly sales."""
+
+from __future__ import annotations
+
+import numpy as np
+import polars as pl
+
+_MOST_ROWS, _MOST_COLUMNS = 200_000, 60
+
+
+def find_series(frame: pl.DataFrame, times: np.ndarray, fewest: int) -> np.ndarray | None:
+    """A number for each row's series, or None if the table is no panel of at least ``fewest`` series.
+
+    It is the column with the most values of which most have as many rows at one time as at the next.
+    """
+    latest = np.argsort(np.nan_to_num(times, nan=-np.inf), kind="stable")[-_MOST_ROWS:]
+    moments, steps = np.unique(times[latest], return_inverse=True)
+    if not 1 < len(moments) <= 2 * len(latest) / fewest:
+        return None
+    columns = [column.alias("value") for column in frame.get_columns()[:_MOST_COLUMNS]]
+    for column in sorted(columns, key=lambda column: -column.n_unique()):
+        if column.n_unique() < fewest:
+            break
+        counts = pl.DataFrame({"value": column[latest], "step": steps}).group_by("value", "step").len()
+        followed = counts.filter(pl.col("step") < steps.max()).with_columns(pl.col("step") + 1)
+        if followed.join(counts, on=counts.columns).height > followed.height / 2:
+            return column.rank("dense").fill_null(0).to_numpy().astype(np.int64)
+    return None
