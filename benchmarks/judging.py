@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 import json
+import os
 import sys
 import tempfile
 import time
@@ -48,11 +49,19 @@ def yardstick(name: str, shared: Path = SHARED) -> ModuleType:
     return module
 
 
-def measure(command: Sequence[str | Path], limit: float | None = None) -> Measured:
-    """Run a command to its end, watching the memory of it and its children together."""
+def measure(
+    command: Sequence[str | Path], limit: float | None = None, checkout: Path | None = None
+) -> Measured:
+    """Run a command to its end, watching the memory of it and its children together.
+
+    With ``checkout``, the autofs in that folder is the one that runs.
+    """
+    paths = {"PYTHONPATH": f"{checkout}{os.pathsep}{checkout / 'plugins'}"} if checkout else {}
     started, peak = time.monotonic(), 0
     with tempfile.TemporaryFile("w+") as log:
-        process = psutil.Popen([str(part) for part in command], stdout=log, stderr=log)
+        process = psutil.Popen(
+            [str(part) for part in command], stdout=log, stderr=log, cwd=checkout, env=os.environ | paths
+        )
         while process.poll() is None:
             try:
                 family = [process, *process.children(recursive=True)]
@@ -82,7 +91,12 @@ def raw_loss(table: str, seed: int, shared: Path = SHARED) -> float:
 
 
 def judge_fit(
-    table: str, flags: Sequence[str], seed: int = 0, shared: Path = SHARED, keep: Path | None = None
+    table: str,
+    flags: Sequence[str],
+    seed: int = 0,
+    shared: Path = SHARED,
+    keep: Path | None = None,
+    checkout: Path | None = None,
 ) -> Judged:
     """Fit on the judge's training rows with these flags, transform its test rows, and have it score them."""
     judge = yardstick("judge", shared)
@@ -93,9 +107,10 @@ def judge_fit(
         split.train.assign(**{split.target: split.y_train}).to_parquet(train)
         split.test.to_parquet(test)
         took = measure(
-            [*AUTOFS, "fit", train, "--target", split.target, "--task", split.task, "--out", run, *flags]
+            [*AUTOFS, "fit", train, "--target", split.target, "--task", split.task, "--out", run, *flags],
+            checkout=checkout,
         )
-        measure([*AUTOFS, "transform", run, test, "--out", folder / "features.parquet"])
+        measure([*AUTOFS, "transform", run, test, "--out", folder / "features.parquet"], checkout=checkout)
         fitted = pd.read_parquet(run / "features.parquet").drop(columns=split.target)
         loss = judge.loss(split, fitted, pd.read_parquet(folder / "features.parquet"))
         summary = json.loads((run / "summary.json").read_text())

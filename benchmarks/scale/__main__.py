@@ -1,4 +1,4 @@
-"""python -m benchmarks.scale [tall] [wide] [growth] [kills] [unruly] [speedup] [slots]"""
+"""python -m benchmarks.scale [tall] [wide] [growth] [kills] [worker_kills] [unruly] [speedup] [slots]"""
 
 import sys
 import tempfile
@@ -11,6 +11,7 @@ PARTS = {
     "wide": sizes.wide,
     "growth": sizes.growth,
     "kills": survival.kills,
+    "worker_kills": survival.worker_kills,
     "unruly": survival.unruly,
     "speedup": cluster.speedup,
     "slots": cluster.slots,

@@ -54,6 +54,50 @@ def kills(folder: Path, count: int = 20) -> str:
     return f"{killed} kills, every file readable, {summary(out)['trials']} of {trials} trials, {repeats} repeated"
 
 
+def worker_kills(folder: Path, runs: int = 6) -> str:
+    """Each run loses all its workers twice: after a random trial, and a moment into its final fits."""
+    source, chance, trials = table(folder, 4000, 9), random.Random(0), 4
+    plugins = (
+        "--use",
+        "arithmetic",
+        "--use",
+        "target_stats",
+        "--use",
+        "linear_model",
+        "--set",
+        "search.folds=2",
+    )
+    measure(command(source, folder / "calm", "--trials", trials, *plugins))
+    same = killed = 0
+    for number in range(runs):
+        out = folder / str(number)
+        process = psutil.Popen(
+            command(source, out, "--trials", trials, *plugins),
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        )
+        for finished in (number % trials, trials):
+            # The journal's first line is the study's.
+            while (
+                not (out / "journal.log").exists()
+                or (out / "journal.log").read_bytes().count(b"\n") <= finished
+            ):
+                assert process.poll() is None, "the run ended early"
+                time.sleep(0.01)
+            time.sleep(chance.uniform(0, 0.5))
+            for worker in process.children():
+                worker.kill()
+                killed += 1
+        assert process.wait() == 0
+        calm, found = summary(folder / "calm"), summary(out)
+        same += all(calm[key] == found[key] for key in ("verdict", "holdout", "features")) and (
+            pl.read_parquet(out / "features.parquet").equals(
+                pl.read_parquet(folder / "calm/features.parquet")
+            )
+        )
+    return f"{killed} workers killed; {same} of {runs} runs have the calm run's verdict and features"
+
+
 def unruly(folder: Path, budget: int = 60) -> str:
     install_unruly(folder)
     source, pids = table(folder, 3000, 9), folder / "pids"

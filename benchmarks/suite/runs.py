@@ -11,6 +11,7 @@ from typing import Any
 from benchmarks.judging import judge_fit
 
 CURVE_TABLES = ("california", "amazon_access", "metro_traffic", "titanic", "phoneme")
+BUDGET = 60
 _SMALL = 5000
 
 
@@ -50,14 +51,22 @@ class Results:
             file.write(json.dumps(row) + "\n")
         print(json.dumps(row), flush=True)
 
-    def measure(self, table: str, seed: int = 0, budget: int = 120, sampler: str = "tpe") -> None:
-        case = {"tool": "autofs", "table": table, "seed": seed, "budget": budget, "sampler": sampler}
+    def measure(
+        self,
+        table: str,
+        seed: int = 0,
+        budget: int = BUDGET,
+        sampler: str = "tpe",
+        tool: str = "autofs",
+        checkout: Path | None = None,
+    ) -> None:
+        case = {"tool": tool, "table": table, "seed": seed, "budget": budget, "sampler": sampler}
         if self.find(**case):
             return
-        folder = self.path.parent / self.path.stem / f"{table}-{seed}-{budget}-{sampler}"
+        folder = self.path.resolve().parent / self.path.stem / f"{tool}-{table}-{seed}-{budget}-{sampler}"
         shutil.rmtree(folder, ignore_errors=True)
         flags = ["--budget", str(budget), "--set", f"search.sampler={sampler}"]
-        judged = judge_fit(table, flags, seed, self.shared, keep=folder)
+        judged = judge_fit(table, flags, seed, self.shared, keep=folder, checkout=checkout)
         summary = judged.summary
         self.add(
             {
@@ -70,6 +79,7 @@ class Results:
                 "new_columns": sum(feature["plugin"] != "raw" for feature in summary["features"]),
                 "trials": summary["trials"],
                 "pipeline": summary["pipeline"],
+                "unfinished": bool(summary.get("unfinished")),
                 "in_plugins": round(
                     summary["worker_seconds"]["plugins"] / summary["worker_seconds"]["all"], 3
                 ),

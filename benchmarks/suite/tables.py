@@ -7,9 +7,9 @@ from statistics import fmean, median
 from typing import Any
 
 from benchmarks.markdown import table
-from benchmarks.suite.runs import CURVE_TABLES, Results, peers, suite_tables, unseen_tables
+from benchmarks.suite.runs import BUDGET, CURVE_TABLES, Results, peers, suite_tables, unseen_tables
 
-_DEFAULT = {"tool": "autofs", "budget": 120, "sampler": "tpe"}
+_DEFAULT = {"tool": "autofs", "budget": BUDGET, "sampler": "tpe"}
 
 
 def report(results: Results) -> None:
@@ -17,6 +17,10 @@ def report(results: Results) -> None:
         if runs := {name: found for name in names if (found := results.find(table=name, **_DEFAULT))}:
             print(f"\n## {title}: {len(runs)} of {len(names)} tables\n")
             _gains(runs, peers(results.shared))
+    for tool in ("release", "busy"):
+        if others := results.find(tool=tool):
+            print(f"\n## Beside {tool}\n")
+            _beside(others, results)
     cases = [(15, "tpe"), (60, "tpe"), (120, "tpe"), (60, "random")]
     print("\n## Budgets and samplers\n")
     _print(
@@ -81,6 +85,20 @@ def _gains(runs: dict[str, list[dict[str, Any]]], others: dict[str, dict[str, st
     print(f"'better' with a loss above 1%: {sum(r['verdict'] == 'better' and r['gain'] < -1 for r in every)}")
     print(f"longest run {max(run['seconds'] for run in every)} s")
     print(f"least share of the workers' time in plugins {min(run['in_plugins'] for run in every):.0%}")
+
+
+def _beside(others: list[dict[str, Any]], results: Results) -> None:
+    pairs = [
+        (own, other) for other in others for own in results.find(table=other["table"], seed=0, **_DEFAULT)
+    ]
+    fields = ("gain", "verdict", "new_columns", "seconds")
+    _print(
+        ["table", *fields, *fields],
+        ([pair[0]["table"], *(run[f] for run in pair for f in fields)] for pair in pairs),
+    )
+    for side in zip(*pairs, strict=True):
+        gains = [run["gain"] for run in side]
+        print(f"{side[0]['tool']}: median {median(gains):.2f}, mean {fmean(gains):.2f}")
 
 
 def _first(found: list[dict[str, Any]]) -> str:

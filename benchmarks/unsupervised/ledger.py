@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from autofs_plugins.clustering.kmeans import assign, lloyd, plain_starts
+from autofs_plugins.clustering.estimator import plain_kmeans
 from benchmarks.judging import yardstick
 from benchmarks.unsupervised.methods import METHODS, load
 
@@ -60,7 +60,7 @@ class Ledger:
             x = self.x[:, columns].astype(float)
             x = np.ascontiguousarray(x - x.mean(axis=0), dtype=np.float32)
             matched = 0
-            for found in assign(x, lloyd(x, plain_starts(x, self.classes, range(runs)))).T:
+            for found in (plain_kmeans(x, self.classes, seed).labels_ for seed in range(runs)):
                 counts = np.bincount(self.y * self.classes + found, minlength=self.classes**2)
                 counts = counts.reshape(self.classes, -1)
                 matched += counts[linear_sum_assignment(counts, maximize=True)].sum()
