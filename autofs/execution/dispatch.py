@@ -42,7 +42,7 @@ class Dispatcher:
         return self.queue[-1]
 
     def cancel(self, queued: QueuedJob, stop: bool) -> None:
-        """Unless ``stop``, a job that has started runs on: final its worker would lose the cache."""
+        """Unless ``stop``, a job that has started runs on: ending its worker would lose the cache."""
         queued.cancelled = True
         if queued in self.queue:
             self.queue.remove(queued)

@@ -168,7 +168,8 @@ class FinalFits:
         if other is None or other.is_raw:
             return 0.0
         most = budget.clock.left + budget.clock.grace - _STRETCH * sum(needs.values())
-        needed = budget.reserve(other) + self._loop.dispatcher.pool.start_seconds
+        # Stopping the step costs a worker, whose start varies much with the machine's load.
+        needed = budget.reserve(other) + 2 * self._loop.dispatcher.pool.start_seconds
         return max(0.0, min(_STRETCH * needed, most))
 
     def _tick(self) -> None:

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from autofs.report.binning import cut
 from autofs.report.charts import Chart
 from autofs.report.plots import SAMPLE_ROWS, draw, read_sample
-from autofs.report.trials import Trial, gain_over_time, parameter_effects, plugin_effects
+from autofs.report.trials import LeaderboardRow, gain_over_time, parameter_effects, plugin_effects
 
 NUMBERS = st.floats(allow_nan=False, allow_infinity=False) | st.integers(0, 3).map(float)
 COLUMNS = st.one_of(
@@ -26,7 +26,9 @@ COLUMNS = st.one_of(
 def trial(gain, *plugins, state="complete", finished=1.0, **params):
     title = " + ".join(["raw", *plugins])
     settings = {plugins[0]: params} if params else {}
-    return Trial(0, title, frozenset(plugins), settings, state, False, 1.0, gain, 0.0, 1, 1.0, finished, "")
+    return LeaderboardRow(
+        0, title, frozenset(plugins), settings, state, False, 1.0, gain, 0.0, 1, 1.0, finished, ""
+    )
 
 
 @settings(max_examples=60)

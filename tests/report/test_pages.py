@@ -127,7 +127,7 @@ def test_each_task_has_its_plots(task, flags, words, tmp_path, show):
     page, summary = show(folder / "report.html"), summary_of(folder)
     assert words in page.inner_text("#features")
     assert page.locator(".card:has(polyline, .bars i)").count() == len(summary["features"])
-    assert (page.inner_text("h1") == "Nothing beat the raw columns") == (summary["trials"] == 1)
+    assert ("plugins untested" in page.inner_text("h1")) == (summary["trials"] == 1)
     assert ("Importance" in page.inner_text("#features")) == (summary["target"] is not None)
     assert ("autofs predict" in page.inner_text("#commands")) == (summary["target"] is not None)
 
@@ -212,7 +212,7 @@ def test_a_notebook_shows_the_outcome_once_there_is_one(hostile):
     assert "raw columns" not in fs._repr_mimebundle_()["text/html"]
     shown = fs.fit(table, "y")._repr_mimebundle_()["text/html"]
     assert shown == fs._repr_html_() == notebook_summary(fs.summary_)
-    assert "Nothing beat the raw columns" in shown and "&lt;script&gt;" in shown and "<script>" not in shown
+    assert "with plugins untested" in shown and "&lt;script&gt;" in shown and "<script>" not in shown
     with config_context(display="text"):
         assert list(fs._repr_mimebundle_()) == ["text/plain"]
     assert "Better than the raw columns" in run(hostile / "recipe.yaml", hostile)._repr_html_()

@@ -29,6 +29,8 @@ _SURVIVORS = 80
 # A finalist has this share of the best one's gain in the ranking, and a winner of its importance in the new model.
 # Without these the suite's blocks had up to four times the columns, and gained no more.
 _LEAST_GAIN, _LEAST_IMPORTANCE = 1 / 15, 0.08
+# A column that only lowers the model's variance ranks low against the residual, so a small limit bars no finalist.
+_FEWEST_FINALISTS = 6
 # The rank correlation from which two columns count as one.
 _ALIKE = 0.99
 
@@ -215,7 +217,8 @@ class Screen:
         company = fit.columns[np.argsort(-fit.importances, kind="stable")[:12]]
         gains, others = learner.rank(fit, company, candidates[survivors])
         bar = max(np.median(others) / 2, _LEAST_GAIN * gains.max())
-        finalists = [survivors[i] for i in np.argsort(-gains, kind="stable")[:room] if gains[i] > bar]
+        leading = np.argsort(-gains, kind="stable")[: max(room, _FEWEST_FINALISTS)]
+        finalists = [survivors[i] for i in leading if gains[i] > bar]
         if not finalists:
             return [], fit
         better = learner.fit(fit.columns + candidates[finalists])
@@ -224,7 +227,7 @@ class Screen:
         if saved <= error:
             return [], fit
         used = better.importances[len(fit.columns) :]
-        order = np.argsort(-used, kind="stable")
+        order = np.argsort(-used, kind="stable")[:room]
         return [finalists[i] for i in order if used[i] > _LEAST_IMPORTANCE * used.max()], better
 
     def _matrix(self, nodes: Sequence[Expression]) -> Matrix:
