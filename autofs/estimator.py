@@ -18,6 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 from autofs.errors import UserError
 from autofs.pipeline.containers import like
 from autofs.pipeline.inputs import pick
+from autofs.pipeline.pipeline import Address, Tables
 from autofs.recipe.flags import recipe_from_flags
 from autofs.recipe.loading import read_place
 from autofs.report import notebook_summary
@@ -128,17 +129,17 @@ class AutoFS(TransformerMixin, BaseEstimator):
             raise KeyboardInterrupt("This AutoFS is fitted with the best pipeline so far.")
         return like(pick(result.features, self._pipeline.features), X)
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: Any, *, related: Tables = None, database: Address = None) -> Any:
         check_is_fitted(self)
-        return self._pipeline.transform(X)
+        return self._pipeline.transform(X, related=related, database=database)
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: Any, *, related: Tables = None, database: Address = None) -> Any:
         check_is_fitted(self)
-        return self._pipeline.predict(X)
+        return self._pipeline.predict(X, related=related, database=database)
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Any, *, related: Tables = None, database: Address = None) -> np.ndarray:
         check_is_fitted(self)
-        return self._pipeline.predict_proba(X)
+        return self._pipeline.predict_proba(X, related=related, database=database)
 
     def score(self, X: Any, y: Any) -> float:
         """Accuracy for classes and R² for numbers, as scikit-learn's estimators give."""

@@ -35,7 +35,7 @@ def representation() -> list[Spec]:
 
     ``fit_transform(X, y)`` and ``transform(X)`` return the new columns alone, as an array or a frame, and
     may return none. One that learns from the target cross-fits in ``fit_transform``. A row's features depend
-    on that row and on fitted state only.
+    on that row and on fitted state only. Those of the stage ``combine`` also see the columns of ``extract``.
 
     Optional: ``get_feature_names_out()``; ``formulas_``, a description of each column in order; and
     ``reasons_``, a dict from column name to a sentence for the report.

@@ -14,8 +14,11 @@ from autofs.pipeline.fitted import Fitted
 from autofs.pipeline.inputs import Encoder
 from autofs.pipeline.parts import Parts
 from autofs.plugin import Context, parse
+from autofs.plugin.expressions.formulas import Formulas
 from autofs.plugin.expressions.training import TrainingRows
+from autofs.recipe.loading import make_recipe
 from autofs.registry import installed
+from autofs.run.dataset import make_dataset
 from autofs.scoring.splits import Splitter
 from autofs.table.kinds.target import read_target
 from autofs.table.kinds.type_table import type_table
@@ -53,3 +56,13 @@ def assemble(
     context = Context(aim.task, offered, classes=classes, final=True)
     estimator = spec.load()(**model, cv=cv, context=context).fit(encoder.encode(train), y)
     return replace(parts, model=Fitted(spec, model, encoder, estimator))
+
+
+def assemble_related(rows: pl.DataFrame, formulas: Sequence[str], **fields: Any) -> Parts:
+    """These formulas alone, each named by its position. ``fields`` are those of a recipe's section ``data``."""
+    data = make_dataset(make_recipe({"data": fields}).data, rows)
+    assert data.database is not None
+    schema, database = data.table.schema, data.database
+    features = {f"f{i}": parse(text, schema.kinds, database.graph.kinds) for i, text in enumerate(formulas)}
+    block, kept = Formulas(features, {}), database.only(features.values())
+    return Parts(schema, data.columns, (block,), (*features,), None, None, database=kept)

@@ -6,7 +6,7 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -62,7 +62,7 @@ def postgres() -> Iterator[Any]:
             run("pg_ctl", "stop", "-w", "-m", "immediate")
 
 
-def load_into_postgres(connection: Any, rows: pl.DataFrame) -> None:
+def load_into_postgres(connection: Any, rows: pl.DataFrame, name: str = "input") -> None:
     from psycopg import sql
 
     def declared(name: str, dtype: Any) -> sql.Composed:
@@ -74,17 +74,23 @@ def load_into_postgres(connection: Any, rows: pl.DataFrame) -> None:
         return sql.SQL("{} {}").format(sql.Identifier(name), sql.SQL(kind))
 
     columns = sql.SQL(", ").join(declared(*column) for column in rows.schema.items())
-    connection.execute("SET client_min_messages = warning; DROP TABLE IF EXISTS loaded CASCADE")
-    connection.execute(sql.SQL("CREATE TABLE loaded (loaded_row integer, {})").format(columns))
-    with connection.cursor().copy("COPY loaded FROM STDIN") as copy:
+    view, table = sql.Identifier(name), sql.Identifier(f"loaded_{name}")
+    connection.execute(
+        sql.SQL("SET client_min_messages = warning; DROP TABLE IF EXISTS {} CASCADE").format(table)
+    )
+    connection.execute(sql.SQL("CREATE TABLE {} (loaded_row integer, {})").format(table, columns))
+    with connection.cursor().copy(sql.SQL("COPY {} FROM STDIN").format(table)) as copy:
         for number, row in enumerate(rows.iter_rows()):
             copy.write_row((number, *row))
     # A table keeps its rows in no particular order.
-    connection.execute("CREATE VIEW input AS SELECT * FROM loaded ORDER BY loaded_row")
+    connection.execute(sql.SQL("CREATE VIEW {} AS SELECT * FROM {} ORDER BY loaded_row").format(view, table))
 
 
-def in_postgres(connection: Any, query: str, rows: pl.DataFrame) -> pl.DataFrame:
-    load_into_postgres(connection, rows)
+def in_postgres(
+    connection: Any, query: str, rows: pl.DataFrame, related: Mapping[str, pl.DataFrame] = {}
+) -> pl.DataFrame:
+    for name, frame in {"input": rows, **related}.items():
+        load_into_postgres(connection, frame, name)
     return _fetched(connection.execute(query))
 
 
@@ -93,7 +99,9 @@ def _fetched(cursor: Any) -> pl.DataFrame:
     return pl.DataFrame(cursor.fetchall(), schema=names, orient="row", infer_schema_length=None)
 
 
-def in_duckdb(query: str, rows: pl.DataFrame | Path) -> pl.DataFrame:
+def in_duckdb(
+    query: str, rows: pl.DataFrame | Path, related: Mapping[str, pl.DataFrame] = {}
+) -> pl.DataFrame:
     """A file is loaded as DuckDB sees fit."""
     offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
     with duckdb.connect(config={**offline}) as connection, tempfile.TemporaryDirectory() as folder:
@@ -102,6 +110,8 @@ def in_duckdb(query: str, rows: pl.DataFrame | Path) -> pl.DataFrame:
             rows = file
         reader = "read_csv" if rows.suffix == ".csv" else "read_parquet"
         connection.execute(f"CREATE TABLE input AS FROM {reader}(?)", [str(rows)])
+        for name, frame in related.items():
+            connection.register(name, frame.to_arrow())
         return _fetched(connection.execute(query))
 
 

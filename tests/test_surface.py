@@ -19,16 +19,16 @@ MEMBERS = {
     "autofs.pipeline.pipeline:Pipeline": "features classes transform predict predict_proba save",
     "autofs.hookspecs": "representation selector evaluator",
     "autofs.plugin:Spec": """name estimator space params description input kinds tasks cost needs_target
-        needs_time needs_related needs_network is_floor api""",
-    "autofs.plugin:Context": """task kinds metric target classes description descriptions time group gap related
+        needs_time needs_related needs_network is_floor stage api""",
+    "autofs.plugin:Context": """task kinds metric target classes description descriptions time group gap related graph
         weights unlabelled held_out final deadline seconds_left scratch warn count progress""",
-    "autofs.plugin:Related": "frame kinds keys time",
+    "autofs.plugin:Related": "frame kinds keys time to many timed",
     "autofs.plugin:Float": "low high log default",
     "autofs.plugin:Int": "low high log default",
     "autofs.plugin:Choice": "values",
-    "autofs.plugin:Column": "name",
+    "autofs.plugin:Column": "name table",
     "autofs.plugin:Constant": "value",
-    "autofs.plugin:Screen": "columns select scores values admit once",
+    "autofs.plugin:Screen": "columns select scores values admit once most_used",
     "autofs.plugin:FrameTransformer": "learn compute fit fit_transform transform get_feature_names_out",
     "autofs.plugin:FormulaTransformer": "choose",
     "autofs_plugins.dscofs": "DSCOFS",
@@ -43,8 +43,8 @@ COMMANDS = {
     "autofs fit": """--target --out --budget --trials --task --metric --drop --time --group --max-features --use
         --seed --jobs --cluster --set""",
     "autofs run": "--out --jobs --cluster --set",
-    "autofs transform": "--out --set",
-    "autofs predict": "--out --set",
+    "autofs transform": "--out --set --related --database",
+    "autofs predict": "--out --set --related --database",
     "autofs inspect": "--target --json --task --drop --time --group --set",
     "autofs select": "--method --k -k --target --task --drop --seed --set",
     "autofs compare": "--out --set",

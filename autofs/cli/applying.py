@@ -23,13 +23,23 @@ _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _PARQUET = (".parquet", ".pq")
 
 
-def apply_to_file(run: Path, table: Path, out: Path | None, settings: list[str], *, predict: bool) -> None:
+def apply_to_file(
+    run: Path,
+    table: Path,
+    out: Path | None,
+    settings: list[str],
+    related: list[str],
+    database: str | None,
+    *,
+    predict: bool,
+) -> None:
     suffix = out.suffix.lower() if out else ".csv"
     if suffix not in (*_SEPARATORS, *_PARQUET):
         raise UserError(f"Cannot tell how to write {out}. End its name in .csv, .tsv or .parquet.")
     if out and out.exists() and table.exists() and out.samefile(table):
         raise UserError(f"{out} is the table being read, which would be lost. Choose another --out.")
     parts, options = load_parts(run, with_model=predict), _read_options(settings)
+    parts = parts.with_related(dict(map(_named_file, related)), database, warn)
     apply, drift = parts.predictions if predict else parts.features, Drift(parts.profile if predict else {})
     at_once = min(_ROWS_AT_ONCE, 1 + _CELLS_AT_ONCE // (len(parts.columns) + len(parts.outputs)))
     heard: set[tuple[str, str | None]] = set()
@@ -63,6 +73,13 @@ def apply_to_file(run: Path, table: Path, out: Path | None, settings: list[str],
         else:
             _write_text(results(), file, _SEPARATORS[suffix])
     note(f"Wrote {rows:,} row{'s' * (rows != 1)} to {out}.")
+
+
+def _named_file(text: str) -> tuple[str, Path]:
+    name, equals, path = text.partition("=")
+    if not (name and equals and path):
+        raise UserError(f"--related takes NAME=FILE, such as orders=orders.parquet, not {text!r}.")
+    return name, Path(path).expanduser()
 
 
 def _read_options(settings: list[str]) -> ReadOptions:

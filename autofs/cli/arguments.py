@@ -26,6 +26,14 @@ Settings = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Set a field of the recipe, as in search.folds=5. Repeats."),
 ]
+Related = Annotated[
+    list[str] | None,
+    Option(metavar="NAME=FILE", help="Read a related table from this file instead. Repeats."),
+]
+Database = Annotated[
+    str | None,
+    Option(metavar="ADDRESS", help="Read the other related tables from this file or PostgreSQL URL."),
+]
 ReadSettings = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Set data.sheet, data.header, data.separator or data.skip."),

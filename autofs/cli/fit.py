@@ -1,5 +1,6 @@
 """``autofs fit``"""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -37,7 +38,7 @@ def fit(
     from autofs.cli.outcome import run_and_print
     from autofs.errors import UserError
     from autofs.recipe.flags import recipe_from_flags
-    from autofs.recipe.loading import read_setting
+    from autofs.recipe.loading import read_setting, resolve_paths
     from autofs.run.driver import default_folder
 
     changes = [read_setting(setting) for setting in settings or ()]
@@ -50,6 +51,5 @@ def fit(
         raise UserError(
             "Name the column to predict with --target. To select columns without one, pass --task clustering."
         )
-    for source in (recipe.data, *recipe.data.related.values()):
-        source.path = source.path and source.path.resolve()
+    resolve_paths(recipe.data, Path.cwd())
     run_and_print(recipe, out or default_folder(table))

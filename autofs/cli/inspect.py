@@ -1,15 +1,19 @@
 """``autofs inspect``"""
 
 import json
+from collections.abc import Iterator
 from dataclasses import asdict
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument
 
 from autofs.cli import arguments as take
 from autofs.cli.terminal import print_table, say, warn
 
 
 def inspect(
-    table: take.Table,
+    table: Annotated[Path, Argument(metavar="TABLE", help="A table's file, or a YAML recipe.")],
     target: take.Target = None,
     as_json: take.Json = False,
     task: take.Task = None,
@@ -18,31 +22,53 @@ def inspect(
     group: take.Group = None,
     settings: take.Settings = None,
 ) -> None:
-    """Show how a table is read. With a target, also warn of leaks."""
-    from autofs.recipe.loading import read_data
+    """Show how a table is read. With a target, also warn of leaks. For a recipe, show how its tables join."""
+    from autofs.recipe.loading import load_recipe, read_data
     from autofs.run.dataset import leak_notices, make_dataset, read_source
     from autofs.table.kinds.description import describe
     from autofs.table.kinds.type_table import type_table
 
     fields = {"path": table, "target": target, "task": task, "drop": drop, "time": time, "group": group}
-    data = read_data(fields, settings or ())
+    if table.suffix.lower() in (".yaml", ".yml"):
+        flags = [
+            f"data.{key}={json.dumps(value)}" for key, value in fields.items() if value and key != "path"
+        ]
+        data = load_recipe(table, [*flags, *(settings or ())]).data
+    else:
+        data = read_data(fields, settings or ())
     raw = read_source(data)
     typed = type_table(raw, kinds=data.kinds, formats=data.formats, missing=data.missing, lenient=data.drop)
     report: dict[str, Any] = {"rows": raw.height, "columns": describe(typed)}
     notices = list(typed.notices)
-    if data.target is not None:
+    if data.target is not None or data.related:
         dataset = make_dataset(data, raw)
         report |= {"target": data.target, "task": dataset.task}
+        report |= {"related": [asdict(join) for join in dataset.joins]} if dataset.joins else {}
         notices = [*dataset.notices, *leak_notices(dataset, data.time, data.group, None)]
     if as_json:
         say(json.dumps({**report, "warnings": [asdict(notice) for notice in notices]}, indent=1))
         return
     say(f"{raw.height:,} rows, {raw.width:,} columns" + (f"; task: {report['task']}" if data.target else ""))
-    header = ("name", "kind", "missing", "min", "max")
+    header: tuple[str, ...] = ("name", "kind", "missing", "min", "max")
     rows = ([_shown(column.get(field)) for field in header] for column in report["columns"])
     print_table(header, rows, right=header[2:])
+    if "related" in report:
+        say("")
+        header = ("related table", "keys", "time", "rows", "matched", "fan-out", "most")
+        print_table(header, _joins(report["related"], None, 0), right=header[3:])
     for notice in notices:
         warn(notice)
+
+
+def _joins(joins: list[dict[str, Any]], to: str | None, depth: int) -> Iterator[list[Any]]:
+    """Each table below the one that it joins."""
+    for join in joins:
+        if join["to"] == to:
+            keys = ", ".join(a if a == b else f"{a} = {b}" for a, b in join["keys"].items())
+            figures = f"{join['rows']:,}", f"{join['matched']:.1%}", f"{join['mean_fan_out']:,.1f}"
+            name = "· " * depth + join["name"]
+            yield [name, keys, join["time"], *figures, f"{join['max_fan_out']:,}"]
+            yield from _joins(joins, join["name"], depth + 1)
 
 
 def _shown(value: Any) -> Any:

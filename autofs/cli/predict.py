@@ -4,9 +4,14 @@ from autofs.cli import arguments as take
 
 
 def predict(
-    run: take.Run, table: take.Table, out: take.OutFile = None, settings: take.ReadSettings = None
+    run: take.Run,
+    table: take.Table,
+    out: take.OutFile = None,
+    settings: take.ReadSettings = None,
+    related: take.Related = None,
+    database: take.Database = None,
 ) -> None:
     """Write a prediction for each new row, with the probability of each class."""
     from autofs.cli.applying import apply_to_file
 
-    apply_to_file(run, table, out, settings or [], predict=True)
+    apply_to_file(run, table, out, settings or [], related or [], database, predict=True)

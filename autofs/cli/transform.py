@@ -4,9 +4,14 @@ from autofs.cli import arguments as take
 
 
 def transform(
-    run: take.Run, table: take.Table, out: take.OutFile = None, settings: take.ReadSettings = None
+    run: take.Run,
+    table: take.Table,
+    out: take.OutFile = None,
+    settings: take.ReadSettings = None,
+    related: take.Related = None,
+    database: take.Database = None,
 ) -> None:
     """Write the features of new rows, in order."""
     from autofs.cli.applying import apply_to_file
 
-    apply_to_file(run, table, out, settings or [], predict=False)
+    apply_to_file(run, table, out, settings or [], related or [], database, predict=False)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
 import math
 import time
@@ -21,7 +22,9 @@ from autofs.fitting.plans import Step
 from autofs.fitting.problem import INNER_FOLDS, MOST_INNER_FOLDS, Part, Problem
 from autofs.pipeline.fitted import Fitted
 from autofs.pipeline.inputs import Encoder
+from autofs.pipeline.related.database import Remembered
 from autofs.plugin import Context, Spec
+from autofs.plugin.expressions.evaluation import RelatedValues
 from autofs.plugin.fit_state import FitState
 from autofs.registry import installed
 from autofs.scoring.splits import Split
@@ -57,14 +60,41 @@ class FoldContext:
         threads: int,
         inner_folds: int = MOST_INNER_FOLDS,
         split: Split | None = None,
+        related: Remembered | None = None,
     ) -> None:
         self.problem, self.part, self.threads, self._inner_folds = problem, part, threads, inner_folds
         self.train_rows, self.test_rows = split or problem.splits[part]
         frame = problem.data.table.frame
         self.train = frame if len(self.train_rows) == frame.height else frame[self.train_rows]
         self.test = frame[self.test_rows]
+        # The keys of the steps that extracted columns for this stage, and those columns' kinds.
+        self.inputs: tuple[str, ...] = ()
+        self.extracted: Mapping[str, Kind] = {}
+        self._extended: FoldContext | None = None
+        self.related: RelatedValues | None = related
+        if related is None and (database := problem.data.database):
+            both = (self.train_rows, self.test_rows)
+            self.related = database.values if part == "all" else Remembered(database, frame, both)
         # That of the step that is running.
         self.state = FitState(self.train, problem.data.features)
+
+    def extended(
+        self, inputs: tuple[str, ...], kinds: Mapping[str, Kind], train: pl.DataFrame, test: pl.DataFrame
+    ) -> FoldContext:
+        """The same rows with extracted columns beside the raw ones. The latest is kept, with its screening model."""
+        if self._extended is None or (self._extended.inputs, self._extended.extracted) != (inputs, kinds):
+            self._extended = None
+            fold = copy.copy(self)
+            fold.inputs, fold.extracted, fold.state = inputs, kinds, FitState()
+            fold.train, fold.test = self.train.hstack(train), self.test.hstack(test)
+            self._extended = fold
+        return self._extended
+
+    def columns_for(self, spec: Spec) -> dict[str, Kind]:
+        """The columns that a representation is given."""
+        return self.problem.columns_for(spec) | {
+            n: kind for n, kind in self.extracted.items() if kind in spec.kinds
+        }
 
     @cached_property
     def y(self) -> np.ndarray | None:
@@ -94,7 +124,12 @@ class FoldContext:
     def running(self, step: Step, log: JobLog) -> Iterator[None]:
         """Time a plugin's work, and name it in whatever it raises."""
         log.report(Activity(step.label))
-        self.state = FitState(self.train, self.problem.data.features, self.state.baselines)
+        self.state = FitState(
+            self.train,
+            {**self.problem.data.features, **self.extracted},
+            self.state.baselines,
+            related=self.related,
+        )
         start = time.monotonic()
         try:
             yield
@@ -143,7 +178,9 @@ class FoldContext:
             self.problem.context,
             kinds=encoder.kinds,
             weights=self.weights(self.train_rows),
-            unlabelled=encoder.encode(data.table.frame[extra]) if raw and len(extra) else None,
+            unlabelled=encoder.encode(data.table.frame[extra])
+            if raw and len(extra) and not self.extracted
+            else None,
             held_out=held_out,
             final=not isinstance(self.part, int),
             deadline=deadline,

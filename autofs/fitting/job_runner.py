@@ -9,6 +9,7 @@ import warnings
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
@@ -27,9 +28,13 @@ from autofs.fitting.plans import Step
 from autofs.fitting.problem import Part, Problem
 from autofs.fitting.representing import Columns, FittedBlock, assemble, represent
 from autofs.fitting.selecting import select
+from autofs.fitting.stages import represent_in_stages, written_out
+from autofs.pipeline.blocks import Block
 from autofs.pipeline.drift import profile_of
 from autofs.pipeline.fitted import Fitted
 from autofs.pipeline.parts import Parts
+from autofs.pipeline.related.database import Remembered
+from autofs.plugin.expressions.formulas import Formulas
 
 
 class JobRunner:
@@ -38,7 +43,7 @@ class JobRunner:
     def __init__(self, problem: Problem, threads: int, cache_bytes: float) -> None:
         self.problem, self.threads, self.cache_bytes = problem, threads, cache_bytes
         self._folds: dict[Part, FoldContext] = {}
-        self._blocks: OrderedDict[tuple[str, Part], FittedBlock] = OrderedDict()
+        self._blocks: OrderedDict[tuple[tuple[str, ...], Part], FittedBlock] = OrderedDict()
         self._results: dict[tuple[str, Part], JobResult] = {}
 
     def run(self, job: Job, report: Callable[[Activity], None] = lambda _: None) -> JobResult | Failure:
@@ -63,9 +68,11 @@ class JobRunner:
 
     def _trial(self, job: Job, log: JobLog) -> JobResult:
         if job.part not in self._folds:
-            self._folds[job.part] = FoldContext(self.problem, job.part, self.threads, job.inner_folds)
+            self._folds[job.part] = FoldContext(
+                self.problem, job.part, self.threads, job.inner_folds, related=self._related
+            )
         plan, fold = job.plan, self._folds[job.part]
-        blocks = {step.label: self._cached_block(fold, step, log) for step in plan.representations}
+        blocks = represent_in_stages(fold, plan, partial(self._cached_block, log=log))
         # A representation that made no column leaves the plan as it was, and its score too.
         useful = [step for step in plan.representations if blocks[step.label].features]
         key = (replace(plan, representations=useful).key, job.part)
@@ -80,10 +87,17 @@ class JobRunner:
         }
         choices = {label: block.choice for label, block in blocks.items()}
         empty = [label for label, block in blocks.items() if not block.had_candidates]
-        return replace(result, choices=choices, no_candidates=empty)
+        is_staged = any(block.saw_extracted and block.features for block in blocks.values())
+        return replace(result, choices=choices, no_candidates=empty, is_staged=is_staged)
+
+    @cached_property
+    def _related(self) -> Remembered | None:
+        data, splits = self.problem.data, self.problem.splits
+        rows = [side for part, split in splits.items() if isinstance(part, int) for side in split]
+        return Remembered(data.database, data.table.frame, rows) if data.database else None
 
     def _cached_block(self, fold: FoldContext, step: Step, log: JobLog) -> FittedBlock:
-        key = (step.key, fold.part)
+        key = ((*fold.inputs, step.key), fold.part)
         block = self._blocks[key] = (
             self._blocks.pop(key) if key in self._blocks else represent(fold, step, log)
         )
@@ -102,13 +116,11 @@ class JobRunner:
         for fold in [
             FoldContext(self.problem, "holdout", self.threads, job.inner_folds, split) for split in splits
         ] or [whole]:
-            blocks = [
-                represent(fold, step, log, job.choices.get(step.label)) for step in job.plan.representations
-            ]
-            model, columns, rejected = _fit_model(fold, job, blocks, log)
+            blocks = _chosen_blocks(fold, job, log)
+            model, columns, rejected = _fit_model(fold, job, [*blocks.values()], log)
             assert model is not None
             predictions.append(predict_test_rows(fold, job.plan.evaluator, model, columns, log))
-            choices = {label: block.choice for label, block in zip(job.plan.labels, blocks, strict=False)}
+            choices = {label: block.choice for label, block in blocks.items()}
             results.append(JobResult([*columns.features.values()], {}, rejected=rejected, choices=choices))
             job = job.repeating(results[0])
         order = np.argsort(np.concatenate([test for _, test in splits])) if splits else slice(None)
@@ -117,13 +129,18 @@ class JobRunner:
 
     def _refit(self, job: Job, log: JobLog) -> JobResult:
         fold = FoldContext(self.problem, "all", self.threads, job.inner_folds)
-        blocks = [
-            represent(fold, step, log, job.choices.get(step.label)) for step in job.plan.representations
-        ]
-        model, columns, _ = _fit_model(fold, job, blocks, log)
+        blocks = [*_chosen_blocks(fold, job, log).values()]
+        (model, columns, _), offered = _fit_model(fold, job, blocks, log), assemble(fold, blocks)
         with fold.running(job.plan.evaluator, log):
-            pipeline = _parts(fold, blocks, columns, model).to_bytes()
-        return JobResult([*columns.features.values()], {}, pipeline=pipeline, table=_table(fold, columns))
+            pipeline = _parts(fold, blocks, offered, tuple(columns.features), model).to_bytes()
+        features = written_out(columns.features, offered, blocks)
+        return JobResult(features, {}, pipeline=pipeline, table=_table(fold, columns))
+
+
+def _chosen_blocks(fold: FoldContext, job: Job, log: JobLog) -> dict[str, FittedBlock]:
+    return represent_in_stages(
+        fold, job.plan, lambda on, step: represent(on, step, log, job.choices.get(step.label))
+    )
 
 
 def _fit_model(
@@ -150,16 +167,43 @@ def _fit_model(
     return model, columns, [one for name, one in offered.features.items() if name not in columns.features]
 
 
-def _parts(fold: FoldContext, made: Sequence[FittedBlock], columns: Columns, model: Fitted | None) -> Parts:
-    data, blocks = fold.problem.data, []
-    for number, one in enumerate(made):
-        names = {old: new for new, (source, old) in columns.sources.items() if source == number}
+def _parts(
+    fold: FoldContext,
+    made: Sequence[FittedBlock],
+    offered: Columns,
+    outputs: tuple[str, ...],
+    model: Fitted | None,
+) -> Parts:
+    """An extracted column that is no output is kept if a later block reads it."""
+    data, blocks, read = fold.problem.data, list[Block](), set[str]()
+    for number, one in reversed([*enumerate(made)]):
+        wanted = {*outputs, *read}
+        names = {
+            old: new for new, (source, old) in offered.sources.items() if source == number and new in wanted
+        }
         if names and one.block is not None:
-            blocks.append(one.block.renamed(names))
-    read = {*columns.features, *(name for block in blocks for name in block.inputs)}
-    schema = data.table.schema.select([name for name in data.table.schema.kinds if name in read])
-    outputs, profile = tuple(columns.features), profile_of(fold.train, schema.kinds)
-    return Parts(schema, data.columns, tuple(blocks), outputs, data.target, model, profile, data.weight)
+            blocks.insert(0, one.block.renamed(names))
+            read.update(blocks[0].inputs)
+    nodes = [node for block in blocks if isinstance(block, Formulas) for node in block.features.values()]
+    database = data.database and data.database.only(nodes)
+    read.update(database.graph.inputs() if database else ())
+    schema = data.table.schema.select(
+        [name for name in data.table.schema.kinds if name in read or name in outputs]
+    )
+    extracted = {name: offered.kinds[name] for name in offered.sources if name in read}
+    profile = profile_of(fold.train, schema.kinds)
+    return Parts(
+        schema,
+        data.columns,
+        tuple(blocks),
+        outputs,
+        data.target,
+        model,
+        profile,
+        data.weight,
+        extracted,
+        database,
+    )
 
 
 def _table(fold: FoldContext, columns: Columns) -> bytes:

@@ -67,7 +67,8 @@ class Cost:
 class JobResult:
     """A job's result. ``costs`` has every step by label, and ``busy`` the time in plugins during this job.
 
-    ``no_candidates`` names the representations that had nothing to try. The refit on all rows has no score, and
+    ``no_candidates`` names the representations that had nothing to try. With ``is_staged``, some were given
+    extracted columns. The refit on all rows has no score, and
     gives the saved pipeline and the features as Parquet instead.
     """
 
@@ -78,6 +79,7 @@ class JobResult:
     rejected: Sequence[Feature] = ()
     choices: Mapping[str, BlockChoice] = field(default_factory=dict)
     no_candidates: Sequence[str] = ()
+    is_staged: bool = False
     pipeline: bytes = b""
     table: bytes = b""
     notices: Sequence[Notice] = ()

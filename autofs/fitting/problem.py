@@ -8,7 +8,9 @@ from typing import Literal
 
 import numpy as np
 
-from autofs.plugin import Context, Related, Spec
+from autofs.pipeline.related.database import Database
+from autofs.pipeline.related.graph import Join
+from autofs.plugin import Context, Spec
 from autofs.scoring.splits import Split, Splitter
 from autofs.table.kinds.schema import Table
 from autofs.table.kinds.target import Target
@@ -43,9 +45,10 @@ class Dataset:
     rows: np.ndarray
     unlabelled: np.ndarray
     splitter: Splitter
-    related: Mapping[str, Related]
+    database: Database | None
     notices: tuple[Notice, ...]
     weight: str | None = None
+    joins: Sequence[Join] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,8 +93,8 @@ class Problem:
         data = self.data
         # A dropped time or group column still places a row, for the plugins that look back in time.
         placing = {self.context.time, self.context.group} if spec.needs_time else set()
-        if spec.needs_related:
-            placing |= {self.context.time, *(key for table in data.related.values() for key in table.keys)}
+        if spec.needs_related and data.database:
+            placing |= {self.context.time, *data.database.graph.inputs()}
         return {
             name: kind
             for name, kind in data.table.schema.kinds.items()
@@ -107,8 +110,12 @@ class Problem:
             return f"it does not serve the task {task}"
         if spec.needs_time and self.context.time is None:
             return "it needs a time column, from --time or data.time"
-        if spec.needs_related and not self.data.related:
+        if spec.needs_related and not self.data.database:
             return "it needs a table under data.related"
+        # Related tables and history give the later steps numbers.
+        is_extracting = self.data.database or self.context.time
+        if is_extracting and spec.stage == "combine" and "number" in spec.kinds:
+            return None
         if role == "representation" and not self.columns_for(spec):
             return f"the table has no column of the kinds that it takes ({', '.join(spec.kinds)})"
         if role == "selector" and not set(spec.kinds) & {*self.data.features.values()} & {*FEATURE_KINDS}:

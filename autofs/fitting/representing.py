@@ -16,6 +16,7 @@ from autofs.pipeline import archive
 from autofs.pipeline.blocks import Block, Opaque, block_state, compute, output_columns
 from autofs.pipeline.fitted import Fitted
 from autofs.pipeline.inputs import pick
+from autofs.pipeline.related.database import Remembered
 from autofs.plugin.expressions.formulas import Formulas
 from autofs.plugin.expressions.printing import formula
 from autofs.plugin.expressions.training import TrainingRows
@@ -35,6 +36,7 @@ class FittedBlock:
     choice: BlockChoice
     had_candidates: bool
     cost: Cost
+    saw_extracted: bool
 
     @property
     def size(self) -> int:
@@ -79,19 +81,35 @@ def represent(fold: FoldContext, step: Step, log: JobLog, choice: BlockChoice | 
         if features and fold.test.height:
             y = fold.problem.data.y
             test = compute(
-                block, fold.test, y[fold.test_rows] if y is not None and fold.y is not None else None
+                block,
+                fold.test,
+                y[fold.test_rows] if y is not None and fold.y is not None else None,
+                fold.related,
             )
         if fold.part == 0 and isinstance(block, Opaque) and features:
             # Better to learn at the first trial than after the last that it cannot be saved.
             archive.pack(block_state(block))
+    if isinstance(block, Formulas) and isinstance(fold.related, Remembered):
+        # These aggregates were at hand here, but a final fit has to compute them.
+        cost, extra = log.costs[step.label], fold.related.seconds_for(block.features.values())
+        log.costs[step.label] = replace(cost, seconds=cost.seconds + extra)
     kept, had_candidates = block if fold.part == "all" else None, fold.state.had_candidates is not False
     return FittedBlock(
-        features, train, test, kept, choice, bool(features) or had_candidates, log.costs[step.label]
+        features,
+        train,
+        test,
+        kept,
+        choice,
+        bool(features) or had_candidates,
+        log.costs[step.label],
+        bool(fold.extracted),
     )
 
 
 def _fit_plugin(fold: FoldContext, step: Step, log: JobLog) -> tuple[Block, pl.DataFrame, list[Feature]]:
-    kinds = fold.problem.columns_for(installed().find(step.plugin).spec)
+    if not (kinds := fold.columns_for(installed().find(step.plugin).spec)):
+        # It was there for extracted columns, and this plan has none.
+        return Formulas({}, {}), pl.DataFrame(), []
     fitted, x = fold.prepare(step, fold.train, kinds, log)
     estimator = fitted.estimator
     if hasattr(estimator, "fit_transform"):
@@ -115,9 +133,13 @@ def _fit_formulas(
 
     problem, taken = fold.problem, set[str]()
     features = [replace(feature, name=_fresh(feature.name, taken)) for feature in chosen]
-    nodes = {one.name: parse_any_length(one.formula, problem.data.table.schema.kinds) for one in features}
+    kinds, database = problem.data.table.schema.kinds | {**fold.extracted}, problem.data.database
+    tables = database.graph.kinds if database else {}
+    nodes = {one.name: parse_any_length(one.formula, kinds, tables) for one in features}
     cv = fold.cv_for(installed().find(step.plugin).spec)
-    rows = TrainingRows(fold.train, fold.y, cv, problem.context.classes, fold.weights(fold.train_rows))
+    rows = TrainingRows(
+        fold.train, fold.y, cv, problem.context.classes, fold.weights(fold.train_rows), fold.related
+    )
     return (
         rows.fit(nodes),
         pl.DataFrame(dict(zip(nodes, rows.values([*nodes.values()]), strict=True))),

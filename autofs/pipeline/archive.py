@@ -19,7 +19,8 @@ import polars as pl
 
 from autofs.errors import UserError
 
-FORMAT = 1
+# Format 2 adds related tables and a second stage. A pipeline with neither is still written as format 1.
+FORMAT = 2
 MAX_BYTES = 4 * 2**30
 _MANIFEST, _SUMS = "pipeline.json", "SHA256SUMS"
 _ZIP = b"PK\x03\x04"
@@ -37,10 +38,10 @@ _DTYPES = {
 }
 
 
-def pack(state: Any) -> bytes:
+def pack(state: Any, format: int = 1) -> bytes:
     members: dict[str, bytes] = {}
     tree = _flatten(state, members)
-    members[_MANIFEST] = json.dumps({"format": FORMAT, "pipeline": tree}, allow_nan=False).encode()
+    members[_MANIFEST] = json.dumps({"format": format, "pipeline": tree}, allow_nan=False).encode()
     members[_SUMS] = _sums(members)
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:

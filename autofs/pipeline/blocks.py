@@ -10,7 +10,8 @@ import numpy as np
 import polars as pl
 
 from autofs.pipeline.fitted import Fitted
-from autofs.plugin.expressions.checking import type_of
+from autofs.plugin.expressions.checking import NO_TABLES, Tables, type_of
+from autofs.plugin.expressions.evaluation import RelatedValues
 from autofs.plugin.expressions.formulas import Formulas
 from autofs.plugin.expressions.lookups import STATISTICS, Lookup, keys_of
 from autofs.plugin.expressions.printing import formula
@@ -47,8 +48,10 @@ class Opaque:
 Block = Formulas | Opaque
 
 
-def compute(block: Block, frame: pl.DataFrame, y: np.ndarray | None) -> pl.DataFrame:
-    return block.transform(frame, y) if isinstance(block, Opaque) else block.transform(frame)
+def compute(
+    block: Block, frame: pl.DataFrame, y: np.ndarray | None, related: RelatedValues | None = None
+) -> pl.DataFrame:
+    return block.transform(frame, y) if isinstance(block, Opaque) else block.transform(frame, related)
 
 
 def block_state(block: Block) -> dict[str, Any]:
@@ -62,42 +65,46 @@ def block_state(block: Block) -> dict[str, Any]:
     return {"formulas": {"features": features, "lookups": lookups}}
 
 
-def block_from_state(state: Mapping[str, Any], kinds: Mapping[str, Kind]) -> Block:
+def block_from_state(
+    state: Mapping[str, Any], kinds: Mapping[str, Kind], tables: Tables = NO_TABLES
+) -> Block:
     if "formulas" in state:
-        return _formulas_from_state(state["formulas"], kinds)
+        return _formulas_from_state(state["formulas"], kinds, tables)
     return Opaque(
         Fitted.from_state(state["estimator"]), {name: int(at) for name, at in state["features"].items()}
     )
 
 
-def _formulas_from_state(state: Mapping[str, Any], kinds: Mapping[str, Kind]) -> Formulas:
+def _formulas_from_state(state: Mapping[str, Any], kinds: Mapping[str, Kind], tables: Tables) -> Formulas:
     from autofs.plugin.expressions.parsing import parse_any_length
 
     lookups = {}
     for entry in state["lookups"]:
-        node = parse_any_length(entry["formula"], kinds)
+        node = parse_any_length(entry["formula"], kinds, tables)
         if not (isinstance(node, Call) and node.op in STATISTICS):
             raise ValueError(f"{entry['formula']} is no lookup")
         lookups[node] = lookup = Lookup(entry["keys"], entry["values"], float(entry["default"]))
-        dtypes = [(f"key{i}", _KEY_DTYPES[type_of(key, kinds)]) for i, key in enumerate(keys_of(node))]
+        dtypes = [
+            (f"key{i}", _KEY_DTYPES[type_of(key, kinds, tables)]) for i, key in enumerate(keys_of(node))
+        ]
         if (
             list(lookup.keys.schema.items()) != dtypes
             or (lookup.values.shape, lookup.values.dtype) != ((lookup.keys.height,), float)
             or lookup.keys.is_duplicated().any()
         ):
             raise ValueError(f"the table of {formula(node)} does not fit its keys")
-    features = {name: parse_any_length(text, kinds) for name, text in state["features"]}
+    features = {name: parse_any_length(text, kinds, tables) for name, text in state["features"]}
     # Renaming to the same names finds a lookup that the state lacks now, and not at the first row.
     return Formulas(features, lookups).renamed({name: name for name in features})
 
 
-def kinds_of(block: Block, kinds: Mapping[str, Kind]) -> dict[str, Kind | None]:
+def kinds_of(block: Block, kinds: Mapping[str, Kind], tables: Tables) -> dict[str, Kind | None]:
     """The kind of each of a block's columns, where it can be told before they are computed."""
     if isinstance(block, Opaque):
         block.fitted.encoder.check(kinds)
         return dict.fromkeys(block.features)
     return {
-        name: "category" if type_of(node, kinds) == "text" else "number"
+        name: "category" if type_of(node, kinds, tables) == "text" else "number"
         for name, node in block.features.items()
     }
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,6 +17,8 @@ from autofs.pipeline.blocks import Block, Opaque, block_from_state, block_state,
 from autofs.pipeline.drift import ColumnProfile, Drift, Profile
 from autofs.pipeline.fitted import Fitted, PluginError
 from autofs.pipeline.model import predict_with
+from autofs.pipeline.related.database import Database
+from autofs.plugin.expressions.checking import Tables
 from autofs.plugin.expressions.formulas import Formulas
 from autofs.table.frames import to_frame
 from autofs.table.kinds.schema import Schema
@@ -36,7 +38,7 @@ class Parts:
     """``schema`` has only the columns that the pipeline reads, and ``profile`` describes them.
 
     ``columns`` are all the training table's, which tell a new file's header from its first row. ``weight``
-    names the one that held the rows' weights.
+    names the one that held the rows' weights. ``extracted`` has the columns of blocks that later blocks read.
     """
 
     schema: Schema
@@ -47,6 +49,27 @@ class Parts:
     model: Fitted | None
     profile: Profile = field(default_factory=dict)
     weight: str | None = None
+    extracted: Mapping[str, Kind] = field(default_factory=dict)
+    database: Database | None = None
+
+    @cached_property
+    def related_kinds(self) -> Tables:
+        return self.database.graph.kinds if self.database else {}
+
+    def with_related(
+        self, related: Mapping[str, Any] | None, database: Any, warn: Warn = log_notice
+    ) -> Parts:
+        """With these files or frames, and the other tables from ``database``, in place of the stored ones."""
+        if not related and database is None:
+            return self
+        if any(isinstance(block, Opaque) and block.fitted.spec.needs_related for block in self.blocks):
+            raise UserError(
+                "This pipeline's related rows are inside a plugin or from an earlier release, and cannot be replaced. "
+                "Run its recipe again, with the newer rows."
+            )
+        if self.database is None:
+            raise UserError("This pipeline was fitted without related tables. Leave them out.")
+        return replace(self, database=self.database.replaced(related or {}, database, warn))
 
     @cached_property
     def reads_history(self) -> bool:
@@ -62,19 +85,22 @@ class Parts:
             drift.add(frame)
         if self.reads_history and self.target and self.target.name in rows.columns:
             y = self.target.encode(rows.get_column(self.target.name))
-        columns = frame.to_dict()
+        columns, database = frame.to_dict(), self.database
+        for notice in database.stale_notices(frame) if database else ():
+            warn(notice)
         for block in self.blocks:
-            columns.update(compute(block, frame, y).to_dict())
+            made = compute(block, frame, y, database.values if database else None)
+            columns.update(made.to_dict())
+            frame = frame.hstack([column for column in made.get_columns() if column.name in self.extracted])
         return pl.DataFrame([columns[name] for name in self.outputs])
 
     def row_features(self, row: Mapping[str, Any]) -> dict[str, Any]:
         """``features`` for one row. Formulas and lookups are computed without polars, which is far quicker."""
-        if len(self._formulas) < len(self.blocks):
+        if len(self._formulas) < len(self.blocks) or self.related_kinds:
             return self.features(to_frame([row])).row(0, named=True)
-        parsed = self.schema.parse_row(row, log_notice)
-        values = dict(parsed)
+        values = self.schema.parse_row(row, log_notice)
         for block in self._formulas:
-            values.update(block.transform_row(parsed))
+            values.update(block.transform_row(values))
         return {name: values[name] for name in self.outputs}
 
     @cached_property
@@ -110,6 +136,11 @@ class Parts:
         return pl.DataFrame({"prediction": target.decode(scores.argmax(axis=1)), **chances})
 
     def to_bytes(self) -> bytes:
+        staged = {
+            "extracted": [*self.extracted.items()],
+            "database": self.database and self.database.get_state(),
+        }
+        staged = staged if any(staged.values()) else {}
         return archive.pack(
             {
                 "schema": self.schema.to_json(),
@@ -120,7 +151,9 @@ class Parts:
                 "outputs": self.outputs,
                 "target": self.target and self.target.to_json(),
                 "model": self.model and self.model.get_state(),
-            }
+                **staged,
+            },
+            2 if staged else 1,
         )
 
     @classmethod
@@ -129,15 +162,20 @@ class Parts:
         state = archive.unpack(content, source)
         try:
             schema = Schema.from_json(state["schema"])
+            extracted = dict(state.get("extracted", ()))
+            database = Database.from_state(state["database"]) if state.get("database") else None
+            kinds, tables = schema.kinds | extracted, database.graph.kinds if database else {}
             parts = cls(
                 schema,
                 tuple(state["columns"]),
-                tuple(block_from_state(block, schema.kinds) for block in state["blocks"]),
+                tuple(block_from_state(block, kinds, tables) for block in state["blocks"]),
                 tuple(state["outputs"]),
                 None if state["target"] is None else Target.from_json(state["target"]),
                 None if state["model"] is None or not with_model else Fitted.from_state(state["model"]),
                 {name: ColumnProfile.from_state(column) for name, column in state["profile"]},
                 state["weight"],
+                extracted,
+                database,
             )
             parts._check()
         except PluginError:
@@ -154,8 +192,8 @@ class Parts:
             raise ValueError("its features are lacking or repeated")
         kinds: dict[str, Kind | None] = {**self.schema.kinds}
         for block in self.blocks:
-            kinds.update(kinds_of(block, self.schema.kinds))
-        if unknown := {*self.outputs} - {*kinds} | {*self.profile} - {*self.schema.kinds}:
+            kinds.update(kinds_of(block, {**self.schema.kinds, **self.extracted}, self.related_kinds))
+        if unknown := {*self.outputs, *self.extracted} - {*kinds} | {*self.profile} - {*self.schema.kinds}:
             raise ValueError(f"nothing makes the column {min(unknown)!r}")
         if any(kinds[name] != "category" for name, one in self.profile.items() if one.labels is not None):
             raise ValueError("a column that is no category has labels")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +19,18 @@ from autofs.pipeline.parts import Parts, log_notice
 from autofs.run_folder import PIPELINE
 from autofs.table.frames import to_frame
 
+Tables = Mapping[str, Any] | None
+Address = str | os.PathLike[str] | None
+
 
 class Pipeline:
     """Features and predictions for new rows. ``autofs.load`` returns one. It is safe to share among threads.
 
     Rows may be a pandas or polars frame, a NumPy array or a list of dicts, and the result is of the same
     kind (polars, for the list). One dict of values is one row, and gives plain values back.
+
+    ``related`` maps names of related tables to frames or files, which replace the stored ones for that call.
+    ``database`` is the address that the other related tables are then read from.
     """
 
     def __init__(self, content: bytes, source: str = "The pipeline") -> None:
@@ -47,37 +54,39 @@ class Pipeline:
         """The target's labels, in the order of ``predict_proba``'s columns. Empty for regression."""
         return list(self._parts.target.classes) if self._parts.target else []
 
-    def transform(self, rows: Any) -> Any:
+    def transform(self, rows: Any, *, related: Tables = None, database: Address = None) -> Any:
         """The features of new rows. For the training rows use the run's cross-fitted ``features.parquet``."""
+        parts = self._parts.with_related(related, database)
         if is_row(rows):
-            return self._parts.row_features(rows)
-        return like(self._parts.features(self._frame(rows)), rows)
+            return parts.row_features(rows)
+        return like(parts.features(self._frame(rows)), rows)
 
-    def predict(self, rows: Any) -> Any:
+    def predict(self, rows: Any, *, related: Tables = None, database: Address = None) -> Any:
         """The predicted number or label of each row. Rows far from the training ones log a warning."""
-        target, scores = self._parts.predictor()[0], self._scores(rows)
+        target, scores = self._parts.predictor()[0], self._scores(rows, related, database)
         if is_row(rows):
             return target.classes[scores.argmax()] if target.classes else float(scores)
         values = target.decode(scores.argmax(axis=1)) if target.classes else pl.Series(scores)
         return like(values.alias("prediction"), rows)
 
-    def predict_proba(self, rows: Any) -> np.ndarray:
+    def predict_proba(self, rows: Any, *, related: Tables = None, database: Address = None) -> np.ndarray:
         """An array with a row for each row and a column for each of ``classes``; one-dimensional for a dict."""
         if not self._parts.predictor()[0].classes:
             raise UserError("This pipeline predicts numbers, which have no class probabilities. Use predict.")
-        return self._scores(rows)
+        return self._scores(rows, related, database)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the pipeline to a file that ``autofs.load`` and the commands read."""
         with replacing(Path(path)) as (draft,):
             draft.write_bytes(self._content)
 
-    def _scores(self, rows: Any) -> np.ndarray:
+    def _scores(self, rows: Any, related: Tables, database: Address) -> np.ndarray:
+        parts = self._parts.with_related(related, database)
         if is_row(rows):
-            return self._parts.row_scores(rows)[0]
+            return parts.row_scores(rows)[0]
         frame = self._frame(rows)
         drift = Drift(self._parts.profile if frame.height >= MIN_ROWS else {})
-        scores = self._parts.scores(frame, log_notice, drift)
+        scores = parts.scores(frame, log_notice, drift)
         for notice in drift.notices():
             log_notice(notice)
         return scores

@@ -22,12 +22,19 @@ log = logging.getLogger("autofs")
 
 @dataclass(frozen=True, eq=False)
 class Related:
-    """A further table. ``keys`` maps the main table's columns to this one's; ``time`` is its own column."""
+    """A further table. ``keys`` maps the main table's columns, or those of the table ``to``, to this one's.
+
+    ``time`` is its own column. In ``Context.graph``, ``many`` says that a row of the main table may have several
+    of its rows, and ``timed`` that they have a time, their own or that of a table on the way.
+    """
 
     frame: pl.DataFrame
     kinds: Mapping[str, Kind]
     keys: Mapping[str, str]
     time: str | None = None
+    to: str | None = None
+    many: bool = True
+    timed: bool = False
 
 
 def _ignore(*_: Any) -> None:
@@ -56,7 +63,9 @@ class Context:
     gap : float
         How long a target takes to become known: seconds if ``time`` is a date, else its own units.
     related : dict of Related
-        The recipe's further tables, by name.
+        The recipe's tables that join the main one, by name. Each is read into memory when it is first used.
+    graph : dict of Related
+        All of the recipe's further tables, each with a sample of its rows. Aggregates in formulas read them whole.
     weights : array or None
         A weight for each row of ``X``.
     unlabelled : array, frame or None
@@ -102,6 +111,7 @@ class Context:
     warn: Callable[[str], None] = log.warning
     count: Callable[[str, float], None] = _ignore
     progress: Callable[[str], None] = _ignore
+    graph: Mapping[str, Related] = field(default_factory=dict)
     _state: FitState = field(default_factory=FitState, repr=False)
 
     @property

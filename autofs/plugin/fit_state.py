@@ -13,6 +13,8 @@ from autofs.terms import Kind
 if TYPE_CHECKING:
     import polars as pl
 
+    from autofs.plugin.expressions.evaluation import RelatedValues
+
 
 @dataclass(eq=False)
 class FitState:
@@ -21,6 +23,7 @@ class FitState:
     ``baselines`` caches the screening engine's models, and is shared by the fits on the same rows. ``choices``
     holds the answers of ``Screen.once``; the first transformer to be fitted takes it. ``had_candidates`` is None
     unless that happened. ``choosing_seconds`` is the time that a fit with its choices given will not spend.
+    ``related`` computes aggregates.
     """
 
     raw: pl.DataFrame | None = None
@@ -29,6 +32,7 @@ class FitState:
     choices: dict[str, Any] | None = None
     had_candidates: bool | None = None
     choosing_seconds: float = 0.0
+    related: RelatedValues | None = None
 
     def take_choices(self) -> dict[str, Any]:
         choices, self.choices = self.choices, None

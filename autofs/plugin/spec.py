@@ -13,6 +13,7 @@ from autofs.terms import FEATURE_KINDS, KINDS, TASKS, Kind, Task
 
 API_VERSION = 1
 Input = Literal["matrix", "unscaled", "codes", "frame"]
+Stage = Literal["extract", "combine"]
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,9 @@ class Spec:
         It calls another machine, so it runs only where a recipe names it.
     is_floor : bool
         It is there for comparison, as random columns are, so the search tries it last.
+    stage : {"combine", "extract"}
+        A representation that brings in what the typed table does not show, such as related tables or history, says
+        ``extract``. Those that ``combine`` are given the extracted columns beside the raw ones.
     api : int
         The version of the plugin interface that it was written for.
 
@@ -77,6 +81,7 @@ class Spec:
     needs_related: bool = False
     needs_network: bool = False
     is_floor: bool = False
+    stage: Stage = "combine"
     api: int = API_VERSION
 
     def __post_init__(self) -> None:
@@ -86,6 +91,8 @@ class Spec:
             raise ValueError(f"{self.name}: name the class by a string, as 'package.module:Class'")
         if self.input not in get_args(Input):
             raise ValueError(f"{self.name}: input is one of {get_args(Input)}, not {self.input!r}")
+        if self.stage not in get_args(Stage):
+            raise ValueError(f"{self.name}: stage is one of {get_args(Stage)}, not {self.stage!r}")
         if unknown := [*(set(self.kinds) - set(KINDS)), *(set(self.tasks) - set(TASKS))]:
             raise ValueError(f"{self.name}: unknown kinds or tasks {sorted(unknown)}")
         if loose := [key for key, space in self.space.items() if not isinstance(space, Space)]:

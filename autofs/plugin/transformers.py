@@ -142,11 +142,13 @@ class FormulaTransformer(FrameTransformer):
                 name += "_"
             features[name] = node
         context = screen.context
-        rows = TrainingRows(screen.frame, screen.y, screen.cv, context.classes, context.weights)
+        rows = TrainingRows(
+            screen.frame, screen.y, screen.cv, context.classes, context.weights, context._state.related
+        )
         self._formulas = rows.fit(features)
         self.formulas_ = [formula(node) for node in features.values()]
         return pl.DataFrame(dict(zip(features, rows.values(list(features.values())), strict=True)))
 
     def compute(self, frame: pl.DataFrame) -> pl.DataFrame:
         check_is_fitted(self, "formulas_")
-        return self._formulas.transform(frame)
+        return self._formulas.transform(frame, self.context._state.related if self.context else None)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from copy import deepcopy
 from datetime import date
 from pathlib import Path
@@ -18,6 +18,7 @@ from ruamel.yaml.scalarbool import ScalarBoolean
 from autofs.errors import UserError, nearest
 from autofs.recipe.options import RecipeError, resolve
 from autofs.recipe.schema import Data, Recipe, Source
+from autofs.table.io.addresses import check_address, is_url
 from autofs.table.io.sources import read_text
 
 _MAX_BYTES = 2_000_000
@@ -51,16 +52,42 @@ def load_recipe(path: Path, settings: Iterable[str] = ()) -> Recipe:
     for place, _ in changes:
         lines.pop(place, None)
     recipe = make_recipe(fields, changes, {place: f"{path}, line {line}: " for place, line in lines.items()})
-    typed = {place for place, _ in changes}
-    tables: dict[Place, Source] = {("data",): recipe.data}
-    tables |= {("data", "related", name): table for name, table in recipe.data.related.items()}
-    for place, table in tables.items():
-        if table.path is None:
-            raise UserError(f"{path} names no table. Add 'path:' under 'data:'.")
-        # A path typed on the command line is relative to where it was typed.
-        base = Path.cwd() if (*place, "path") in typed else path.parent
-        table.path = (base / table.path.expanduser()).resolve()
+    if recipe.data.path is None and recipe.data.table is None:
+        raise UserError(f"{path} names no table. Add 'path:' under 'data:'.")
+    resolve_paths(recipe.data, path.parent, {place for place, _ in changes})
     return recipe
+
+
+def resolve_paths(data: Data, folder: Path, typed: Collection[Place] = ()) -> None:
+    """Make the files absolute. One that was ``typed`` on the command line is relative to where it was typed."""
+
+    def resolved(path: Path, *place: str) -> Path:
+        return ((Path.cwd() if place in typed else folder) / path.expanduser()).resolve()
+
+    for place, table in _sources(data).items():
+        table.path = table.path and resolved(table.path, *place, "path")
+    if data.database and not is_url(data.database):
+        data.database = str(resolved(Path(data.database), "data", "database"))
+
+
+def _sources(data: Data) -> dict[Place, Source]:
+    return {("data",): data, **{("data", "related", name): table for name, table in data.tables.items()}}
+
+
+def _check_sources(data: Data) -> None:
+    for place, table in _sources(data).items():
+        if table.path is not None and table.table is not None:
+            raise RecipeError(place, f"{'.'.join(place)} has both a path and a table. Keep one.")
+        if table is not data and table.path is None and table.table is None:
+            if data.database is None:
+                raise RecipeError(place, f"The recipe needs {'.'.join(place) + '.path'!r}. Add it.")
+            table.table = place[-1]
+        if table.table is not None and data.database is None:
+            raise RecipeError(place, f"{'.'.join(place)}.table needs data.database. Add it, or give a path.")
+    if isinstance(data.related, str) and data.database is None:
+        raise RecipeError(
+            ("data", "related"), "related: auto needs data.database. Add it, or list the tables."
+        )
 
 
 def make_recipe(
@@ -125,8 +152,13 @@ def to_yaml(recipe: Recipe) -> str:
 
 
 def _validate(fields: Mapping[str, Any]) -> Recipe:
+    # First, since the message of any other mistake may quote the address.
+    if isinstance(data := fields.get("data"), Mapping):
+        check_address(str(data.get("database")))
     try:
-        return Recipe.model_validate(fields)
+        recipe = Recipe.model_validate(fields)
+        _check_sources(recipe.data)
+        return recipe
     except ValidationError as failure:
         # A misspelt key also leaves the right one missing; the misspelling is the cause.
         error = min(failure.errors(), key=lambda e: e["type"] != "extra_forbidden")

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StrictBool
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, WrapValidator
 
 from autofs.recipe.durations import duration
 from autofs.table.io.options import ReadOptions
@@ -36,6 +37,14 @@ def _key_pairs(value: Any) -> Any:
     return value if isinstance(value, dict) else {str(name): name for name in _listed(value)}
 
 
+def _path_or_frame(value: Any, check: Callable[[Any], Any]) -> Any:
+    return value if hasattr(value, "collect_schema") or hasattr(value, "columns") else check(value)
+
+
+def _tables_or_auto(value: Any, check: Callable[[Any], Any]) -> Any:
+    return "auto" if isinstance(value, str) and _lower(value) == "auto" else check(value)
+
+
 def _check_gap(gap: float | str) -> float | str:
     if (duration(gap) if isinstance(gap, str) else gap) < 0:
         raise ValueError("a gap cannot be negative")
@@ -54,8 +63,10 @@ class Section(BaseModel):
 
 
 class Source(Section):
-    path: Path | None = None
-    """The table's file, relative to the recipe."""
+    path: Annotated[Path | None, WrapValidator(_path_or_frame)] = None
+    """The table's file, relative to the recipe. From Python, a related table's may be a frame."""
+    table: str | None = None
+    """The table's name in data.database, in place of a path."""
     kinds: dict[str, Annotated[Kind, BeforeValidator(_lower)]] = {}
     """The kind of a column, where it should not be the one that autofs finds."""
     formats: dict[str, str] = {}
@@ -78,10 +89,10 @@ class Source(Section):
 
 
 class RelatedTable(Source):
-    path: Path
-    """The table's file, relative to the recipe."""
+    to: str | None = None
+    """The related table that it joins. By default it joins the main table."""
     keys: Annotated[dict[str, str], BeforeValidator(_key_pairs), Field(min_length=1)]
-    """The columns that join it: a list of shared names, or a map from the main table's names to its own."""
+    """The columns that join it: a list of shared names, or a map from the other table's names to its own."""
     time: str | None = None
     """Its column that says when each row became known. Only strictly earlier rows are used."""
 
@@ -105,8 +116,19 @@ class Data(Source):
     """The task in words, for plugins that ask a language model."""
     descriptions: dict[str, str] = {}
     """What each column means, for the same plugins."""
-    related: dict[str, RelatedTable] = {}
-    """Further tables, by name."""
+    database: str | None = None
+    """A DuckDB or SQLite file, or a PostgreSQL URL whose password is in PGPASSWORD."""
+    related: Annotated[
+        dict[str, RelatedTable], WrapValidator(_tables_or_auto, dict[str, RelatedTable] | Literal["auto"])
+    ] = {}
+    """Further tables by name, or auto to follow the database's foreign keys."""
+    store_related: bool = True
+    """Whether pipeline.autofs holds the related tables' rows. If not, they are given with the new rows."""
+
+    @property
+    def tables(self) -> dict[str, RelatedTable]:
+        """The related tables, of which there are none until auto has been written out."""
+        return {} if isinstance(self.related, str) else self.related
 
 
 class Search(Section):
@@ -137,7 +159,7 @@ class Search(Section):
     memory: Annotated[float, Field(gt=0)] | None = None
     """Gigabytes that the local workers may use together. By default, 60% of what is free."""
     timeout: Annotated[float, Field(gt=0)] = 3600.0
-    """The most seconds that one fold of one trial may take."""
+    """The most seconds that one fold of one trial, or one final fit, may take."""
 
 
 class Compare(Section):

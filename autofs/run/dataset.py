@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-
 import numpy as np
 import polars as pl
 
-from autofs.errors import UserError, nearest
+from autofs.errors import UserError
 from autofs.fitting.problem import Dataset
 from autofs.pipeline.inputs import pick
-from autofs.plugin import Related
 from autofs.recipe.durations import duration
-from autofs.recipe.schema import Data, RelatedTable, Source
+from autofs.recipe.schema import Data
+from autofs.run.foreign_keys import with_foreign_keys
+from autofs.run.related_tables import read_related
+from autofs.run.typed_columns import all_numbers, require_columns, type_columns
 from autofs.scoring.splits import Splitter
 from autofs.table.cells import labels
+from autofs.table.io.databases import DatabaseTable
 from autofs.table.io.reading import read_file, stored_labels
 from autofs.table.kinds.schema import Table
 from autofs.table.kinds.target import Target, read_target
@@ -23,24 +24,33 @@ from autofs.table.leaks import find_leaks
 from autofs.terms import FEATURE_KINDS, Kind, Notice, Task
 
 
-def read_source(source: Source) -> pl.DataFrame:
-    assert source.path is not None
-    return read_file(source.path, source.read_options())
+def read_source(data: Data) -> pl.DataFrame:
+    if data.table is not None:
+        return DatabaseTable(str(data.database), data.table).read()
+    assert data.path is not None
+    return read_file(data.path, data.read_options())
 
 
-def make_dataset(data: Data, raw: pl.DataFrame, seed: int = 0) -> Dataset:
+def make_dataset(data: Data, raw: pl.DataFrame, seed: int = 0, in_memory: bool = False) -> Dataset:
+    """With ``in_memory``, no related table stays in temporary files, which another machine could not read."""
     _check_roles(data, raw)
     drop = list(data.drop)
     if data.target is None and data.path:
         drop += stored_labels(data.path, raw)
-    keys = {key for source in data.related.values() for key in source.keys} - {data.target}
+    data = with_foreign_keys(data, raw)
+    keys = {key for source in data.tables.values() if source.to is None for key in source.keys} - {
+        data.target
+    }
     left_out = {*drop, data.target, data.weight} - {data.time, data.group, *keys}
     if not (names := [name for name in raw.columns if name not in left_out]):
         raise UserError(
             "The table has no column to learn from, once the target and dropped ones are set aside."
         )
-    table = _typed(data, raw, names, _counter_kind(data, raw))
+    table = type_columns(data, raw, names, _counter_kind(data, raw))
     features = {n: kind for n, kind in table.schema.kinds.items() if kind in FEATURE_KINDS and n not in drop}
+    if not features and (usable := [name for name in names if name in keys and name not in drop]):
+        # Labels that hold only their key. The raw model is then a constant, which related tables have to beat.
+        table, features = type_columns(data, raw, names, {usable[0]: "category"}), {usable[0]: "category"}
     if not features:
         raise UserError("Every column is constant or an identifier. To use one, give its kind in data.kinds.")
     notices = list(table.notices)
@@ -64,10 +74,7 @@ def make_dataset(data: Data, raw: pl.DataFrame, seed: int = 0) -> Dataset:
     task: Task = "clustering" if target is None or data.task == "clustering" else target.task
     strata = y if task in ("binary", "multiclass") else None
     groups = None if data.group is None else _groups(raw.get_column(data.group))
-    related = {}
-    for name, source in data.related.items():
-        related[name], found = _related(name, source, table, data.time)
-        notices += found
+    database, joins, found = read_related(data, table, in_memory)
     return Dataset(
         table=table,
         features=features,
@@ -80,8 +87,9 @@ def make_dataset(data: Data, raw: pl.DataFrame, seed: int = 0) -> Dataset:
         rows=np.flatnonzero(placed & labelled),
         unlabelled=np.flatnonzero(placed & ~labelled),
         splitter=Splitter(seed, strata, groups, times, gap),
-        related=related,
-        notices=tuple(notices),
+        database=database,
+        notices=(*notices, *found),
+        joins=joins,
         weight=data.weight,
     )
 
@@ -98,7 +106,10 @@ def leak_notices(
     )
     y = data.y[data.rows] if data.task == "regression" else data.y[data.rows].astype(int)
     mask = None if holdout is None else np.isin(data.rows, holdout)
-    return find_leaks(table, y, data.task, holdout=mask, time=time, group=group)
+    found = find_leaks(table, y, data.task, holdout=mask, time=time, group=group)
+    # Forward in time, the entities that related tables describe are meant to recur.
+    keys = data.database.graph.inputs() if data.database and time else ()
+    return [notice for notice in found if not (notice.kind == "group" and notice.column in keys)]
 
 
 def _check_roles(data: Data, raw: pl.DataFrame) -> None:
@@ -106,8 +117,8 @@ def _check_roles(data: Data, raw: pl.DataFrame) -> None:
         raise UserError("The table is empty: it has no rows. Check the file, or its sheet.")
     roles = {"target": data.target, "time": data.time, "group": data.group, "weight": data.weight}
     for role, name in roles.items():
-        _require(raw, [] if name is None else [name], f"the {role}")
-    _require(raw, data.drop, "dropping")
+        require_columns(raw.columns, [] if name is None else [name], f"the {role}")
+    require_columns(raw.columns, data.drop, "dropping")
     for role in ("time", "group", "weight"):
         if data.target is not None and roles[role] == data.target:
             raise UserError(
@@ -132,38 +143,14 @@ def _target(data: Data, column: pl.Series) -> tuple[Target, list[Notice]]:
     )
 
 
-def _require(raw: pl.DataFrame, names: Iterable[str], purpose: str, table: str = "The table") -> None:
-    present = set(raw.columns)
-    for name in names:
-        if name not in present:
-            raise UserError(f"{table} has no column {name!r} for {purpose}. {nearest(name, raw.columns)}")
-
-
-def _typed(source: Source, raw: pl.DataFrame, names: list[str], kinds: Mapping[str, Kind] = {}) -> Table:
-    """These columns, typed by the source's settings. ``kinds`` overrules those."""
-    _require(raw, source.kinds, "data.kinds")
-    _require(raw, source.formats, "data.formats")
-    kept = set(names)
-    return type_table(
-        pick(raw, names),
-        kinds={name: kind for name, kind in {**source.kinds, **kinds}.items() if name in kept},
-        formats={name: spelling for name, spelling in source.formats.items() if name in kept},
-        missing=source.missing,
-    )
-
-
 def _counter_kind(data: Data, raw: pl.DataFrame) -> dict[str, Kind]:
     """A row counter that serves as the time is a number, where it would otherwise be an identifier."""
     time = data.time
     if time is None or time in data.kinds or time in data.formats:
         return {}
     alone = type_table(pick(raw, [time]), missing=data.missing, lenient=[time])
-    is_counter = alone.schema.kinds[time] == "identifier" and _all_numbers(alone.frame.to_series())
+    is_counter = alone.schema.kinds[time] == "identifier" and all_numbers(alone.frame.to_series())
     return {time: "number"} if is_counter else {}
-
-
-def _all_numbers(column: pl.Series) -> bool:
-    return column.cast(pl.Float64, strict=False).null_count() == column.null_count()
 
 
 def _left_out(kept: np.ndarray, kind: str, column: str | None, lack: str) -> list[Notice]:
@@ -184,7 +171,7 @@ def _times(data: Data, table: Table) -> tuple[np.ndarray | None, float]:
             raise UserError(f"{data.time!r} holds dates, so data.gap needs a unit, such as {data.gap:g}d.")
         seconds = column.dt.epoch("us").cast(pl.Float64).to_numpy() / 1e6
         return seconds, duration(data.gap) if isinstance(data.gap, str) else 0.0
-    if not _all_numbers(column):
+    if not all_numbers(column):
         raise UserError(
             f"The time column {data.time!r} holds neither dates nor numbers. "
             f"If it holds dates, give their pattern in data.formats.{data.time}."
@@ -201,46 +188,8 @@ def _groups(column: pl.Series) -> np.ndarray:
 
 def _weights(data: Data, raw: pl.DataFrame) -> np.ndarray:
     assert data.weight is not None
-    typed = _typed(data, raw, [data.weight], {data.weight: "number"})
+    typed = type_columns(data, raw, [data.weight], {data.weight: "number"})
     weights = typed.frame.to_series().to_numpy()
     if not (weights >= 0).all() or not weights.any():
         raise UserError(f"The weights in {data.weight!r} must be numbers of at least 0, with none missing.")
     return weights / weights[weights > 0].mean()
-
-
-def _related(name: str, source: RelatedTable, main: Table, time: str | None) -> tuple[Related, list[Notice]]:
-    raw, title = read_source(source), f"The related table {name!r}"
-    own = [*source.keys.values(), *([source.time] if source.time else [])]
-    _require(raw, [*own, *source.drop], "joining or dropping", title)
-    _require(main.frame, source.keys, f"joining {name!r}")
-    # Keys are read by the main table's rules, so that both sides spell them alike.
-    keys = main.schema.select(list(source.keys)).parse(
-        pl.DataFrame({ours: raw.get_column(theirs) for ours, theirs in source.keys.items()})
-    )
-    left_out = {*source.drop} - {source.time} | {*source.keys.values()}
-    rest = [column for column in raw.columns if column not in left_out]
-    if not rest:
-        raise UserError(f"{title} has no column beside its keys.")
-    table = _typed(source, raw, rest)
-    frame = table.frame.hstack([keys.get_column(ours).alias(theirs) for ours, theirs in source.keys.items()])
-    kinds = {
-        **table.schema.kinds,
-        **{theirs: main.schema.kinds[ours] for ours, theirs in source.keys.items()},
-    }
-    if source.time is not None:
-        if time is None:
-            raise UserError(
-                f"{title} has a time, but the rows have none to compare it with. Name theirs in data.time."
-            )
-        dated, theirs = main.schema.kinds[time] == "datetime", frame.get_column(source.time)
-        if dated != (kinds[source.time] == "datetime") or not (dated or _all_numbers(theirs)):
-            raise UserError(
-                f"{title} must hold {'dates' if dated else 'numbers'} in {source.time!r}, as {time!r} does. "
-                f"Name another column, or give its kind in data.related.{name}.kinds."
-            )
-    notices = [
-        Notice(one.kind, None, f"{title}, with its fields under data.related.{name}: {one.message}")
-        for one in table.notices
-        if one.kind not in ("identifier", "constant")
-    ]
-    return Related(frame, kinds, source.keys, source.time), notices

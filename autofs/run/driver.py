@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,7 @@ from autofs.registry import installed
 from autofs.run.dataset import leak_notices, make_dataset, read_source
 from autofs.run.final_fits import FinalFits
 from autofs.run.folder import RESULTS, Folder
+from autofs.run.foreign_keys import with_foreign_keys
 from autofs.run.problem_setup import choose_sizes, make_problem
 from autofs.run.result import Result
 from autofs.run.summary import as_text_cells, failures, leaderboard, summarise, unfinished_notices
@@ -55,7 +57,13 @@ def default_folder(source: Path) -> Path:
 def run_in_folder(recipe: Recipe, out: Path, watcher: Watcher) -> Result:
     from autofs.report import write_report
 
-    clock, folder = Clock(watcher.started or time.monotonic(), recipe.budget), Folder(out, recipe)
+    clock, read = (
+        Clock(watcher.started or time.monotonic(), recipe.budget),
+        cache(lambda: read_source(recipe.data)),
+    )
+    if isinstance(recipe.data.related, str):
+        recipe.data = with_foreign_keys(recipe.data, read())
+    folder = Folder(out, recipe)
     if out.exists():
         with folder.claimed():
             if folder.is_finished:
@@ -63,7 +71,8 @@ def run_in_folder(recipe: Recipe, out: Path, watcher: Watcher) -> Result:
                     Notice("resume", None, f"{out} already holds this run, finished. Nothing was redone.")
                 )
                 return Result({name: (out / name).read_bytes() for name in RESULTS}, out)
-    data = make_dataset(recipe.data, read_source(recipe.data), recipe.search.seed)
+    data = make_dataset(recipe.data, read(), recipe.search.seed, in_memory=bool(recipe.search.cluster))
+    read.cache_clear()
     sizes = choose_sizes(recipe, data)
     # Before the folder is made, so that a mistake in the recipe or the table leaves none behind.
     problem = make_problem(recipe, data, sizes)
@@ -84,7 +93,7 @@ def run_in_memory(
 ) -> Result:
     """``y`` is the target as the caller holds it, so that predicted labels compare equal to it."""
     clock = Clock(watcher.started or time.monotonic(), recipe.budget)
-    data = make_dataset(recipe.data, rows, recipe.search.seed)
+    data = make_dataset(recipe.data, rows, recipe.search.seed, in_memory=bool(recipe.search.cluster))
     if data.target and y is not None:
         data = replace(data, target=data.target.labelled_as(rows.get_column(data.target.name), y))
     problem = make_problem(recipe, data, choose_sizes(recipe, data))

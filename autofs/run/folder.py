@@ -32,6 +32,8 @@ from autofs.run_folder import (
     SUMMARY,
     read_identity,
 )
+from autofs.table.io.addresses import is_url
+from autofs.table.io.databases import DatabaseTable
 from autofs.table.io.typed_formats import parquet_parts
 
 RESULTS = (PIPELINE, FEATURES, LEADERBOARD, SUMMARY)
@@ -45,9 +47,7 @@ class Folder:
         self.path, self._recipe = path, recipe
         self.journal = path / JOURNAL
         fields = recipe.model_dump(mode="json", exclude=_FREE, exclude_defaults=True)  # type: ignore[arg-type]
-        related = fields["data"].get("related", {})
-        for table in (fields["data"], *related.values()):
-            table["path"] = digest_of(Path(table["path"]))
+        with_digests(fields["data"])
         self._fields = fields
         self._limits = {name: getattr(recipe.search, name) for name in _LIMITS}
         self._saved: dict[str, Any] = {}
@@ -128,6 +128,17 @@ class Folder:
                 f"{self.path} holds a run with {change}. Nothing was overwritten. "
                 "Choose another --out, or delete that folder first."
             )
+
+
+def with_digests(data: dict[str, Any]) -> None:
+    """Put a digest of each table's content in place of where it is, in a recipe's dumped section ``data``."""
+    tables, address = [data, *data.get("related", {}).values()], data.pop("database", None)
+    whole = address and not is_url(address) and digest_of(Path(address))
+    for table in tables:
+        if table.get("table"):
+            table["path"] = whole or DatabaseTable(address, table["table"]).digest()
+        else:
+            table["path"] = digest_of(Path(table["path"]))
 
 
 def digest_of(path: Path) -> str:

@@ -11,6 +11,7 @@ import numpy as np
 
 from autofs.errors import UserError
 from autofs.fitting.problem import Dataset, Part, Problem
+from autofs.pipeline.related.views import RelatedTables
 from autofs.plugin import Context
 from autofs.recipe.options import METRICS, metric_of
 from autofs.recipe.schema import Recipe
@@ -71,7 +72,8 @@ def make_context(recipe: Recipe, data: Dataset, scratch: Path | None) -> Context
         time=recipe.data.time,
         group=recipe.data.group,
         gap=data.splitter.gap,
-        related=data.related,
+        related=RelatedTables(data.database, sampled=False) if data.database else {},
+        graph=RelatedTables(data.database, sampled=True) if data.database else {},
         scratch=scratch,
     )
 

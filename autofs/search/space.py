@@ -47,10 +47,14 @@ class SearchSpace:
         required, skipped = frozenset(recipe.search.require), {}
         usable: dict[str, dict[str, Option]] = {role: {} for role in ROLES}
         for role in ROLES:
-            # With a target, methods that use it go first: they are far likelier to help.
+            # With a target, methods that use it go first: they are far likelier to help. So does extraction.
             for option in sorted(
                 options_of(recipe, role),
-                key=lambda o: (o.spec.is_floor, role == "selector" and not o.spec.needs_target, o.spec.cost),
+                key=lambda o: (
+                    o.spec.is_floor,
+                    not o.spec.needs_target if role == "selector" else o.spec.stage != "extract",
+                    o.spec.cost,
+                ),
             ):
                 reason = problem.obstacle(option.spec, role)
                 if reason is None and role == "representation" and recipe.search.exportable:

@@ -158,15 +158,13 @@ def test_a_dropped_identifier_joins_a_related_table_which_the_pipeline_keeps(tmp
     fs = search(["related"], {"data.related": related}, time="t", drop=["id"]).fit(table, "y")
     (tmp_path / "paid.csv").unlink()
     assert fs.verdict_ == "better" and fs.summary_["holdout"]["best"] > 0.9
-    assert fs.transform(table)["paid_amount_latest"].to_list() == pytest.approx(amounts[0])
+    assert fs.transform(table)["paid_amount_mean_last_1"].to_list() == pytest.approx(amounts[0])
 
 
 def test_the_flights_recipe_finds_its_tables():
     recipe = load_recipe(Path(__file__).parents[2] / "recipes/flights_related.yaml")
     data = make_dataset(recipe.data, read_source(recipe.data))
-    for table in data.related.values():
-        ((ours, theirs),) = table.keys.items()
-        assert data.table.frame[ours].is_in(table.frame[theirs].implode()).mean() > 0.8
+    assert [join.matched > 0.8 for join in data.joins] == [True, True]
 
 
 def test_weights_decide_the_fit_and_the_score():

@@ -1,4 +1,4 @@
-"""Add a saved pipeline, with its expected output, for each plugin that has none in the current format.
+"""Add a saved pipeline, with its expected output, for each plugin that has none.
 
     PYTHONPATH=.:tests python tests/stored/make.py
 
@@ -10,6 +10,7 @@ import json
 import os
 import shutil
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -20,12 +21,14 @@ from autofs import run_folder
 from autofs.pipeline.archive import FORMAT
 from autofs.pipeline.pipeline import Pipeline
 from autofs.plugin import Column, Constant, call, formula
+from autofs.plugin.expressions.aggregates import AGGREGATES
+from autofs.plugin.expressions.formulas import Formulas
 from autofs.plugin.expressions.operators import OPERATORS
 from autofs.recipe.loading import make_recipe
 from autofs.recipe.options import SECTIONS
 from autofs.registry import installed
 from autofs.run.driver import Watcher, run_in_folder
-from benchmarks.assembling import assemble
+from benchmarks.assembling import assemble, assemble_related
 
 HERE = Path(__file__).parent
 SMALL = {
@@ -102,6 +105,29 @@ def language():
     formulas |= {text.partition("(")[0]: text for text in lookups}
     train = train.with_columns(y=pl.when("open").then(pl.lit("late")).otherwise(pl.lit("early")))
     return assemble(train, formulas, "y", kinds={"shop": "category", "note": "text"}), new
+
+
+def language_of_aggregates():
+    """Every aggregate over stored events, and a second stage that reads one which is no output."""
+    paid = table(60, 0)[0].select("shop", "a", "note", "when", item=pl.col("b").floor())
+    items = pl.DataFrame({"item": [1.0, 2.0, 3.0, 4.0], "price": [2.5, 4.0, 8.0, 1.5]})
+    related = {
+        "paid": {"path": paid.with_columns(pl.col("when").dt.truncate("1d")), "keys": "shop", "time": "when"},
+        "items": {"path": items, "to": "paid", "keys": "item"},
+    }
+    formulas = {name: f"{name}(paid.a, last 3)" for name in ("distinct", "sum", "mean", "std", "min", "max")}
+    formulas |= {
+        name: f"{name}(paid where paid.a > 3, last 9d)" for name in AGGREGATES if name not in formulas
+    }
+    formulas |= {"latest": "latest(paid.note)", "rank": "mean(rank(paid.a))", "hidden": "sum(items.price)"}
+    rows = paid.select("shop", "when").tail(8)
+    parts = assemble_related(
+        rows, [*formulas.values()], time="when", related=related, kinds={"shop": "category"}
+    )
+    first = parts.blocks[0].renamed(dict(zip(parts.outputs, formulas, strict=True)))
+    second = Formulas({"second": call("add", Column("hidden"), 1)}, {})
+    outputs = (*list(formulas)[:-1], "second")
+    return replace(parts, blocks=(first, second), outputs=outputs, extracted={"hidden": "number"}), rows
 
 
 def spellings():
@@ -188,14 +214,19 @@ def main():
             store_run(folder, Path(scratch))
     folder = HERE / f"format-{FORMAT}"
     folder.mkdir(exist_ok=True)
-    for make in (language, spellings, spellings_of_truth):
-        if not (path := folder / f"{make.__name__}.autofs").exists():
+    for make in (language, language_of_aggregates, spellings, spellings_of_truth):
+        if not any(HERE.glob(f"format-*/{make.__name__}.autofs")):
             parts, new = make()
-            keep(Pipeline(parts.to_bytes()), new, path, predicts=parts.model is not None)
+            keep(
+                Pipeline(parts.to_bytes()),
+                new,
+                folder / f"{make.__name__}.autofs",
+                predicts=parts.model is not None,
+            )
     proposal = {"features": [{"name": "ratio", "reason": "A scripted reply.", "formula": "a / b"}]}
     scores = by_table({"a": 0.9, "b": 0.8, "open": 0.7}, 0.1)
     for name, plugin in installed().plugins.items():
-        if plugin.package == "autofs" and not (folder / f"{name}.autofs").exists():
+        if plugin.package == "autofs" and not any(HERE.glob(f"format-*/{name}.autofs")):
             with (
                 tempfile.TemporaryDirectory() as scratch,
                 ModelServer(scores if name == "llm4fs" else proposal) as server,

@@ -16,6 +16,7 @@ from autofs import run_folder
 from autofs.pipeline import archive
 from autofs.pipeline.pipeline import load_parts
 from autofs.plugin import FormulaTransformer
+from autofs.plugin.expressions.aggregates import AGGREGATES
 from autofs.plugin.expressions.lookups import STATISTICS
 from autofs.plugin.expressions.operators import OPERATORS
 from autofs.registry import installed
@@ -23,8 +24,7 @@ from autofs.table.kinds.rules import ColumnRule
 from benchmarks import engines
 
 HERE = Path(__file__).parent
-CURRENT = HERE / f"format-{archive.FORMAT}"
-CORE = [*CURRENT.glob("language*.autofs"), *CURRENT.glob("spellings*.autofs")]
+CORE = [*HERE.glob("format-*/language*.autofs"), *HERE.glob("format-*/spellings*.autofs")]
 BUNDLED = {name: plugin for name, plugin in installed().plugins.items() if plugin.package == "autofs"}
 
 
@@ -41,12 +41,13 @@ def test_a_stored_pipeline_gives_its_stored_output(path):
         assert pipeline.predict(expected["rows"]).to_list() == pytest.approx(expected["predictions"])
 
 
-def test_every_bundled_plugin_function_and_rule_for_reading_is_stored_in_the_current_format():
-    assert BUNDLED.keys() <= {path.stem for path in CURRENT.glob("*.autofs")}
+def test_every_bundled_plugin_function_and_rule_for_reading_is_stored():
+    assert BUNDLED.keys() <= {path.stem for path in HERE.glob("format-*/*.autofs")}
     parts = [load_parts(path, with_model=False) for path in CORE]
     rules = {key for one in parts for column in one.schema.to_json() for key in column}
     assert rules == {field.name for field in fields(ColumnRule)}
-    assert {*OPERATORS, *STATISTICS} <= {name for one in parts for name in one.outputs}
+    assert {*OPERATORS, *STATISTICS, *AGGREGATES} <= {name for one in parts for name in one.outputs}
+    assert (HERE / f"format-{archive.FORMAT}/language_of_aggregates.autofs").exists()
     assert (HERE / f"format-{run_folder.FORMAT}/run").is_dir()
 
 
@@ -58,6 +59,11 @@ def test_what_is_saved_does_not_change_without_a_new_format(path):
         # A model's state is in its library's words.
         (manifest["pipeline"]["model"] or {}).pop("state", None)
     assert saved[0] == saved[1]
+
+
+def test_the_events_inside_a_format_1_pipeline_cannot_be_replaced_and_it_says_so():
+    with pytest.raises(autofs.UserError, match="from an earlier release"):
+        autofs.load(HERE / "format-1/related.autofs").predict({}, related={"shops": pl.DataFrame()})
 
 
 def test_no_bundled_plugin_is_saved_through_skops_which_names_modules_and_classes():

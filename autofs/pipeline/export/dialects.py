@@ -24,6 +24,8 @@ class Dialect(ABC):
     most_columns: ClassVar[int | None] = None
     # Ends a step, so that the planner does not copy its expressions into each later use of them.
     fence: ClassVar[str] = ""
+    # Follows a text, so that it is ordered by its bytes.
+    bytewise: ClassVar[str] = ""
     _types: ClassVar[dict[Family, tuple[str, ...]]]
 
     def literal(self, value: float | str | datetime | None) -> str:
@@ -161,6 +163,7 @@ class PostgreSQL(Dialect):
     name_bytes = 63
     most_columns = 1664
     fence = " OFFSET 0"
+    bytewise = ' COLLATE "C"'
     _types: ClassVar = {
         "float": ("double precision",),
         "single": ("real",),

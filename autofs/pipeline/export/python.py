@@ -31,7 +31,7 @@ def transform(frame):
     typed = SCHEMA.parse(to_frame(frame), lambda notice: logging.getLogger(__name__).warning(notice.message))
     columns = typed.to_dict()
     for block in BLOCKS:
-        columns.update(block.transform(typed).to_dict())
+        columns.update(block.transform(pl.DataFrame(columns)).to_dict())
     return like(pl.DataFrame([columns[name] for name in FEATURES]), frame)
 
 
@@ -39,7 +39,7 @@ def transform(frame):
 
 
 def to_python(parts: Parts) -> Export:
-    scope = scope_of(parts, {})
+    scope = scope_of(parts, {}, with_related=False)
     rules = "".join(f"    {rule!r},\n" for rule in scope.schema.to_json())
     data = (
         f"\nFEATURES = [\n    {wrapped([repr(name) for name in scope.outputs], '    ')},\n]\n\n"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from autofs.errors import UserError
@@ -22,8 +22,9 @@ class _Value:
 class Query:
     """Values are named v1, v2 and so on. Each is put in the first step that has all that it reads."""
 
-    def __init__(self, dialect: Dialect) -> None:
-        self.dialect = dialect
+    def __init__(self, dialect: Dialect, source: str = "input") -> None:
+        self.dialect, self._source = dialect, source
+        self._joined = 0
         self._names: dict[str, str] = {}
         self._values: dict[str, _Value] = {}
         self._tables: list[str] = []
@@ -59,18 +60,33 @@ class Query:
         found = f"CASE WHEN {table}.known THEN {table}.{{}} ELSE {{}} END"
         return [self._add(found.format(name, default), step) for name, default in defaults.items()]
 
-    def select(self, outputs: Mapping[str, str]) -> str:
+    def join_query(
+        self, keys: Sequence[str], query: Callable[[str], str], values: Sequence[str]
+    ) -> list[str]:
+        """Join ``query(rows)``, where ``rows`` has the different ``keys`` as key0, key1 and so on, as its result has.
+
+        ``values`` are expressions over that result, whose name stands as ``{}``.
+        """
+        self._joined += 1
+        table, step = f"related_{self._joined}", self._step_after(" ".join(keys))
+        listed = ", ".join(f"{key} AS key{i}" for i, key in enumerate(keys))
+        tests = " AND ".join(f"{table}.key{i} = {key}" for i, key in enumerate(keys))
+        joined = query(f"(SELECT DISTINCT {listed} FROM step_{step - 1})")
+        self._joins.setdefault(step, []).append(f"\n  LEFT JOIN (\n{joined}\n  ) AS {table} ON {tests}")
+        return [self._add(value.format(table), step) for value in values]
+
+    def select(self, outputs: Mapping[str, str], end: str = ";\n") -> str:
         """The whole query, which gives these values under these names."""
         last = self._step_after(" ".join(outputs.values())) - 1
         steps = [self._step(step) for step in range(1, last + 1)]
         columns = ",\n".join(f"  {value} AS {self.dialect.name(name)}" for name, value in outputs.items())
         self._check_width(len(outputs) + 1)
         # A join may give the rows in any order. The name is qualified, since an output may have the same one.
-        order = f"\nORDER BY step_{last}.input_row" if self._tables else ""
+        order = f"\nORDER BY step_{last}.input_row" if self._joins else ""
         return (
             "WITH\n"
             + ",\n".join([*self._tables, *steps])
-            + f"\nSELECT\n{columns}\nFROM step_{last}{order};\n"
+            + f"\nSELECT\n{columns}\nFROM step_{last}{order}{end}"
         )
 
     def _add(self, sql: str, step: int) -> str:
@@ -90,7 +106,7 @@ class Query:
     def _step(self, step: int) -> str:
         live = {name: value for name, value in self._values.items() if value.step <= step < value.last_use}
         kept = [name for name, value in live.items() if value.step < step]
-        if self._tables:
+        if self._joins:
             kept.insert(0, "input_row" if step > 1 else "row_number() OVER () AS input_row")
         made = [
             (comment("    --", [value.note]) if value.note else "") + f"    {value.sql} AS {name}"
@@ -99,7 +115,7 @@ class Query:
         ]
         self._check_width(len(kept) + len(made))
         columns = ",\n".join(["    " + wrapped(kept, "    ")] * bool(kept) + made)
-        source = (f"step_{step - 1}" if step > 1 else "input") + "".join(self._joins.get(step, ()))
+        source = (f"step_{step - 1}" if step > 1 else self._source) + "".join(self._joins.get(step, ()))
         return f"step_{step} AS (\n  SELECT\n{columns}\n  FROM {source}{self.dialect.fence}\n)"
 
     def _check_width(self, width: int) -> None:

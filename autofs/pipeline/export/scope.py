@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from autofs.errors import UserError
 from autofs.pipeline.blocks import Opaque
 from autofs.pipeline.parts import Parts
+from autofs.pipeline.related.graph import Graph
 from autofs.plugin.expressions.formulas import Formulas
 from autofs.plugin.expressions.tree import columns_of
 from autofs.table.kinds.schema import Schema
@@ -29,27 +30,37 @@ class Scope:
     blocks: tuple[Formulas, ...]
     outputs: tuple[str, ...]
     notes: tuple[str, ...]
+    graph: Graph | None
 
 
-def scope_of(parts: Parts, unreadable: Mapping[str, str]) -> Scope:
+def scope_of(parts: Parts, unreadable: Mapping[str, str], with_related: bool = True) -> Scope:
     """``unreadable`` gives, for each column that the target language cannot read, the reason."""
-    lost = {name: unreadable[name] for name in parts.outputs if name in unreadable}
+    lost = dict(unreadable)
     blocks = []
     for block in parts.blocks:
         if isinstance(block, Opaque):
             lost |= dict.fromkeys(block.features, f"only the plugin {block.fitted.spec.name!r} computes it")
             continue
         for name, node in block.features.items():
-            if reasons := [unreadable[column] for column in columns_of(node) if column in unreadable]:
+            placing = parts.database.graph.only([node]).inputs() if parts.database else []
+            if reasons := [lost[column] for column in (*columns_of(node), *placing) if column in lost]:
                 lost[name] = reasons[0]
+            elif placing and not with_related:
+                lost[name] = "it reads a related table, which only the SQL export does"
         blocks.append(block.renamed({name: name for name in block.features if name not in lost}))
     notes = [f"The feature {name!r} is left out: {lost[name]}." for name in parts.outputs if name in lost]
     notes += [_ADVICE] * any(isinstance(block, Opaque) for block in parts.blocks)
     if not (outputs := tuple(name for name in parts.outputs if name not in lost)):
         raise UserError("\n".join(["No feature of this pipeline can be exported.", *notes]))
-    read = {*outputs, *(name for block in blocks for name in block.inputs)}
+    nodes = [node for block in blocks for node in block.features.values()]
+    graph = parts.database.graph.only(nodes) if parts.database else None
+    read = {
+        *outputs,
+        *(name for block in blocks for name in block.inputs),
+        *(graph.inputs() if graph else ()),
+    }
     schema = parts.schema.select(name for name in parts.schema.kinds if name in read)
-    return Scope(schema, tuple(block for block in blocks if block.features), outputs, tuple(notes))
+    return Scope(schema, tuple(block for block in blocks if block.features), outputs, tuple(notes), graph)
 
 
 def comment(mark: str, lines: Sequence[str]) -> str:

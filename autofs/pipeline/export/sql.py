@@ -4,25 +4,22 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from functools import cache
 
 import polars as pl
 
 from autofs.pipeline.export.dialects import DOUBLE, Dialect
 from autofs.pipeline.export.query import Query
 from autofs.pipeline.export.scope import Export, comment, scope_of, wrapped
-from autofs.pipeline.export.sql_cells import read_boolean, read_label, read_number
-from autofs.pipeline.export.sql_dates import pattern_regex, read_time
-from autofs.pipeline.export.sql_functions import apply
+from autofs.pipeline.export.sql_dates import pattern_regex
+from autofs.pipeline.export.sql_expressions import as_operand, compiled, read_column
+from autofs.pipeline.export.sql_related import join_aggregates
 from autofs.pipeline.parts import Parts
 from autofs.plugin.expressions.formulas import Formulas
-from autofs.plugin.expressions.lookups import STATISTICS, Lookup, keys_of
-from autofs.plugin.expressions.operators import arguments
+from autofs.plugin.expressions.lookups import Lookup, keys_of
 from autofs.plugin.expressions.printing import formula
-from autofs.plugin.expressions.tree import Call, Column, Constant, Expression
+from autofs.plugin.expressions.tree import Column, Expression
 from autofs.terms import Kind
 
-_READERS = {"number": read_number, "boolean": read_boolean, "datetime": read_time}
 # For a lookup's column: its type in SQL, and some literal of that type.
 _TYPES = {
     pl.Float64: (DOUBLE, "0"),
@@ -33,25 +30,23 @@ _TYPES = {
 
 def to_sql(parts: Parts, dialect: Dialect) -> Export:
     scope, query = scope_of(parts, _unreadable(parts, dialect)), Query(dialect)
-    values = {
-        column.name: query.describe(
-            _READERS.get(column.kind, read_label)(query, column),
-            f"{formula(Column(column.name))}: {column.kind}",
-        )
-        for column in scope.schema.columns
-    }
+    values = {column.name: read_column(query, column) for column in scope.schema.columns}
     for block in scope.blocks:
-        values |= _features(query, block, values, scope.schema.kinds)
+        found = join_aggregates(query, scope.graph, block.features.values(), values) if scope.graph else {}
+        values |= _features(query, block, values, scope.schema.kinds, found)
     names = _output_names(scope.outputs, dialect)
     notes = scope.notes + tuple(
         f"The feature {name!r} is named {new!r}, as {dialect.title} cannot keep its name."
         for name, new in names.items()
         if name != new
     )
-    title = (
+    title: tuple[str, ...] = (
         f"The features of an autofs pipeline, for {dialect.title}, from a table or view named input.",
         "Fitted lookups come first. The steps then read each column, whatever its type, and compute the formulas.",
     )
+    if scope.graph and scope.graph.links:
+        sources = ", ".join(dict.fromkeys(link.source for link in scope.graph.links.values()))
+        title += (f"It also reads {sources}: for each row, only what was known before that row's time.",)
     code = query.select({names[name]: values[name] for name in scope.outputs})
     return Export(comment("--", [*notes, *title]) + code, notes)
 
@@ -92,25 +87,16 @@ def _cut(name: str, dialect: Dialect, suffix: str) -> str:
 
 
 def _features(
-    query: Query, block: Formulas, columns: Mapping[str, str], kinds: Mapping[str, Kind]
+    query: Query,
+    block: Formulas,
+    columns: Mapping[str, str],
+    kinds: Mapping[str, Kind],
+    found: dict[Expression, str],
 ) -> dict[str, str]:
-    found: dict[Call, str] = {}
-
-    @cache
-    def value(node: Expression) -> str:
-        if isinstance(node, Column):
-            flag = f"CAST(CAST({columns[node.name]} AS INTEGER) AS {DOUBLE})"
-            return query.let(flag) if kinds[node.name] == "boolean" else columns[node.name]
-        if isinstance(node, Constant):
-            # A value of its own, or PostgreSQL would work out ln(0) while planning, whatever guards it.
-            kind = "TEXT" if isinstance(node.value, str) else DOUBLE
-            return query.read(f"CAST({query.dialect.literal(node.value)} AS {kind})")
-        if node.op in STATISTICS:
-            return found[node]
-        args, written = arguments(node)
-        words = (one if isinstance(one, str) else str(int(one)) for one in written)
-        return query.describe(apply(query, node.op, *map(value, args), *words), formula(node)[:200])
-
+    """``found`` has the values of the aggregates."""
+    for name in block.inputs:
+        found[Column(name)] = as_operand(query, columns[name], kinds.get(name))
+    value = compiled(query, found)
     for group in block.tables:
         names = _join(query, list(group.values()), [value(key) for key in keys_of(next(iter(group)))])
         found |= {node: query.describe(name, formula(node)) for node, name in zip(group, names, strict=True)}

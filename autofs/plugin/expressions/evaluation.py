@@ -1,21 +1,36 @@
 """An expression as a polars expression, or as a function of one row."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
+from autofs.errors import UserError
+from autofs.plugin.expressions.aggregates import related_in
 from autofs.plugin.expressions.lookups import STATISTICS, Lookup, keys_of
 from autofs.plugin.expressions.operators import OPERATORS, arguments
 from autofs.plugin.expressions.tree import Call, Column, Constant, Expression
 
 Row = Mapping[str, Any]
 Leaves = Callable[[Column | Call], pl.Series]
+# Gives the values of aggregates for the rows of a frame.
+RelatedValues = Callable[[pl.DataFrame, Sequence[Column | Call]], Mapping[Column | Call, pl.Series]]
+
+
+def related_values(
+    nodes: Iterable[Expression], frame: pl.DataFrame, related: RelatedValues | None
+) -> dict[Column | Call, pl.Series]:
+    """All the aggregates in these expressions at once, so that each table is read only once."""
+    if not (wanted := list(dict.fromkeys(related_in(nodes)))):
+        return {}
+    if related is None:
+        raise UserError("A formula reads a related table, and there is none. Name it under data.related.")
+    return dict(related(frame, wanted))
 
 
 def evaluate(nodes: list[Expression], leaves: Leaves) -> list[pl.Series]:
-    """The values of expressions, given those of their columns and lookups. Numbers come out finite or null.
+    """The values of expressions, given those of their columns, lookups and aggregates. Numbers are finite or null.
 
     Each level of the trees is one call to polars, so a part that is used twice is computed once.
     """
@@ -30,7 +45,7 @@ def evaluate(nodes: list[Expression], leaves: Leaves) -> list[pl.Series]:
             return slots[node]
         if isinstance(node, Constant):
             level, expression = 1, _literal(node)
-        elif isinstance(node, Column) or node.op in STATISTICS:
+        elif isinstance(node, Column) or node.op not in OPERATORS:
             name = str(len(slots))
             inputs.append(_finite(_as_input(leaves(node).alias(name))))
             return slots.setdefault(node, (name, 0))

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from autofs.errors import UserError
-from autofs.plugin.expressions.evaluation import Row, compile_row, evaluate
+from autofs.plugin.expressions.evaluation import RelatedValues, Row, compile_row, evaluate, related_values
 from autofs.plugin.expressions.lookups import Lookup, by_table, keys_of, lookups_in
 from autofs.plugin.expressions.tree import MAX_DEPTH, TOO_DEEP, Call, Column, Expression, columns_of, depth_of
 
@@ -33,11 +33,11 @@ class Formulas:
         used = [part for node in features.values() for part in lookups_in(node)]
         return Formulas(features, {part: self.lookups[part] for part in used})
 
-    def transform(self, frame: pl.DataFrame) -> pl.DataFrame:
-        found: dict[Call, pl.Series] = {}
+    def transform(self, frame: pl.DataFrame, related: RelatedValues | None = None) -> pl.DataFrame:
+        found = related_values(self.features.values(), frame, related)
 
         def leaf(node: Column | Call) -> pl.Series:
-            return frame.get_column(node.name) if isinstance(node, Column) else found[node]
+            return frame.get_column(node.name) if isinstance(node, Column) and not node.table else found[node]
 
         for group in self.tables:
             first, lookup = next(iter(group.items()))

@@ -11,7 +11,8 @@ from sqlglot import TokenType, exp, parser, tokens
 from sqlglot.errors import SqlglotError
 
 from autofs.errors import UserError
-from autofs.plugin.expressions.checking import type_of
+from autofs.plugin.expressions.aggregates import AGGREGATES
+from autofs.plugin.expressions.checking import NO_TABLES, Tables, type_of
 from autofs.plugin.expressions.printing import KEYWORDS
 from autofs.plugin.expressions.tree import (
     MAX_DEPTH,
@@ -21,8 +22,8 @@ from autofs.plugin.expressions.tree import (
     Constant,
     Expression,
     call,
-    columns_of,
     depth_of,
+    reads_a_column,
 )
 from autofs.terms import Kind
 
@@ -63,6 +64,10 @@ _WORDS = {
     *(tokens.Tokenizer.SINGLE_TOKENS[sign] for sign in "+-*/%()<>=,;"),
     *(TokenType.DOT, TokenType.VAR, TokenType.IDENTIFIER, TokenType.NUMBER, TokenType.STRING),
 }
+_ENDS_OF_VALUES = {
+    *(TokenType.VAR, TokenType.IDENTIFIER, TokenType.NUMBER, TokenType.STRING, TokenType.R_PAREN),
+    *(TokenType.END, TokenType.NULL, TokenType.TRUE, TokenType.FALSE),
+}
 _NESTING = {TokenType.L_PAREN: 1, TokenType.CASE: 1, TokenType.R_PAREN: -1, TokenType.END: -1}
 
 
@@ -75,8 +80,10 @@ class _Parser(parser.Parser):
     NO_PAREN_FUNCTION_PARSERS: ClassVar = {"CASE": parser.Parser.NO_PAREN_FUNCTION_PARSERS["CASE"]}
 
 
-def parse(text: str, kinds: Mapping[str, Kind]) -> Expression:
+def parse(text: str, kinds: Mapping[str, Kind], tables: Tables = NO_TABLES) -> Expression:
     """Read a formula over columns of the given kinds. Nothing in it is ever run as code.
+
+    ``tables`` has the kinds of each related table's columns.
 
     Raises ``UserError``, with the reason, for anything outside the language.
 
@@ -87,15 +94,15 @@ def parse(text: str, kinds: Mapping[str, Kind]) -> Expression:
     """
     if len(text) > MAX_CHARACTERS:
         raise UserError(f"A formula may have {MAX_CHARACTERS:,} characters, and this has {len(text):,}.")
-    return parse_any_length(text, kinds)
+    return parse_any_length(text, kinds, tables)
 
 
-def parse_any_length(text: str, kinds: Mapping[str, Kind]) -> Expression:
+def parse_any_length(text: str, kinds: Mapping[str, Kind], tables: Tables = NO_TABLES) -> Expression:
     """For saved formulas: a plugin may have summed thousands of columns."""
     try:
         words = _Tokenizer().tokenize(text)
         _check_words(words)
-        statements = _Parser().parse(words, text)
+        statements = _Parser().parse(_as_calls(words), text)
     except UserError:
         raise
     except RecursionError:
@@ -108,9 +115,9 @@ def parse_any_length(text: str, kinds: Mapping[str, Kind]) -> Expression:
     # NOT, IN and the like stand for several levels.
     if depth_of(node) > MAX_DEPTH:
         raise UserError(TOO_DEEP)
-    if type_of(node, kinds) == "time":
+    if type_of(node, kinds, tables) == "time":
         raise UserError("A formula gives a number or a text. Take a part of the time, such as hour(...).")
-    if not columns_of(node):
+    if not reads_a_column(node):
         raise UserError("A formula must read a column.")
     return node
 
@@ -126,6 +133,44 @@ def _check_words(words: list[tokens.Token]) -> None:
             raise UserError(TOO_DEEP)
 
 
+def _as_calls(words: list[tokens.Token]) -> list[tokens.Token]:
+    """Spell ``x where c`` as ``x, where(c)`` and ``last 90d`` as ``last(90, 'd')``, which SQL's grammar can read.
+
+    Either word can still name a column, since a column never follows a value and is never followed by a number.
+    """
+    comma, left, right = (tokens.Token(tokens.Tokenizer.SINGLE_TOKENS[sign], sign) for sign in ",()")
+    result: list[tokens.Token] = []
+    # The depths at which a bracket of ours is open.
+    depth, opened = 0, list[int]()
+    for at, word in enumerate(words):
+        kind, before = word.token_type, words[at - 1].token_type if at else None
+        if opened[-1:] == [depth] and kind in (TokenType.COMMA, TokenType.R_PAREN):
+            opened.pop()
+            result.append(right)
+        depth += _NESTING.get(kind, 0)
+        name = word.text.lower() if kind == TokenType.VAR else ""
+        if name == "where" and before in _ENDS_OF_VALUES:
+            result += [comma, word, left]
+        elif name == "last" and at + 1 < len(words) and words[at + 1].token_type == TokenType.NUMBER:
+            result += [word, left]
+        else:
+            is_unit = name and before == TokenType.NUMBER and opened[-1:] == [depth]
+            result += [comma, tokens.Token.string(name)] if is_unit else [word]
+            continue
+        opened.append(depth)
+    return result
+
+
+def _aggregate(name: str, args: list[Expression]) -> Call:
+    """A condition joins the value before it, and a bare name there is a table's."""
+    if args and isinstance(args[0], Column) and not args[0].table and "table" in AGGREGATES[name]:
+        args[0] = Column("", args[0].name)
+    match args:
+        case [value, Call("where", (condition,)), *window]:
+            return Call(name, (call("where", value, condition), *window))
+    return Call(name, tuple(args))
+
+
 def _convert(node: Any, depth: int) -> Expression:
     # One more than the limit, for the sign of a negative constant.
     if depth > MAX_DEPTH + 1:
@@ -139,8 +184,8 @@ def _convert(node: Any, depth: int) -> Expression:
         return call(_BINARY[kind], inner(node.this), inner(node.expression))
     if kind is exp.Paren:
         return _convert(node.this, depth)
-    if kind is exp.Column and len(node.parts) == 1 and type(node.this) is exp.Identifier:
-        return Column(node.name)
+    if kind is exp.Column and len(node.parts) <= 2 and type(node.this) is exp.Identifier:
+        return Column(node.name, node.table)
     if kind is exp.Literal:
         return Constant(node.this if node.is_string else _number(node.this))
     if kind is exp.Boolean:
@@ -170,7 +215,8 @@ def _convert(node: Any, depth: int) -> Expression:
             result = call("if", inner(branch.this), inner(branch.args.get("true")), result)
         return result
     if kind is exp.Anonymous:
-        name = node.name.lower()
+        if (name := node.name.lower()) in AGGREGATES:
+            return _aggregate(name, [*map(inner, node.expressions)])
         return Call(_ALIASES.get(name, name), tuple(map(inner, node.expressions)))
     raise UserError(f"The expression language has no {kind.__name__.lower()!r} form.")
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from autofs.plugin.expressions.aggregates import AGGREGATES
 from autofs.plugin.expressions.lookups import STATISTICS, keys_of
 from autofs.plugin.expressions.operators import OPERATORS
 from autofs.plugin.expressions.tree import Call, Column, Constant, Expression, columns_of
@@ -37,17 +38,26 @@ def formula(node: Expression) -> str:
     '"price ($)" / (rooms + 1)'
     """
     if isinstance(node, Column):
-        plain = re.fullmatch("[A-Za-z_][A-Za-z0-9_]*", node.name) and node.name.upper() not in KEYWORDS
-        return node.name if plain else '"' + node.name.replace('"', '""') + '"'
+        return ".".join(_quoted(name) for name in (node.table, node.name) if name) or '""'
     if isinstance(node, Constant):
         if isinstance(node.value, str):
             return "'" + node.value.replace("'", "''") + "'"
         return repr(node.value).removesuffix(".0")
+    if node.op == "where":
+        return " where ".join(map(formula, node.args))
+    if node.op == "last":
+        length, unit = (*(name_of(arg) if i else formula(arg) for i, arg in enumerate(node.args)), "")[:2]
+        return f"last {length}{' ' * (unit == 'units')}{unit}"
     if node.op not in _INFIX:
         return f"{node.op}({', '.join(map(formula, node.args))})"
     sign, strength = _INFIX[node.op]
     left, right = node.args
     return f"{_operand(left, strength + (strength == _COMPARISON))} {sign} {_operand(right, strength + 1)}"
+
+
+def _quoted(name: str) -> str:
+    plain = re.fullmatch("[A-Za-z_][A-Za-z0-9_]*", name) and name.upper() not in KEYWORDS
+    return name if plain else '"' + name.replace('"', '""') + '"'
 
 
 def _operand(node: Expression, strength: int) -> str:
@@ -58,10 +68,14 @@ def _operand(node: Expression, strength: int) -> str:
 def name_of(node: Expression) -> str:
     """A column name in words, such as ``rooms_per_households``."""
     if isinstance(node, Column):
-        return node.name
+        return "_".join(filter(None, (node.table, node.name)))
     if isinstance(node, Constant):
         return node.value if isinstance(node.value, str) else f"{node.value:g}"
     parts = [name_of(arg) for arg in node.args]
+    if node.op in AGGREGATES or node.op == "rank":
+        return "_".join([parts[0], node.op, *parts[1:]])
+    if node.op in ("where", "last"):
+        return "_where_".join(parts) if node.op == "where" else "last_" + "".join(parts)
     if node.op in STATISTICS:
         return STATISTICS[node.op].name.format(*parts, keys="_and_".join(map(name_of, keys_of(node))))
     if node.op in ("subtract", "divide") and (group := _own_mean(*node.args)):
@@ -72,7 +86,7 @@ def name_of(node: Expression) -> str:
             f"({part})" if isinstance(arg, Call) and arg.op in _INFIX else part
             for arg, part in zip(node.args, parts, strict=True)
         ]
-    names = columns_of(node)
+    names = columns_of(node) or parts
     listed = "_".join(parts) if len(parts) <= 3 else f"{len(parts)}_from_{names[0]}_to_{names[-1]}"
     return OPERATORS[node.op].name.format(*parts, all=listed)
 

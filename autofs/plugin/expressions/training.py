@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from autofs.errors import UserError, nearest
-from autofs.plugin.expressions.evaluation import evaluate
+from autofs.plugin.expressions.aggregates import related_in
+from autofs.plugin.expressions.evaluation import RelatedValues, evaluate, related_values
 from autofs.plugin.expressions.formulas import Formulas
 from autofs.plugin.expressions.lookups import STATISTICS, Lookup, keys_of, lookups_in
 from autofs.plugin.expressions.tree import Call, Column, Constant, Expression
@@ -38,13 +39,17 @@ class TrainingRows:
         cv: Sequence[Split],
         classes: Sequence[str] = (),
         weights: np.ndarray | None = None,
+        related: RelatedValues | None = None,
     ) -> None:
+        self._related, self._aggregates = related, dict[Column | Call, pl.Series]()
         self.frame, self.y, self.cv, self.classes, self.weights = frame, y, cv, classes, weights
         self._codes: dict[Expression, Groups] = {}
         self._crosses: dict[Sequence[Expression], Groups] = {}
         self._numbers: dict[Expression, Centred] = {}
 
     def values(self, nodes: Sequence[Expression]) -> list[pl.Series]:
+        new = (node for node in related_in(nodes) if node not in self._aggregates)
+        self._aggregates |= related_values(new, self.frame, self._related)
         return evaluate(list(nodes), self._leaf) if nodes else []
 
     def fit(self, features: Mapping[str, Expression]) -> Formulas:
@@ -85,6 +90,8 @@ class TrainingRows:
         return self._codes[key]
 
     def _leaf(self, node: Column | Call) -> pl.Series:
+        if node in self._aggregates:
+            return self._aggregates[node]
         if isinstance(node, Column):
             return self.frame.get_column(node.name)
         ids, size = self.groups(keys_of(node))

@@ -1,6 +1,6 @@
 """An expression, as a small immutable tree."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import NamedTuple
@@ -11,9 +11,13 @@ TOO_DEEP = f"A formula may nest {MAX_DEPTH} levels deep. For a long sum, use sum
 
 @dataclass(frozen=True)
 class Column:
-    """A column of the typed table."""
+    """A column of the typed table or, with ``table``, of that related table."""
 
     name: str
+    table: str = ""
+
+    def __repr__(self) -> str:
+        return f"Column(name={self.name!r}{f', table={self.table!r}' * bool(self.table)})"
 
 
 @dataclass(frozen=True)
@@ -62,5 +66,18 @@ def depth_of(node: Expression) -> int:
 
 
 def columns_of(node: Expression) -> list[str]:
-    """The names of the columns that an expression reads, each once."""
-    return list(dict.fromkeys(part.name for part in walk(node) if isinstance(part, Column)))
+    """The names of the main table's columns that an expression reads, each once."""
+    return list(
+        dict.fromkeys(part.name for part in walk(node) if isinstance(part, Column) and not part.table)
+    )
+
+
+def reads_a_column(node: Expression) -> bool:
+    return any(isinstance(part, Column) for part in walk(node))
+
+
+def substituted(node: Expression, columns: Mapping[str, Expression]) -> Expression:
+    """The expression with these of its columns written out."""
+    if isinstance(node, Call):
+        return Call(node.op, tuple(substituted(arg, columns) for arg in node.args))
+    return columns.get(node.name, node) if isinstance(node, Column) and not node.table else node

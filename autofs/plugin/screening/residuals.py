@@ -127,6 +127,14 @@ class Learner:
         gains = lgb.train(params, data, rounds, keep_training_booster=True).feature_importance("gain")
         return gains[len(company) :], gains[: len(company)]
 
+    def gains(self, columns: Matrix) -> np.ndarray:
+        """The split gains of many columns. Each tree sees few of them, so that like ones all get their share."""
+        fraction = min(0.7, max(0.1, 30 / len(columns)))
+        params = {**self.params, "feature_fraction": fraction, "learning_rate": 0.05}
+        rounds = max(20, _ROUNDS // self.params["num_class"])
+        model = lgb.train(params, self._dataset(columns, slice(None)), rounds, keep_training_booster=True)
+        return model.feature_importance("gain")
+
     def improvement(self, new: OutOfFoldModel, old: OutOfFoldModel) -> tuple[float, float]:
         """The share of the loss that is saved, and its standard error."""
         saved, scale = old.losses - new.losses, old.losses.mean() + 1e-12

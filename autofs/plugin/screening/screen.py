@@ -144,6 +144,20 @@ class Screen:
                 waiting = [node for node in grown if node not in chosen]
         return chosen
 
+    def most_used(self, candidates: Sequence[Expression], limit: int) -> list[Expression]:
+        """The candidates that one LightGBM on all of them and the raw columns leans on most, the first most.
+
+        Unlike ``select`` it keeps weak columns, and leaves it to the search to confirm that they help together.
+        """
+        if self.y is None or not self.cv:
+            return list(candidates[:limit])
+        self.context._state.had_candidates = self.context._state.had_candidates or bool(candidates)
+        matrix, raw = self._matrix(candidates), self._baseline.fit.columns
+        if not (unlike := _unlike(matrix, raw, len(matrix))):
+            return []
+        gains = self._baseline.learner.gains(raw + matrix[unlike])[len(raw) :]
+        return [candidates[unlike[i]] for i in np.argsort(-gains, kind="stable")[:limit] if gains[i] > 0]
+
     def admit(self, columns: pl.DataFrame, limit: int = 10) -> list[str]:
         """Like ``select``, for columns that the plugin has computed itself, cross-fitted.
 
@@ -241,7 +255,7 @@ class Screen:
     def _sample(self) -> TrainingRows:
         (rows, cv), context = self._sampled, self.context
         y, weights = (None if values is None else values[rows] for values in (self.y, context.weights))
-        return TrainingRows(self.frame[rows], y, cv, context.classes, weights)
+        return TrainingRows(self.frame[rows], y, cv, context.classes, weights, context._state.related)
 
     @cached_property
     def _baseline(self) -> Baseline:

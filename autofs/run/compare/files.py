@@ -17,7 +17,7 @@ from autofs.errors import UserError
 from autofs.files import replacing
 from autofs.recipe.schema import Recipe
 from autofs.run.compare.results import Comparison, Entry
-from autofs.run.folder import difference, digest_of
+from autofs.run.folder import difference, with_digests
 from autofs.run.summary import as_text_cells
 
 SUMMARY = "comparison.json"
@@ -29,7 +29,10 @@ def identify(recipe: Recipe) -> dict[str, Any]:
     """What a comparison's results depend on."""
     parts = {"data": True, "selectors": True, "evaluator": True, "compare": True, "search": {"seed", "rows"}}
     fields = recipe.model_dump(mode="json", include=parts, exclude={"data": {"related"}})  # type: ignore[arg-type]
-    fields["data"]["path"] = digest_of(Path(fields["data"]["path"]))
+    with_digests(fields["data"])
+    # They came after the first release, whose comparisons lack them.
+    for name in ("table", "store_related"):
+        fields["data"].pop(name)
     return fields
 
 

@@ -39,7 +39,7 @@ class RepresentationFit:
 
     def transform(self, rows: pl.DataFrame, y: np.ndarray | None = None) -> pl.DataFrame:
         assert self.made.block is not None
-        return compute(self.made.block, rows, y)
+        return compute(self.made.block, rows, y, self.fold.related)
 
     @property
     def new_targets(self) -> np.ndarray | None:
@@ -104,8 +104,12 @@ class Representation(Checks[RepresentationFit]):
             assert fit.made.block is not None
             with during("In saving and loading"):
                 state = through_a_file(block_state(fit.made.block))
-                loaded = block_from_state(state, fit.fold.problem.data.table.schema.kinds)
-                found = difference(fit.made.test, compute(loaded, fit.fold.test, fit.new_targets))
+                data = fit.fold.problem.data
+                tables = data.database.graph.kinds if data.database else {}
+                loaded = block_from_state(state, data.table.schema.kinds, tables)
+                found = difference(
+                    fit.made.test, compute(loaded, fit.fold.test, fit.new_targets, fit.fold.related)
+                )
             if found:
                 raise ContractError(
                     f"Saving and loading changes the features: {found}. "

@@ -27,7 +27,7 @@ def read_file(path: Path, options: ReadOptions = _FOUND_OUT, *, expected: Sequen
     pieces = list(_pieces(Path(path), options, expected, whole=True))
     if not pieces:
         return pl.DataFrame()
-    frame = _stacked([piece.frame for piece in pieces])
+    frame = stacked([piece.frame for piece in pieces])
     return frame.drop(_empty_columns(frame, set(pieces[0].unnamed) - set(expected)))
 
 
@@ -47,11 +47,11 @@ def read_batches(
                 unused = _empty_columns(later.frame, unused)
         waiting.append(piece.frame.drop(unused) if unused else piece.frame)
         if sum(map(len, waiting)) >= rows:
-            frame = _stacked(waiting)
+            frame = stacked(waiting)
             full = frame.height - frame.height % rows
             yield from frame.head(full).iter_slices(rows)
             waiting, any_given = [frame.slice(full)], True
-    frame = _stacked(waiting) if waiting else pl.DataFrame()
+    frame = stacked(waiting) if waiting else pl.DataFrame()
     if frame.height or not any_given:
         yield frame
 
@@ -125,7 +125,7 @@ def _by_format(path: Path, options: ReadOptions, expected: Sequence[str], whole:
             yield from read_delimited(file, options, expected, whole)
 
 
-def _stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:
+def stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:
     """Frames one below the other. A column whose type differs between them becomes text."""
     frames = [frame for frame in frames if frame.height] or frames[:1]
     if all(frame.columns == frames[0].columns and frame.dtypes == frames[0].dtypes for frame in frames[1:]):

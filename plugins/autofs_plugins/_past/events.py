@@ -44,10 +44,6 @@ class Events:
                 mask[timeline.needed(term.window, since)] = True
         return np.flatnonzero(mask)
 
-    def matches(self, keys: Keys, rows: Mapping[str, pl.Series]) -> bool:
-        """Whether any of the rows has an event with its keys."""
-        return bool((_codes(self._keys(keys)[0], [rows[key] for key in keys], 0) >= 0).any())
-
     def _columns(
         self,
         keys: Keys,

@@ -15,5 +15,6 @@ def representation() -> list[Spec]:
             cost=3,
             needs_target=True,
             needs_time=True,
+            stage="extract",
         )
     ]

@@ -168,6 +168,7 @@ def candidates(
         name
         for name in screen.columns("number")
         if name != screen.context.time and unnamed(screen.frame.get_column(name)).n_unique() > 2
+        if not any(_is_fixed(screen.frame, name, keys) for keys in entities)
     )
     for name in islice(numbers, _MOST_NUMBERS):
         for keys in ((), *entities[:3]):
@@ -176,3 +177,9 @@ def candidates(
                 yield from (series.lag(1), series.change(1), series.change(8))
                 yield from (series.recent("mean", 4), series.recent("std", 8))
                 yield series.rolling("mean", spans[len(spans) // 2])
+
+
+def _is_fixed(frame: pl.DataFrame, name: str, keys: Keys) -> bool:
+    """Whether a column is constant within each series, as a shop's size is. Its lag would only repeat it."""
+    columns = pl.DataFrame({str(i): frame.get_column(one) for i, one in enumerate((*keys, name))})
+    return name not in keys and columns.n_unique() == columns[:, :-1].n_unique()

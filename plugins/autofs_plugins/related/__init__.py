@@ -9,12 +9,11 @@ def representation() -> list[Spec]:
         Spec(
             "related",
             "autofs_plugins.related.transformer:RelatedTables",
-            space={"max_features": Int(3, 30, log=True, default=12)},
+            space={"max_features": Int(5, 250, log=True, default=80)},
             description="Lookups in related tables, and aggregates of their events as of each row's time",
             input="frame",
-            # It reads only the keys and the time, which it is given whatever their kinds.
-            kinds=(),
             cost=3,
             needs_related=True,
+            stage="extract",
         )
     ]

@@ -25,6 +25,8 @@ def representation():
         Spec("dear", "autofs_unruly:Unruly", cost=1e7),
         Spec("fickle", "autofs_unruly:Fickle", input="frame"),
         Spec("fickle_columns", "autofs_unruly:FickleColumns", input="frame"),
+        Spec("extracts", "autofs_unruly:Extracts", input="frame", stage="extract", cost=9),
+        Spec("counts_events", "autofs_unruly:CountsEvents", input="frame", needs_related=True),
         Spec("unimportable", "autofs_nowhere:Nothing"),
     ]
 
@@ -139,6 +141,34 @@ class FickleColumns(FrameTransformer):
 
     def set_state(self, state):
         self.factor = state["factor"]
+
+
+class Extracts(Stateless):
+    """The number in a code such as x12."""
+
+    def fit(self, X, y):
+        return self
+
+    def transform(self, X):
+        return X["code"].str.slice(1).cast(float).alias("part").to_frame()
+
+
+class CountsEvents(FrameTransformer):
+    """Reads its table as the plugins of the first release do."""
+
+    def learn(self, screen):
+        ((self.name, table),) = screen.context.related.items()
+        self.counts = table.frame["customer"].value_counts()
+        return self.compute(screen.frame)
+
+    def compute(self, frame):
+        return frame.join(self.counts, "customer", "left", maintain_order="left").select("count")
+
+    def get_state(self):
+        return {"counts": self.counts}
+
+    def set_state(self, state):
+        self.counts = state["counts"]
 
 
 class Keeps:

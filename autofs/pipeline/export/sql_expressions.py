@@ -1,0 +1,47 @@
+"""Columns and expressions as the values of a query."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import cache
+
+from autofs.pipeline.export.dialects import DOUBLE
+from autofs.pipeline.export.query import Query
+from autofs.pipeline.export.sql_cells import read_boolean, read_label, read_number
+from autofs.pipeline.export.sql_dates import read_time
+from autofs.pipeline.export.sql_functions import apply
+from autofs.plugin.expressions.operators import arguments
+from autofs.plugin.expressions.printing import formula
+from autofs.plugin.expressions.tree import Call, Column, Constant, Expression
+from autofs.table.kinds.rules import ColumnRule
+from autofs.terms import Kind
+
+_READERS = {"number": read_number, "boolean": read_boolean, "datetime": read_time}
+
+
+def read_column(query: Query, column: ColumnRule) -> str:
+    value = _READERS.get(column.kind, read_label)(query, column)
+    return query.describe(value, f"{formula(Column(column.name))}: {column.kind}")
+
+
+def as_operand(query: Query, value: str, kind: Kind | None) -> str:
+    """In a formula, yes and no are 1 and 0."""
+    return query.let(f"CAST(CAST({value} AS INTEGER) AS {DOUBLE})") if kind == "boolean" else value
+
+
+def compiled(query: Query, leaves: Mapping[Expression, str]) -> Callable[[Expression], str]:
+    """A function from an expression to its value's name. ``leaves`` has those of columns, lookups and aggregates."""
+
+    @cache
+    def value(node: Expression) -> str:
+        if isinstance(node, Constant):
+            # A value of its own, or PostgreSQL would work out ln(0) while planning, whatever guards it.
+            kind = "TEXT" if isinstance(node.value, str) else DOUBLE
+            return query.read(f"CAST({query.dialect.literal(node.value)} AS {kind})")
+        if node in leaves or not isinstance(node, Call):
+            return leaves[node]
+        args, written = arguments(node)
+        words = (one if isinstance(one, str) else str(int(one)) for one in written)
+        return query.describe(apply(query, node.op, *map(value, args), *words), formula(node)[:200])
+
+    return value

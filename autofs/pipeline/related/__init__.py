@@ -1,0 +1,1 @@
+"""Related tables: how they join, and their aggregates as of each row's time."""

@@ -1,0 +1,42 @@
+"""Typing some of a table's columns by a recipe's fields."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping
+
+import polars as pl
+
+from autofs.errors import UserError, nearest
+from autofs.pipeline.inputs import pick
+from autofs.recipe.schema import Source
+from autofs.table.kinds.schema import Table
+from autofs.table.kinds.type_table import type_table
+from autofs.terms import Kind
+
+
+def require_columns(
+    columns: Collection[str], names: Iterable[str], purpose: str, table: str = "The table"
+) -> None:
+    present = set(columns)
+    for name in names:
+        if name not in present:
+            raise UserError(f"{table} has no column {name!r} for {purpose}. {nearest(name, columns)}")
+
+
+def type_columns(
+    source: Source, raw: pl.DataFrame, names: list[str], kinds: Mapping[str, Kind] = {}
+) -> Table:
+    """These columns, typed by the source's settings. ``kinds`` overrules those."""
+    require_columns(raw.columns, source.kinds, "data.kinds")
+    require_columns(raw.columns, source.formats, "data.formats")
+    kept = set(names)
+    return type_table(
+        pick(raw, names),
+        kinds={name: kind for name, kind in {**source.kinds, **kinds}.items() if name in kept},
+        formats={name: spelling for name, spelling in source.formats.items() if name in kept},
+        missing=source.missing,
+    )
+
+
+def all_numbers(column: pl.Series) -> bool:
+    return column.cast(pl.Float64, strict=False).null_count() == column.null_count()

@@ -1,0 +1,19 @@
+"""The address of a database: a file, or a server's URL."""
+
+import re
+
+from autofs.errors import UserError
+
+
+def is_url(address: str) -> bool:
+    return bool(re.match(r"[A-Za-z][\w+]+://", address))
+
+
+def check_address(address: str) -> None:
+    """A password in the address would reach the run's files, so it is refused, and never repeated."""
+    if re.search(r"://[^/@]*:.*@|password\s*=", address, re.IGNORECASE):
+        raise UserError("The database's address holds a password. Take it out, and set PGPASSWORD instead.")
+    if is_url(address) and not address.startswith(("postgresql://", "postgres://")):
+        raise UserError(
+            "A database is the path of a DuckDB or SQLite file, or a URL that starts postgresql://."
+        )

@@ -1,0 +1,176 @@
+"""Tables and foreign keys of DuckDB and SQLite files and of PostgreSQL servers. All are opened read-only."""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from autofs.errors import UserError, nearest
+from autofs.table.frames import to_frame
+from autofs.table.io.addresses import check_address, is_url
+from autofs.table.io.reading import stacked
+
+# Python's drivers give an object for each cell, so they are asked for few rows at a time.
+_FETCHED_ROWS = 50_000
+_POSTGRES_NAMES = """array(SELECT attname::text FROM unnest({0}) WITH ORDINALITY k(number, place)
+    JOIN pg_attribute ON attrelid = {1} AND attnum = number ORDER BY place)"""
+# For each engine: the schema and name of every table and view, and its foreign and primary keys.
+_TABLES = {
+    "duckdb": "SELECT nullif(table_schema, 'main'), table_name FROM information_schema.tables",
+    "sqlite": "SELECT NULL, name FROM sqlite_master WHERE type IN ('table', 'view')",
+    "postgres": """SELECT CASE WHEN NOT pg_table_is_visible(c.oid) THEN nspname END, relname
+        FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+        WHERE relkind IN ('r', 'v', 'm', 'p', 'f') AND nspname NOT IN ('pg_catalog', 'information_schema')""",
+}
+_KEYS = {
+    "duckdb": """SELECT concat_ws('.', nullif(schema_name, 'main'), table_name), constraint_column_names,
+        nullif(concat_ws('.', nullif(schema_name, 'main'), referenced_table), nullif(schema_name, 'main')),
+        referenced_column_names FROM duckdb_constraints() WHERE constraint_type IN ('FOREIGN KEY', 'PRIMARY KEY')""",
+    "postgres": f"""SELECT replace(conrelid::regclass::text, '"', ''), {_POSTGRES_NAMES.format("conkey", "conrelid")},
+        CASE WHEN contype = 'f' THEN replace(confrelid::regclass::text, '"', '') END,
+        {_POSTGRES_NAMES.format("confkey", "confrelid")} FROM pg_constraint
+        WHERE contype IN ('f', 'p') AND conparentid = 0 AND connamespace <> 'pg_catalog'::regnamespace""",
+}
+
+
+class Key(NamedTuple):
+    """A table's foreign key to the columns ``theirs`` of ``parent`` or, with no parent, its primary key."""
+
+    table: str
+    columns: tuple[str, ...]
+    parent: str | None
+    theirs: tuple[str, ...]
+
+
+@contextmanager
+def _connected(address: str) -> Iterator[tuple[str, Any]]:
+    """The engine's name and a connection. Its errors become the user's."""
+    check_address(address)
+    driver: Any
+    if is_url(address):
+        try:
+            import psycopg as driver
+        except ImportError:
+            raise UserError(
+                'PostgreSQL needs its driver. Install it with pip install "psycopg[binary]".'
+            ) from None
+        engine, settings = "postgres", {"conninfo": address, "connect_timeout": 20}
+    elif not (path := Path(address).absolute()).is_file():
+        raise UserError(f"There is no database at {address}. Check the path.")
+    else:
+        with path.open("rb") as file:
+            start = file.read(16)
+        if start.startswith(b"SQLite format 3"):
+            engine, driver, settings = (
+                "sqlite",
+                sqlite3,
+                {"database": f"{path.as_uri()}?mode=ro", "uri": True},
+            )
+        elif start[8:12] == b"DUCK":
+            import duckdb as driver
+
+            # A view in the file could otherwise read other files, or the network.
+            closed = {"enable_external_access": False}
+            engine, settings = "duckdb", {"database": str(path), "read_only": True, "config": closed}
+        else:
+            raise UserError(f"{address} is neither a DuckDB nor a SQLite file.")
+    try:
+        with closing(driver.connect(**settings)) as connection:
+            if engine == "postgres":
+                connection.read_only = True
+            yield engine, connection
+    except driver.Error as error:
+        advice = " The password is read from PGPASSWORD." * ("password" in str(error))
+        raise UserError(
+            f"The database {address} cannot be read: {' '.join(str(error).split())[:300]}.{advice}"
+        ) from None
+
+
+def _tables(engine: str, connection: Any) -> dict[str, str]:
+    """Each table's name as a recipe gives it, and as SQL."""
+    rows = ([part for part in row if part] for row in connection.execute(_TABLES[engine]).fetchall())
+    return {".".join(row): ".".join('"' + part.replace('"', '""') + '"' for part in row) for row in rows}
+
+
+@dataclass(frozen=True)
+class DatabaseTable:
+    address: str
+    name: str
+
+    @contextmanager
+    def _opened(self) -> Iterator[tuple[str, Any, str]]:
+        with _connected(self.address) as (engine, connection):
+            tables = _tables(engine, connection)
+            alike = [name for name in tables if name.casefold() == self.name.casefold()]
+            if self.name not in tables and len(alike) != 1:
+                raise UserError(f"{self.address} has no table {self.name!r}. {nearest(self.name, tables)}")
+            yield engine, connection, tables.get(self.name) or tables[alike[0]]
+
+    def batches(self, rows: int) -> Generator[pl.DataFrame, None, None]:
+        """At least one batch, each of about ``rows`` rows."""
+        with self._opened() as (engine, connection, table):
+            if engine == "duckdb":
+                reader = connection.execute(f"SELECT * FROM {table}").to_arrow_reader(rows)
+                empty = to_frame(reader.schema.empty_table())
+                frames: Iterator[pl.DataFrame] = (to_frame(pl.DataFrame(batch)) for batch in reader)
+            else:
+                # A named cursor leaves the rows on the server until they are fetched.
+                with closing(connection.cursor(*["autofs"] * (engine == "postgres"))) as cursor:
+                    cursor.execute(f"SELECT * FROM {table}")
+                    yield from _fetched(cursor, rows)
+                return
+            yield next(frames, empty)
+            yield from frames
+
+    def read(self) -> pl.DataFrame:
+        return stacked(list(self.batches(10**6)))
+
+    def height(self) -> int:
+        with self._opened() as (_, connection, table):
+            return int(connection.execute(f"SELECT count(*) FROM {table}").fetchone()[0])
+
+    def digest(self) -> str:
+        """What changes when a server's table does."""
+        with self._opened() as (_, connection, table):
+            query = f"SELECT count(*), sum(hashtextextended(CAST(ROW(t.*) AS text), 0)) FROM {table} AS t"
+            return " ".join(map(str, connection.execute(query).fetchone()))
+
+
+def _fetched(cursor: Any, rows: int) -> Iterator[pl.DataFrame]:
+    names = [column[0] for column in cursor.description]
+    waiting, is_first = [pl.DataFrame(schema=names)], True
+    while some := cursor.fetchmany(min(rows, _FETCHED_ROWS)):
+        waiting.append(to_frame(dict(zip(names, map(list, zip(*some, strict=True)), strict=True))))
+        if sum(map(len, waiting)) >= rows:
+            yield stacked(waiting)
+            waiting, is_first = waiting[:1], False
+    if is_first or len(waiting) > 1:
+        yield stacked(waiting)
+
+
+def read_keys(address: str) -> list[Key]:
+    with _connected(address) as (engine, connection):
+        if engine != "sqlite":
+            rows = connection.execute(_KEYS[engine]).fetchall()
+            return sorted((Key(a, tuple(b), c or None, tuple(d or ())) for a, b, c, d in rows), key=str)
+        # SQLite keeps a parent's name as it was typed, and leaves out its columns if they are its primary key.
+        tables = {name.casefold(): name for name in _tables(engine, connection)}
+        query = "SELECT name FROM pragma_table_info(?) WHERE pk ORDER BY pk"
+        primary = {
+            table: tuple(row[0] for row in connection.execute(query, [table])) for table in tables.values()
+        }
+        keys = [Key(table, columns, None, ()) for table, columns in primary.items() if columns]
+        for table in tables.values():
+            query = 'SELECT id, "table", "from", "to" FROM pragma_foreign_key_list(?) ORDER BY id, seq'
+            for _, group in groupby(connection.execute(query, [table]), lambda row: row[0]):
+                _, parents, own, theirs = zip(*group, strict=True)
+                if parent := tables.get(parents[0].casefold()):
+                    keys.append(Key(table, own, parent, theirs if all(theirs) else primary[parent]))
+        return sorted(keys, key=str)

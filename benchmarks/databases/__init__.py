@@ -1,0 +1,1 @@
+"""Features from related tables: their quality on public databases, and their speed."""

@@ -1,0 +1,67 @@
+"""Feature values a second on the retail task, beside Featuretools in an environment of its own."""
+
+from __future__ import annotations
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+import autofs
+from autofs.pipeline.pipeline import load_parts
+from benchmarks.databases.tasks import score
+from benchmarks.judging import yardstick
+
+_TASK = "online_retail_churn"
+_PACKAGES = ("featuretools==1.31.0", "pandas==2.2.*", "pyarrow", "setuptools<81")
+_ENVIRONMENT = Path(".venv-featuretools")
+
+
+def _python() -> Path:
+    if not (_ENVIRONMENT / "installed").exists():
+        subprocess.run([sys.executable, "-m", "venv", _ENVIRONMENT], check=True)
+        subprocess.run([_ENVIRONMENT / "bin/pip", "install", "--quiet", *_PACKAGES], check=True)
+        (_ENVIRONMENT / "installed").touch()
+    return _ENVIRONMENT / "bin/python"
+
+
+def compare(shared: Path, budget: float) -> list[dict[str, Any]]:
+    """Both compute their columns for all labelled rows. Featuretools' then go to autofs's LightGBM, with no search."""
+    task = yardstick("timed", shared).load(_TASK)
+    target, rows = task.entry["target"], pd.concat([task.train, task.test], ignore_index=True)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        ours = score(_TASK, shared, False, [f"search.budget={budget}"], keep=folder / "run")
+        # From the tables' files, as Featuretools reads them. Columns of later stages take time but do not count.
+        files = {table: task.folder / about["file"] for table, about in task.entry["tables"].items()}
+        pipeline, started = autofs.load(folder / "run"), time.monotonic()
+        pipeline.transform(rows, related=files)
+        seconds = time.monotonic() - started
+        columns = len(load_parts(folder / "run").blocks[0].features)
+        rows.to_parquet(folder / "rows.parquet")
+        worker, out = Path(__file__).with_name("featuretools_worker.py"), folder / "theirs.parquet"
+        command = [_python(), worker, task.folder, json.dumps(task.entry), folder / "rows.parquet", out]
+        theirs_seconds, theirs = float(subprocess.check_output(command).split()[-1]), pd.read_parquet(out)
+    table, count = pd.concat([rows, theirs], axis=1), len(task.train)
+    settings = {"data.gap": task.entry["label_window"]}
+    model = autofs.AutoFS(trials=1, metric="auroc", time="time", settings=settings).fit(table[:count], target)
+    results = [
+        ("autofs", columns, seconds, ours["score"]),
+        (
+            "Featuretools",
+            theirs.shape[1],
+            theirs_seconds,
+            task.score(model.predict_proba(table[count:])[:, 1]),
+        ),
+    ]
+    rates = [width / seconds for _, width, seconds, _ in results]
+    return [
+        {"tool": tool, "columns": width, "seconds": round(seconds, 2), "AUROC": round(found, 4)}
+        | {"values a second": f"{rate * len(rows):,.0f}", "ratio": round(rate / rates[1], 1)}
+        for (tool, width, seconds, found), rate in zip(results, rates, strict=True)
+    ]
