@@ -1,11 +1,16 @@
 """The one error that users are meant to read."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 
 class UserError(ValueError):
     """A mistake in the input. The message names the cause and the next step, and is shown with no traceback."""
+
+    def __init__(self, message: object = "") -> None:
+        # A database's address may be typed wherever a file is asked for, and be quoted back with its password.
+        super().__init__(re.sub(r"(:/+[^/:\s]*:)\S*@", r"\1***@", str(message)))
 
 
 def nearest(name: str, valid: Iterable[str]) -> str:

@@ -129,6 +129,7 @@ class FoldContext:
             {**self.problem.data.features, **self.extracted},
             self.state.baselines,
             related=self.related,
+            extracted=self.extracted,
         )
         start = time.monotonic()
         try:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from autofs.plugin.expressions.tree import Expression, columns_of
 from autofs.terms import Kind
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ class FitState:
     ``baselines`` caches the screening engine's models, and is shared by the fits on the same rows. ``choices``
     holds the answers of ``Screen.once``; the first transformer to be fitted takes it. ``had_candidates`` is None
     unless that happened. ``choosing_seconds`` is the time that a fit with its choices given will not spend.
-    ``related`` computes aggregates.
+    ``related`` computes aggregates, and ``extracted`` names the columns of the first stage.
     """
 
     raw: pl.DataFrame | None = None
@@ -33,6 +34,19 @@ class FitState:
     had_candidates: bool | None = None
     choosing_seconds: float = 0.0
     related: RelatedValues | None = None
+    extracted: Collection[str] = ()
+
+    def allows(self, node: Expression) -> bool:
+        """A statistic that is not cross-fitted may not read an extracted column.
+
+        Later rows' lags and aggregates hold this row's target and its future.
+        """
+        if not self.extracted:
+            return True
+        from autofs.plugin.expressions.lookups import lookups_in, uses_target
+
+        plain = (lookup for lookup in lookups_in(node) if not uses_target(lookup))
+        return not any(name in self.extracted for lookup in plain for name in columns_of(lookup))
 
     def take_choices(self) -> dict[str, Any]:
         choices, self.choices = self.choices, None

@@ -140,7 +140,8 @@ class FormulaTransformer(FrameTransformer):
         ):
             while name in features:
                 name += "_"
-            features[name] = node
+            if screen.context._state.allows(node):
+                features[name] = node
         context = screen.context
         rows = TrainingRows(
             screen.frame, screen.y, screen.cv, context.classes, context.weights, context._state.related

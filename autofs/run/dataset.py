@@ -8,6 +8,8 @@ import polars as pl
 from autofs.errors import UserError
 from autofs.fitting.problem import Dataset
 from autofs.pipeline.inputs import pick
+from autofs.pipeline.related.database import Database
+from autofs.plugin import Column
 from autofs.recipe.durations import duration
 from autofs.recipe.schema import Data
 from autofs.run.foreign_keys import with_foreign_keys
@@ -17,7 +19,8 @@ from autofs.scoring.splits import Splitter
 from autofs.table.cells import labels
 from autofs.table.io.databases import DatabaseTable
 from autofs.table.io.reading import read_file, stored_labels
-from autofs.table.kinds.schema import Table
+from autofs.table.kinds.rules import ColumnRule
+from autofs.table.kinds.schema import Schema, Table
 from autofs.table.kinds.target import Target, read_target
 from autofs.table.kinds.type_table import type_table
 from autofs.table.leaks import find_leaks
@@ -109,7 +112,32 @@ def leak_notices(
     found = find_leaks(table, y, data.task, holdout=mask, time=time, group=group)
     # Forward in time, the entities that related tables describe are meant to recur.
     keys = data.database.graph.inputs() if data.database and time else ()
-    return [notice for notice in found if not (notice.kind == "group" and notice.column in keys)]
+    found = [notice for notice in found if not (notice.kind == "group" and notice.column in keys)]
+    return found + (_lookup_leaks(data, data.database, y) if data.database else [])
+
+
+def _lookup_leaks(data: Dataset, database: Database, y: np.ndarray) -> list[Notice]:
+    """The same test of single columns, on what the rows look up in their parents."""
+    graph, sample = database.graph, slice(None, None, 1 + len(y) // 20_000)
+    nodes = {
+        f"{name}.{column}": Column(column, name)
+        for name, link in graph.links.items()
+        for column, kind in link.schema.kinds.items()
+        if graph.chain(name)[0].unique and kind in ("number", "boolean", "category")
+        if column not in link.keys.values()
+    }
+    if not nodes:
+        return []
+    values = database.values(data.table.frame[data.rows[sample]], [*nodes.values()])
+    frame = pl.DataFrame({name: values[node] for name, node in nodes.items()})
+    rules = (ColumnRule(one.name, "category" if one.dtype == pl.String else "number") for one in frame)
+    message = (
+        "Column {0.name!r} of the related table {0.table!r} nearly gives the target away. If it is not known at "
+        "prediction time, list it under data.related.{0.table}.drop."
+    )
+    found = find_leaks(Table(frame, Schema(tuple(rules))), y[sample], data.task)
+    leaks = (one.column for one in found if one.kind == "leak" and one.column)
+    return [Notice("leak", name, message.format(nodes[name])) for name in leaks]
 
 
 def _check_roles(data: Data, raw: pl.DataFrame) -> None:

@@ -31,7 +31,7 @@ from autofs.run.foreign_keys import with_foreign_keys
 from autofs.run.problem_setup import choose_sizes, make_problem
 from autofs.run.result import Result
 from autofs.run.summary import as_text_cells, failures, leaderboard, summarise, unfinished_notices
-from autofs.run.untested import untested_plugins
+from autofs.run.untested_plugins import untested_plugins
 from autofs.run_folder import FEATURES, LEADERBOARD, PIPELINE, SUMMARY
 from autofs.search.budget import Budget, Clock
 from autofs.search.loop import Loop, Progress

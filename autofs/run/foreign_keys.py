@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
@@ -12,9 +13,9 @@ import polars as pl
 
 from autofs.errors import UserError
 from autofs.recipe.schema import Data, RelatedTable
-from autofs.run.typed_columns import type_columns
+from autofs.run.typed_columns import date_rule, type_columns
 from autofs.table.io.databases import DatabaseTable, Key, read_keys
-from autofs.table.kinds.type_table import type_table
+from autofs.table.kinds.schema import Schema
 
 _MOST_HOPS = 3
 # The rows of a table that its time is found from.
@@ -69,10 +70,18 @@ def with_foreign_keys(data: Data, labels: pl.DataFrame) -> Data:
                 by = "_".join(edge.keys if edge.is_parent else edge.keys.values())
                 own = edge.table.rpartition(".")[2] + f"_by_{by}" * is_twice
                 own += f"_of_{name}" * (own in related)
-                time = _time_of(_sample(DatabaseTable(address, edge.table)), data.time, dated)
-                related[own] = RelatedTable(table=edge.table, to=name, keys=edge.keys, time=time)
+                sample = _sample(DatabaseTable(address, edge.table))
+                time = _time_of(sample, data.time, dated)
+                # Labels are often a view or an export of the very table that they join.
+                is_source = name is None and edge.is_parent
+                drop = [
+                    c for c in sample.columns if is_source and c.casefold() == str(data.target).casefold()
+                ]
+                related[own] = RelatedTable(table=edge.table, to=name, keys=edge.keys, time=time, drop=drop)
                 # From an event's parent the path goes on by its latest key: that suits a team, not a race.
-                goes_on = not (is_below and edge.is_parent) or (not time and _has_time(related, name))
+                goes_on = not (is_below and edge.is_parent) or (
+                    not time and len(edge.keys) == 1 and _has_time(related, name)
+                )
                 level.append((own, edge.table, is_below or not edge.is_parent, goes_on))
                 seen.add(edge.table)
                 if name and edge.is_parent:
@@ -103,15 +112,15 @@ def _has_time(related: dict[str, RelatedTable], name: str | None) -> bool:
 
 def _sample(table: DatabaseTable) -> pl.DataFrame:
     with closing(table.batches(_SAMPLE)) as batches:
-        rows = next(batches)
-    return type_table(rows, lenient=rows.columns).frame
+        return next(batches)
 
 
 def _time_of(rows: pl.DataFrame, time: str | None, dated: bool) -> str | None:
     """Of several dates the latest, since a row is only whole by then. A numeric time goes by its name."""
     if not dated:
         return time if time in rows.columns else None
-    dates = [series for series in rows if series.dtype == pl.Datetime]
+    rules = [replace(rule, name=series.name) for series in rows if (rule := date_rule(series))]
+    dates = Schema(tuple(rules)).parse(rows).get_columns()
     last = pl.DataFrame({str(i): series for i, series in enumerate(dates)})
     wins = [last.select((pl.col(name) == pl.max_horizontal(pl.all())).sum()).item() for name in last.columns]
     return dates[wins.index(max(wins))].name if dates else None

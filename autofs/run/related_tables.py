@@ -14,9 +14,9 @@ from autofs.errors import UserError, nearest
 from autofs.pipeline.inputs import pick
 from autofs.pipeline.related.database import Database
 from autofs.pipeline.related.graph import Graph, Join, Link, is_timed
-from autofs.pipeline.related.tables import DAY, TypedRows, column, known_at, raw_batches
+from autofs.pipeline.related.tables import TypedRows, column, has_whole_days, known_at, raw_batches
 from autofs.recipe.schema import Data, RelatedTable
-from autofs.run.typed_columns import all_numbers, require_columns, type_columns
+from autofs.run.typed_columns import all_numbers, date_rule, require_columns, type_columns
 from autofs.table.cells import quoted
 from autofs.table.io.databases import DatabaseTable
 from autofs.table.kinds.rules import ColumnRule
@@ -47,10 +47,10 @@ def read_related(
         else:
             theirs = _keys(tables[source.to], links[source.to], [*link.keys])
         join, repeats = _measure(link, tables[name], theirs)
-        links[name] = link = _with_times(replace(link, unique=not repeats[1]), tables[name], dated)
+        links[name] = link = replace(link, unique=not repeats[1], pause=_long_pause(link, tables[name]))
         _check_join(graph, link, all(repeats))
         joins.append(join)
-        notices += _time_notices(link, tables[name], dated)
+        notices += _time_notices(graph, link, tables[name])
         if not join.matched and not any(one.column == name and one.kind == "key" for one in notices):
             message = f"{_title(link)} matches no row of {link.to or MAIN}, so it gives no features. Check the keys."
             notices.append(Notice("key", name, message))
@@ -114,7 +114,10 @@ def _read(
     if source.time is not None:
         rules[source.time] = _time_rule(name, rules[source.time], raw, data.time, dated)
     schema, reading = Schema(tuple(rules.values())), asdict(source.read_options())
-    link = Link(name, source.to, source.keys, source.time, schema, source.table or name, reading)
+    link = Link(
+        name, source.to, source.keys, source.time, schema, origin.parts() if source.table else [name], reading
+    )
+    link = replace(link, whole_days=has_whole_days(raw, link))
     for own in source.keys.values():
         cells = pick(raw, [own])
         if cells.drop_nulls().height and not schema.select([own]).parse(cells).drop_nulls().height:
@@ -140,8 +143,10 @@ def _time_rule(name: str, rule: ColumnRule, raw: pl.DataFrame, time: str | None,
         return rule
     # A counter passes for an identifier, and a single time for a constant.
     values = raw.get_column(rule.name).alias("time")
-    if values.dtype in (pl.Datetime, pl.Date) if dated else rule.kind != "datetime" and all_numbers(values):
-        return ColumnRule(rule.name, "datetime" if dated else "number", rule.missing)
+    if dated and (found := date_rule(values)):
+        return replace(found, name=rule.name)
+    if not dated and rule.kind != "datetime" and all_numbers(values):
+        return ColumnRule(rule.name, "number", rule.missing)
     raise UserError(
         f"The related table {name!r} must hold {'dates' if dated else 'numbers'} in {rule.name!r}, as {time!r} does. "
         f"Name another column, or give its kind in data.related.{name}.kinds."
@@ -165,13 +170,12 @@ def _measure(link: Link, rows: TypedRows, theirs: pl.LazyFrame) -> tuple[Join, t
     return Join(link.name, link.to, link.keys, link.time, rows.height, *figures), repeats
 
 
-def _with_times(link: Link, rows: TypedRows, dated: bool) -> Link:
+def _long_pause(link: Link, rows: TypedRows) -> float:
     if link.time is None:
-        return link
+        return 0.0
     times = rows.scan.select(known_at(link)).drop_nulls().unique().collect(engine="streaming").to_series()
     gaps = np.diff(times.sort().to_numpy())
-    pause = float(np.quantile(gaps, 0.99, method="lower")) if len(gaps) else 0.0
-    return replace(link, whole_days=dated and bool((times % DAY == 0).all()), pause=pause)
+    return float(np.quantile(gaps, 0.99, method="lower")) if len(gaps) else 0.0
 
 
 def _check_join(graph: Graph, link: Link, both_repeat: bool) -> None:
@@ -183,17 +187,30 @@ def _check_join(graph: Graph, link: Link, both_repeat: bool) -> None:
             "tells the rows of one of them apart, or join both through the table that has one row for each key."
         )
     above = graph.chain(link.to)
-    if graph.chain(link.name)[0] is link and not (above[0].unique or is_timed(above)):
+    if graph.chain(link.name)[0] is not link or above[0].unique:
+        return
+    if len(link.keys) > 1:
+        raise UserError(
+            f"{_title(link)} is joined to a row's latest {link.to!r}, which one column must identify. "
+            "Give both tables a column that combines the keys."
+        )
+    if not is_timed(above):
         raise UserError(
             f"{_title(link)} is a many-to-many join: a row of the main table has several rows of {link.to!r}, and "
             f"with no time none of them is the latest. Give {above[0].name!r} a time, or leave {link.name!r} out."
         )
 
 
-def _time_notices(link: Link, rows: TypedRows, dated: bool) -> Iterator[Notice]:
-    """A date that is mostly later than its row's time, such as when an order was paid, was filled in afterwards."""
+def _time_notices(graph: Graph, link: Link, rows: TypedRows) -> Iterator[Notice]:
+    if graph.time and not link.unique and graph.chain(link.name) == [link] and not link.time:
+        message = (
+            f"The related table {link.name!r} has several rows for a key and no time, so a row sees them all. If some "
+            f"came after it, they leak: name their time in data.related.{link.name}.time."
+        )
+        yield Notice("leak", link.name, message)
+    # A date that is mostly later than its row's time, such as when an order was paid, was filled in afterwards.
     dates = [name for name, kind in link.schema.kinds.items() if kind == "datetime" and name != link.time]
-    for name in dates if dated and link.time else ():
+    for name in dates if graph.dated and link.time else ():
         later = (column(link, name).to_physical() > known_at(link)).mean()
         if (rows.scan.select(later).collect().item() or 0) > 0.5:
             message = (

@@ -9,6 +9,7 @@ import polars as pl
 from autofs.errors import UserError, nearest
 from autofs.pipeline.inputs import pick
 from autofs.recipe.schema import Source
+from autofs.table.kinds.rules import ColumnRule
 from autofs.table.kinds.schema import Table
 from autofs.table.kinds.type_table import type_table
 from autofs.terms import Kind
@@ -40,3 +41,15 @@ def type_columns(
 
 def all_numbers(column: pl.Series) -> bool:
     return column.cast(pl.Float64, strict=False).null_count() == column.null_count()
+
+
+def date_rule(column: pl.Series) -> ColumnRule | None:
+    """The rule that reads a column as dates, also if it has a single value. None if it holds something else."""
+    if column.dtype.is_numeric() or not column.count():
+        return None
+    frame = column.alias("time").to_frame()
+    table = type_table(frame, lenient=["time"])
+    if table.schema.kinds["time"] == "constant":
+        table = type_table(frame, kinds={"time": "datetime"}, lenient=["time"])
+    is_dated = table.schema.kinds["time"] == "datetime" and table.frame["time"].count()
+    return table.schema.columns[0] if is_dated else None

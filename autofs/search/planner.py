@@ -22,6 +22,8 @@ SAMPLED = "sampled"
 # From this many columns on, selection is likelier to help than new columns are, and makes trials cheaper.
 _WIDE = 200
 _OPENING_SELECTORS = 2
+# A plugin of this cost may take the rest of the budget, so idle steps are taken out before it as well as after.
+_DEAR = 10
 # What a plugin is hoped to gain before it is tried. It fades with each trial that says otherwise.
 _HOPE = 0.005
 _SELECTORS = "(selectors)"
@@ -55,12 +57,21 @@ def opening_moves(
         step = space.first(label) if share is None else space.first(label, share)
         return f"select {label} {share or ''}".strip(), space.plan(evaluator, kept, step)
 
+    def dropping(move: str) -> Iterator[Move]:
+        # The dearest steps are the most worth losing.
+        for step in sorted(kept, key=lambda step: -space.option(step.label).spec.cost):
+            if step.label not in space.required:
+                rest = [other for other in kept if other is not step]
+                yield f"{move} {step.label}", space.plan(evaluator, rest, best.selector)
+
     if space.must_select:
         yield from map(selecting, selectors)
     elif space.columns >= _WIDE and selectors:
         yield from (selecting(selectors[0], share) for share in (0.03, 0.2))
     for label in space.representations:
         if label not in best.labels and label not in banned:
+            if space.cost([label]) >= _DEAR:
+                yield from dropping("drop early")
             yield f"add {label}", space.plan(evaluator, [*kept, space.first(label)], best.selector)
     near_misses = [
         step
@@ -71,11 +82,7 @@ def opening_moves(
         if gain(trial.scores, trials[trial.parent].scores).value > 0
     ]
     yield "merge", space.plan(evaluator, [*kept, *near_misses], best.selector)
-    # The dearest steps are the most worth losing.
-    for step in sorted(kept, key=lambda step: -space.option(step.label).spec.cost):
-        if step.label not in space.required:
-            rest = [other for other in kept if other is not step]
-            yield f"drop {step.label}", space.plan(evaluator, rest, best.selector)
+    yield from dropping("drop")
     yield from map(selecting, selectors[:_OPENING_SELECTORS])
     if trials[-1].move == SAMPLED:
         yield from map(selecting, selectors)

@@ -1,4 +1,4 @@
-"""When a trial is pruned: its folds so far leave it little chance to beat its parent."""
+"""When a trial is pruned: its folds so far leave it little chance to beat the best pipeline."""
 
 from __future__ import annotations
 

@@ -41,7 +41,7 @@ def main() -> None:
                     if seed == 0 or results.is_small(name):
                         results.measure(name, seed)
         elif part == "release":
-            for name in options.tables or suite_tables(shared):
+            for name in options.tables or suite_tables(shared)[:12]:
                 results.measure(name, budget=2 * BUDGET, tool="release", checkout=options.release.resolve())
         elif part == "busy":
             busy.main(results, options.tables or suite_tables(shared))

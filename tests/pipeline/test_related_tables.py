@@ -16,7 +16,7 @@ from autofs.pipeline.pipeline import Pipeline
 from autofs.pipeline.related import events, tables
 from autofs.plugin import formula, parse
 from benchmarks.assembling import assemble_related
-from benchmarks.engines import in_python, largest_difference
+from benchmarks.engines import in_duckdb, in_python, largest_difference
 
 START = datetime(2024, 1, 1)
 KINDS = {"id": "category", "x": "number", "c": "category"}
@@ -240,3 +240,34 @@ def test_the_python_export_says_that_it_leaves_aggregates_out(shop):
         "The feature 'f0' is left out: it reads a related table, which only the SQL export does.",
     )
     assert in_python(exported.code, rows)["f1"].to_list() == [2, 3, 10, 10]
+
+
+def test_local_midnights_and_dates_given_later_count_as_the_ends_of_their_days():
+    rows = pl.DataFrame({"k": ["a", "a", "b"], "t": [day(10, 12), day(11, 12), day(3, 1)]})
+    days = pl.DataFrame({"k": "a", "on": [day(number) for number in range(30)]})
+
+    def parts(paid):
+        related = {"my.paid": {"path": paid, "keys": "k", "time": "on"}}
+        return assemble_related(rows, ['count("my.paid")'], time="t", related=related)
+
+    local = days.with_columns(pl.col("on").dt.replace_time_zone("Europe/Berlin"))
+    for paid in (local, local.with_columns(pl.col("on").cast(str))):
+        assert parts(paid).features(rows)["f0"].to_list() == [10, 11, 0]
+    assert in_duckdb(to_sql(parts(local), DIALECTS["duckdb"]).code, rows, {"my.paid": local})[
+        "f0"
+    ].to_list() == [10, 11, 0]
+    stamped = parts(days.with_columns(pl.col("on") + timedelta(hours=1)))
+    assert stamped.features(rows)["f0"].to_list() == [11, 12, 0]
+    dated = stamped.with_related({"my.paid": days.cast({"on": pl.Date})}, None)
+    assert dated.features(rows)["f0"].to_list() == [10, 11, 0]
+
+
+def test_a_key_that_only_holds_a_number_is_another_key():
+    rows = pl.DataFrame({"k": [100, 100, 101, 102]})
+    related = {"paid": {"path": pl.DataFrame({"k": ["100", " 100.0", "100A", "$100", "101"]}), "keys": "k"}}
+    assert assemble_related(rows, ["count(paid)"], related=related).features(rows)["f0"].to_list() == [
+        2,
+        2,
+        1,
+        0,
+    ]

@@ -199,3 +199,12 @@ def test_classes_are_read_by_their_labels():
 def test_an_unknown_entity_is_named():
     with pytest.raises(UserError, match="'shpo' is not among"):
         fit_all(*shops(), entity="shpo")
+
+
+def test_what_is_constant_within_a_series_gets_no_lag():
+    frame, y = shops()
+    size = frame["shop"].replace_strict({"a": 1.0, "b": 2.0, "c": 4.0}, default=8.0)
+    context = replace(CONTEXT, kinds={**KINDS, "size": "number"})
+    names = fit_all(frame.with_columns(size=size), y, context, entity="shop")[1].columns
+    assert any(name.startswith("^price$_") for name in names)
+    assert not any(name.startswith("size_") for name in names)

@@ -15,6 +15,8 @@ from running import autofs as command
 
 import autofs
 from autofs.errors import UserError
+from autofs.plugin import parse
+from autofs.plugin.fit_state import FitState
 from autofs.recipe.loading import make_recipe
 from autofs.run.dataset import make_dataset
 from benchmarks import engines
@@ -170,7 +172,9 @@ def test_a_database_is_followed_by_its_keys_and_read_again_for_new_rows(address,
         assert denied.code == 2 and "PGPASSWORD" in denied.err and "hunter3" not in denied.err
 
 
-@pytest.mark.parametrize("url", ["postgresql://me:s3/cret@/db", "postgresql:///db?password=s3/cret"])
+@pytest.mark.parametrize(
+    "url", ["postgresql://me:s3/cret@/db", "postgresql:///db?password=s3/cret", {"password": "secret"}]
+)
 def test_a_password_in_the_address_is_refused_and_not_repeated(url):
     with pytest.raises(UserError, match="PGPASSWORD") as refused:
         make_recipe({"data": {"database": url, "table": "t", "related": 7}})
@@ -271,3 +275,56 @@ def test_a_plugin_of_the_first_release_gets_the_whole_tables_that_join_the_main_
         fs.transform(tables["labels"][0])["count"][0]
         == (tables["Orders"]["customer"] == tables["labels"][0, 0]).sum()
     )
+
+
+def test_no_group_statistic_reads_an_extracted_column():
+    random, (day, shop) = np.random.default_rng(0), np.divmod(np.arange(1200), 8)
+    table = pl.DataFrame({"t": day, "shop": shop, "y": random.normal(size=(150, 8)).cumsum(axis=0).ravel()})
+    settings = {"search.require": ["history", "groups"], "search.folds": 2}
+    fs = autofs.AutoFS(trials=2, use=["history", "groups"], time="t", jobs=0, settings=settings).fit(
+        table, "y"
+    )
+    made = {
+        name: [one for one in fs.summary_["features"] if one["plugin"] == name]
+        for name in ("history", "groups")
+    }
+    assert made["history"] and not any("y_" in one["formula"] for one in made["groups"])
+    state = FitState(extracted=["lag"])
+    formulas = ("mean_by(lag, shop)", "count_by(lag)", "target_mean_by(lag)", "lag / count_by(shop)")
+    assert [state.allows(parse(text, {"lag": "number", "shop": "number"})) for text in formulas] == [
+        0,
+        0,
+        1,
+        1,
+    ]
+
+
+def test_auto_hides_the_labels_source_and_finds_or_misses_a_time_aloud(tmp_path):
+    with closing(duckdb.connect(tmp_path / "shop.db")) as file:
+        file.execute("""
+            CREATE TABLE people (person integer PRIMARY KEY, y double, outcome double, stay interval, until timestamp);
+            INSERT INTO people SELECT i, sin(i), 2 * sin(i), to_days(i), 'infinity' FROM range(200) t(i);
+            CREATE VIEW train AS SELECT person, DATE '2024-01-01' + person AS t, y FROM people;
+            CREATE TABLE visits (person integer REFERENCES people (person), day text);
+            INSERT INTO visits SELECT i % 200, '2024-03-01' FROM range(400) t(i);
+            CREATE TABLE clicks (person integer REFERENCES people (person), epoch bigint);
+            INSERT INTO clicks SELECT i % 200, 1700000000 + i FROM range(400) t(i);
+        """)
+    data = {"database": "shop.db", "table": "train", "target": "y", "time": "t", "related": "auto"}
+    (tmp_path / "shop.yaml").write_text(json.dumps({"data": data}))
+    shown = json.loads(command("inspect", tmp_path / "shop.yaml", "--json").out)
+    assert {one["name"]: one["time"] for one in shown["related"]} == {
+        "people": None,
+        "visits": "day",
+        "clicks": None,
+    }
+    assert [one["column"] for one in shown["warnings"] if one["kind"] == "leak"] == [
+        "clicks",
+        "people.outcome",
+    ]
+
+
+@pytest.mark.parametrize("url", ["postgresql://me:s3cret@host/db", "postgresql://me@corp.org:s3cret@host/db"])
+def test_an_address_given_as_a_file_is_not_repeated(url):
+    ran = command("inspect", url)
+    assert ran.code == 2 and "cret" not in ran.err

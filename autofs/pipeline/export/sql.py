@@ -45,7 +45,7 @@ def to_sql(parts: Parts, dialect: Dialect) -> Export:
         "Fitted lookups come first. The steps then read each column, whatever its type, and compute the formulas.",
     )
     if scope.graph and scope.graph.links:
-        sources = ", ".join(dict.fromkeys(link.source for link in scope.graph.links.values()))
+        sources = ", ".join(dict.fromkeys(".".join(link.source) for link in scope.graph.links.values()))
         title += (f"It also reads {sources}: for each row, only what was known before that row's time.",)
     code = query.select({names[name]: values[name] for name in scope.outputs})
     return Export(comment("--", [*notes, *title]) + code, notes)

@@ -141,7 +141,7 @@ def _events(
 
 def _typed(dialect: Dialect, graph: Graph, link: Link, below: Sequence[str], leaves: Sequence[Leaf]) -> str:
     """One table's columns, read as ``transform`` reads them."""
-    query = Query(dialect, f"{'.'.join(map(dialect.name, link.source.split('.')))} AS input")
+    query = Query(dialect, f"{'.'.join(map(dialect.name, link.source))} AS input")
 
     def read(name: str) -> str:
         (rule,) = link.schema.select([name]).columns
@@ -149,11 +149,9 @@ def _typed(dialect: Dialect, graph: Graph, link: Link, below: Sequence[str], lea
 
     outputs = {f"own{i}": read(name) for i, name in enumerate(link.keys.values())}
     outputs |= {f"to{i}": read(name) for i, name in enumerate(below)}
-    if link.time and link.whole_days:
-        day = f"CAST(CAST({read(link.time)} AS DATE) AS TIMESTAMP)"
-        outputs["known"] = query.let(f"{_as_number(dialect, day, True)} + {DAY - 1}")
-    elif link.time:
-        outputs["known"] = query.let(_as_number(dialect, read(link.time), graph.dated))
+    if link.time:
+        end_of_day = f" + {DAY - 1}" * link.whole_days
+        outputs["known"] = query.let(_as_number(dialect, read(link.time), graph.dated) + end_of_day)
     for i, leaf in enumerate(leaves):
         if column_of(leaf).table == link.name:
             outputs[f"leaf{i}"] = value = read(column_of(leaf).name)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -16,9 +17,10 @@ from autofs.pipeline.inputs import pick
 from autofs.pipeline.related import events
 from autofs.pipeline.related.events import Events, Leaf, in_order, in_parts, join_events, leaves_of
 from autofs.pipeline.related.graph import Graph, Link, is_timed
-from autofs.pipeline.related.tables import DAY, TypedRows, column, known_at, raw_batches
+from autofs.pipeline.related.tables import DAY, TypedRows, column, has_whole_days, known_at, raw_batches
 from autofs.plugin.expressions.aggregates import related_in
 from autofs.plugin.expressions.tree import Expression
+from autofs.table.cells import quoted
 from autofs.table.io.databases import DatabaseTable
 from autofs.table.io.options import ReadOptions
 from autofs.terms import Notice
@@ -26,6 +28,8 @@ from autofs.terms import Notice
 Warn = Callable[[Notice], None]
 # A row is stale once it is this many of a table's long pauses past its last event. A few such rows are usual.
 _STALE_PAUSES, _STALE_SHARE = 3, 0.05
+# Fewer rows than this do not tell whether a table's times are dates.
+_TELLING_ROWS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,19 +123,27 @@ class Database:
         lasts = {
             link.name: self._rows(link).scan.select(known_at(link).max()).collect().item() for link in timed
         }
-        return {name: -np.inf if last is None else last for name, last in lasts.items()}
+        return {name: last for name, last in lasts.items() if last is not None}
 
     def replaced(self, related: Mapping[str, Any], database: Any, warn: Warn) -> Database:
         """With these files or frames, and all other tables from ``database``, in place of the stored ones."""
         for name in related.keys() - {*self.names}:
             raise UserError(f"The recipe had no related table {name!r}. {nearest(name, self.names)}")
-        tables = dict(self.tables)
+        tables, links = dict(self.tables), dict(self.graph.links)
         for name, link in self.graph.links.items():
-            if name in related or database is not None:
-                source = related[name] if name in related else DatabaseTable(str(database), link.source)
-                batches = raw_batches(name, source, ReadOptions(**link.reading))
-                tables[name] = TypedRows.of(batches, link, warn)
-        return replace(self, tables=tables, indexed=False)
+            if name not in related and database is None:
+                continue
+            source = related[name] if name in related else DatabaseTable(str(database), ".".join(link.source))
+            batches = raw_batches(name, source, ReadOptions(**link.reading))
+            first = next(batches)
+            tables[name] = rows = TypedRows.of(itertools.chain([first], batches), link, warn)
+            if first.height >= _TELLING_ROWS:
+                links[name] = replace(link, whole_days=has_whole_days(first, link))
+            keys = rows.scan.select(column(link, key) for key in link.keys.values())
+            if keys.drop_nulls().head(1).collect().is_empty():
+                lack = f"no row with a usable {quoted([*link.keys.values()])}"
+                warn(Notice("key", name, f"The related table {name!r} has {lack}, so no row finds any."))
+        return replace(self, graph=replace(self.graph, links=links), tables=tables, indexed=False)
 
     def only(self, nodes: Iterable[Expression]) -> Database:
         """The tables and columns that these expressions need."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -19,9 +19,9 @@ from autofs.table.kinds.schema import Schema
 class Link:
     """A related table. ``keys`` maps the columns of the table ``to``, or of the main one, to its own.
 
-    ``source`` is its name in a database, and ``reading`` holds its file's options. With ``unique`` it had one row
-    for each key. With ``whole_days`` its times are dates, and each counts as the end of its day. ``pause`` is a
-    long distance between two of its times.
+    ``source`` is its name in a database, in parts, and ``reading`` holds its file's options. With ``unique`` it
+    had one row for each key. With ``whole_days`` its times are dates, and each counts as the end of its day.
+    ``pause`` is a long distance between two of its times.
     """
 
     name: str
@@ -29,7 +29,7 @@ class Link:
     keys: Mapping[str, str]
     time: str | None
     schema: Schema
-    source: str
+    source: Sequence[str]
     reading: Mapping[str, Any]
     unique: bool = False
     whole_days: bool = False

@@ -95,10 +95,29 @@ def known_at(link: Link) -> pl.Expr:
     """When each row became known: a number, or microseconds. A date's row is known at its day's last microsecond."""
     assert link.time is not None
     time = column(link, link.time).to_physical()
-    return (time // DAY * DAY + DAY - 1 if link.whole_days else time).cast(pl.Float64)
+    return (time + (DAY - 1) if link.whole_days else time).cast(pl.Float64)
+
+
+def has_whole_days(batch: pl.DataFrame, link: Link) -> bool:
+    """Whether a table's raw times are dates: nearly all are midnights, in UTC or in their own zone."""
+    if link.time is None or link.schema.kinds[link.time] != "datetime":
+        return False
+    sample = batch.gather_every(1 + batch.height // 10_000)
+    times = link.schema.select([link.time]).parse(sample).to_series().alias("time")
+    midnights = times.to_physical() % DAY == 0
+    if link.time in sample.columns:
+        spelt = sample.get_column(link.time).alias("time").cast(pl.String)
+        midnights |= spelt.str.contains(r"[ T]00:00(:00(\.0+)?)? ?[-+]\d")
+    return float(midnights.sum()) > 0.9 * times.count()
 
 
 def _parsed(batch: pl.DataFrame, link: Link, warn: Callable[[Notice], None]) -> pl.DataFrame:
+    for rule in link.schema.select(link.keys.values()).columns:
+        if rule.kind == "number" and not rule.unit and batch.schema.get(rule.name) == pl.String:
+            # As amounts, 100A and $100 would be read as 100. As keys they are other keys.
+            key = batch.get_column(rule.name).alias("key")
+            plain = key.set(key.str.contains(r"[^-+.,\deE\s]").fill_null(False), None).alias(rule.name)
+            batch = batch.clone().replace_column(batch.get_column_index(rule.name), plain)
     title = f"The related table {link.name!r}: "
     try:
         frame = link.schema.parse(batch, lambda one: warn(Notice(one.kind, link.name, title + one.message)))

@@ -113,7 +113,7 @@ class Screen:
         Give the likeliest first: a round reads only as many as its bounded work and the deadline allow.
         ``grow(winners)`` gives deeper candidates for the next round.
         """
-        pool = iter(candidates)
+        pool = filter(self.context._state.allows, candidates)
         if self.y is None:
             return list(islice(pool, limit))
         if not (first := list(islice(pool, 1))) or not self.cv:
@@ -140,7 +140,9 @@ class Screen:
                 again = [
                     waiting[i] for i in np.argsort(-scores, kind="stable")[: max(200, len(waiting) // 8)]
                 ]
-                grown = self._affordable(again, iter(grow(winners) if grow else ()))
+                grown = self._affordable(
+                    again, filter(self.context._state.allows, grow(winners) if grow else ())
+                )
                 waiting = [node for node in grown if node not in chosen]
         return chosen
 

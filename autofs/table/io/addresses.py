@@ -11,7 +11,7 @@ def is_url(address: str) -> bool:
 
 def check_address(address: str) -> None:
     """A password in the address would reach the run's files, so it is refused, and never repeated."""
-    if re.search(r"://[^/@]*:.*@|password\s*=", address, re.IGNORECASE):
+    if re.search(r"://[^/]*:.*@|password\W?\s*[=:]", address, re.IGNORECASE):
         raise UserError("The database's address holds a password. Take it out, and set PGPASSWORD instead.")
     if is_url(address) and not address.startswith(("postgresql://", "postgres://")):
         raise UserError(

@@ -93,10 +93,14 @@ def _connected(address: str) -> Iterator[tuple[str, Any]]:
         ) from None
 
 
-def _tables(engine: str, connection: Any) -> dict[str, str]:
-    """Each table's name as a recipe gives it, and as SQL."""
+def _quoted(*parts: str) -> str:
+    return ".".join('"' + part.replace('"', '""') + '"' for part in parts)
+
+
+def _tables(engine: str, connection: Any) -> dict[str, list[str]]:
+    """Each table's name as a recipe gives it, and in parts."""
     rows = ([part for part in row if part] for row in connection.execute(_TABLES[engine]).fetchall())
-    return {".".join(row): ".".join('"' + part.replace('"', '""') + '"' for part in row) for row in rows}
+    return {".".join(row): row for row in rows}
 
 
 @dataclass(frozen=True)
@@ -105,7 +109,7 @@ class DatabaseTable:
     name: str
 
     @contextmanager
-    def _opened(self) -> Iterator[tuple[str, Any, str]]:
+    def _opened(self) -> Iterator[tuple[str, Any, list[str]]]:
         with _connected(self.address) as (engine, connection):
             tables = _tables(engine, connection)
             alike = [name for name in tables if name.casefold() == self.name.casefold()]
@@ -115,9 +119,11 @@ class DatabaseTable:
 
     def batches(self, rows: int) -> Generator[pl.DataFrame, None, None]:
         """At least one batch, each of about ``rows`` rows."""
-        with self._opened() as (engine, connection, table):
+        with self._opened() as (engine, connection, parts):
+            table = _quoted(*parts)
             if engine == "duckdb":
-                reader = connection.execute(f"SELECT * FROM {table}").to_arrow_reader(rows)
+                columns = (_for_arrow(*row[:2]) for row in connection.execute(f"DESCRIBE {table}").fetchall())
+                reader = connection.sql(f"SELECT {', '.join(columns)} FROM {table}").to_arrow_reader(rows)
                 empty = to_frame(reader.schema.empty_table())
                 frames: Iterator[pl.DataFrame] = (to_frame(pl.DataFrame(batch)) for batch in reader)
             else:
@@ -132,15 +138,29 @@ class DatabaseTable:
     def read(self) -> pl.DataFrame:
         return stacked(list(self.batches(10**6)))
 
+    def parts(self) -> list[str]:
+        """The schema, unless it is the default one, and the name, as the database spells them."""
+        with self._opened() as (_, _, parts):
+            return parts
+
     def height(self) -> int:
         with self._opened() as (_, connection, table):
-            return int(connection.execute(f"SELECT count(*) FROM {table}").fetchone()[0])
+            return int(connection.execute(f"SELECT count(*) FROM {_quoted(*table)}").fetchone()[0])
 
     def digest(self) -> str:
         """What changes when a server's table does."""
         with self._opened() as (_, connection, table):
-            query = f"SELECT count(*), sum(hashtextextended(CAST(ROW(t.*) AS text), 0)) FROM {table} AS t"
+            query = f"SELECT count(*), sum(hashtextextended(CAST(ROW(t.*) AS text), 0)) FROM {_quoted(*table)} AS t"
             return " ".join(map(str, connection.execute(query).fetchone()))
+
+
+def _for_arrow(name: str, kind: str) -> str:
+    """polars has no type for DuckDB's intervals, which become seconds, nor for its infinite times."""
+    column = _quoted(name)
+    if kind == "INTERVAL":
+        return f"epoch({column}) AS {column}"
+    is_time = kind.startswith(("TIMESTAMP", "DATE")) and not kind.endswith("]")
+    return f"CASE WHEN isfinite({column}) THEN {column} END AS {column}" if is_time else column
 
 
 def _fetched(cursor: Any, rows: int) -> Iterator[pl.DataFrame]:
