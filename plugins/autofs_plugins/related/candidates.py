@@ -87,17 +87,19 @@ class Candidates:
         yield from (call("latest", column) for column in self._columns("category"))
 
     def _levels(self) -> Iterator[Expression]:
-        """Means, shares and sums."""
-        for window in (*self._steps, EVER, *self._spans[::-1]):
+        """Means and shares are over the last few times, which unlike a span never run empty. Sums are over spans."""
+        for window in (*self._steps[:2], EVER):
             yield from (call("mean", value, *window) for value in (*self._numbers, *self._shares))
-            if window not in self._steps and not self._is_parent:
-                yield from (call("sum", value, *window) for value in self._numbers)
+        for window in (EVER, *self._spans[::-1]) * (not self._is_parent):
+            yield from (call("sum", value, *window) for value in self._numbers)
+        for window in self._steps[2:]:
+            yield from (call("mean", value, *window) for value in (*self._numbers, *self._shares))
         for name in self._ids:
             if self._repeats([name]):
                 yield from (call("distinct", Column(name, self._name), *w) for w in (EVER, *self._spans[-2:]))
 
     def _extremes(self) -> Iterator[Expression]:
-        for window in (EVER, *self._steps[-1:], *self._spans[-2:-1]):
+        for window in (EVER, *self._steps[-1:]):
             for function in ("max", "min", "std"):
                 yield from (call(function, value, *window) for value in self._columns("number"))
             yield from (call("distinct", column, *window) for column in self._columns("category"))
@@ -122,11 +124,9 @@ class Candidates:
 
     def _conditions(self) -> Iterator[Expression]:
         """Aggregates of the rows that have a common level, and words."""
-        windows = (EVER, *self._spans[-2:-1])
+        windows = (EVER, *self._steps[1:2])
         for test in self._shares:
-            rows = call("where", self._rows, test)
-            yield from [call("time_since_last", rows)] * self._table.timed
-            yield from (call("count", rows, *window) for window in windows)
+            yield from (call("count", call("where", self._rows, test), *window) for window in windows)
         for column in self._columns("text"):
             texts = self._frame.get_column(column.name).drop_nulls().head(5000)
             counts = Counter(word for text in texts for word in {*re.findall("[a-z0-9]{3,}", text.lower())})
@@ -180,7 +180,7 @@ class Candidates:
 
     @cached_property
     def _steps(self) -> list[Window]:
-        return [_last(3), _last(10)] * self._table.timed
+        return [_last(3), _last(10), _last(30)] * self._table.timed
 
     @cached_property
     def _spans(self) -> list[Window]:
