@@ -12,7 +12,7 @@ from autofs.cli.app import app
 EXPORTS = {
     "autofs": "AutoFS UserError load read_table run",
     "autofs.plugin": """Choice Column Constant Context Expression Float FormulaTransformer FrameTransformer Int
-        Related Screen Spec UserError call check_plugin formula hookimpl parse""",
+        Related Screen Spec UserError call check_plugin formula hookimpl name_of parse""",
 }
 MEMBERS = {
     "autofs:AutoFS": "fit fit_transform transform predict predict_proba score get_feature_names_out save",

@@ -13,7 +13,7 @@ from autofs.plugin.spec import Spec
 
 if TYPE_CHECKING:
     from autofs.plugin.expressions.parsing import parse
-    from autofs.plugin.expressions.printing import formula
+    from autofs.plugin.expressions.printing import formula, name_of
     from autofs.plugin.screening.screen import Screen
     from autofs.plugin.testing import check_plugin
     from autofs.plugin.transformers import FormulaTransformer, FrameTransformer
@@ -38,6 +38,7 @@ __all__ = [
     "check_plugin",
     "formula",
     "hookimpl",
+    "name_of",
     "parse",
 ]
 __getattr__ = _lazy_exports(
@@ -47,5 +48,6 @@ __getattr__ = _lazy_exports(
     Screen="screening.screen",
     check_plugin="testing",
     formula="expressions.printing",
+    name_of="expressions.printing",
     parse="expressions.parsing",
 )

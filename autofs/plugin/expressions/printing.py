@@ -80,6 +80,8 @@ def name_of(node: Expression) -> str:
         return STATISTICS[node.op].name.format(*parts, keys="_and_".join(map(name_of, keys_of(node))))
     if node.op in ("subtract", "divide") and (group := _own_mean(*node.args)):
         return f"{parts[0]}_{'minus' if node.op == 'subtract' else 'over'}_mean_by_{group}"
+    if node.op in ("subtract", "divide") and (window := _other_window(*node.args)):
+        return f"{parts[0]}_{'minus' if node.op == 'subtract' else 'per'}_{window}"
     if node.op in _INFIX:
         # Brackets keep (a + b) * c and a + b * c apart.
         parts = [
@@ -89,6 +91,14 @@ def name_of(node: Expression) -> str:
     names = columns_of(node) or parts
     listed = "_".join(parts) if len(parts) <= 3 else f"{len(parts)}_from_{names[0]}_to_{names[-1]}"
     return OPERATORS[node.op].name.format(*parts, all=listed)
+
+
+def _other_window(first: Expression, second: Expression) -> str | None:
+    """The second's window, if both are the same aggregate but for that."""
+    if not (isinstance(first, Call) and isinstance(second, Call) and first.op in AGGREGATES):
+        return None
+    is_same = (first.op, first.args[0]) == (second.op, second.args[0])
+    return "_".join(map(name_of, second.args[1:])) or "ever" if is_same else None
 
 
 def _own_mean(value: Expression, mean: Expression) -> str | None:

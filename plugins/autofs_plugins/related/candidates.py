@@ -56,6 +56,21 @@ class Candidates:
         self._kinds = {c: kind for c, kind in own.items() if c not in self._ids}
         self._is_parent = table.to is not None and not self._repeats(list(table.keys.values()))
 
+    @cached_property
+    def named(self) -> dict[Expression, str]:
+        """The rhythm of the table's rows, whose formulas would make long names."""
+        count, recency, tenure = (
+            call(op, self._rows) for op in ("count", "time_since_last", "time_since_first")
+        )
+        gap = call("divide", call("subtract", tenure, recency), call("subtract", count, 1))
+        names = {
+            gap: "mean_gap",
+            call("divide", recency, gap): "time_since_last_per_mean_gap",
+            call("divide", count, tenure): "rate",
+            call("subtract", call("time_since_first", self._rows, *_last(2)), recency): "last_gap",
+        }
+        return {node: f"{self._name}_{name}" for node, name in names.items()}
+
     def of_tier(self, tier: str) -> Iterator[Expression]:
         if self._table.many:
             yield from getattr(self, f"_{tier}")()
@@ -73,14 +88,12 @@ class Candidates:
             yield from (call("count", self._rows, *window) for window in (EVER, *self._spans))
         if not self._table.timed:
             return
-        recency, tenure = call("time_since_last", self._rows), call("time_since_first", self._rows)
         if not self._is_parent:
-            yield from (recency, tenure)
-            gap = call(
-                "divide", call("subtract", tenure, recency), call("subtract", call("count", self._rows), 1)
+            yield from (
+                call("time_since_last", self._rows),
+                call("time_since_first", self._rows),
+                *self.named,
             )
-            yield from (gap, call("divide", recency, gap), call("divide", call("count", self._rows), tenure))
-            yield call("subtract", call("time_since_first", self._rows, *_last(2)), recency)
             yield from (call("time_since_first", self._rows, *_last(count)) for count in (2, 3, 5))
             yield from (call("count", self._rows, *_last(count)) for count in (1, 3))
         yield from (call("mean", value, *_last(1)) for value in self._numbers)

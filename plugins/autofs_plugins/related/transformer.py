@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from autofs.plugin import Expression, FormulaTransformer, Screen, UserError
+from autofs.plugin import Expression, FormulaTransformer, Screen, UserError, name_of
 from autofs_plugins.related.candidates import TIERS, Candidates
 from autofs_plugins.related.format1 import StoredJoins
 
@@ -23,7 +23,7 @@ class RelatedTables(FormulaTransformer):
     few strong ones here, so the search also tries a wide block.
     """
 
-    def choose(self, screen: Screen) -> list[Expression]:
+    def choose(self, screen: Screen) -> Mapping[str, Expression]:
         if not screen.context.graph:
             raise UserError("There is no related table. Name one under data.related, and fit through a run.")
         tables = [Candidates(name, screen) for name in screen.context.graph]
@@ -31,7 +31,13 @@ class RelatedTables(FormulaTransformer):
         turns = (zip_longest(*(table.of_tier(tier) for table in tables)) for tier in TIERS)
         stream = filter(None, chain.from_iterable(chain.from_iterable(turns)))
         most = min(_MOST_CANDIDATES, max(300, int(_MOST_CELLS / screen.frame.height)))
-        return screen.most_used(list(dict.fromkeys(islice(stream, most))), self.max_features)
+        kept = screen.most_used(list(dict.fromkeys(islice(stream, most))), self.max_features)
+        names = {node: name for table in tables for node, name in table.named.items()}
+        named: dict[str, Expression] = {}
+        for node in kept:
+            name = names.get(node) or name_of(node)
+            named[name + f"_{len(named)}" * (name in named)] = node
+        return named
 
     def compute(self, frame: pl.DataFrame) -> pl.DataFrame:
         return self._stored.compute(frame) if hasattr(self, "_stored") else super().compute(frame)
