@@ -132,7 +132,7 @@ def test_a_plugin_that_had_no_time_is_named_and_not_reported_as_beaten(stranger,
     summary = json.loads((tmp_path / "run/summary.json").read_text())
     assert "more of --budget" in summary["untested"]["dear"] and "no plugin was tried" in summary["sentence"]
     for text in (ran.out, (tmp_path / "run/report.html").read_text()):
-        assert "Not tested: dear." in text and "othing beat" not in text
+        assert "Not tested: dear." in text.replace("</b>", "") and "othing beat" not in text
 
 
 def test_a_budget_that_is_over_before_the_first_fit_still_gives_the_raw_pipeline(sums, tmp_path):

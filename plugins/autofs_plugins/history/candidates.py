@@ -182,4 +182,4 @@ def candidates(
 def _is_fixed(frame: pl.DataFrame, name: str, keys: Keys) -> bool:
     """Whether a column is constant within each series, as a shop's size is. Its lag would only repeat it."""
     columns = pl.DataFrame({str(i): frame.get_column(one) for i, one in enumerate((*keys, name))})
-    return name not in keys and columns.n_unique() == columns[:, :-1].n_unique()
+    return columns.n_unique() == columns[:, :-1].n_unique()
