@@ -138,11 +138,11 @@ class FinalFits:
         """The jobs' results, or none if any of them fails."""
         loop, clock = self._loop, self._loop.budget.clock
         queued = [loop.dispatcher.submit(job, min(allowance.limit, loop.settings.timeout)) for job in jobs]
-        spared = self._time_for_next_best(trial, allowance)
+        spared = {label: self._time_for_next_best(trial, label, allowance) for label in trial.plan.labels}
         try:
             while not all(isinstance(one.result, JobResult) for one in queued):
                 for one in queued:
-                    margin = spared if one.activity.label in trial.plan.labels else 0.0
+                    margin = spared.get(one.activity.label or "", 0.0)
                     if one.result is None and not self._searching and clock.left + clock.grace < margin:
                         loop.dispatcher.stop_late(one, "its final fit did not end in time")
                     if isinstance(one.result, Failure):
@@ -155,19 +155,16 @@ class FinalFits:
                 self.usage.update(one.result.usage if one.result else {})
         return [one.result for one in queued if isinstance(one.result, JobResult)]
 
-    def _time_for_next_best(self, trial: Trial, allowance: Allowance) -> float:
-        """The seconds to keep for the best pipeline without the trial's slowest step, should that step overrun."""
+    def _time_for_next_best(self, trial: Trial, label: str, allowance: Allowance) -> float:
+        """The seconds to keep for the best pipeline without this step of the trial, should it overrun."""
         budget = self._loop.budget
-        needs = {
-            label: seconds
-            for label, seconds in budget.final_seconds(trial, allowance.inner_folds).items()
-            if label in trial.plan.labels
-        }
-        slowest = max(needs, key=needs.__getitem__, default=None)
-        other = pick_winner([one for one in self._loop.candidates() if slowest not in one.plan.labels])
+        needs = budget.final_seconds(trial, allowance.inner_folds)
+        other = pick_winner([one for one in self._loop.candidates() if label not in one.plan.labels])
         if other is None or other.is_raw:
             return 0.0
-        most = budget.clock.left + budget.clock.grace - _STRETCH * sum(needs.values())
+        most = (
+            budget.clock.left + budget.clock.grace - _STRETCH * sum(needs[step] for step in trial.plan.labels)
+        )
         # Stopping the step costs a worker, whose start varies much with the machine's load.
         needed = budget.reserve(other) + 2 * self._loop.dispatcher.pool.start_seconds
         return max(0.0, min(_STRETCH * needed, most))

@@ -13,7 +13,9 @@ def find_series(frame: pl.DataFrame, times: np.ndarray, fewest: int) -> np.ndarr
 
     It is the column with the most values of which most have as many rows at one time as at the next.
     """
-    latest = np.argsort(np.nan_to_num(times, nan=-np.inf), kind="stable")[-_MOST_ROWS:]
+    times = np.nan_to_num(times, nan=-np.inf)
+    # Whole times, and at least three of them, however many series there are.
+    latest = np.flatnonzero(times >= min(np.sort(times)[-_MOST_ROWS:][0], np.unique(times)[-3:][0]))
     moments, steps = np.unique(times[latest], return_inverse=True)
     if not 1 < len(moments) <= 2 * len(latest) / fewest:
         return None

@@ -130,8 +130,8 @@ def test_a_member_that_was_edited_added_or_removed_is_refused(content):
 
 
 def test_a_newer_format_says_so_whatever_else_it_holds():
-    with pytest.raises(UserError, match=r"format 2, from a newer autofs.*Upgrade"):
-        Pipeline(zipped({"pipeline.json": b'{"format": 2}'}, reseal=False))
+    with pytest.raises(UserError, match=r"format 3, from a newer autofs.*Upgrade"):
+        Pipeline(zipped({"pipeline.json": b'{"format": 3}'}, reseal=False))
 
 
 def test_a_model_still_loads_once_its_plugin_takes_more_kinds(house_parts):

@@ -32,3 +32,8 @@ def test_a_panels_series_are_told_from_a_number_that_repeats():
     frame = pl.DataFrame({"stock": random.integers(0, 500, 60_000), "region": shop % 50})
     assert (find_series(frame, times / 1, 40) == 1 + shop % 50).all()
     assert find_series(frame.select("stock"), times / 1, 40) is None
+
+
+def test_series_are_found_when_one_time_has_more_rows_than_are_read():
+    times, customer = np.divmod(np.arange(4 * 210_000), 210_000)
+    assert (find_series(pl.DataFrame({"customer": customer}), times / 1, 40) == 1 + customer).all()
