@@ -42,6 +42,8 @@ def apply_to_file(
     parts = parts.with_related(dict(map(_named_file, related)), database, warn)
     apply, drift = parts.predictions if predict else parts.features, Drift(parts.profile if predict else {})
     at_once = min(_ROWS_AT_ONCE, 1 + _CELLS_AT_ONCE // (len(parts.columns) + len(parts.outputs)))
+    # Each batch reads the related tables again, so it is larger.
+    at_once *= 10 if parts.related_kinds else 1
     heard: set[tuple[str, str | None]] = set()
     rows = 0
 

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ import pandas as pd
 
 import autofs
 from autofs.pipeline.pipeline import load_parts
+from autofs.table.frames import to_frame
 from benchmarks.databases.tasks import score
 from benchmarks.judging import yardstick
 
@@ -37,12 +39,12 @@ def compare(shared: Path, budget: float) -> list[dict[str, Any]]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         ours = score(_TASK, shared, False, [f"search.budget={budget}"], keep=folder / "run")
-        # From the tables' files, as Featuretools reads them. Columns of later stages take time but do not count.
+        # Our time includes reading and typing the tables' files. Featuretools' starts once its tables are loaded.
         files = {table: task.folder / about["file"] for table, about in task.entry["tables"].items()}
-        pipeline, started = autofs.load(folder / "run"), time.monotonic()
-        pipeline.transform(rows, related=files)
+        parts, started = load_parts(folder / "run"), time.monotonic()
+        aggregates = replace(parts, blocks=parts.blocks[:1], outputs=(*parts.blocks[0].features,))
+        columns = aggregates.with_related(files, None).features(to_frame(rows)).width
         seconds = time.monotonic() - started
-        columns = len(load_parts(folder / "run").blocks[0].features)
         rows.to_parquet(folder / "rows.parquet")
         worker, out = Path(__file__).with_name("featuretools_worker.py"), folder / "theirs.parquet"
         command = [_python(), worker, task.folder, json.dumps(task.entry), folder / "rows.parquet", out]

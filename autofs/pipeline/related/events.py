@@ -22,7 +22,7 @@ PART_ROWS = 2_000_000
 Leaf = Column | Call
 
 
-def leaves_of(nodes: Sequence[Leaf]) -> tuple[Leaf, ...]:
+def leaves_of(nodes: Sequence[Expression]) -> tuple[Leaf, ...]:
     """What aggregates read of each event: columns, and their ranks."""
     parts = (part for node in nodes for part in walk(node))
     return tuple(
@@ -94,6 +94,7 @@ class Events:
         self._columns = {leaf: frame.get_column(str(i)) for i, leaf in enumerate(leaves)}
         self._timeline = Timeline(frame["key"].to_numpy(), frame["known"].to_numpy())
         self._height, self._keep = frame.height, keep
+        self._coded: dict[Leaf, tuple[pl.Series, pl.Series]] = {}
         self._values: dict[tuple[Expression, Expression | None], tuple[EventValues, pl.Series]] = {}
 
     def aggregates(
@@ -135,9 +136,22 @@ class Events:
         return EventValues(self._timeline, numbers), levels
 
     def _evaluate(self, node: Expression) -> pl.Series:
+        leaves = leaves_of([node])
+        if isinstance(node, Call) and len(leaves) == 1 and self._columns[leaves[0]].dtype == pl.String:
+            # A function of one text is computed once for each different text.
+            texts, codes = self._texts(leaves[0])
+            return evaluate([node], lambda _: texts)[0].gather(codes)
         values = evaluate([node], self._columns.__getitem__)[0]
         # A constant has no column to take its length from.
         return values if len(values) == self._height else values.new_from_index(0, self._height)
+
+    def _texts(self, leaf: Leaf) -> tuple[pl.Series, pl.Series]:
+        """A column's different texts and then a null, and each event's place among them."""
+        if leaf not in self._coded:
+            texts = self._columns[leaf].drop_nulls().unique()
+            codes = self._columns[leaf].cast(pl.Enum(texts)).to_physical().cast(pl.UInt32)
+            self._coded[leaf] = texts.extend_constant(None, 1), codes.fill_null(len(texts))
+        return self._coded[leaf]
 
 
 def _decoded(numbers: pl.Series, levels: pl.Series) -> pl.Series:
