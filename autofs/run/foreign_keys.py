@@ -28,70 +28,93 @@ class _Edge(NamedTuple):
     is_parent: bool
 
 
-def with_foreign_keys(data: Data, labels: pl.DataFrame) -> Data:
-    """The same section, with ``auto`` written out. Each table is joined by the fewest hops.
+class _Reached(NamedTuple):
+    """A table under its ``name`` in the recipe, or None for the main one. ``is_below``: its path has gone down."""
 
-    A parent is joined again to a longer table than before, as products are to order lines after refunds.
-    """
+    name: str | None
+    table: str
+    is_below: bool = False
+    is_timed: bool = False
+    may_descend: bool = True
+
+
+def with_foreign_keys(data: Data, labels: pl.DataFrame) -> Data:
+    """The same section, with ``auto`` written out."""
     if not isinstance(data.related, str):
         return data
-    address = str(data.database)
-    keys = read_keys(address)
-    root = next(
-        (key.table for key in keys if key.table.casefold() == str(data.table).casefold()), data.table or ""
-    )
-    if not any(key.parent and key.table == root for key in keys):
-        # Labels in a file or a view have no foreign keys, so their columns are matched with primary keys by name.
-        primary = [key for key in keys if not key.parent and key.table != root]
-        names = [key.columns for key in primary]
-        found = (key for key in primary if names.count(key.columns) == 1 and key.columns != ("id",))
-        keys += [Key(root, k.columns, k.table, k.columns) for k in found if {*k.columns} <= {*labels.columns}]
-    times = type_columns(data, labels, [data.time]) if data.time in labels.columns else None
-    dated = times is not None and times.frame.dtypes == [pl.Datetime]
-    height = cache(lambda table: DatabaseTable(address, table).height())
-    related: dict[str, RelatedTable] = {}
-    # Each entry: its name in the recipe, its table, whether the path has gone down, and may go down from it.
-    level: list[tuple[str | None, str, bool, bool]] = [(None, root, False, True)]
-    seen, joined_to = {root}, dict[str, int]()
+    walk = _Walk(data, labels)
+    level = [_Reached(None, walk.root)]
     for _ in range(_MOST_HOPS):
-        before, level = level, []
+        reached = [below for above in level for below in walk.join_neighbours(above)]
         # A parent that several tables share is joined to the longest of them.
-        for name, table, is_below, may_descend in sorted(
-            before, key=lambda one: -height(one[1]) if one[0] else 0
-        ):
-            edges = [
-                edge
-                for edge in _edges(table, keys, with_siblings=name is None)
-                if (edge.table not in seen and (edge.is_parent or may_descend) and height(edge.table))
-                or (name and edge.is_parent and height(table) > joined_to.get(edge.table, math.inf))
-            ]
-            for edge in edges:
-                is_twice = sum(other.table == edge.table for other in edges) > 1
-                by = "_".join(edge.keys if edge.is_parent else edge.keys.values())
-                own = edge.table.rpartition(".")[2] + f"_by_{by}" * is_twice
-                own += f"_of_{name}" * (own in related)
-                sample = _sample(DatabaseTable(address, edge.table))
-                time = _time_of(sample, data.time, dated)
-                # Labels are often a view or an export of the very table that they join.
-                is_source = name is None and edge.is_parent
-                drop = [
-                    c for c in sample.columns if is_source and c.casefold() == str(data.target).casefold()
-                ]
-                related[own] = RelatedTable(table=edge.table, to=name, keys=edge.keys, time=time, drop=drop)
-                # From an event's parent the path goes on by its latest key: that suits a team, not a race.
-                goes_on = not (is_below and edge.is_parent) or (
-                    not time and len(edge.keys) == 1 and _has_time(related, name)
-                )
-                level.append((own, edge.table, is_below or not edge.is_parent, goes_on))
-                seen.add(edge.table)
-                if name and edge.is_parent:
-                    joined_to[edge.table] = height(table)
-    if not related:
+        level = sorted(reached, key=lambda one: -walk.height(one.table))
+    if not walk.related:
         raise UserError(
-            f"related: auto found no foreign key that joins {root or data.path} to a table of {address}. "
+            f"related: auto found no foreign key that joins {walk.root or data.path} to a table of {data.database}. "
             "List the tables under data.related, each with its table and keys."
         )
-    return data.model_copy(update={"related": related})
+    return data.model_copy(update={"related": walk.related})
+
+
+class _Walk:
+    """Joins each table by the fewest hops, and a parent again to a longer table than before."""
+
+    def __init__(self, data: Data, labels: pl.DataFrame) -> None:
+        self._data, self._columns, self._address = data, {*labels.columns}, str(data.database)
+        self.root = ".".join(DatabaseTable(self._address, data.table).parts()) if data.table else ""
+        self._keys = _with_keys_by_name(read_keys(self._address), self.root, self._columns)
+        times = type_columns(data, labels, [data.time]).frame if data.time in labels.columns else None
+        self._dated = times is not None and times.dtypes == [pl.Datetime]
+        self.height = cache(lambda table: DatabaseTable(self._address, table).height())
+        self.related: dict[str, RelatedTable] = {}
+        # For each table that has been joined, the length that another child must pass to join it again.
+        self._joined: dict[str, float] = {self.root: math.inf}
+
+    def join_neighbours(self, above: _Reached) -> Iterator[_Reached]:
+        edges = [
+            edge for edge in _edges(above.table, self._keys, above.name is None) if self._is_new(edge, above)
+        ]
+        for edge in edges:
+            is_shared = edge.is_parent and above.name is not None
+            self._joined[edge.table] = self.height(above.table) if is_shared else math.inf
+            sample = _sample(DatabaseTable(self._address, edge.table))
+            # Labels are often a view or an export of the very table that they join.
+            if {*sample.columns} == self._columns:
+                continue
+            target = str(self._data.target).casefold()
+            drop = [
+                c for c in sample.columns if above.name is None and edge.is_parent and c.casefold() == target
+            ]
+            name = edge.table.rpartition(".")[2]
+            if sum(other.table == edge.table for other in edges) > 1:
+                name += "_by_" + "_".join(edge.keys if edge.is_parent else edge.keys.values())
+            name += f"_of_{above.name}" * (name in self.related)
+            time = _time_of(sample, self._data.time, self._dated)
+            self.related[name] = RelatedTable(
+                table=edge.table, to=above.name, keys=edge.keys, time=time, drop=drop
+            )
+            # From an event's parent a path goes down by the latest key. That suits a team, and not a race.
+            is_entity = not time and len(edge.keys) == 1 and above.is_timed
+            may_descend = is_entity or not (above.is_below and edge.is_parent)
+            is_below = above.is_below or not edge.is_parent
+            yield _Reached(
+                name, edge.table, is_below, is_below and (above.is_timed or bool(time)), may_descend
+            )
+
+    def _is_new(self, edge: _Edge, above: _Reached) -> bool:
+        if edge.table in self._joined:
+            return edge.is_parent and self.height(above.table) > self._joined[edge.table]
+        return (edge.is_parent or above.may_descend) and self.height(edge.table) > 0
+
+
+def _with_keys_by_name(keys: list[Key], root: str, columns: set[str]) -> list[Key]:
+    """Labels in a file or a view have no foreign keys, so their columns are matched with primary keys by name."""
+    if any(key.parent and key.table == root for key in keys):
+        return keys
+    primary = [key for key in keys if not key.parent and key.table != root and key.columns != ("id",)]
+    names = [key.columns for key in primary]
+    found = (key for key in primary if names.count(key.columns) == 1 and {*key.columns} <= columns)
+    return [*keys, *(Key(root, key.columns, key.table, key.columns) for key in found)]
 
 
 def _edges(table: str, keys: Sequence[Key], with_siblings: bool) -> Iterator[_Edge]:
@@ -104,10 +127,6 @@ def _edges(table: str, keys: Sequence[Key], with_siblings: bool) -> Iterator[_Ed
             for other in keys if with_siblings else ():
                 if (other.parent, other.theirs) == (key.parent, key.theirs) and other.table != key.parent:
                     yield _Edge(other.table, dict(zip(key.columns, other.columns, strict=True)), False)
-
-
-def _has_time(related: dict[str, RelatedTable], name: str | None) -> bool:
-    return name is not None and bool(related[name].time or _has_time(related, related[name].to))
 
 
 def _sample(table: DatabaseTable) -> pl.DataFrame:

@@ -307,6 +307,8 @@ def test_auto_hides_the_labels_source_and_finds_or_misses_a_time_aloud(tmp_path)
             CREATE VIEW train AS SELECT person, DATE '2024-01-01' + person AS t, y FROM people;
             CREATE TABLE visits (person integer REFERENCES people (person), day text);
             INSERT INTO visits SELECT i % 200, '2024-03-01' FROM range(400) t(i);
+            CREATE TABLE labels (person integer REFERENCES people (person), t date, y double);
+            INSERT INTO labels FROM train;
             CREATE TABLE clicks (person integer REFERENCES people (person), epoch bigint);
             INSERT INTO clicks SELECT i % 200, 1700000000 + i FROM range(400) t(i);
         """)
