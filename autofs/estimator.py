@@ -47,6 +47,10 @@ class AutoFS(TransformerMixin, BaseEstimator):
         Columns to leave out.
     time, group : str, optional
         Columns to split the rows by.
+    series : list of str, optional
+        The columns that name the series of a forecast.
+    horizon : int or str, optional
+        Forecast this far ahead: a number of steps, or a length such as ``"13w"``.
     max_features : int, optional
         The most columns that may come out.
     seed : int
@@ -84,6 +88,8 @@ class AutoFS(TransformerMixin, BaseEstimator):
     drop: Sequence[str] | None = None
     time: str | None = None
     group: str | None = None
+    series: Sequence[str] | None = None
+    horizon: int | str | None = None
     max_features: int | None = None
     seed: int = 0
     jobs: int | None = None
@@ -100,7 +106,13 @@ class AutoFS(TransformerMixin, BaseEstimator):
         own = _own_values(X, y)
         y = str(y) if isinstance(y, int) else y
         inputs = [name for name in frame.columns if not (isinstance(y, str) and name == y)]
-        data = {"task": self.task, "drop": _names(self.drop), "time": self.time, "group": self.group}
+        data: dict[str, Any] = {
+            "task": self.task,
+            "drop": _names(self.drop),
+            "time": self.time,
+            "group": self.group,
+        }
+        data |= {"series": _names(self.series), "horizon": self.horizon}
         for role, values in (("target", y), ("weight", sample_weight)):
             if values is None or isinstance(values, str):
                 data[role] = values
@@ -129,13 +141,23 @@ class AutoFS(TransformerMixin, BaseEstimator):
             raise KeyboardInterrupt("This AutoFS is fitted with the best pipeline so far.")
         return like(pick(result.features, self._pipeline.features), X)
 
-    def transform(self, X: Any, *, related: Tables = None, database: Address = None) -> Any:
+    def transform(
+        self, X: Any, *, related: Tables = None, database: Address = None, history: Any = None
+    ) -> Any:
         check_is_fitted(self)
-        return self._pipeline.transform(X, related=related, database=database)
+        return self._pipeline.transform(X, related=related, database=database, history=history)
 
-    def predict(self, X: Any, *, related: Tables = None, database: Address = None) -> Any:
+    def predict(
+        self, X: Any, *, related: Tables = None, database: Address = None, history: Any = None
+    ) -> Any:
         check_is_fitted(self)
-        return self._pipeline.predict(X, related=related, database=database)
+        return self._pipeline.predict(X, related=related, database=database, history=history)
+
+    def forecast(self, history: Any = None, *, related: Tables = None, database: Address = None) -> Any:
+        """Each series and step of the horizon, with its ``prediction``: polars if ``X`` was, and pandas otherwise."""
+        check_is_fitted(self)
+        rows = self._pipeline.forecast(history, related=related, database=database)
+        return rows if isinstance(self.leaderboard_, pl.DataFrame) else rows.to_pandas()
 
     def predict_proba(self, X: Any, *, related: Tables = None, database: Address = None) -> np.ndarray:
         check_is_fitted(self)

@@ -12,7 +12,7 @@ import polars as pl
 from autofs.pipeline.drift import profile_of
 from autofs.pipeline.fitted import Fitted
 from autofs.pipeline.inputs import Encoder
-from autofs.pipeline.parts import Parts
+from autofs.pipeline.parts import Parts, tables_of
 from autofs.plugin import Context, parse
 from autofs.plugin.expressions.formulas import Formulas
 from autofs.plugin.expressions.training import TrainingRows
@@ -66,3 +66,18 @@ def assemble_related(rows: pl.DataFrame, formulas: Sequence[str], **fields: Any)
     features = {f"f{i}": parse(text, schema.kinds, database.graph.kinds) for i, text in enumerate(formulas)}
     block, kept = Formulas(features, {}), database.only(features.values())
     return Parts(schema, data.columns, (block,), (*features,), None, None, database=kept)
+
+
+def assemble_forecast(
+    rows: pl.DataFrame, formulas: Sequence[str] | Mapping[str, str], **fields: Any
+) -> Parts:
+    """The same for a forecast. Each formula in a list is its own name."""
+    data = make_dataset(make_recipe({"data": fields}).data, rows)
+    assert data.panel is not None
+    schema = data.table.schema.select(name for name in data.table.schema.kinds if name in data.columns)
+    named = formulas if isinstance(formulas, Mapping) else {text: text for text in formulas}
+    features = {
+        name: parse(text, schema.kinds, tables_of(data.database, data.panel)) for name, text in named.items()
+    }
+    stored = {"database": data.database, "panel": data.panel.only(features.values(), schema.kinds)}
+    return Parts(schema, data.columns, (Formulas(features, {}),), (*features,), data.target, None, **stored)

@@ -104,6 +104,7 @@ def _section(spec: Spec) -> Iterator[str]:
     needs = {
         "a target": spec.needs_target,
         "`data.time`": spec.needs_time,
+        "`data.horizon`": spec.needs_horizon,
         "`data.related`": spec.needs_related,
         "the network, so a recipe must name it": spec.needs_network,
     }

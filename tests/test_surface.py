@@ -15,13 +15,13 @@ EXPORTS = {
         Related Screen Spec UserError call check_plugin formula hookimpl name_of parse""",
 }
 MEMBERS = {
-    "autofs:AutoFS": "fit fit_transform transform predict predict_proba score get_feature_names_out save",
-    "autofs.pipeline.pipeline:Pipeline": "features classes transform predict predict_proba save",
+    "autofs:AutoFS": "fit fit_transform transform predict predict_proba score get_feature_names_out save forecast",
+    "autofs.pipeline.pipeline:Pipeline": "features classes transform predict predict_proba save forecast",
     "autofs.hookspecs": "representation selector evaluator",
     "autofs.plugin:Spec": """name estimator space params description input kinds tasks cost needs_target
-        needs_time needs_related needs_network is_floor stage api""",
+        needs_time needs_related needs_horizon needs_network is_floor stage api""",
     "autofs.plugin:Context": """task kinds metric target classes description descriptions time group gap related graph
-        weights unlabelled held_out final deadline seconds_left scratch warn count progress""",
+        weights unlabelled held_out final deadline seconds_left scratch warn count progress forecast""",
     "autofs.plugin:Related": "frame kinds keys time to many timed",
     "autofs.plugin:Float": "low high log default",
     "autofs.plugin:Int": "low high log default",
@@ -41,11 +41,12 @@ MEMBERS = {
 COMMANDS = {
     "autofs": "--version",
     "autofs fit": """--target --out --budget --trials --task --metric --drop --time --group --max-features --use
-        --seed --jobs --cluster --set""",
+        --seed --jobs --cluster --set --series --horizon""",
     "autofs run": "--out --jobs --cluster --set",
-    "autofs transform": "--out --set --related --database",
-    "autofs predict": "--out --set --related --database",
-    "autofs inspect": "--target --json --task --drop --time --group --set",
+    "autofs transform": "--out --set --related --database --history",
+    "autofs predict": "--out --set --related --database --history",
+    "autofs forecast": "--out --set --related --database --history",
+    "autofs inspect": "--target --json --task --drop --time --group --set --series --horizon",
     "autofs select": "--method --k -k --target --task --drop --seed --set",
     "autofs compare": "--out --set",
     "autofs export": "--to --dialect",
@@ -66,7 +67,7 @@ def test_no_public_name_disappears(place):
 
 
 def test_no_parameter_of_the_estimator_disappears():
-    names = "budget trials task metric use drop time group max_features seed jobs settings"
+    names = "budget trials task metric use drop time group max_features seed jobs settings series horizon"
     assert set(names.split()) <= AutoFS().get_params().keys()
 
 

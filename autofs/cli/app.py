@@ -4,7 +4,19 @@ from typing import Annotated
 
 import typer
 
-from autofs.cli import compare, export, fit, inspect, plugins, predict, report, run, select, transform
+from autofs.cli import (
+    compare,
+    export,
+    fit,
+    forecast,
+    inspect,
+    plugins,
+    predict,
+    report,
+    run,
+    select,
+    transform,
+)
 
 app = typer.Typer(
     add_completion=False,
@@ -37,6 +49,7 @@ for command in (
     run.run,
     transform.transform,
     predict.predict,
+    forecast.forecast,
     inspect.inspect,
     select.select,
     compare.compare,

@@ -13,6 +13,7 @@ from autofs.cli.terminal import note, warn
 from autofs.errors import UserError
 from autofs.files import replacing
 from autofs.pipeline.drift import Drift
+from autofs.pipeline.parts import Parts
 from autofs.pipeline.pipeline import load_parts
 from autofs.table.io.options import ReadOptions
 from autofs.table.io.reading import read_batches, read_file
@@ -30,22 +31,18 @@ def apply_to_file(
     settings: list[str],
     related: list[str],
     database: str | None,
+    history: Path | None = None,
     *,
     predict: bool,
 ) -> None:
-    suffix = out.suffix.lower() if out else ".csv"
-    if suffix not in (*_SEPARATORS, *_PARQUET):
-        raise UserError(f"Cannot tell how to write {out}. End its name in .csv, .tsv or .parquet.")
-    if out and out.exists() and table.exists() and out.samefile(table):
-        raise UserError(f"{out} is the table being read, which would be lost. Choose another --out.")
-    parts, options = load_parts(run, with_model=predict), _read_options(settings)
-    parts = parts.with_related(dict(map(_named_file, related)), database, warn)
+    _check_out(out, table, history)
+    options = _read_options(settings)
+    parts = _load(run, related, database, history, options, with_model=predict)
     apply, drift = parts.predictions if predict else parts.features, Drift(parts.profile if predict else {})
     at_once = min(_ROWS_AT_ONCE, 1 + _CELLS_AT_ONCE // (len(parts.columns) + len(parts.outputs)))
     # Each batch reads the related tables again, so it is larger.
     at_once *= 10 if parts.related_kinds else 1
     heard: set[tuple[str, str | None]] = set()
-    rows = 0
 
     def once(notice: Notice) -> None:
         if (notice.kind, notice.column) not in heard:
@@ -53,7 +50,6 @@ def apply_to_file(
             warn(notice)
 
     def results() -> Iterator[pl.DataFrame]:
-        nonlocal rows
         # History features look at earlier rows, wherever in the file those stand.
         batches = (
             [read_file(table, options, expected=parts.columns)]
@@ -61,20 +57,62 @@ def apply_to_file(
             else read_batches(table, options, expected=parts.columns, rows=at_once)
         )
         for batch in batches:
-            rows += batch.height
             yield apply(batch, once, drift)
         for notice in drift.notices():
             warn(notice)
 
+    _write(results(), out)
+
+
+def forecast_to_file(
+    run: Path,
+    out: Path | None,
+    settings: list[str],
+    related: list[str],
+    database: str | None,
+    history: Path | None,
+) -> None:
+    _check_out(out, history)
+    rows = _load(run, related, database, history, _read_options(settings), with_model=True).forecast(warn)
+    _write(iter([rows]), out)
+
+
+def _check_out(out: Path | None, *tables: Path | None) -> None:
+    if out and out.suffix.lower() not in (*_SEPARATORS, *_PARQUET):
+        raise UserError(f"Cannot tell how to write {out}. End its name in .csv, .tsv or .parquet.")
+    if out and out.exists() and any(table and table.exists() and out.samefile(table) for table in tables):
+        raise UserError(f"{out} is the table being read, which would be lost. Choose another --out.")
+
+
+def _load(
+    run: Path,
+    related: list[str],
+    database: str | None,
+    history: Path | None,
+    options: ReadOptions,
+    with_model: bool,
+) -> Parts:
+    parts = load_parts(run, with_model).with_related(dict(map(_named_file, related)), database, warn)
+    return parts.with_history(read_file(history, options, expected=parts.columns), warn) if history else parts
+
+
+def _write(frames: Iterator[pl.DataFrame], out: Path | None) -> None:
     if out is None:
-        _write_text(results(), sys.stdout.buffer, ",")
+        _write_text(frames, sys.stdout.buffer, ",")
         return
+    heights: list[int] = []
+
+    def counted() -> Iterator[pl.DataFrame]:
+        for frame in frames:
+            heights.append(frame.height)
+            yield frame
+
     with replacing(out) as (draft,), draft.open("wb") as file:
-        if suffix in _PARQUET:
-            _write_parquet(results(), file)
+        if out.suffix.lower() in _PARQUET:
+            _write_parquet(counted(), file)
         else:
-            _write_text(results(), file, _SEPARATORS[suffix])
-    note(f"Wrote {rows:,} row{'s' * (rows != 1)} to {out}.")
+            _write_text(counted(), file, _SEPARATORS[out.suffix.lower()])
+    note(f"Wrote {sum(heights):,} row{'s' * (sum(heights) != 1)} to {out}.")
 
 
 def _named_file(text: str) -> tuple[str, Path]:

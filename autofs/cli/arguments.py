@@ -13,6 +13,15 @@ Task = Annotated[str | None, Option(metavar="NAME", help="binary, multiclass, re
 Drop = Annotated[list[str] | None, Option(metavar="COL", help="Leave a column out. Repeats.")]
 Time = Annotated[str | None, Option(metavar="COL", help="Train on the past and test on the future.")]
 Group = Annotated[str | None, Option(metavar="COL", help="Keep each group on one side of every split.")]
+Series = Annotated[
+    list[str] | None, Option(metavar="COL", help="A column that names a forecast's series. Repeats.")
+]
+Horizon = Annotated[
+    str | None, Option(metavar="LENGTH", help="Forecast this far ahead: steps, or 24h, 13w, 6mo.")
+]
+History = Annotated[
+    Path | None, Option(metavar="FILE", help="Newer rows with targets, for a forecast to start from.")
+]
 Seed = Annotated[int | None, Option(metavar="N", help="The seed of every random choice.")]
 Jobs = Annotated[int | None, Option(metavar="N", help="Worker processes.")]
 Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="Run trials on this Dask scheduler.")]

@@ -23,6 +23,8 @@ def fit(
     drop: take.Drop = None,
     time: take.Time = None,
     group: take.Group = None,
+    series: take.Series = None,
+    horizon: take.Horizon = None,
     max_features: Annotated[
         int | None, Option(metavar="K", help="The most columns that may come out.")
     ] = None,
@@ -45,6 +47,7 @@ def fit(
     given = {place: value for place, value in changes if place[0] == "data"}
     target, task = given.get(("data", "target"), target), given.get(("data", "task"), task)
     data = {"path": table, "target": target, "task": task, "drop": drop, "time": time, "group": group}
+    data |= {"series": series, "horizon": horizon}
     search = {"budget": budget, "trials": trials, "max_features": max_features, "seed": seed}
     recipe = recipe_from_flags(data, {**search, "jobs": jobs, "cluster": cluster}, use or (), metric, changes)
     if target is None and not (task or use or max_features):

@@ -20,6 +20,8 @@ def inspect(
     drop: take.Drop = None,
     time: take.Time = None,
     group: take.Group = None,
+    series: take.Series = None,
+    horizon: take.Horizon = None,
     settings: take.Settings = None,
 ) -> None:
     """Show how a table is read. With a target, also warn of leaks. For a recipe, show how its tables join."""
@@ -29,6 +31,7 @@ def inspect(
     from autofs.table.kinds.type_table import type_table
 
     fields = {"path": table, "target": target, "task": task, "drop": drop, "time": time, "group": group}
+    fields |= {"series": series, "horizon": horizon}
     if table.suffix.lower() in (".yaml", ".yml"):
         flags = [
             f"data.{key}={json.dumps(value)}" for key, value in fields.items() if value and key != "path"
@@ -40,7 +43,7 @@ def inspect(
     typed = type_table(raw, kinds=data.kinds, formats=data.formats, missing=data.missing, lenient=data.drop)
     report: dict[str, Any] = {"rows": raw.height, "columns": describe(typed)}
     notices = list(typed.notices)
-    if data.target is not None or data.related:
+    if data.target is not None or data.related or data.horizon:
         dataset = make_dataset(data, raw)
         report |= {"target": data.target, "task": dataset.task}
         report |= {"related": [asdict(join) for join in dataset.joins]} if dataset.joins else {}

@@ -35,6 +35,8 @@ def run_and_print(recipe: Recipe, out: Path) -> None:
     if summary["task"] == "clustering":
         say(f"  autofs transform {folder} NEW_ROWS --out features.parquet")
     else:
+        if "forecast" in summary:
+            say(f"  autofs forecast {folder} --out forecast.csv")
         say(f"  autofs predict {folder} NEW_ROWS --out predictions.csv")
     if summary["ended"] == "interrupted":
         raise typer.Exit(_INTERRUPTED)

@@ -10,8 +10,9 @@ def predict(
     settings: take.ReadSettings = None,
     related: take.Related = None,
     database: take.Database = None,
+    history: take.History = None,
 ) -> None:
     """Write a prediction for each new row, with the probability of each class."""
     from autofs.cli.applying import apply_to_file
 
-    apply_to_file(run, table, out, settings or [], related or [], database, predict=True)
+    apply_to_file(run, table, out, settings or [], related or [], database, history, predict=True)

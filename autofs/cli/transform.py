@@ -10,8 +10,9 @@ def transform(
     settings: take.ReadSettings = None,
     related: take.Related = None,
     database: take.Database = None,
+    history: take.History = None,
 ) -> None:
     """Write the features of new rows, in order."""
     from autofs.cli.applying import apply_to_file
 
-    apply_to_file(run, table, out, settings or [], related or [], database, predict=False)
+    apply_to_file(run, table, out, settings or [], related or [], database, history, predict=False)

@@ -13,7 +13,7 @@ def combine_choices(folds: Sequence[JobResult]) -> Mapping[str, BlockChoice]:
     """Formulas are those that the folds' models used most, as many as a fold had on average.
 
     Other plugins' answers cannot be mixed, so they are those of the first fold in which it made a column.
-    A second stage reads the columns that were extracted in its own fold, so all of it is then the first fold's.
+    A second stage, or a scaled target, rests on the columns of its own fold, so all is then the first fold's.
     """
     if any(fold.is_staged for fold in folds):
         return folds[0].choices

@@ -23,7 +23,7 @@ def fit_evaluator(fold: FoldContext, step: Step, columns: Columns, log: JobLog) 
         kinds = {name: kind for name, kind in columns.kinds.items() if kind in spec.kinds}
         fitted, x = fold.prepare(step, columns.train, kinds, log)
         y = fold.standardised[0] if fold.problem.context.metric == "neighbour_error" else fold.y
-        weights = None if fold.y is None else fold.weights(fold.train_rows)
+        weights = None if fold.y is None else fold.train_weights
         fitted.estimator.fit(x, y, **({} if weights is None else {"sample_weight": weights}))
         importances = getattr(fitted.estimator, "feature_importances_", None)
     if importances is None:
@@ -50,6 +50,7 @@ def predict_test_rows(
     with fold.running(step, log):
         x = model.encoder.encode(columns.test)
         prediction = predict_with(model.estimator, x, context.task, len(context.classes))
+        prediction = columns.scale.restored(prediction, columns.test) if columns.scale else prediction
         if not np.isfinite(prediction).all():
             raise ValueError("it predicted values that are not finite")
         return prediction

@@ -21,12 +21,16 @@ from autofs.fitting.jobs import Activity, Cost
 from autofs.fitting.plans import Step
 from autofs.fitting.problem import INNER_FOLDS, MOST_INNER_FOLDS, Part, Problem
 from autofs.pipeline.fitted import Fitted
+from autofs.pipeline.forecast.panel import ORIGIN
 from autofs.pipeline.inputs import Encoder
+from autofs.pipeline.parts import values_of
 from autofs.pipeline.related.database import Remembered
 from autofs.plugin import Context, Spec
 from autofs.plugin.expressions.evaluation import RelatedValues
+from autofs.plugin.expressions.scale import TargetScale
 from autofs.plugin.fit_state import FitState
 from autofs.registry import installed
+from autofs.scoring.rolling import RollingSplitter
 from autofs.scoring.splits import Split
 from autofs.terms import Kind, Notice
 
@@ -67,24 +71,43 @@ class FoldContext:
         frame = problem.data.table.frame
         self.train = frame if len(self.train_rows) == frame.height else frame[self.train_rows]
         self.test = frame[self.test_rows]
+        splitter, panel = problem.data.splitter, problem.data.panel
+        if panel and isinstance(splitter, RollingSplitter) and part != "all":
+            origins = panel.steps.times(splitter.origins(self.test_rows))
+            self.test = self.test.with_columns(origins.alias(ORIGIN))
+        self.train_weights = self.weights(self.train_rows)
         # The keys of the steps that extracted columns for this stage, and those columns' kinds.
         self.inputs: tuple[str, ...] = ()
         self.extracted: Mapping[str, Kind] = {}
         self._extended: FoldContext | None = None
-        self.related: RelatedValues | None = related
+        self.aggregates: RelatedValues | None = related
         if related is None and (database := problem.data.database):
             both = (self.train_rows, self.test_rows)
-            self.related = database.values if part == "all" else Remembered(database, frame, both)
+            self.aggregates = database.values if part == "all" else Remembered(database, frame, both)
+        self.related = values_of(self.aggregates, panel)
         # That of the step that is running.
         self.state = FitState(self.train, problem.data.features)
 
+    def scaled(self, scale: TargetScale | None, train: pl.DataFrame) -> FoldContext:
+        """The same rows, with the target and the weights that plugins see in this scale."""
+        fold = copy.copy(self)
+        if scale and self.y is not None:
+            fold.y = scale.scaled(self.y, train)
+            fold.train_weights = scale.weights(self.train_weights, train, self.problem.context.metric)
+        return fold
+
     def extended(
-        self, inputs: tuple[str, ...], kinds: Mapping[str, Kind], train: pl.DataFrame, test: pl.DataFrame
+        self,
+        inputs: tuple[str, ...],
+        kinds: Mapping[str, Kind],
+        train: pl.DataFrame,
+        test: pl.DataFrame,
+        scale: TargetScale | None,
     ) -> FoldContext:
         """The same rows with extracted columns beside the raw ones. The latest is kept, with its screening model."""
         if self._extended is None or (self._extended.inputs, self._extended.extracted) != (inputs, kinds):
             self._extended = None
-            fold = copy.copy(self)
+            fold = self.scaled(scale, train)
             fold.inputs, fold.extracted, fold.state = inputs, kinds, FitState()
             fold.train, fold.test = self.train.hstack(train), self.test.hstack(test)
             self._extended = fold
@@ -112,7 +135,10 @@ class FoldContext:
 
     @cached_property
     def cv(self) -> list[Split]:
-        return self.problem.data.splitter.inner(self.train_rows, INNER_FOLDS)
+        """Nothing is cross-fitted by these folds, so in a forecast they need no gap."""
+        data = self.problem.data
+        splitter = replace(data.splitter, gap=0.0) if data.panel else data.splitter
+        return splitter.inner(self.train_rows, INNER_FOLDS)
 
     @cached_property
     def standardised(self) -> tuple[np.ndarray, np.ndarray]:
@@ -178,7 +204,7 @@ class FoldContext:
         return replace(
             self.problem.context,
             kinds=encoder.kinds,
-            weights=self.weights(self.train_rows),
+            weights=self.train_weights,
             unlabelled=encoder.encode(data.table.frame[extra])
             if raw and len(extra) and not self.extracted
             else None,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import time
 import traceback
 import warnings
@@ -12,7 +11,6 @@ from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
-import polars as pl
 
 from autofs.fitting.evaluating import (
     fit_evaluator,
@@ -22,7 +20,9 @@ from autofs.fitting.evaluating import (
     score_model,
     score_prediction,
 )
+from autofs.fitting.feature_table import cross_fitted_table, streamed_table
 from autofs.fitting.fold_context import FoldContext, JobLog, StepError
+from autofs.fitting.forecast_scores import score_forecast
 from autofs.fitting.jobs import Activity, Failure, Feature, Job, JobResult
 from autofs.fitting.plans import Step
 from autofs.fitting.problem import Part, Problem
@@ -32,6 +32,7 @@ from autofs.fitting.stages import represent_in_stages, written_out
 from autofs.pipeline.blocks import Block
 from autofs.pipeline.drift import profile_of
 from autofs.pipeline.fitted import Fitted
+from autofs.pipeline.forecast.panel import ORIGIN
 from autofs.pipeline.parts import Parts
 from autofs.pipeline.related.database import Remembered
 from autofs.plugin.expressions.formulas import Formulas
@@ -87,7 +88,7 @@ class JobRunner:
         }
         choices = {label: block.choice for label, block in blocks.items()}
         empty = [label for label, block in blocks.items() if not block.had_candidates]
-        is_staged = any(block.saw_extracted and block.features for block in blocks.values())
+        is_staged = any((block.saw_extracted or block.scale) and block.features for block in blocks.values())
         return replace(result, choices=choices, no_candidates=empty, is_staged=is_staged)
 
     @cached_property
@@ -124,17 +125,23 @@ class JobRunner:
             results.append(JobResult([*columns.features.values()], {}, rejected=rejected, choices=choices))
             job = job.repeating(results[0])
         order = np.argsort(np.concatenate([test for _, test in splits])) if splits else slice(None)
-        score = score_prediction(whole, np.concatenate(predictions)[order])
-        return replace(results[0], score=score, chance=score_chance(whole))
+        prediction = np.concatenate(predictions)[order]
+        forecast = score_forecast(whole, prediction) if self.problem.data.panel else None
+        score, chance = score_prediction(whole, prediction), score_chance(whole)
+        return replace(results[0], score=score, chance=chance, forecast=forecast)
 
     def _refit(self, job: Job, log: JobLog) -> JobResult:
         fold = FoldContext(self.problem, "all", self.threads, job.inner_folds)
         blocks = [*_chosen_blocks(fold, job, log).values()]
         (model, columns, _), offered = _fit_model(fold, job, blocks, log), assemble(fold, blocks)
         with fold.running(job.plan.evaluator, log):
-            pipeline = _parts(fold, blocks, offered, tuple(columns.features), model).to_bytes()
+            parts = _parts(fold, blocks, offered, tuple(columns.features), model)
+            pipeline = parts.to_bytes()
+        table = (
+            streamed_table(fold, parts) if self.problem.refits_sample else cross_fitted_table(fold, columns)
+        )
         features = written_out(columns.features, offered, blocks)
-        return JobResult(features, {}, pipeline=pipeline, table=_table(fold, columns))
+        return JobResult(features, {}, pipeline=pipeline, table=table)
 
 
 def _chosen_blocks(fold: FoldContext, job: Job, log: JobLog) -> dict[str, FittedBlock]:
@@ -149,6 +156,7 @@ def _fit_model(
     """Select and fit the evaluator. Gives the model, its columns, and the features that were left out."""
     plan = job.plan
     offered = columns = assemble(fold, blocks)
+    fold = fold.scaled(columns.scale, columns.train)
     if job.columns is not None:
         columns = offered.only(job.columns)
     elif plan.selector:
@@ -158,9 +166,9 @@ def _fit_model(
             for name, feature in columns.features.items()
         }
         offered = replace(columns, features=explained)
-        columns = offered.only(selection.kept[: plan.cap] if selection.ranking else selection.kept)
+        columns = offered.only(selection.kept, plan.cap if selection.ranking else None)
     if plan.cap and len(columns.features) > plan.cap:
-        columns = columns.only(most_important(fold, plan.evaluator, columns, plan.cap, log))
+        columns = columns.only(most_important(fold, plan.evaluator, columns, plan.cap, log), plan.cap)
     model = None
     if job.part != "all" or fold.y is not None:
         model, columns = fit_evaluator(fold, plan.evaluator, columns, log)
@@ -187,6 +195,7 @@ def _parts(
     nodes = [node for block in blocks if isinstance(block, Formulas) for node in block.features.values()]
     database = data.database and data.database.only(nodes)
     read.update(database.graph.inputs() if database else ())
+    read.discard(ORIGIN)
     schema = data.table.schema.select(
         [name for name in data.table.schema.kinds if name in read or name in outputs]
     )
@@ -203,18 +212,6 @@ def _parts(
         data.weight,
         extracted,
         database,
+        data.panel and data.panel.only(nodes, schema.kinds),
+        offered.scale,
     )
-
-
-def _table(fold: FoldContext, columns: Columns) -> bytes:
-    """Every input row in order, cross-fitted, with the target."""
-    data, table = fold.problem.data, columns.train
-    if len(fold.test_rows):
-        table = pl.concat([table, columns.test])[
-            np.argsort(np.concatenate([fold.train_rows, fold.test_rows]))
-        ]
-    if data.target is not None and data.y is not None:
-        table = table.hstack([data.target.decode(data.y)])
-    buffer = io.BytesIO()
-    table.write_parquet(buffer, compression_level=1)
-    return buffer.getvalue()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from autofs.fitting.plans import Plan
@@ -64,12 +65,22 @@ class Cost:
 
 
 @dataclass(frozen=True)
+class ForecastScores:
+    """The best naive forecast of the held-out rows, by its ``name``, and what the report draws of a forecast."""
+
+    name: str
+    naive: Score
+    by_step: Mapping[str, Sequence[float]]
+    examples: Sequence[Mapping[str, Any]]
+
+
+@dataclass(frozen=True)
 class JobResult:
     """A job's result. ``costs`` has every step by label, and ``busy`` the time in plugins during this job.
 
-    ``no_candidates`` names the representations that had nothing to try. With ``is_staged``, some were given
-    extracted columns. The refit on all rows has no score, and
-    gives the saved pipeline and the features as Parquet instead.
+    ``no_candidates`` names the representations that had nothing to try. With ``is_staged``, some columns rest on
+    others of this split. The refit on all rows has no score, and gives the saved pipeline and the features as Parquet
+    instead: the bytes, or a file that holds them.
     """
 
     features: Sequence[Feature]
@@ -81,7 +92,8 @@ class JobResult:
     no_candidates: Sequence[str] = ()
     is_staged: bool = False
     pipeline: bytes = b""
-    table: bytes = b""
+    table: bytes | Path = b""
+    forecast: ForecastScores | None = None
     notices: Sequence[Notice] = ()
     usage: Mapping[str, float] = field(default_factory=dict)
     busy: float = 0.0

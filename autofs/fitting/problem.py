@@ -8,6 +8,7 @@ from typing import Literal
 
 import numpy as np
 
+from autofs.pipeline.forecast.panel import ORIGIN, Panel
 from autofs.pipeline.related.database import Database
 from autofs.pipeline.related.graph import Join
 from autofs.plugin import Context, Spec
@@ -31,7 +32,7 @@ class Dataset:
     """Every input row, in order. ``rows`` are those fit to train on, and ``unlabelled`` lack only a target.
 
     ``features`` are the raw columns that reach the model. ``table`` also holds identifiers, and a time or
-    group column that the recipe drops.
+    group column that the recipe drops. A forecast has a ``panel``, and each row's origin in ``table``.
     """
 
     table: Table
@@ -49,17 +50,27 @@ class Dataset:
     notices: tuple[Notice, ...]
     weight: str | None = None
     joins: Sequence[Join] = ()
+    panel: Panel | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """With ``holdout_halves``, the held-out rows are tested in two fits, each without the groups that it tests."""
+    """With ``holdout_halves``, the held-out rows are tested in two fits, each without the groups that it tests.
+
+    ``is_local`` says that the driver can read the files that a worker writes.
+    """
 
     data: Dataset
     splits: Mapping[Part, Split]
     context: Context
     seed: int
     holdout_halves: Sequence[Split] = ()
+    is_local: bool = True
+
+    @property
+    def refits_sample(self) -> bool:
+        """A large panel's last model trains on only some of its rows."""
+        return len(self.splits["all"][0]) < len(self.data.rows)
 
     @property
     def folds(self) -> int:
@@ -79,9 +90,8 @@ class Problem:
         if data.y is not None and np.ptp(data.y[rows]) == 0:
             found.append("The target is the same in every held-out row, so the verdict says little.")
         train, test = self.splits[0]
-        if (times := data.splitter.times) is not None and times[train].max() + data.splitter.gap >= times[
-            test
-        ].min():
+        times, gap = data.splitter.times, 0 if data.panel else data.splitter.gap
+        if times is not None and times[train].max() + gap >= times[test].min():
             found.append(
                 "The rows before the holdout span too little time for folds that keep to time and data.gap, so the "
                 "leaderboard may flatter. The verdict keeps to both."
@@ -95,6 +105,8 @@ class Problem:
         placing = {self.context.time, self.context.group} if spec.needs_time else set()
         if spec.needs_related and data.database:
             placing |= {self.context.time, *data.database.graph.inputs()}
+        if spec.needs_horizon and data.panel:
+            placing |= {data.panel.time, *data.panel.series, ORIGIN}
         return {
             name: kind
             for name, kind in data.table.schema.kinds.items()
@@ -112,6 +124,12 @@ class Problem:
             return "it needs a time column, from --time or data.time"
         if spec.needs_related and not self.data.database:
             return "it needs a table under data.related"
+        if spec.needs_horizon and not self.data.panel:
+            return "it needs a horizon, from --horizon or data.horizon"
+        if spec.needs_time and self.data.panel:
+            return "it may read targets after a forecast's origin"
+        if role == "representation" and spec.stage == "combine" and spec.needs_target and self.refits_sample:
+            return "it learns from the target, and a panel this large is refitted on a sample"
         # Related tables and history give the later steps numbers.
         is_extracting = self.data.database or self.context.time
         if is_extracting and spec.stage == "combine" and "number" in spec.kinds:

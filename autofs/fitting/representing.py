@@ -16,9 +16,12 @@ from autofs.pipeline import archive
 from autofs.pipeline.blocks import Block, Opaque, block_state, compute, output_columns
 from autofs.pipeline.fitted import Fitted
 from autofs.pipeline.inputs import pick
+from autofs.pipeline.parts import tables_of
 from autofs.pipeline.related.database import Remembered
 from autofs.plugin.expressions.formulas import Formulas
 from autofs.plugin.expressions.printing import formula
+from autofs.plugin.expressions.scale import TargetScale
+from autofs.plugin.expressions.series import series_in
 from autofs.plugin.expressions.training import TrainingRows
 from autofs.plugin.expressions.tree import Column
 from autofs.registry import installed
@@ -27,7 +30,10 @@ from autofs.terms import Kind
 
 @dataclass(frozen=True, eq=False)
 class FittedBlock:
-    """A representation's columns on both sides of a split. Only the refit keeps the fitted ``block``."""
+    """A representation's columns on both sides of a split. Only the refit keeps the fitted ``block``.
+
+    It has a ``scale`` if its formulas read a forecast's series or mark the scale of the target.
+    """
 
     features: Sequence[Feature]
     train: pl.DataFrame
@@ -37,6 +43,7 @@ class FittedBlock:
     had_candidates: bool
     cost: Cost
     saw_extracted: bool
+    scale: TargetScale | None = None
 
     @property
     def size(self) -> int:
@@ -52,9 +59,12 @@ class Columns:
     train: pl.DataFrame
     test: pl.DataFrame
     sources: Mapping[str, tuple[int, str]]
+    scale: TargetScale | None = None
 
-    def only(self, names: Iterable[str]) -> Columns:
-        wanted = set(names)
+    def only(self, names: Iterable[str], most: int | None = None) -> Columns:
+        """The first ``most`` of these columns, after those of the target's scale, which always stay."""
+        wanted = {*[*dict.fromkeys([*(self.scale.names if self.scale else ()), *names])][:most]}
+        wanted.update(self.scale.names if self.scale else ())
         kept = [name for name in self.features if name in wanted]
         return Columns(
             {name: self.features[name] for name in kept},
@@ -62,6 +72,7 @@ class Columns:
             pick(self.train, kept),
             pick(self.test, kept),
             {name: source for name, source in self.sources.items() if name in wanted},
+            self.scale,
         )
 
 
@@ -89,9 +100,9 @@ def represent(fold: FoldContext, step: Step, log: JobLog, choice: BlockChoice | 
         if fold.part == 0 and isinstance(block, Opaque) and features:
             # Better to learn at the first trial than after the last that it cannot be saved.
             archive.pack(block_state(block))
-    if isinstance(block, Formulas) and isinstance(fold.related, Remembered):
+    if isinstance(block, Formulas) and isinstance(fold.aggregates, Remembered):
         # These aggregates were at hand here, but a final fit has to compute them.
-        cost, extra = log.costs[step.label], fold.related.seconds_for(block.features.values())
+        cost, extra = log.costs[step.label], fold.aggregates.seconds_for(block.features.values())
         log.costs[step.label] = replace(cost, seconds=cost.seconds + extra)
     kept, had_candidates = block if fold.part == "all" else None, fold.state.had_candidates is not False
     return FittedBlock(
@@ -103,7 +114,15 @@ def represent(fold: FoldContext, step: Step, log: JobLog, choice: BlockChoice | 
         bool(features) or had_candidates,
         log.costs[step.label],
         bool(fold.extracted),
+        _scale_of(block) if fold.problem.data.panel else None,
     )
+
+
+def _scale_of(block: Block) -> TargetScale | None:
+    if not isinstance(block, Formulas):
+        return None
+    scale = TargetScale.marked_in(block.features)
+    return scale if scale.names or any(series_in(block.features.values())) else None
 
 
 def _fit_plugin(fold: FoldContext, step: Step, log: JobLog) -> tuple[Block, pl.DataFrame, list[Feature]]:
@@ -133,13 +152,11 @@ def _fit_formulas(
 
     problem, taken = fold.problem, set[str]()
     features = [replace(feature, name=_fresh(feature.name, taken)) for feature in chosen]
-    kinds, database = problem.data.table.schema.kinds | {**fold.extracted}, problem.data.database
-    tables = database.graph.kinds if database else {}
+    kinds = problem.data.table.schema.kinds | {**fold.extracted}
+    tables = tables_of(problem.data.database, problem.data.panel)
     nodes = {one.name: parse_any_length(one.formula, kinds, tables) for one in features}
     cv = fold.cv_for(installed().find(step.plugin).spec)
-    rows = TrainingRows(
-        fold.train, fold.y, cv, problem.context.classes, fold.weights(fold.train_rows), fold.related
-    )
+    rows = TrainingRows(fold.train, fold.y, cv, problem.context.classes, fold.train_weights, fold.related)
     return (
         rows.fit(nodes),
         pl.DataFrame(dict(zip(nodes, rows.values([*nodes.values()]), strict=True))),
@@ -149,13 +166,19 @@ def _fit_formulas(
 
 def assemble(fold: FoldContext, blocks: Sequence[FittedBlock]) -> Columns:
     data = fold.problem.data
-    features = {name: Feature(name, formula(Column(name)), RAW) for name in data.features}
-    kinds, sources = dict(data.features), {}
+    kinds, sources, scale = dict(data.features), {}, TargetScale()
+    if data.panel and any(made.scale for made in blocks):
+        # Every time to forecast lies beyond those that the model saw, so beside lags it only misleads.
+        kinds.pop(data.panel.time, None)
+    features = {name: Feature(name, formula(Column(name)), RAW) for name in kinds}
     train, test = pick(fold.train, kinds).get_columns(), pick(fold.test, kinds).get_columns()
     # SQL engines and spreadsheets ignore letter case in names.
     taken = {name.casefold() for name in data.columns}
     known: set[str] = set()
     for number, made in enumerate(blocks):
+        if made.scale and made.scale.names and scale.names:
+            # The target has one scale, and this block's columns are relative to another.
+            continue
         for feature in made.features:
             # Equal formulas are equal columns. Other plugins' descriptions leave out their parameters.
             if made.choice.formulas is not None and feature.formula in known:
@@ -167,7 +190,13 @@ def assemble(fold: FoldContext, blocks: Sequence[FittedBlock]) -> Columns:
             train.append(column.alias(name))
             test.append(made.test.get_column(feature.name).alias(name))
         known.update(feature.formula for feature in made.features)
-    return Columns(features, kinds, pl.DataFrame(train), pl.DataFrame(test), sources)
+        if made.scale and made.scale.names:
+            names: dict[str | None, str] = {own: name for name, (at, own) in sources.items() if at == number}
+            scale = replace(made.scale, base=names.get(made.scale.base), level=names.get(made.scale.level))
+    if not data.panel:
+        return Columns(features, kinds, pl.DataFrame(train), pl.DataFrame(test), sources)
+    scale = replace(scale, lowest=0.0 if fold.labels(fold.train_rows).min() >= 0 else None)
+    return Columns(features, kinds, pl.DataFrame(train), pl.DataFrame(test), sources, scale)
 
 
 def _fresh(name: str, taken: set[str]) -> str:

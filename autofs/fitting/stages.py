@@ -24,7 +24,7 @@ def represent_in_stages(
     if len(first) < len(plan.representations) and any(block.features for block in blocks.values()):
         columns = assemble(fold, [*blocks.values()])
         new = columns.only(columns.sources)
-        fold = fold.extended(tuple(step.key for step in first), new.kinds, new.train, new.test)
+        fold = fold.extended(tuple(step.key for step in first), new.kinds, new.train, new.test, new.scale)
     return blocks | {step.label: make(fold, step) for step in plan.representations if step not in first}
 
 

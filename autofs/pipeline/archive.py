@@ -19,7 +19,7 @@ import polars as pl
 
 from autofs.errors import UserError
 
-# Format 2 adds related tables and a second stage. A pipeline with neither is still written as format 1.
+# Format 2 adds related tables, forecasts and a second stage. A pipeline with none of them is still written as format 1.
 FORMAT = 2
 MAX_BYTES = 4 * 2**30
 _MANIFEST, _SUMS = "pipeline.json", "SHA256SUMS"

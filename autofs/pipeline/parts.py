@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,10 +16,14 @@ from autofs.pipeline import archive
 from autofs.pipeline.blocks import Block, Opaque, block_from_state, block_state, compute, kinds_of
 from autofs.pipeline.drift import ColumnProfile, Drift, Profile
 from autofs.pipeline.fitted import Fitted, PluginError
+from autofs.pipeline.forecast.new_rows import as_written, future_rows, placed, with_history
+from autofs.pipeline.forecast.panel import Panel
 from autofs.pipeline.model import predict_with
 from autofs.pipeline.related.database import Database
 from autofs.plugin.expressions.checking import Tables
+from autofs.plugin.expressions.evaluation import RelatedValues
 from autofs.plugin.expressions.formulas import Formulas
+from autofs.plugin.expressions.scale import TargetScale
 from autofs.table.frames import to_frame
 from autofs.table.kinds.schema import Schema
 from autofs.table.kinds.target import Target
@@ -33,12 +37,22 @@ def log_notice(notice: Notice) -> None:
     log.warning(notice.message)
 
 
+def tables_of(database: Database | None, panel: Panel | None) -> Tables:
+    """The kinds of the columns that formulas read in other rows."""
+    return {**(database.graph.kinds if database else {}), **({"": panel.kinds} if panel else {})}
+
+
+def values_of(related: RelatedValues | None, panel: Panel | None) -> RelatedValues | None:
+    return panel.beside(related) if panel else related
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Parts:
     """``schema`` has only the columns that the pipeline reads, and ``profile`` describes them.
 
     ``columns`` are all the training table's, which tell a new file's header from its first row. ``weight``
     names the one that held the rows' weights. ``extracted`` has the columns of blocks that later blocks read.
+    A forecast has a ``panel``, and its model predicts the target in ``scale``.
     """
 
     schema: Schema
@@ -51,10 +65,12 @@ class Parts:
     weight: str | None = None
     extracted: Mapping[str, Kind] = field(default_factory=dict)
     database: Database | None = None
+    panel: Panel | None = None
+    scale: TargetScale | None = None
 
     @cached_property
     def related_kinds(self) -> Tables:
-        return self.database.graph.kinds if self.database else {}
+        return tables_of(self.database, self.panel)
 
     def with_related(
         self, related: Mapping[str, Any] | None, database: Any, warn: Warn = log_notice
@@ -71,25 +87,57 @@ class Parts:
             raise UserError("This pipeline was fitted without related tables. Leave them out.")
         return replace(self, database=self.database.replaced(related or {}, database, warn))
 
+    def with_history(self, rows: pl.DataFrame | None, warn: Warn = log_notice) -> Parts:
+        """With newer targets for a forecast to start from."""
+        if rows is None:
+            return self
+        panel, target = self._forecasting()
+        return replace(self, panel=with_history(panel, rows, target, warn))
+
+    def forecast(self, warn: Warn = log_notice) -> pl.DataFrame:
+        """Each series and time of the horizon, with its prediction."""
+        rows = future_rows(self._forecasting()[0], warn)
+        name = "prediction" + "_" * ("prediction" in rows.columns)
+        return pl.DataFrame([*map(as_written, rows.get_columns()), pl.Series(name, self.scores(rows, warn))])
+
+    def _forecasting(self) -> tuple[Panel, Target]:
+        if self.panel is None or self.target is None:
+            raise UserError(
+                "This pipeline is no forecast. Use predict on rows of your own, or fit with --horizon."
+            )
+        return self.panel, self.target
+
     @cached_property
     def reads_history(self) -> bool:
-        return any(isinstance(block, Opaque) and block.fitted.spec.needs_time for block in self.blocks)
+        return self.panel is not None or any(
+            isinstance(block, Opaque) and block.fitted.spec.needs_time for block in self.blocks
+        )
 
     def features(
         self, rows: pl.DataFrame, warn: Warn = log_notice, drift: Drift | None = None
     ) -> pl.DataFrame:
-        frame, y = self.schema.parse(rows, warn), None
+        y, panel, database = None, self.panel, self.database
+        if panel and self.target:
+            frame, panel = placed(panel, rows, self.target, warn)
+        else:
+            frame = self.schema.parse(rows, warn)
         if not frame.height:
             raise UserError("There are no rows. Give a table with at least one.")
         if drift is not None:
             drift.add(frame)
         if self.reads_history and self.target and self.target.name in rows.columns:
             y = self.target.encode(rows.get_column(self.target.name))
-        columns, database = frame.to_dict(), self.database
         for notice in database.stale_notices(frame) if database else ():
             warn(notice)
+        return self.computed(frame, y, values_of(database.values if database else None, panel))
+
+    def computed(
+        self, frame: pl.DataFrame, y: np.ndarray | None, related: RelatedValues | None
+    ) -> pl.DataFrame:
+        """The features of typed rows."""
+        columns = frame.to_dict()
         for block in self.blocks:
-            made = compute(block, frame, y, database.values if database else None)
+            made = compute(block, frame, y, related)
             columns.update(made.to_dict())
             frame = frame.hstack([column for column in made.get_columns() if column.name in self.extracted])
         return pl.DataFrame([columns[name] for name in self.outputs])
@@ -115,12 +163,15 @@ class Parts:
     def scores(self, rows: pl.DataFrame, warn: Warn = log_notice, drift: Drift | None = None) -> np.ndarray:
         """A number for each row, or a probability for each row and class. ``drift`` is shown the rows."""
         target, model = self.predictor()
-        x = model.encoder.encode(self.features(rows, warn, drift))
-        return predict_with(model.estimator, x, target.task, len(target.classes))
+        features = self.features(rows, warn, drift)
+        scores = predict_with(
+            model.estimator, model.encoder.encode(features), target.task, len(target.classes)
+        )
+        return self.scale.restored(scores, features) if self.scale else scores
 
     def row_scores(self, row: Mapping[str, Any]) -> np.ndarray:
         target, model = self.predictor()
-        if model.encoder.form == "frame":
+        if model.encoder.form == "frame" or self.scale:
             return self.scores(to_frame([row]))
         x = model.encoder.encode_row(self.row_features(row))
         return predict_with(model.estimator, x, target.task, len(target.classes))
@@ -139,6 +190,8 @@ class Parts:
         staged = {
             "extracted": [*self.extracted.items()],
             "database": self.database and self.database.get_state(),
+            "panel": self.panel and self.panel.get_state(),
+            "scale": self.scale and asdict(self.scale),
         }
         staged = staged if any(staged.values()) else {}
         return archive.pack(
@@ -164,7 +217,8 @@ class Parts:
             schema = Schema.from_json(state["schema"])
             extracted = dict(state.get("extracted", ()))
             database = Database.from_state(state["database"]) if state.get("database") else None
-            kinds, tables = schema.kinds | extracted, database.graph.kinds if database else {}
+            panel = Panel.from_state(state["panel"]) if state.get("panel") else None
+            kinds, tables = schema.kinds | extracted, tables_of(database, panel)
             parts = cls(
                 schema,
                 tuple(state["columns"]),
@@ -176,6 +230,8 @@ class Parts:
                 state["weight"],
                 extracted,
                 database,
+                panel,
+                TargetScale(**state["scale"]) if state.get("scale") else None,
             )
             parts._check()
         except PluginError:
@@ -197,6 +253,8 @@ class Parts:
             raise ValueError(f"nothing makes the column {min(unknown)!r}")
         if any(kinds[name] != "category" for name, one in self.profile.items() if one.labels is not None):
             raise ValueError("a column that is no category has labels")
+        if self.scale and not {*self.scale.names} <= {*self.outputs}:
+            raise ValueError("the target's scale is not among its features")
         if self.model is not None:
             self.model.encoder.check({name: kinds[name] for name in self.outputs})
         if self.target is not None and not _is_sound(self.target):

@@ -30,7 +30,8 @@ class Pipeline:
     kind (polars, for the list). One dict of values is one row, and gives plain values back.
 
     ``related`` maps names of related tables to frames or files, which replace the stored ones for that call.
-    ``database`` is the address that the other related tables are then read from.
+    ``database`` is the address that the other related tables are then read from. ``history`` holds newer rows with
+    their targets, for a forecast to start from in that call.
     """
 
     def __init__(self, content: bytes, source: str = "The pipeline") -> None:
@@ -54,16 +55,23 @@ class Pipeline:
         """The target's labels, in the order of ``predict_proba``'s columns. Empty for regression."""
         return list(self._parts.target.classes) if self._parts.target else []
 
-    def transform(self, rows: Any, *, related: Tables = None, database: Address = None) -> Any:
+    def transform(
+        self, rows: Any, *, related: Tables = None, database: Address = None, history: Any = None
+    ) -> Any:
         """The features of new rows. For the training rows use the run's cross-fitted ``features.parquet``."""
-        parts = self._parts.with_related(related, database)
+        parts = self._given(related, database, history)
         if is_row(rows):
             return parts.row_features(rows)
         return like(parts.features(self._frame(rows)), rows)
 
-    def predict(self, rows: Any, *, related: Tables = None, database: Address = None) -> Any:
+    def predict(
+        self, rows: Any, *, related: Tables = None, database: Address = None, history: Any = None
+    ) -> Any:
         """The predicted number or label of each row. Rows far from the training ones log a warning."""
-        target, scores = self._parts.predictor()[0], self._scores(rows, related, database)
+        target, scores = (
+            self._parts.predictor()[0],
+            self._scores(rows, self._given(related, database, history)),
+        )
         if is_row(rows):
             return target.classes[scores.argmax()] if target.classes else float(scores)
         values = target.decode(scores.argmax(axis=1)) if target.classes else pl.Series(scores)
@@ -73,15 +81,24 @@ class Pipeline:
         """An array with a row for each row and a column for each of ``classes``; one-dimensional for a dict."""
         if not self._parts.predictor()[0].classes:
             raise UserError("This pipeline predicts numbers, which have no class probabilities. Use predict.")
-        return self._scores(rows, related, database)
+        return self._scores(rows, self._given(related, database, None))
+
+    def forecast(
+        self, history: Any = None, *, related: Tables = None, database: Address = None
+    ) -> pl.DataFrame:
+        """A row for each series and each step of the horizon after the last known target, with its ``prediction``."""
+        return self._given(related, database, history).forecast()
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the pipeline to a file that ``autofs.load`` and the commands read."""
         with replacing(Path(path)) as (draft,):
             draft.write_bytes(self._content)
 
-    def _scores(self, rows: Any, related: Tables, database: Address) -> np.ndarray:
+    def _given(self, related: Tables, database: Address, history: Any) -> Parts:
         parts = self._parts.with_related(related, database)
+        return parts.with_history(None if history is None else to_frame(history))
+
+    def _scores(self, rows: Any, parts: Parts) -> np.ndarray:
         if is_row(rows):
             return parts.row_scores(rows)[0]
         frame = self._frame(rows)

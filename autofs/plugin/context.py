@@ -37,6 +37,23 @@ class Related:
     timed: bool = False
 
 
+@dataclass(frozen=True, eq=False)
+class Forecast:
+    """A run with a horizon. ``horizon`` and the ``periods`` of its seasons are in steps.
+
+    A step lasts ``step_seconds``, unless time is a plain number. Only the functions of series can read the
+    ``observed`` columns and the target. ``static`` columns never change within a series.
+    """
+
+    series: tuple[str, ...]
+    horizon: int
+    periods: tuple[int, ...]
+    step_seconds: float | None
+    observed: Mapping[str, Kind]
+    static: tuple[str, ...]
+    has_holidays: bool
+
+
 def _ignore(*_: Any) -> None:
     return None
 
@@ -66,6 +83,9 @@ class Context:
         The recipe's tables that join the main one, by name. Each is read into memory when it is first used.
     graph : dict of Related
         All of the recipe's further tables, each with a sample of its rows. Aggregates in formulas read them whole.
+    forecast : Forecast or None
+        In a run with a horizon: ``series``, ``horizon``, ``periods``, ``step_seconds``, ``observed``, ``static``
+        and ``has_holidays``.
     weights : array or None
         A weight for each row of ``X``.
     unlabelled : array, frame or None
@@ -112,6 +132,7 @@ class Context:
     count: Callable[[str, float], None] = _ignore
     progress: Callable[[str], None] = _ignore
     graph: Mapping[str, Related] = field(default_factory=dict)
+    forecast: Forecast | None = None
     _state: FitState = field(default_factory=FitState, repr=False)
 
     @property

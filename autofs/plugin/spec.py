@@ -49,6 +49,8 @@ class Spec:
         with the new rows' targets where they are known and NaN elsewhere.
     needs_related : bool
         It needs the recipe's related tables.
+    needs_horizon : bool
+        It serves forecasts alone, and its formulas may use the functions of series.
     needs_network : bool
         It calls another machine, so it runs only where a recipe names it.
     is_floor : bool
@@ -79,6 +81,7 @@ class Spec:
     needs_target: bool = False
     needs_time: bool = False
     needs_related: bool = False
+    needs_horizon: bool = False
     needs_network: bool = False
     is_floor: bool = False
     stage: Stage = "combine"

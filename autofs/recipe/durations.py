@@ -1,8 +1,10 @@
 """Lengths of time as recipes spell them."""
 
 import re
+from typing import Literal
 
 _SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_MONTHS = {"mo": 1, "month": 1, "q": 3, "quarter": 3, "y": 12, "year": 12}
 
 
 def duration(text: str) -> float:
@@ -20,3 +22,22 @@ def duration(text: str) -> float:
     if not found:
         raise ValueError("write a duration as 30s, 90min, 12h, 7d or 2w")
     return float(found[1]) * _SECONDS[found[2]]
+
+
+def horizon_length(horizon: float | str) -> tuple[float, Literal["steps", "seconds", "months"]]:
+    """How far ahead a forecast goes, and in what.
+
+    Examples
+    --------
+    >>> horizon_length("2h"), horizon_length("2 Quarters"), horizon_length(13)
+    ((7200.0, 'seconds'), (6.0, 'months'), (13.0, 'steps'))
+    """
+    text = f"{horizon:g}" if isinstance(horizon, float) else str(horizon).strip().lower()
+    try:
+        if found := re.fullmatch(rf"(\d+) ?(?:steps?|({'|'.join(_MONTHS)})s?)?", text):
+            return (float(found[1]) * _MONTHS[found[2]], "months") if found[2] else (float(found[1]), "steps")
+        return duration(text), "seconds"
+    except ValueError:
+        raise ValueError(
+            "write a horizon as a number of steps, or as 90min, 24h, 7d, 13w, 6mo, 4q or 1y"
+        ) from None

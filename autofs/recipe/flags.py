@@ -24,9 +24,9 @@ def recipe_from_flags(
     sections: dict[str, dict[str, Any]] = {section: {} for section in SECTIONS.values()}
     for plugin in plugins:
         sections[SECTIONS[plugin.role]][plugin.spec.name] = {}
-    if not sections["representations"] and not sections["selectors"]:
-        sections.update(default_plugins())
     changes = list(changes)
+    if not sections["representations"] and not sections["selectors"]:
+        sections.update(default_plugins(dict(changes).get(("data", "horizon"), data.get("horizon"))))
     named = [place[1] for place, _ in changes if place[0] == "evaluator" and len(place) > 2]
     task = str(data.get("task")).lower()
     evaluators = list(sections["evaluator"]) or named[:1] or [default_evaluator(data.get("target"), task)]

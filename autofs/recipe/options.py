@@ -61,7 +61,7 @@ class Option:
 def resolve(recipe: Recipe) -> Recipe:
     """Check a recipe's plugins, and write out the default ones."""
     if recipe.representations is None and recipe.selectors is None:
-        recipe = recipe.model_copy(update=default_plugins())
+        recipe = recipe.model_copy(update=default_plugins(recipe.data.horizon))
     recipe.representations, recipe.selectors = recipe.representations or {}, recipe.selectors or {}
     recipe.evaluator = recipe.evaluator or {default_evaluator(recipe.data.target, recipe.data.task): {}}
     labels = [option.label for role in SECTIONS for option in options_of(recipe, role)]
@@ -82,13 +82,15 @@ def resolve(recipe: Recipe) -> Recipe:
     return recipe
 
 
-def default_plugins() -> dict[str, dict[str, Any]]:
-    """The sections of the default recipe: every installed plugin that needs no network."""
+def default_plugins(horizon: object = None) -> dict[str, dict[str, Any]]:
+    """The sections of the default recipe: every installed plugin that needs no network, nor a horizon that it lacks."""
     registry = installed()
+
+    def takes_part(spec: Spec) -> bool:
+        return not spec.needs_network and (horizon is not None or not spec.needs_horizon)
+
     return {
-        SECTIONS[role]: {
-            name: {} for name in registry.names(role) if not registry.plugins[name].spec.needs_network
-        }
+        SECTIONS[role]: {name: {} for name in registry.names(role) if takes_part(registry.plugins[name].spec)}
         for role in ("representation", "selector")
     }
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, WrapValidator
 
-from autofs.recipe.durations import duration
+from autofs.recipe.durations import duration, horizon_length
 from autofs.table.io.options import ReadOptions
 from autofs.terms import Kind, Task
 
@@ -49,6 +49,12 @@ def _check_gap(gap: float | str) -> float | str:
     if (duration(gap) if isinstance(gap, str) else gap) < 0:
         raise ValueError("a gap cannot be negative")
     return gap
+
+
+def _check_horizon(horizon: float | str | None) -> float | str | None:
+    if horizon is not None and horizon_length(horizon)[0] <= 0:
+        raise ValueError("a horizon is at least one step")
+    return horizon
 
 
 Names = Annotated[list[str], BeforeValidator(_listed)]
@@ -108,6 +114,14 @@ class Data(Source):
     """A date or number that orders the rows. Every split then trains on the past and tests on the future."""
     gap: Annotated[float | str, AfterValidator(_check_gap)] = 0.0
     """How long a target takes to become known: a duration such as 7d, or a number if time is a number."""
+    horizon: Annotated[int | str | None, AfterValidator(_check_horizon)] = None
+    """How far ahead to forecast: a number of steps, or a length such as 24h, 13w or 6mo."""
+    series: Names = []
+    """In a forecast, the columns that together name a series. With none, the table is one series."""
+    observed: Names = []
+    """In a forecast, the columns that are known only for the past. All others are taken to be known ahead."""
+    country: str | None = None
+    """In a forecast, the country or region whose public holidays count, such as US or DE-BY."""
     group: str | None = None
     """A column whose values are never on both sides of a split."""
     weight: str | None = None

@@ -57,7 +57,13 @@ def untested_by_reason(summary: Mapping[str, Any]) -> dict[str, list[str]]:
     return grouped
 
 
+def trails_naive(summary: Mapping[str, Any]) -> bool:
+    return "forecast" in summary and summary["forecast"]["interval"][0] <= 0
+
+
 def headline(summary: Mapping[str, Any]) -> str:
+    if trails_naive(summary):
+        return "No clear gain over the naive forecast"
     if not raw_won(summary):
         standing = f"{len(summary['features'])} of the columns stand in for all"
         return _HEADLINES[summary["verdict"]] if has_gains(summary) else standing

@@ -16,6 +16,7 @@ from autofs.report.charts import Bar, Chart, Dot, Scale, Segment, Shape, Tick, b
 from autofs.report.figures import counted, figure, percent
 
 SAMPLE_ROWS = 10_000
+_MOST_READ_ROWS, _RUNS = 2_000_000, 20
 _MOST_CLASSES = 8
 
 
@@ -33,7 +34,14 @@ def read_sample(path: Path, names: Sequence[str]) -> pl.DataFrame:
     # By position and with no glob, since a name or a path could be taken for a pattern.
     scan = pl.scan_parquet(path, glob=False)
     places = {name: place for place, name in enumerate(scan.collect_schema())}
-    frame = scan.select(pl.nth([places[name] for name in names])).collect()
+    scan, rows = scan.select(pl.nth([places[name] for name in names])), scan.select(pl.len()).collect().item()
+    if rows > _MOST_READ_ROWS:
+        # Runs of rows from all over the file, since reading it whole would take gigabytes.
+        starts = np.linspace(0, rows, _RUNS, endpoint=False).astype(int)
+        scan = pl.concat(
+            scan.slice(int(start), _MOST_READ_ROWS // _RUNS // 10).collect() for start in starts
+        ).lazy()
+    frame = scan.collect()
     return frame.sample(SAMPLE_ROWS, seed=0) if frame.height > SAMPLE_ROWS else frame
 
 

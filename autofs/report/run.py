@@ -15,6 +15,7 @@ from autofs.files import replacing
 from autofs.report import outcome, plots, trials
 from autofs.report.charts import Scale
 from autofs.report.figures import signed, usage_lines
+from autofs.report.forecast import forecast_charts
 from autofs.report.rendering import render
 from autofs.run_folder import FEATURES, LEADERBOARD, RECIPE, REPORT, SUMMARY, read_identity
 
@@ -57,10 +58,12 @@ def _page(folder: Path) -> str:
         headline=outcome.headline(summary),
         explanation=outcome.explanation(summary),
         compared=not outcome.raw_won(summary),
+        is_plain=outcome.trails_naive(summary) or not outcome.has_gains(summary),
         has_gains=outcome.has_gains(summary),
         untested=outcome.untested_by_reason(summary),
         gain=gain,
         gain_ticks=gain.ticks(lambda share: signed(share, 0 if gain.high - gain.low > 0.06 else 2), 6),
+        forecast="forecast" in summary and forecast_charts(summary["forecast"]),
         features=features,
         dropped=outcome.read_features(summary["dropped"]),
         plots=plots.draw(plots.read_sample(folder / FEATURES, names), target, summary["classes"]),

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
 from autofs.errors import UserError
 from autofs.fitting.problem import Dataset
+from autofs.pipeline.forecast.panel import ORIGIN
 from autofs.pipeline.inputs import pick
 from autofs.pipeline.related.database import Database
 from autofs.plugin import Column
 from autofs.recipe.durations import duration
 from autofs.recipe.schema import Data
 from autofs.run.foreign_keys import with_foreign_keys
+from autofs.run.panel_setup import as_forecast, check_forecast_roles, panel_notices, series_kinds
 from autofs.run.related_tables import read_related
 from autofs.run.typed_columns import all_numbers, require_columns, type_columns
 from autofs.scoring.splits import Splitter
@@ -37,6 +41,7 @@ def read_source(data: Data) -> pl.DataFrame:
 def make_dataset(data: Data, raw: pl.DataFrame, seed: int = 0, in_memory: bool = False) -> Dataset:
     """With ``in_memory``, no related table stays in temporary files, which another machine could not read."""
     _check_roles(data, raw)
+    check_forecast_roles(data, raw)
     drop = list(data.drop)
     if data.target is None and data.path:
         drop += stored_labels(data.path, raw)
@@ -44,12 +49,17 @@ def make_dataset(data: Data, raw: pl.DataFrame, seed: int = 0, in_memory: bool =
     keys = {key for source in data.tables.values() if source.to is None for key in source.keys} - {
         data.target
     }
-    left_out = {*drop, data.target, data.weight} - {data.time, data.group, *keys}
+    left_out = {*drop, data.target, data.weight, *data.observed} - {
+        data.time,
+        data.group,
+        *keys,
+        *data.series,
+    }
     if not (names := [name for name in raw.columns if name not in left_out]):
         raise UserError(
             "The table has no column to learn from, once the target and dropped ones are set aside."
         )
-    table = type_columns(data, raw, names, _counter_kind(data, raw))
+    table = type_columns(data, raw, names, _counter_kind(data, raw) | series_kinds(data, raw))
     features = {n: kind for n, kind in table.schema.kinds.items() if kind in FEATURE_KINDS and n not in drop}
     if not features and (usable := [name for name in names if name in keys and name not in drop]):
         # Labels that hold only their key. The raw model is then a constant, which related tables have to beat.
@@ -77,8 +87,7 @@ def make_dataset(data: Data, raw: pl.DataFrame, seed: int = 0, in_memory: bool =
     task: Task = "clustering" if target is None or data.task == "clustering" else target.task
     strata = y if task in ("binary", "multiclass") else None
     groups = None if data.group is None else _groups(raw.get_column(data.group))
-    database, joins, found = read_related(data, table, in_memory)
-    return Dataset(
+    dataset = Dataset(
         table=table,
         features=features,
         dropped=tuple(drop),
@@ -90,11 +99,16 @@ def make_dataset(data: Data, raw: pl.DataFrame, seed: int = 0, in_memory: bool =
         rows=np.flatnonzero(placed & labelled),
         unlabelled=np.flatnonzero(placed & ~labelled),
         splitter=Splitter(seed, strata, groups, times, gap),
-        database=database,
-        notices=(*notices, *found),
-        joins=joins,
+        database=None,
+        notices=tuple(notices),
         weight=data.weight,
     )
+    if data.horizon is not None:
+        # Related tables are read as of each row's origin.
+        dataset, data = as_forecast(dataset, data, raw), data.model_copy(update={"time": ORIGIN})
+    database, joins, found = read_related(data, dataset.table, in_memory)
+    found = [*found, *([] if dataset.panel else panel_notices(dataset, data))]
+    return replace(dataset, database=database, joins=joins, notices=(*dataset.notices, *found))
 
 
 def leak_notices(
@@ -102,7 +116,9 @@ def leak_notices(
 ) -> list[Notice]:
     if data.y is None or data.task == "clustering":
         return []
-    names = [name for name in data.table.schema.kinds if name not in data.dropped]
+    # In a forecast, a column that only names a series is meant to tell much of its target.
+    skipped = (*data.dropped, *(data.panel.static if data.panel else ()))
+    names = [name for name in data.table.schema.kinds if name not in skipped]
     frame = pick(data.table.frame, names)
     table = Table(
         frame if len(data.rows) == frame.height else frame[data.rows], data.table.schema.select(names), ()
@@ -113,6 +129,9 @@ def leak_notices(
     # Forward in time, the entities that related tables describe are meant to recur.
     keys = data.database.graph.inputs() if data.database and time else ()
     found = [notice for notice in found if not (notice.kind == "group" and notice.column in keys)]
+    if data.panel:
+        advice = " In a forecast, list it under data.observed to keep its past values."
+        found = [replace(one, message=one.message + advice) for one in found if one.kind == "leak"]
     return found + (_lookup_leaks(data, data.database, y) if data.database else [])
 
 
@@ -159,6 +178,7 @@ def _check_roles(data: Data, raw: pl.DataFrame) -> None:
 def _target(data: Data, column: pl.Series) -> tuple[Target, list[Notice]]:
     kind = data.kinds.get(column.name)
     asked: Task | None = "multiclass" if data.task == "clustering" else data.task
+    asked = asked if data.horizon is None else "regression"
     if asked is None and kind in ("number", "category"):
         asked = "regression" if kind == "number" else "multiclass"
     return read_target(

@@ -39,6 +39,8 @@ from autofs.search.space import SearchSpace
 from autofs.terms import ROLES, Notice
 
 Show = Callable[[Progress], None]
+# A larger table of features stays on disk until it is asked for.
+_HELD_BYTES = 2**28
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,10 @@ def run_in_folder(recipe: Recipe, out: Path, watcher: Watcher) -> Result:
                 watcher.warn(
                     Notice("resume", None, f"{out} already holds this run, finished. Nothing was redone.")
                 )
-                return Result({name: (out / name).read_bytes() for name in RESULTS}, out)
+                held = (
+                    name for name in RESULTS if name != FEATURES or (out / name).stat().st_size < _HELD_BYTES
+                )
+                return Result({name: (out / name).read_bytes() for name in held}, out)
     data = make_dataset(recipe.data, read(), recipe.search.seed, in_memory=bool(recipe.search.cluster))
     read.cache_clear()
     sizes = choose_sizes(recipe, data)
@@ -175,7 +180,7 @@ def _search(
                 "worker_seconds": {"all": round(dispatcher.elapsed, 2), "plugins": round(dispatcher.busy, 2)},
             }
             board = as_text_cells(leaderboard(loop.trials, final, problem.context.metric))
-            files = {
+            files: dict[str, bytes | Path] = {
                 PIPELINE: final.refit.pipeline,
                 FEATURES: final.refit.table,
                 LEADERBOARD: board.write_csv().encode(),
@@ -183,7 +188,11 @@ def _search(
             }
             if folder:
                 folder.write(files)
-    return files
+        return {
+            name: content if isinstance(content, bytes) else content.read_bytes()
+            for name, content in files.items()
+            if isinstance(content, bytes) or not folder
+        }
 
 
 def _log_traceback(job: Job, failure: Failure) -> None:
@@ -192,7 +201,9 @@ def _log_traceback(job: Job, failure: Failure) -> None:
 
 def _names_its_plugins(recipe: Recipe) -> bool:
     """A recipe with every plugin expects some not to apply. One that names a few expects them to run."""
-    return not set(default_plugins()["representations"]) <= set(recipe.representations or ())
+    return not set(default_plugins(recipe.data.horizon)["representations"]) <= set(
+        recipe.representations or ()
+    )
 
 
 def _plugin_notices(recipe: Recipe, skipped: Mapping[str, str]) -> list[Notice]:

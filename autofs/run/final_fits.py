@@ -35,7 +35,10 @@ class Unfinished:
 
 @dataclass(frozen=True)
 class FinalResult:
-    """``winner`` is the trial that the verdict is about, and ``saved`` the one whose refit is kept."""
+    """``winner`` is the trial that the verdict is about, and ``saved`` the one whose refit is kept.
+
+    ``scored`` is the saved trial's fit for the verdict.
+    """
 
     verdict: Verdict
     raw: Trial
@@ -43,6 +46,7 @@ class FinalResult:
     saved: Trial
     refit: JobResult
     unfinished: Unfinished | None
+    scored: JobResult
 
 
 class FinalFits:
@@ -95,7 +99,8 @@ class FinalFits:
         saved = raw if refuted else winner
         refit = self._refit_of(saved)
         refit = replace(refit, notices=[*reference.notices, *refit.notices])
-        return FinalResult(verdict, raw, winner, saved, refit, self._unfinished(winner, raw))
+        unfinished = self._unfinished(winner, raw)
+        return FinalResult(verdict, raw, winner, saved, refit, unfinished, self._done[saved]["holdout"])
 
     def _refit_of(self, trial: Trial) -> JobResult:
         """With what only the verdict's fit knows, since that one ran the selector."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
@@ -105,10 +106,13 @@ class Folder:
         with suppress(OSError), (self.path / ERRORS).open("a", encoding="utf-8", errors="replace") as file:
             file.write(f"{job.plan.title}, split {job.part}\n{failure.traceback or failure.reason}\n")
 
-    def write(self, files: Mapping[str, bytes]) -> None:
+    def write(self, files: Mapping[str, bytes | Path]) -> None:
         with replacing(*(self.path / name for name in files)) as drafts:
             for draft, content in zip(drafts, files.values(), strict=True):
-                draft.write_bytes(content)
+                if isinstance(content, Path):
+                    shutil.move(content, draft)
+                else:
+                    draft.write_bytes(content)
 
     def _has_trials(self) -> bool:
         return self.journal.exists() and self.journal.read_bytes().count(b"\n") > 1

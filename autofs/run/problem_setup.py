@@ -15,6 +15,8 @@ from autofs.pipeline.related.views import RelatedTables
 from autofs.plugin import Context
 from autofs.recipe.options import METRICS, metric_of
 from autofs.recipe.schema import Recipe
+from autofs.run.panel_setup import describe_forecast
+from autofs.scoring.rolling import RollingSplitter
 from autofs.scoring.splits import FEWEST_SERIES, Split, Splitter
 from autofs.table.copies import find_copies
 from autofs.table.series import find_series
@@ -24,10 +26,13 @@ MIN_ROWS = 20
 # The folds should test about this many rows in all, repeats included.
 _TESTED_ROWS = 7_000
 
-_MOST_SEARCH_ROWS = 60_000
+_FEWEST_ROWS, _MOST_SEARCH_ROWS = 3000, 60_000
 
 # The rows that each second of the budget pays for.
 _ROWS_A_SECOND = 400
+
+# The verdict's models train on this many times the rows of a trial, and a forecast's last model on this many.
+_VERDICT_TIMES, _FORECAST_REFIT_TIMES = 4, 8
 
 
 @dataclass(frozen=True)
@@ -48,7 +53,9 @@ def choose_sizes(recipe: Recipe, data: Dataset) -> Sizes:
     # Boosting grows a tree for each class.
     classes = len(data.target.classes) if data.target else 0
     width = (max(1.0, len(data.features) / 30) * max(1.0, classes / 4)) ** 0.5
-    affordable = _MOST_SEARCH_ROWS if recipe.budget is None else max(3000, _ROWS_A_SECOND * budget / width)
+    affordable = (
+        _MOST_SEARCH_ROWS if recipe.budget is None else max(_FEWEST_ROWS, _ROWS_A_SECOND * budget / width)
+    )
     rows = min(len(data.rows), recipe.search.rows or int(min(affordable, _MOST_SEARCH_ROWS)))
     # A fit takes time in proportion to the columns.
     tested = _TESTED_ROWS * min(1.0, budget / 120) / max(width, len(data.features) / 100)
@@ -71,7 +78,7 @@ def make_context(recipe: Recipe, data: Dataset, scratch: Path | None) -> Context
         descriptions=recipe.data.descriptions,
         time=recipe.data.time,
         group=recipe.data.group,
-        gap=data.splitter.gap,
+        gap=0.0 if data.panel else data.splitter.gap,
         related=RelatedTables(data.database, sampled=False) if data.database else {},
         graph=RelatedTables(data.database, sampled=True) if data.database else {},
         scratch=scratch,
@@ -83,6 +90,8 @@ def make_problem(recipe: Recipe, data: Dataset, sizes: Sizes) -> Problem:
         raise UserError(
             f"The table has {len(data.rows)} usable rows. An honest verdict needs at least {MIN_ROWS}."
         )
+    if isinstance(data.splitter, RollingSplitter):
+        return _forecast_problem(recipe, data, data.splitter, sizes)
     data = _with_found_groups(data) if sizes.find_groups else data
     splitter = data.splitter
     if not (halves := splitter.holdout(data.rows)) or min(len(train) for train, _ in halves) < 2:
@@ -99,20 +108,42 @@ def make_problem(recipe: Recipe, data: Dataset, sizes: Sizes) -> Problem:
         folds += splitter.nearest_folds(sample, cuts, salt=repeat)
     # Forward in time, the latest folds are the most like the future.
     folds = (folds[::-1] if splitter.times is not None else folds)[: sizes.folds]
-    if data.y is not None and np.ptp(data.y[holdout[0]]) == 0:
-        raise UserError(
-            f"The target {recipe.data.target!r} is constant in the training rows. Give more rows."
-        )
+    _refuse_constant(data, holdout[0])
     if data.y is not None and np.ptp(data.y[holdout[1]]) == 0 and metric_of(recipe) == "auroc":
         raise UserError(
             "The held-out rows are all of one class, so they have no AUROC. Use --metric log_loss."
         )
     unfit = np.setdiff1d(np.arange(data.table.frame.height), data.rows, assume_unique=True)
-    halves = [_sampled(splitter, half, 4 * sizes.rows) for half in halves]
+    halves = [_sampled(splitter, half, _VERDICT_TIMES * sizes.rows) for half in halves]
     splits: dict[Part, Split] = {"holdout": _joined(halves), "all": (data.rows, unfit)}
     splits.update(enumerate(folds))
     context = make_context(recipe, data, None)
     return Problem(data, splits, context, recipe.search.seed, halves if len(halves) > 1 else ())
+
+
+def _forecast_problem(recipe: Recipe, data: Dataset, splitter: RollingSplitter, sizes: Sizes) -> Problem:
+    holdouts = splitter.holdout(data.rows)
+    sample = splitter.sample(holdouts[0][0], sizes.rows) if holdouts else data.rows[:0]
+    if not len(sample) or not (folds := splitter.rolling_folds(sample, sizes.folds)):
+        raise UserError(
+            "Too few times have a target to test a forecast. Give more history, or a shorter --horizon."
+        )
+    _refuse_constant(data, holdouts[0][0])
+    train, test = _sampled(splitter, holdouts[0], _VERDICT_TIMES * sizes.rows)
+    refit = splitter.thinned(data.rows, _FORECAST_REFIT_TIMES * max(sizes.rows, _FEWEST_ROWS))
+    rest = np.setdiff1d(np.arange(data.table.frame.height), refit, assume_unique=True)
+    splits: dict[Part, Split] = {
+        "holdout": (train, splitter.thinned(test, _VERDICT_TIMES * sizes.rows)),
+        "all": (refit, rest if len(refit) == len(data.rows) else rest[:0]),
+    }
+    splits.update(enumerate(folds))
+    context = replace(make_context(recipe, data, None), forecast=describe_forecast(data, holdouts[0][0]))
+    return Problem(data, splits, context, recipe.search.seed, is_local=not recipe.search.cluster)
+
+
+def _refuse_constant(data: Dataset, rows: np.ndarray) -> None:
+    if data.target and data.y is not None and np.ptp(data.y[rows]) == 0:
+        raise UserError(f"The target {data.target.name!r} is constant in the training rows. Give more rows.")
 
 
 def _with_found_groups(data: Dataset) -> Dataset:

@@ -34,6 +34,7 @@ class Result:
     """
 
     def __init__(self, files: Mapping[str, bytes], folder: Path | None) -> None:
+        """Features that are too large to hold are not among ``files``, and are read from the folder."""
         self._files, self.folder = files, folder
         self.summary: dict[str, Any] = json.loads(files[SUMMARY])
         self.verdict: str = self.summary["verdict"]
@@ -42,6 +43,8 @@ class Result:
 
     @property
     def features(self) -> pl.DataFrame:
+        if FEATURES not in self._files and self.folder:
+            return pl.read_parquet(self.folder / FEATURES, glob=False)
         return pl.read_parquet(io.BytesIO(self._files[FEATURES]))
 
     @property

@@ -10,12 +10,12 @@ from typing import Any
 
 import polars as pl
 
-from autofs.fitting.jobs import Feature
+from autofs.fitting.jobs import Feature, JobResult
 from autofs.fitting.problem import Problem
 from autofs.run.final_fits import FinalResult, Unfinished
-from autofs.scoring.intervals import gain
+from autofs.scoring.intervals import gain, interval
 from autofs.scoring.metrics import shown
-from autofs.scoring.verdict import sentence
+from autofs.scoring.verdict import naive_sentence, sentence
 from autofs.search.running_trial import MOST_TRACKED
 from autofs.search.trials import Trial
 from autofs.terms import Notice
@@ -97,6 +97,9 @@ def _sentence(final: FinalResult, metric: str, trials: Sequence[Trial], untested
         elif untested:
             why_raw = "no plugin that was tried beat the raw columns"
     verdict = sentence(final.verdict, metric, why_raw, final.saved.is_raw)
+    if (forecast := final.scored.forecast) and final.scored.score:
+        beats, words = naive_sentence(metric, forecast.name, forecast.naive, final.scored.score)
+        verdict = f"{verdict} {words}" if beats else f"{words} {verdict}"
     return f"{verdict} {_given_up(final.unfinished)}" if final.unfinished else verdict
 
 
@@ -116,6 +119,7 @@ def summarise(
             "stability": saved.used.get(feature.name, None if len(saved.used) == MOST_TRACKED else 0.0),
         }
 
+    naive = {"naive": final.scored.forecast.naive.loss} if final.scored.forecast else {}
     return {
         "target": context.target,
         "task": context.task,
@@ -130,7 +134,9 @@ def summarise(
             "interval": list(verdict.interval),
             "chance": verdict.chance,
             "rows": len(problem.splits["holdout"][1]),
+            **naive,
         },
+        **_forecast(problem, final.scored),
         "pipeline": saved.plan.title,
         "untested": dict(untested),
         "unfinished": final.unfinished and asdict(final.unfinished),
@@ -144,6 +150,24 @@ def summarise(
         "warnings": [asdict(notice) for notice in dict.fromkeys(notices)],
         "usage": {name: None if math.isnan(amount) else amount for name, amount in usage.items()},
     }
+
+
+def _forecast(problem: Problem, scored: JobResult) -> dict[str, Any]:
+    panel, forecast = problem.data.panel, scored.forecast
+    if not (panel and forecast and scored.score):
+        return {}
+    found = gain([scored.score], [forecast.naive])
+    section = {
+        "series": panel.series,
+        "step": panel.steps.in_words(),
+        "horizon": panel.horizon,
+        "naive": forecast.name,
+        "gain": found.value,
+        "interval": interval(found),
+        "by_step": forecast.by_step,
+        "examples": forecast.examples,
+    }
+    return {"forecast": section}
 
 
 def _gain(trial: Trial, raw: Trial) -> float:

@@ -77,5 +77,19 @@ def sentence(verdict: Verdict, metric: str, why_raw: str | None, saved_raw: bool
     return f"Worse: {facts}, {kept}."
 
 
+def naive_sentence(metric: str, name: str, naive: Score, saved: Score) -> tuple[bool, str]:
+    """Whether a forecast clearly beats the best naive one, which takes ``name``, and that in words."""
+    found = gain([saved], [naive])
+    low, high = interval(found)
+    facts = (
+        f"the best naive forecast, {name}: its {TITLES[metric]} is {_figure(saved.loss)} against "
+        f"{_figure(naive.loss)}, {abs(found.value):.1%} {'lower' if found.value >= 0 else 'higher'} "
+        f"({CONFIDENCE:.0%} interval of the gain: {low:+.1%} to {high:+.1%})."
+    )
+    if low > 0:
+        return True, f"It beats {facts}"
+    return False, f"The pipeline does not {'clearly ' * (found.value > 0)}beat {facts}"
+
+
 def _figure(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"

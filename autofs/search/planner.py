@@ -12,8 +12,10 @@ from __future__ import annotations
 
 import random
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from autofs.fitting.plans import Plan
+from autofs.plugin import Choice
 from autofs.scoring.intervals import gain
 from autofs.search.space import SearchSpace
 from autofs.search.trials import Trial
@@ -68,6 +70,15 @@ def opening_moves(
         yield from map(selecting, selectors)
     elif space.columns >= _WIDE and selectors:
         yield from (selecting(selectors[0], share) for share in (0.03, 0.2))
+    for step in kept:
+        # What is extracted shapes all later steps, so each of its choices has its turn first.
+        option = space.option(step.label)
+        for name, values in option.space.items() if option.spec.stage == "extract" else ():
+            for value in values.values if isinstance(values, Choice) else ():
+                other = replace(step, params={**step.params, name: value})
+                steps = [other if one is step else one for one in kept]
+                if not any(other in trial.plan.representations for trial in trials):
+                    yield f"set {step.label} {name} {value}", space.plan(evaluator, steps, best.selector)
     for label in space.representations:
         if label not in best.labels and label not in banned:
             if space.cost([label]) >= _DEAR:

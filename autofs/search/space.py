@@ -53,6 +53,7 @@ class SearchSpace:
                 key=lambda o: (
                     o.spec.is_floor,
                     not o.spec.needs_target if role == "selector" else o.spec.stage != "extract",
+                    not o.spec.needs_horizon,
                     not o.spec.needs_related,
                     o.spec.cost,
                 ),

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from itertools import combinations
+
 import numpy as np
 import polars as pl
 
 _MOST_ROWS, _MOST_COLUMNS = 200_000, 60
+_FEWEST_TIMES = 20
 
 
 def find_series(frame: pl.DataFrame, times: np.ndarray, fewest: int) -> np.ndarray | None:
@@ -28,3 +31,23 @@ def find_series(frame: pl.DataFrame, times: np.ndarray, fewest: int) -> np.ndarr
         if followed.join(counts, on=counts.columns).height > followed.height / 2:
             return column.rank("dense").fill_null(0).to_numpy().astype(np.int64)
     return None
+
+
+def panel_keys(frame: pl.DataFrame, times: np.ndarray) -> list[str]:
+    """One or two columns that leave one row for each time, if the times are many and evenly spaced. Else none."""
+    moments = np.unique(times[~np.isnan(times)])
+    apart = np.diff(moments)
+    if len(moments) < _FEWEST_TIMES or np.mean(np.abs(apart / np.median(apart) - 1) < 0.15) < 0.75:
+        return []
+    latest = np.flatnonzero(times >= moments[-_FEWEST_TIMES])
+    if len(latest) < 1.5 * _FEWEST_TIMES or len(latest) > 5 * _MOST_ROWS:
+        return []
+    # A key recurs at most of those times.
+    most = 2 * len(latest) / _FEWEST_TIMES
+    columns = {one.name: one.alias("value")[latest] for one in frame.get_columns()[:_MOST_COLUMNS]}
+    names = [name for name, column in columns.items() if 1 < column.n_unique() <= most][:12]
+    for keys in (*combinations(names, 1), *combinations(names, 2)):
+        rows = pl.DataFrame({str(i): columns[name] for i, name in enumerate(keys)})
+        if rows.n_unique() <= most and rows.with_columns(time=times[latest]).n_unique() == len(latest):
+            return list(keys)
+    return []

@@ -11,6 +11,7 @@ import os
 import shutil
 import tempfile
 from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
@@ -24,11 +25,12 @@ from autofs.plugin import Column, Constant, call, formula
 from autofs.plugin.expressions.aggregates import AGGREGATES
 from autofs.plugin.expressions.formulas import Formulas
 from autofs.plugin.expressions.operators import OPERATORS
+from autofs.plugin.expressions.series import OF_TIME, SERIES
 from autofs.recipe.loading import make_recipe
 from autofs.recipe.options import SECTIONS
 from autofs.registry import installed
 from autofs.run.driver import Watcher, run_in_folder
-from benchmarks.assembling import assemble, assemble_related
+from benchmarks.assembling import assemble, assemble_forecast, assemble_related
 
 HERE = Path(__file__).parent
 SMALL = {
@@ -62,6 +64,7 @@ def table(rows, seed):
         "target_stats": (frame.with_columns(b=np.floor(b / 2)), np.sin(7 * shop * np.floor(b / 2))),
         "text": (frame.drop("open"), word * 2.0 + a / 20),
         "history": (frame.drop("open"), np.sin(hours / 40)),
+        "forecast": (frame.drop("open", "note"), np.sin(hours / 40)),
         "related": (frame.drop("open"), np.sin(7 * shop)),
     }
     return frame, np.sin(2 * np.log(a / b)) + word, targets
@@ -130,6 +133,19 @@ def language_of_aggregates():
     return replace(parts, blocks=(first, second), outputs=outputs, extracted={"hidden": "number"}), rows
 
 
+def language_of_series():
+    """Every function of series over a stored panel, and every mark of the target's scale but the logarithm's."""
+    rows = table(64, 0)[0].select("a", "b", "open")
+    rows = rows.with_columns(shop=np.arange(64) % 2, when=np.datetime64("2024-12-01") + np.arange(64) // 2)
+    formulas = {name: f"{name}(a{', 3' * one.lengths})" for name, one in SERIES.items()}
+    formulas |= {name: f'{name}("when")' for name in OF_TIME}
+    formulas |= {name: f"{name}(open{', 1' * SERIES[name].lengths})" for name in ("lead", "steps_until")}
+    formulas |= {"alike": "lag(alike(b), 3)", "relative": "relative(lag(a, 4))"}
+    formulas |= {name: f"{name}(last_mean(a, 2))" for name in ("shift_by", "scale_by")}
+    roles = {"target": "a", "time": "when", "series": "shop", "observed": "b", "horizon": 3, "country": "US"}
+    return assemble_forecast(rows.head(58), formulas, **roles), rows.tail(6).drop("a", "b")
+
+
 def spellings():
     """Every rule for reading a column, with a yes/no target. The new rows need the rules to be read rightly."""
     cells = {
@@ -174,6 +190,9 @@ def store(name, plugin, folder, scratch, server):
     data = {"path": scratch / "train.parquet", "target": None if name == "clustering" else "y"}
     if name == "history":
         data["time"] = "when"
+    if name == "forecast":
+        data |= {"time": "when", "horizon": 6}
+        new = new.with_columns(when=train["when"].tail(6) + timedelta(hours=30))
     if name == "related":
         shops = pl.DataFrame({"shop": [f"shop {s}" for s in range(16)], "size": np.sin(7 * np.arange(16))})
         shops.write_parquet(scratch / "shops.parquet")
@@ -214,7 +233,7 @@ def main():
             store_run(folder, Path(scratch))
     folder = HERE / f"format-{FORMAT}"
     folder.mkdir(exist_ok=True)
-    for make in (language, language_of_aggregates, spellings, spellings_of_truth):
+    for make in (language, language_of_aggregates, language_of_series, spellings, spellings_of_truth):
         if not any(HERE.glob(f"format-*/{make.__name__}.autofs")):
             parts, new = make()
             keep(

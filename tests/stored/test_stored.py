@@ -19,6 +19,7 @@ from autofs.plugin import FormulaTransformer
 from autofs.plugin.expressions.aggregates import AGGREGATES
 from autofs.plugin.expressions.lookups import STATISTICS
 from autofs.plugin.expressions.operators import OPERATORS
+from autofs.plugin.expressions.series import SERIES
 from autofs.registry import installed
 from autofs.table.kinds.rules import ColumnRule
 from benchmarks import engines
@@ -46,7 +47,7 @@ def test_every_bundled_plugin_function_and_rule_for_reading_is_stored():
     parts = [load_parts(path, with_model=False) for path in CORE]
     rules = {key for one in parts for column in one.schema.to_json() for key in column}
     assert rules == {field.name for field in fields(ColumnRule)}
-    assert {*OPERATORS, *STATISTICS, *AGGREGATES} <= {name for one in parts for name in one.outputs}
+    assert {*OPERATORS, *STATISTICS, *AGGREGATES, *SERIES} <= {name for one in parts for name in one.outputs}
     assert (HERE / f"format-{archive.FORMAT}/language_of_aggregates.autofs").exists()
     assert (HERE / f"format-{run_folder.FORMAT}/run").is_dir()
 

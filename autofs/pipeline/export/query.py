@@ -42,6 +42,11 @@ class Query:
         self._values[name].note = note
         return name
 
+    def define(self, name: str, select: str) -> None:
+        """Add a table that later steps may read."""
+        if (table := f"{name} AS (\n{select}\n)") not in self._tables:
+            self._tables.append(table)
+
     def join(
         self, columns: Mapping[str, str], keys: Sequence[tuple[str, str]], defaults: Mapping[str, str]
     ) -> list[str]:

@@ -10,6 +10,7 @@ from autofs.pipeline.blocks import Opaque
 from autofs.pipeline.parts import Parts
 from autofs.pipeline.related.graph import Graph
 from autofs.plugin.expressions.formulas import Formulas
+from autofs.plugin.expressions.series import series_in
 from autofs.plugin.expressions.tree import columns_of
 from autofs.table.kinds.schema import Schema
 
@@ -41,12 +42,16 @@ def scope_of(parts: Parts, unreadable: Mapping[str, str], with_related: bool = T
         if isinstance(block, Opaque):
             lost |= dict.fromkeys(block.features, f"only the plugin {block.fitted.spec.name!r} computes it")
             continue
-        for name, node in block.features.items():
+        for name, node in block.spelt_out.items():
             placing = parts.database.graph.only([node]).inputs() if parts.database else []
+            if parts.panel and (placing or any(series_in([node]))):
+                placing += [*parts.panel.series, parts.panel.time, parts.panel.target]
             if reasons := [lost[column] for column in (*columns_of(node), *placing) if column in lost]:
                 lost[name] = reasons[0]
             elif placing and not with_related:
-                lost[name] = "it reads a related table, which only the SQL export does"
+                lost[name] = (
+                    f"it reads {'other rows' if parts.panel else 'a related table'}, which only the SQL export does"
+                )
         blocks.append(block.renamed({name: name for name in block.features if name not in lost}))
     notes = [f"The feature {name!r} is left out: {lost[name]}." for name in parts.outputs if name in lost]
     notes += [_ADVICE] * any(isinstance(block, Opaque) for block in parts.blocks)

@@ -149,6 +149,10 @@ def _by_pattern(query: Query, text: str, regex: str) -> str:
 
 def _spelt(query: Query, column: ColumnRule, text: str) -> str:
     sql = query.dialect
+    first_day = text
+    for period, by in dates.PERIODS:
+        first_day = sql.replace(first_day, period, by)
+    text = query.let(f"CASE WHEN {sql.matches(text, 'q|/[0-9]{4}-')} THEN {first_day} ELSE {text} END")
     unpacked = sql.replace(text, dates.PACKED_TIME, r"\1-\2-\3t\4:\5:\6")
     fields = _Fields(query, sql.replace(unpacked, dates.PACKED_DATE, r"\1-\2-\3"), dates.SPELLING)
     (a, named_a), (b, named_b), c = fields.number_or_word("a"), fields.number_or_word("b"), fields.number("c")

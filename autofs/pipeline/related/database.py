@@ -68,7 +68,7 @@ class Database:
         now = self._times(rows) if is_timed(chain) else np.ones(rows.height)
         different, leaves = asked.drop_nulls().unique(maintain_order=True), leaves_of(nodes)
         tables = {link.name: self._rows(link) for link in chain}
-        codes = _positions(asked, different)
+        codes = positions(asked, different)
         placed = np.flatnonzero((codes >= 0) & ~np.isnan(now))
         if self.indexed and different.height == 1:
             if (name := (chain[-1].name, leaves)) not in self._indexes:
@@ -176,15 +176,15 @@ class Remembered:
         self._seconds = 0.0
 
     def __call__(self, frame: pl.DataFrame, nodes: Sequence[Leaf]) -> dict[Leaf, pl.Series]:
-        positions = _positions(self._placing(frame), self._rows, nulls_equal=True)
-        if (positions < 0).any():
+        found = positions(self._placing(frame), self._rows, nulls_equal=True)
+        if (found < 0).any():
             return self._database.values(frame, nodes)
         if new := [node for node in nodes if node not in self._values]:
             rows = pl.DataFrame(dict(zip(self._names, self._rows.get_columns(), strict=True)))
             started = time.monotonic()
             self._values.update(self._database.values(rows, new).items())
             self._seconds += time.monotonic() - started
-        at = pl.Series(positions).cast(pl.UInt32)
+        at = pl.Series(found).cast(pl.UInt32)
         return {node: self._values[node].gather(at) for node in nodes}
 
     def seconds_for(self, nodes: Iterable[Expression]) -> float:
@@ -215,7 +215,7 @@ class _Index:
         self.events = cut
 
 
-def _positions(rows: pl.DataFrame, among: pl.DataFrame, nulls_equal: bool = False) -> np.ndarray:
+def positions(rows: pl.DataFrame, among: pl.DataFrame, nulls_equal: bool = False) -> np.ndarray:
     """Each row's position among the different ones, or -1."""
     joined = rows.join(
         among.with_row_index("at"), rows.columns, "left", nulls_equal=nulls_equal, maintain_order="left"

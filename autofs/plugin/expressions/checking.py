@@ -9,13 +9,23 @@ from autofs.errors import UserError, nearest
 from autofs.plugin.expressions.aggregates import AGGREGATES, SPAN_UNITS, Aggregate, tables_of
 from autofs.plugin.expressions.lookups import STATISTICS, lookups_in
 from autofs.plugin.expressions.operators import OPERATORS, Parameter, Type
-from autofs.plugin.expressions.tree import Call, Column, Constant, Expression, columns_of, reads_a_column
+from autofs.plugin.expressions.scale import MARKS
+from autofs.plugin.expressions.series import MOST_SEASONS, MOST_STEPS, OF_TIME, SERIES, SeriesValue
+from autofs.plugin.expressions.tree import (
+    Call,
+    Column,
+    Constant,
+    Expression,
+    columns_of,
+    reads_a_column,
+    walk,
+)
 from autofs.terms import Kind
 
 _TYPES: dict[Kind, Type] = {"number": "number", "boolean": "number", "datetime": "time"}
 
 
-# The kinds of the related tables' columns.
+# The kinds of the related tables' columns. Under the name "" are those of a forecast's series, with its target.
 Tables = Mapping[str, Mapping[str, Kind]]
 NO_TABLES: Tables = {}
 
@@ -32,7 +42,15 @@ def type_of(node: Expression, kinds: Mapping[str, Kind], tables: Tables = NO_TAB
         return "text" if isinstance(node.value, str) else "number"
     if node.op in AGGREGATES:
         return _type_of_aggregate(node, tables)
+    if node.op in SERIES:
+        _check_series_function(node, tables)
+        return "number"
     types = [type_of(arg, kinds, tables) for arg in node.args]
+    if node.op in (*MARKS, "relative"):
+        inner = (part.op for part in walk(node) if isinstance(part, Call) and part is not node)
+        if types != ["number"] or any(op in (*MARKS, "relative") for op in inner):
+            raise UserError(f"{node.op} takes one number, which is not itself relative or marked.")
+        return "number"
     for arg, found, wanted in zip(node.args, types, _parameters(node), strict=True):
         _check_argument(node.op, arg, found, wanted)
     if node.op in ("equal", "unequal") and types[0] != types[1]:
@@ -43,9 +61,35 @@ def type_of(node: Expression, kinds: Mapping[str, Kind], tables: Tables = NO_TAB
     return OPERATORS[node.op].result
 
 
+def _check_series_function(node: Call, tables: Tables) -> None:
+    if "" not in tables:
+        raise UserError(f"{node.op} belongs to a forecast. Give one with --horizon, or data.horizon.")
+    lengths = [arg.value if isinstance(arg, Constant) else None for arg in node.args[1:]]
+    limits = (MOST_STEPS, MOST_SEASONS if node.op == "seasonal_mean" else MOST_STEPS)[
+        : SERIES[node.op].lengths
+    ]
+    if len(node.args) != 1 + len(limits) or not all(
+        isinstance(length, float) and length.is_integer() and 1 <= length <= most
+        for length, most in zip(lengths, limits, strict=True)
+    ):
+        wanted = "".join(f", then a whole number from 1 to {most:,}" for most in limits)
+        raise UserError(f"{node.op} takes {'the time' if node.op in OF_TIME else 'a value'}{wanted}.")
+    first = node.args[0]
+    if isinstance(first, Call) and first.op == "alike":
+        if not first.args or not all(isinstance(key, Column) and not key.table for key in first.args[1:]):
+            raise UserError("alike takes a value, and then the columns that rows are alike in.")
+        for key in first.args[1:]:
+            type_of(key, tables[""])
+    value = SeriesValue.of(node).value
+    found = type_of(value, tables[""])
+    is_plain = all(part.op in OPERATORS for part in walk(value) if isinstance(part, Call))
+    if not (is_plain and reads_a_column(value) and (found == "number" or node.op in OF_TIME)):
+        raise UserError(f"{node.op} reads a number that is computed from one row's own columns.")
+
+
 def _kinds_in(table: str, tables: Tables) -> Mapping[str, Kind]:
     if table not in tables:
-        hint = nearest(table, tables) if tables else "Name it under data.related."
+        hint = nearest(table, names) if (names := [*filter(None, tables)]) else "Name it under data.related."
         raise UserError(f"There is no related table {table!r}. {hint}")
     return tables[table]
 
@@ -73,7 +117,7 @@ def _type_of_event(node: Expression, tables: Tables) -> Type:
     def unranked(part: Expression) -> Expression:
         if not isinstance(part, Call):
             return part
-        if part.op in AGGREGATES or part.op in STATISTICS:
+        if part.op in (*AGGREGATES, *STATISTICS, *SERIES, *MARKS, "relative"):
             raise UserError(f"An aggregate cannot hold {part.op}.")
         if part.op == "rank" and [type(arg) for arg in part.args] != [Column]:
             raise UserError("rank takes one column of a related table.")
@@ -98,7 +142,7 @@ def _parameters(node: Call) -> tuple[Parameter, ...]:
         declared, repeats = OPERATORS[node.op].parameters, OPERATORS[node.op].repeats
     else:
         raise UserError(
-            f"There is no function {node.op!r}. {nearest(node.op, [*OPERATORS, *STATISTICS, *AGGREGATES])}"
+            f"There is no function {node.op!r}. {nearest(node.op, [*OPERATORS, *STATISTICS, *AGGREGATES, *SERIES])}"
         )
     extra = len(node.args) - len(declared)
     if extra < 0 or (extra and not repeats):

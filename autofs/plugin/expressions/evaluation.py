@@ -1,7 +1,7 @@
 """An expression as a polars expression, or as a function of one row."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import polars as pl
@@ -10,19 +10,25 @@ from autofs.errors import UserError
 from autofs.plugin.expressions.aggregates import related_in
 from autofs.plugin.expressions.lookups import STATISTICS, Lookup, keys_of
 from autofs.plugin.expressions.operators import OPERATORS, arguments
+from autofs.plugin.expressions.series import series_in
 from autofs.plugin.expressions.tree import Call, Column, Constant, Expression
 
 Row = Mapping[str, Any]
 Leaves = Callable[[Column | Call], pl.Series]
-# Gives the values of aggregates for the rows of a frame.
+# Gives the values of aggregates, and of the functions of series, for the rows of a frame.
 RelatedValues = Callable[[pl.DataFrame, Sequence[Column | Call]], Mapping[Column | Call, pl.Series]]
 
 
+def from_other_rows(nodes: Sequence[Expression]) -> list[Column | Call]:
+    """The aggregates and the functions of series in these expressions, each once."""
+    return list(dict.fromkeys([*related_in(nodes), *series_in(nodes)]))
+
+
 def related_values(
-    nodes: Iterable[Expression], frame: pl.DataFrame, related: RelatedValues | None
+    nodes: Sequence[Expression], frame: pl.DataFrame, related: RelatedValues | None
 ) -> dict[Column | Call, pl.Series]:
     """All the aggregates in these expressions at once, so that each table is read only once."""
-    if not (wanted := list(dict.fromkeys(related_in(nodes)))):
+    if not (wanted := from_other_rows(nodes)):
         return {}
     if related is None:
         raise UserError("A formula reads a related table, and there is none. Name it under data.related.")

@@ -10,6 +10,7 @@ import polars as pl
 from autofs.errors import UserError
 from autofs.plugin.expressions.evaluation import RelatedValues, Row, compile_row, evaluate, related_values
 from autofs.plugin.expressions.lookups import Lookup, by_table, keys_of, lookups_in
+from autofs.plugin.expressions.scale import spelt_out
 from autofs.plugin.expressions.tree import MAX_DEPTH, TOO_DEEP, Call, Column, Expression, columns_of, depth_of
 
 
@@ -27,6 +28,11 @@ class Formulas:
     def inputs(self) -> list[str]:
         return list(dict.fromkeys(name for node in self.features.values() for name in columns_of(node)))
 
+    @cached_property
+    def spelt_out(self) -> dict[str, Expression]:
+        """The features as they are computed, with ``relative`` written out."""
+        return dict(zip(self.features, spelt_out([*self.features.values()]), strict=True))
+
     def renamed(self, names: Mapping[str, str]) -> "Formulas":
         """Only the features in ``names``, under their new names."""
         features = {new: self.features[old] for old, new in names.items()}
@@ -34,7 +40,7 @@ class Formulas:
         return Formulas(features, {part: self.lookups[part] for part in used})
 
     def transform(self, frame: pl.DataFrame, related: RelatedValues | None = None) -> pl.DataFrame:
-        found = related_values(self.features.values(), frame, related)
+        found = related_values([*self.features.values()], frame, related)
 
         def leaf(node: Column | Call) -> pl.Series:
             return frame.get_column(node.name) if isinstance(node, Column) and not node.table else found[node]
@@ -43,9 +49,7 @@ class Formulas:
             first, lookup = next(iter(group.items()))
             positions = lookup.positions(evaluate(list(keys_of(first)), leaf))
             found.update({node: one.at(positions) for node, one in group.items()})
-        return pl.DataFrame(
-            dict(zip(self.features, evaluate(list(self.features.values()), leaf), strict=True))
-        )
+        return pl.DataFrame(dict(zip(self.features, evaluate([*self.spelt_out.values()], leaf), strict=True)))
 
     @cached_property
     def tables(self) -> list[dict[Call, Lookup]]:
@@ -56,4 +60,4 @@ class Formulas:
 
     @cached_property
     def _compiled(self) -> list[tuple[str, Callable[[Row], Any]]]:
-        return [(name, compile_row(node, self.lookups)) for name, node in self.features.items()]
+        return [(name, compile_row(node, self.lookups)) for name, node in self.spelt_out.items()]

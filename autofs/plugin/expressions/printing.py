@@ -7,6 +7,8 @@ import re
 from autofs.plugin.expressions.aggregates import AGGREGATES
 from autofs.plugin.expressions.lookups import STATISTICS, keys_of
 from autofs.plugin.expressions.operators import OPERATORS
+from autofs.plugin.expressions.scale import MARKS
+from autofs.plugin.expressions.series import SERIES
 from autofs.plugin.expressions.tree import Call, Column, Constant, Expression, columns_of
 
 KEYWORDS = "AND BETWEEN CASE ELSE END FALSE IN IS NOT NULL OR THEN TRUE WHEN".split()  # noqa: SIM905
@@ -76,6 +78,11 @@ def name_of(node: Expression) -> str:
         return "_".join([parts[0], node.op, *parts[1:]])
     if node.op in ("where", "last"):
         return "_where_".join(parts) if node.op == "where" else "last_" + "".join(parts)
+    if node.op in SERIES:
+        return SERIES[node.op].name.format(*parts)
+    if node.op in ("alike", "relative", *MARKS):
+        scope = f"by_{'_and_'.join(parts[1:])}" if parts[1:] else "overall" if node.op == "alike" else node.op
+        return MARKS.get(node.op, f"{parts[0]}_{scope}")
     if node.op in STATISTICS:
         return STATISTICS[node.op].name.format(*parts, keys="_and_".join(map(name_of, keys_of(node))))
     if node.op in ("subtract", "divide") and (group := _own_mean(*node.args)):

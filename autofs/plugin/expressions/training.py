@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from autofs.errors import UserError, nearest
-from autofs.plugin.expressions.aggregates import related_in
-from autofs.plugin.expressions.evaluation import RelatedValues, evaluate, related_values
+from autofs.plugin.expressions.evaluation import RelatedValues, evaluate, from_other_rows, related_values
 from autofs.plugin.expressions.formulas import Formulas
 from autofs.plugin.expressions.lookups import STATISTICS, Lookup, keys_of, lookups_in
+from autofs.plugin.expressions.scale import spelt_out
 from autofs.plugin.expressions.tree import Call, Column, Constant, Expression
 from autofs.scoring.splits import Split
 
@@ -48,9 +48,9 @@ class TrainingRows:
         self._numbers: dict[Expression, Centred] = {}
 
     def values(self, nodes: Sequence[Expression]) -> list[pl.Series]:
-        new = (node for node in related_in(nodes) if node not in self._aggregates)
+        new = [node for node in from_other_rows(nodes) if node not in self._aggregates]
         self._aggregates |= related_values(new, self.frame, self._related)
-        return evaluate(list(nodes), self._leaf) if nodes else []
+        return evaluate(spelt_out(nodes), self._leaf) if nodes else []
 
     def fit(self, features: Mapping[str, Expression]) -> Formulas:
         needed = dict.fromkeys(part for node in features.values() for part in lookups_in(node))

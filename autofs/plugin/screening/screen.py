@@ -14,10 +14,11 @@ import polars as pl
 
 from autofs.plugin.context import Context
 from autofs.plugin.expressions.lookups import STATISTICS, keys_of
+from autofs.plugin.expressions.scale import TargetScale, is_mark
 from autofs.plugin.expressions.training import TrainingRows
 from autofs.plugin.expressions.tree import Call, Expression
 from autofs.plugin.screening.baseline import Baseline, sample_rows, shared_baseline
-from autofs.plugin.screening.residuals import Matrix, OutOfFoldModel
+from autofs.plugin.screening.residuals import Learner, Matrix, OutOfFoldModel
 from autofs.plugin.screening.signal import binned_signal, grouped_signal
 from autofs.scoring.splits import Split
 from autofs.terms import Kind
@@ -150,15 +151,26 @@ class Screen:
         """The candidates that one LightGBM on all of them and the raw columns leans on most, the first most.
 
         Unlike ``select`` it keeps weak columns, and leaves it to the search to confirm that they help together.
+        Candidates that mark the target's scale come first, and the others are judged in that scale.
         """
         if self.y is None or not self.cv:
             return list(candidates[:limit])
         self.context._state.had_candidates = self.context._state.had_candidates or bool(candidates)
-        matrix, raw = self._matrix(candidates), self._baseline.fit.columns
+        marks = [node for node in candidates if is_mark(node)]
+        others = [node for node in candidates if not is_mark(node)]
+        values, raw = self.values([*marks, *others]), self._baseline.fit.columns
+        matrix, learner = Matrix.of(values[len(marks) :], len(self.rows)), self._baseline.learner
+        if marks:
+            marked = pl.DataFrame({str(i): values[i] for i in range(len(marks))})
+            scale = TargetScale.marked_in(dict(zip(marked.columns, marks, strict=True)))
+            y = scale.scaled(self.y[self.rows], marked)
+            weights = scale.weights(self._sample.weights, marked, self.context.metric)
+            learner = Learner(y, 0, learner.folds, weights, self._seed, self._threads)
         if not (unlike := _unlike(matrix, raw, len(matrix))):
-            return []
-        gains = self._baseline.learner.gains(raw + matrix[unlike])[len(raw) :]
-        return [candidates[unlike[i]] for i in np.argsort(-gains, kind="stable")[:limit] if gains[i] > 0]
+            return marks
+        gains = learner.gains(raw + matrix[unlike])[len(raw) :]
+        best = np.argsort(-gains, kind="stable")[: max(0, limit - len(marks))]
+        return [*marks, *(others[unlike[i]] for i in best if gains[i] > 0)]
 
     def admit(self, columns: pl.DataFrame, limit: int = 10) -> list[str]:
         """Like ``select``, for columns that the plugin has computed itself, cross-fitted.

@@ -19,6 +19,7 @@ from autofs.recipe.options import Option
 from autofs.recipe.schema import Data, Recipe, RelatedTable
 from autofs.run.conformance.tables import KEY, TARGET, TIME, TestTable
 from autofs.run.dataset import make_dataset
+from autofs.run.panel_setup import describe_forecast
 from autofs.run.problem_setup import make_context
 from autofs.terms import Task
 
@@ -70,10 +71,13 @@ class Harness:
             time=TIME if table.timed else None,
             kinds=table.kinds,
             related=related,
+            horizon=table.horizon,
+            series=[KEY] if table.horizon else [],
         )
         data = make_dataset(source, table.with_target(task))
         (split,) = data.splitter.holdout(data.rows)
         context = make_context(Recipe(data=source, evaluator={self.option.label: {}}), data, self.scratch)
+        context = replace(context, forecast=describe_forecast(data, split[0]))
         splits = {"all": split, "holdout": (data.splitter.holdout(split[0]) or [split])[0]}
         fold = FoldContext(Problem(data, splits, context, 0), "all", 1)  # type: ignore[arg-type]
         spec = self.option.spec

@@ -13,6 +13,8 @@ import polars as pl
 from autofs.fitting.fold_context import FoldContext, JobLog
 from autofs.fitting.representing import FittedBlock, represent
 from autofs.pipeline.blocks import block_from_state, block_state, compute
+from autofs.pipeline.parts import tables_of
+from autofs.plugin.expressions.formulas import Formulas
 from autofs.run.conformance.checks import Checks, during
 from autofs.run.conformance.harness import (
     ContractError,
@@ -105,7 +107,7 @@ class Representation(Checks[RepresentationFit]):
             with during("In saving and loading"):
                 state = through_a_file(block_state(fit.made.block))
                 data = fit.fold.problem.data
-                tables = data.database.graph.kinds if data.database else {}
+                tables = tables_of(data.database, data.panel)
                 loaded = block_from_state(state, data.table.schema.kinds, tables)
                 found = difference(
                     fit.made.test, compute(loaded, fit.fold.test, fit.new_targets, fit.fold.related)
@@ -157,6 +159,11 @@ class Representation(Checks[RepresentationFit]):
                 break
             other = self.fit(with_targets(fit.fold, y)).made
             kept = [feature.name for feature in other.features if feature in fit.made.features]
+            if isinstance(fit.made.block, Formulas) and isinstance(other.block, Formulas):
+                # A relative feature is another one once the target's scale is.
+                kept = [
+                    name for name in kept if other.block.spelt_out[name] == fit.made.block.spelt_out[name]
+                ]
             moved = [
                 name for name in kept if not same(train[name][rows], other.train[name][rows], 1e-9).all()
             ]

@@ -36,6 +36,7 @@ class TestTable:
     canaries: np.ndarray
     timed: bool = False
     related: Mapping[str, pl.DataFrame] = field(default_factory=dict)
+    horizon: int | None = None
 
     def with_target(self, task: Task) -> pl.DataFrame:
         if task == "clustering":
@@ -90,6 +91,9 @@ def strange_rows(rows: pl.DataFrame) -> pl.DataFrame:
 def tables_for(spec: Spec, role: Role) -> Iterator[TestTable]:
     """The tables to try in turn, until a representation makes some columns."""
     plain = _plain()
+    if spec.needs_horizon:
+        yield _panel(plain)
+        return
     if spec.needs_related:
         yield _related(plain)
     elif spec.needs_time:
@@ -159,6 +163,15 @@ def _family(table: TestTable) -> TestTable:
 def _history(table: TestTable) -> TestTable:
     walk = np.repeat(np.random.default_rng(6).normal(size=ROWS // 2).cumsum(), 2)
     return replace(table, signal=np.sin(walk / 3), timed=True)
+
+
+def _panel(table: TestTable) -> TestTable:
+    day, shop = np.divmod(np.arange(ROWS), 3)
+    times = np.datetime64("2024-01-01", "us") + day * np.timedelta64(1, "D")
+    frame = table.frame.with_columns(
+        pl.Series(KEY, [f"s{number}" for number in shop]), pl.Series(TIME, times)
+    )
+    return replace(table, frame=frame, signal=shop + np.sin(day / 9) + (day % 7 > 4), timed=True, horizon=2)
 
 
 def _related(table: TestTable) -> TestTable:

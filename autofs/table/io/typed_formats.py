@@ -72,10 +72,22 @@ def _flat_columns(frame: pl.DataFrame) -> pl.DataFrame:
             for field in series.struct.unnest():
                 yield from fields(field.alias(f"{series.name}.{field.name}"))
         elif not series.name.startswith(("__index_level_", "__null_dask_index__")):
-            yield series
+            yield _without_extension(series) if isinstance(series.dtype, pl.BaseExtension) else series
 
     columns = [field for series in frame.get_columns() for field in fields(series)]
     return pl.DataFrame(dict(zip(unique_names([column.name for column in columns]), columns, strict=True)))
+
+
+def _without_extension(series: pl.Series) -> pl.Series:
+    """A pandas period as its text, and any other extension type as what it is stored in."""
+    stored, dtype = series.ext.storage(), series.dtype
+    if not isinstance(dtype, pl.BaseExtension) or dtype.ext_name() != "pandas.period":
+        return stored
+    import pandas as pd
+
+    ordinals, frequency = stored.drop_nulls().unique(), json.loads(dtype.ext_metadata() or "{}")["freq"]
+    texts = [str(pd.Period(ordinal=ordinal, freq=frequency)) for ordinal in ordinals]
+    return stored.replace_strict(ordinals, texts, default=None, return_dtype=pl.String)
 
 
 def read_json(path: Path, expected: Sequence[str], whole: bool) -> Iterator[pl.DataFrame]:

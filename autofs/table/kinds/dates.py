@@ -45,8 +45,16 @@ SPELLING = (
 )
 PACKED_TIME = r"^([12][0-9]{3})([01][0-9])([0-3][0-9])[t ]?([0-2][0-9])([0-5][0-9])([0-5][0-9])"
 PACKED_DATE = r"^([12][0-9]{3})([01][0-9])([0-3][0-9])$"
+# A quarter, or a pandas period of a week, stands for its first day. Each pattern comes with what replaces it.
+PERIODS = (
+    *((rf"^([12][0-9]{{3}})[-/ ]?q{n}$", rf"\1-{3 * n - 2:02}-01") for n in range(1, 5)),
+    *((rf"^q{n}[-/ ]?([12][0-9]{{3}})$", rf"\1-{3 * n - 2:02}-01") for n in range(1, 5)),
+    (r"^([0-9]{4}-[0-9]{2}-[0-9]{2})/[0-9]{4}-[0-9]{2}-[0-9]{2}$", r"\1"),
+)
 # Two words with a hyphen fit the spelling too, but every date has a year.
-_DATE_LIKE = re.compile(rf"(?=.*[0-9]{{2}})(?:{SPELLING}|{PACKED_TIME})")
+_DATE_LIKE = re.compile(
+    rf"(?=.*[0-9]{{2}})(?:{SPELLING}|{PACKED_TIME}|{'|'.join(one for one, _ in PERIODS)})"
+)
 ISO = re.compile(r"[1-9]\d{3}-\d\d-\d\d(?:([T ])\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d\d:\d\d)?)?", re.ASCII)
 
 
@@ -136,6 +144,8 @@ def _spelt(cells: pl.DataFrame, month_dots: bool) -> pl.DataFrame:
         .str.replace(PACKED_TIME, "${1}-${2}-${3}t${4}:${5}:${6}")
         .str.replace(PACKED_DATE, "${1}-${2}-${3}")
     )
+    for period, first_day in PERIODS if normal.str.contains("q|/[0-9]{4}-").any() else ():
+        normal = normal.str.replace(period, first_day.replace(r"\1", "${1}"))
 
     def number(part: str) -> pl.Expr:
         return pl.col(part).cast(pl.Int64, strict=False)

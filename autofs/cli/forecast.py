@@ -1,0 +1,17 @@
+"""``autofs forecast``"""
+
+from autofs.cli import arguments as take
+
+
+def forecast(
+    run: take.Run,
+    out: take.OutFile = None,
+    history: take.History = None,
+    settings: take.ReadSettings = None,
+    related: take.Related = None,
+    database: take.Database = None,
+) -> None:
+    """Write a forecast for each series and each step of the horizon."""
+    from autofs.cli.applying import forecast_to_file
+
+    forecast_to_file(run, out, settings or [], related or [], database, history)

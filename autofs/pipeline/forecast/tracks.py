@@ -1,0 +1,130 @@
+"""One value of many series over their steps, and what each function of the language reads from it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from autofs.pipeline.related.database import positions
+from autofs.pipeline.related.windows import EventValues, Slices, Timeline
+from autofs.plugin.expressions.aggregates import Window
+
+_STEP_BITS = 32
+# Steps lie within this distance of 0, so that a lag stays within its own series.
+FARTHEST_STEP = 2**30
+
+
+def packed(codes: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """One number for a series and a step, which orders by both."""
+    return (codes.astype(np.int64) << _STEP_BITS) + (steps.astype(np.int64) + 2 ** (_STEP_BITS - 1))
+
+
+def unpacked(places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return places >> _STEP_BITS, (places & (2**_STEP_BITS - 1)) - 2 ** (_STEP_BITS - 1)
+
+
+class Sorted:
+    """The ``rows`` of a panel in the order of some keys and then of their steps, without those that lack a key."""
+
+    def __init__(self, frame: pl.DataFrame, names: tuple[str, ...], steps: np.ndarray) -> None:
+        self._names, self._table = names, _keys(frame, names).drop_nulls().unique(maintain_order=True)
+        codes = self.codes(frame)
+        known = np.flatnonzero(codes >= 0)
+        places = packed(codes[known], steps[known])
+        order = np.argsort(places, kind="stable")
+        self.rows, self.places = known[order].astype(np.uint32), places[order]
+        self.starts = np.searchsorted(self.places, np.arange(self._table.height + 1) << _STEP_BITS)
+
+    def codes(self, frame: pl.DataFrame) -> np.ndarray:
+        """The number of each row's keys, or -1 if they are missing or new."""
+        return positions(_keys(frame, self._names), self._table)
+
+    def of_codes(self, codes: np.ndarray) -> np.ndarray:
+        """The positions in ``rows`` that have one of these codes."""
+        codes = np.unique(codes[codes >= 0])
+        sizes = np.diff(self.starts)[codes]
+        return np.repeat(self.starts[codes] - (sizes.cumsum() - sizes), sizes) + np.arange(sizes.sum())
+
+
+def _keys(frame: pl.DataFrame, names: tuple[str, ...]) -> pl.DataFrame:
+    """With no names, all rows have one key."""
+    keys = [frame.get_column(name) for name in names] or [pl.Series(np.zeros(frame.height, np.int8))]
+    return pl.DataFrame({str(i): key for i, key in enumerate(keys)})
+
+
+@dataclass(frozen=True, eq=False)
+class Asked:
+    """Rows to compute features for: each one's series, its step, its origin, and the last step that it may read."""
+
+    codes: np.ndarray
+    steps: np.ndarray
+    origins: np.ndarray
+    visible: np.ndarray
+
+
+class Track:
+    """Sorted places with their values. Rows that share a place count as their mean."""
+
+    def __init__(self, places: np.ndarray, values: np.ndarray) -> None:
+        if not (known := ~np.isnan(values)).all():
+            places, values = places[known], values[known]
+        if not (is_new := np.diff(places, prepend=-1) != 0).all():
+            starts = np.flatnonzero(is_new)
+            places, values = (
+                places[starts],
+                np.add.reduceat(values, starts) / np.diff(starts, append=len(values)),
+            )
+        self._places, self._values = places, values
+
+    def read(
+        self, function: str, lengths: list[int], rows: Asked, slices: dict[object, Slices]
+    ) -> np.ndarray:
+        """``slices`` keeps the windows of these rows for the next function."""
+        if not len(self._places):
+            return np.full(len(rows.steps), np.nan)
+        if function in ("lag", "lead"):
+            return self._at(rows, rows.steps + (lengths[0] if function == "lead" else -lengths[0]))
+        if function == "seasonal_mean":
+            return self._seasonal_mean(rows, *lengths)
+        if function.startswith("steps_"):
+            return self._steps_to_event(rows, function == "steps_until")
+        window, back = Window(lengths[0], None if function == "last_mean" else "units"), sum(lengths[1:])
+        timeline, values = self._windows
+        if (window, back) not in slices:
+            slices[window, back] = timeline.slices(rows.codes, rows.origins - back + 1.0, window)
+        return values.statistic(function.partition("_")[2], slices[window, back])
+
+    def _at(self, rows: Asked, steps: np.ndarray) -> np.ndarray:
+        wanted = packed(rows.codes, steps)
+        at = np.searchsorted(self._places, wanted).clip(max=len(self._places) - 1)
+        return np.where((self._places[at] == wanted) & (steps <= rows.visible), self._values[at], np.nan)
+
+    def _seasonal_mean(self, rows: Asked, period: int, count: int) -> np.ndarray:
+        nearest = np.maximum(1, -((rows.visible - rows.steps) // period))
+        total, known = np.zeros(len(nearest)), np.zeros(len(nearest))
+        for season in range(count):
+            values = self._at(rows, rows.steps - (nearest + season) * period)
+            total += np.nan_to_num(values)
+            known += ~np.isnan(values)
+        return total / np.where(known > 0, known, np.nan)
+
+    def _steps_to_event(self, rows: Asked, ahead: bool) -> np.ndarray:
+        if not len(events := self._events):
+            return np.full(len(rows.steps), np.nan)
+        start = packed(rows.codes, rows.steps if ahead else np.minimum(rows.steps, rows.visible))
+        at = np.searchsorted(events, start) if ahead else np.searchsorted(events, start, side="right") - 1
+        codes, steps = unpacked(events[at.clip(0, len(events) - 1)])
+        is_found = (at >= 0) & (at < len(events)) & (codes == rows.codes) & (steps <= rows.visible)
+        return np.where(is_found, np.abs(steps - rows.steps), np.nan)
+
+    @cached_property
+    def _events(self) -> np.ndarray:
+        return self._places[self._values != 0]
+
+    @cached_property
+    def _windows(self) -> tuple[Timeline, EventValues]:
+        timeline = Timeline(*unpacked(self._places))
+        return timeline, EventValues(timeline, self._values)

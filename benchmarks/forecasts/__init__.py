@@ -1,0 +1,1 @@
+"""Forecasts under the outside judge, beside mlforecast and the seasonal naive forecast."""
