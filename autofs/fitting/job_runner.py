@@ -131,15 +131,15 @@ class JobRunner:
         return replace(results[0], score=score, chance=chance, forecast=forecast)
 
     def _refit(self, job: Job, log: JobLog) -> JobResult:
-        fold = FoldContext(self.problem, "all", self.threads, job.inner_folds)
+        split = self.problem.refit_split(is_raw=not job.plan.steps)
+        fold = FoldContext(self.problem, "all", self.threads, job.inner_folds, split)
         blocks = [*_chosen_blocks(fold, job, log).values()]
         (model, columns, _), offered = _fit_model(fold, job, blocks, log), assemble(fold, blocks)
         with fold.running(job.plan.evaluator, log):
             parts = _parts(fold, blocks, offered, tuple(columns.features), model)
             pipeline = parts.to_bytes()
-        table = (
-            streamed_table(fold, parts) if self.problem.refits_sample else cross_fitted_table(fold, columns)
-        )
+        is_sample = len(fold.train_rows) < len(self.problem.data.rows)
+        table = streamed_table(fold, parts) if is_sample else cross_fitted_table(fold, columns)
         features = written_out(columns.features, offered, blocks)
         return JobResult(features, {}, pipeline=pipeline, table=table)
 

@@ -12,6 +12,7 @@ from autofs.pipeline.forecast.panel import ORIGIN, Panel
 from autofs.pipeline.related.database import Database
 from autofs.pipeline.related.graph import Join
 from autofs.plugin import Context, Spec
+from autofs.scoring.rolling import RollingSplitter
 from autofs.scoring.splits import Split, Splitter
 from autofs.table.kinds.schema import Table
 from autofs.table.kinds.target import Target
@@ -22,6 +23,7 @@ from autofs.terms import FEATURE_KINDS, Kind, Notice, Role, Task
 FEWEST_INNER_FOLDS, INNER_FOLDS, MOST_INNER_FOLDS = 3, 5, 10
 # Only plugins up to this cost, on tables up to this long, get the most.
 _CHEAP, _MOST_FINELY_FOLDED = 3.5, 50_000
+_FEWEST_RAW_ROWS = 50_000
 
 # A fold's number; the split for the verdict; or all rows, with those unfit for training as its test part.
 Part = int | Literal["holdout", "all"]
@@ -71,6 +73,14 @@ class Problem:
     def refits_sample(self) -> bool:
         """A large panel's last model trains on only some of its rows."""
         return len(self.splits["all"][0]) < len(self.data.rows)
+
+    def refit_split(self, is_raw: bool) -> Split:
+        """A forecast's raw table is seldom saved, so a large one gets about as few rows as in the verdict."""
+        (rows, rest), splitter = self.splits["all"], self.data.splitter
+        most = max(len(self.splits["holdout"][0]), _FEWEST_RAW_ROWS)
+        if is_raw and isinstance(splitter, RollingSplitter) and len(rows) > most:
+            return splitter.thinned(rows, most), rest[:0]
+        return rows, rest
 
     @property
     def folds(self) -> int:

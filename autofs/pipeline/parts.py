@@ -187,12 +187,12 @@ class Parts:
         return pl.DataFrame({"prediction": target.decode(scores.argmax(axis=1)), **chances})
 
     def to_bytes(self) -> bytes:
-        staged = {
+        staged: dict[str, Any] = {
             "extracted": [*self.extracted.items()],
             "database": self.database and self.database.get_state(),
-            "panel": self.panel and self.panel.get_state(),
-            "scale": self.scale and asdict(self.scale),
         }
+        if self.panel:
+            staged |= {"panel": self.panel.get_state(), "scale": self.scale and asdict(self.scale)}
         staged = staged if any(staged.values()) else {}
         return archive.pack(
             {

@@ -70,7 +70,7 @@ class FinalFits:
         label = raw.plan.evaluator.label
         costs = [raw.costs[label], *(done.costs[label] for done in self._done[raw].values())]
         fold, *finals = (cost.seconds - cost.fixed for cost in costs)
-        self._loop.budget.final_ratio = max(finals) / max(fold, 1e-3)
+        self._loop.budget.measure_finals(max(finals) / max(fold, 1e-3))
 
     def finish(self) -> FinalResult:
         loop, self._searching = self._loop, False
@@ -116,7 +116,7 @@ class FinalFits:
         return replace(refit, features=features, rejected=scored.rejected, notices=notices)
 
     def _unfinished(self, winner: Trial, raw: Trial) -> Unfinished | None:
-        best = pick_winner(self._loop.candidates())
+        best = pick_winner(self._loop.candidates(), self._loop.space.presumed)
         if best is None or best.is_raw or not (best in self._failures or beats(best, winner)):
             return None
         failure = self._failures.get(best) or Failure(None, "there was no time to fit it on all rows", True)
@@ -164,7 +164,8 @@ class FinalFits:
         """The seconds to keep for the best pipeline without this step of the trial, should it overrun."""
         budget = self._loop.budget
         needs = budget.final_seconds(trial, allowance.inner_folds)
-        other = pick_winner([one for one in self._loop.candidates() if label not in one.plan.labels])
+        others = [one for one in self._loop.candidates() if label not in one.plan.labels]
+        other = pick_winner(others, self._loop.space.presumed)
         if other is None or other.is_raw:
             return 0.0
         most = (

@@ -145,6 +145,8 @@ def describe_forecast(data: Dataset, training: np.ndarray) -> Forecast | None:
         # 52 weeks keep the weekday.
         spans = (DAY / 24, DAY, 7 * DAY, (364 if steps.length <= 14 * DAY else 365) * DAY)
         periods = [round(span / steps.length) for span in spans]
+        # An hour of two or three steps is no season.
+        periods = periods[periods[0] < 4 :]
     return Forecast(
         panel.series,
         panel.horizon,

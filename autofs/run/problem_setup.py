@@ -31,8 +31,8 @@ _FEWEST_ROWS, _MOST_SEARCH_ROWS = 3000, 60_000
 # The rows that each second of the budget pays for.
 _ROWS_A_SECOND = 400
 
-# The verdict's models train on this many times the rows of a trial, and a forecast's last model on this many.
-_VERDICT_TIMES, _FORECAST_REFIT_TIMES = 4, 8
+# The final fits train on at most this many times the rows of a trial. Only a forecast's refit has a limit.
+_VERDICT_TIMES, _FORECAST_VERDICT_TIMES, _FORECAST_REFIT_TIMES = 4, 2, 8
 
 
 @dataclass(frozen=True)
@@ -129,7 +129,7 @@ def _forecast_problem(recipe: Recipe, data: Dataset, splitter: RollingSplitter, 
             "Too few times have a target to test a forecast. Give more history, or a shorter --horizon."
         )
     _refuse_constant(data, holdouts[0][0])
-    train, test = _sampled(splitter, holdouts[0], _VERDICT_TIMES * sizes.rows)
+    train, test = _sampled(splitter, holdouts[0], _FORECAST_VERDICT_TIMES * max(sizes.rows, _FEWEST_ROWS))
     refit = splitter.thinned(data.rows, _FORECAST_REFIT_TIMES * max(sizes.rows, _FEWEST_ROWS))
     rest = np.setdiff1d(np.arange(data.table.frame.height), refit, assume_unique=True)
     splits: dict[Part, Split] = {

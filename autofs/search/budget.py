@@ -63,6 +63,11 @@ class Budget:
         self.final_ratio = self._growth
         self._writing = 1 + problem.data.table.frame.estimated_size() / 5e7
 
+    def measure_finals(self, ratio: float) -> None:
+        """Take the ratio of the raw table's fits, whose refit may have had fewer rows than another will."""
+        own, others = (len(self._problem.refit_split(is_raw)[0]) for is_raw in (True, False))
+        self.final_ratio = ratio * others / own
+
     def final_seconds(self, trial: Trial, inner_folds: int = FEWEST_INNER_FOLDS) -> dict[str, float]:
         """What each step would take in the verdict's fit and the refit together."""
         plan, problem = trial.plan, self._problem

@@ -118,7 +118,7 @@ class Loop:
         self._set_aside.update(without)
         candidates = [trial for trial in self.candidates() if trial not in self._set_aside]
         in_time = [trial for trial in candidates if trial is self.winner or self.budget.can_finish(trial)]
-        self.winner, raw = pick_winner(in_time or candidates), best_raw(self.trials)
+        self.winner, raw = pick_winner(in_time or candidates, self.space.presumed), best_raw(self.trials)
         if self.winner and raw:
             # Without labels all columns are the ideal, and the question is how near to them a few come.
             self._gain = None if self.space.stands_in else gain(self.winner.scores, raw.scores).value
@@ -154,9 +154,12 @@ class Loop:
             allowance = self.budget.for_trial(plan, self.trials, self.winner, untried <= {*plan.labels})
             if allowance is not None:
                 allowance = replace(allowance, limit=min(allowance.limit, self.settings.timeout))
-                return RunningTrial(
-                    plan, move, self.winner, allowance, self._folds, self.space.required
-                ), False
+                running = RunningTrial(plan, move, self.winner, allowance, self._folds, self.space.required)
+                added = plan.added_to(self.winner.plan if self.winner else None)
+                running.may_be_pruned = move != "raw" and (
+                    move == SAMPLED or self.space.presumed.isdisjoint(added)
+                )
+                return running, False
             short_of_time = True
             if move != SAMPLED:
                 self.short_of_time.update(plan.labels)

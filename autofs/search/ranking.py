@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 
 from autofs.scoring.intervals import gain
 from autofs.search.trials import Trial
@@ -20,18 +20,23 @@ def best_raw(trials: Iterable[Trial]) -> Trial | None:
     return min(raw, key=lambda trial: trial.loss, default=None)
 
 
-def pick_winner(candidates: Sequence[Trial]) -> Trial | None:
-    """The smallest of the complete trials that no other leads by more than noise."""
+def pick_winner(candidates: Sequence[Trial], presumed: Set[str] = frozenset()) -> Trial | None:
+    """The smallest of the complete trials that no other leads by more than noise.
+
+    The ``presumed`` plugins take the raw table's place: a pipeline needs evidence to go without them.
+    """
     leading = sorted(candidates, key=lambda trial: trial.loss)
-    for trial in sorted(leading, key=lambda trial: trial.size):
-        if not any(beats(other, trial) for other in leading[: leading.index(trial)]):
+    for trial in sorted(leading, key=lambda trial: (presumed.isdisjoint(trial.plan.labels), trial.size)):
+        if not any(beats(other, trial, presumed) for other in leading[: leading.index(trial)]):
             return trial
     return None
 
 
-def beats(trial: Trial, other: Trial) -> bool:
+def beats(trial: Trial, other: Trial, presumed: Set[str] = frozenset()) -> bool:
     """Whether a trial leads another by more than noise."""
-    lead, errors = gain(trial.scores, other.scores), _ERRORS if other.plan.steps else _ERRORS_OVER_RAW
+    labels = {*other.plan.labels}
+    is_plain = not labels or (labels <= presumed and labels != {*trial.plan.labels})
+    lead, errors = gain(trial.scores, other.scores), _ERRORS_OVER_RAW if is_plain else _ERRORS
     if trial.plan.selector and not other.plan.selector:
         errors = _ERRORS_OF_SELECTOR
     return lead.value > max(errors * lead.error, _LEAST_GAIN)

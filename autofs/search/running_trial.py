@@ -30,6 +30,7 @@ class RunningTrial:
     allowance: Allowance
     folds: int
     required: Set[str]
+    may_be_pruned: bool = True
     no_candidates: Set[str] = frozenset()
     jobs: list[QueuedJob] = field(default_factory=list)
     results: list[JobResult] = field(default_factory=list)
@@ -73,7 +74,7 @@ class RunningTrial:
     def _should_prune(self) -> bool:
         count = len(self.results)
         # From the second fold on, the next is half of a pair that is already running.
-        if self.parent is None or self.move == "raw" or (count > 1 and count % 2):
+        if self.parent is None or not self.may_be_pruned or (count > 1 and count % 2):
             return False
         return should_prune([result.score for result in self.results if result.score], self.parent.scores)
 

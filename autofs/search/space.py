@@ -96,6 +96,11 @@ class SearchSpace:
     def option(self, label: str) -> Option:
         return self.representations.get(label) or self.selectors.get(label) or self.evaluator
 
+    @property
+    def presumed(self) -> frozenset[str]:
+        """The plugins made for forecasts. A short series has too few origins to show that they help."""
+        return frozenset(label for label, option in self.representations.items() if option.spec.needs_horizon)
+
     def cost(self, labels: Iterable[str]) -> float:
         """What the plugins say that they take, in fits of the evaluator."""
         return sum(self.option(label).spec.cost for label in labels)

@@ -39,7 +39,7 @@ PUBLIC = {
     "gasoline": Public("fpp2", "value", "7D", 52, 13, "1991-02-02"),
     "hyndsight": Public("fpp2", "value", "D", 7, 14, "2014-04-30"),
     "taylor": Public("forecast", "x", "30min", 336, 48, "2000-06-05"),
-    "prisonLF": Public("fpp2", "count", "QS", 4, 4, time="t", series=("state", "gender", "legal")),
+    "prisonLF": Public("fpp2", "count", "QS-DEC", 4, 4, time="t", series=("state", "gender", "legal")),
     "aus_arrivals": Public("fpp3", "Arrivals", "QS", 4, 8, time="Quarter", series=("Origin",)),
 }
 

@@ -56,7 +56,8 @@ class Steps:
         if self.months:
             length, unit = count * self.months, "month"
         elif self.dated:
-            unit, size = next((one for one in _UNITS if self.length % one[1] == 0), _UNITS[-1])
+            whole = length if self.length < DAY else self.length
+            unit, size = next((one for one in _UNITS if whole % one[1] == 0), _UNITS[-1])
             length /= size
         return f"{length:,g} {unit}{'s' * (length != 1)}"
 

@@ -129,11 +129,31 @@ class Learner:
 
     def gains(self, columns: Matrix) -> np.ndarray:
         """The split gains of many columns. Each tree sees few of them, so that like ones all get their share."""
-        fraction = min(0.7, max(0.1, 30 / len(columns)))
-        params = {**self.params, "feature_fraction": fraction, "learning_rate": 0.05}
+        return self._wide_model(self._dataset(columns, slice(None)), len(columns)).feature_importance("gain")
+
+    def savings(self, columns: Matrix, parts: np.ndarray) -> np.ndarray:
+        """For a numeric target, the squared error that each column's contribution saves on the ``parts`` left out.
+
+        A column that only tells the model which moment it is has a high split gain, and saves less than nothing.
+        """
+        whole: Any = self._dataset(columns, slice(None)).construct()
+        saved, weights = np.zeros(len(columns)), np.ones(len(parts)) if self.weights is None else self.weights
+        for part in np.unique(parts):
+            model = self._wide_model(whole.subset(np.flatnonzero(parts != part)), len(columns))
+            tested = parts == part
+            shares = np.asarray(
+                model.predict(
+                    columns.values.T[tested], pred_contrib=True, num_threads=self.params["num_threads"]
+                )
+            )
+            residual = self.y[tested] - shares.sum(axis=1)
+            saved += (weights[tested] @ (shares * (2 * residual[:, None] + shares)))[:-1]
+        return saved
+
+    def _wide_model(self, data: lgb.Dataset, width: int) -> lgb.Booster:
+        params = {**self.params, "feature_fraction": min(0.7, max(0.1, 30 / width)), "learning_rate": 0.05}
         rounds = max(20, _ROUNDS // self.params["num_class"])
-        model = lgb.train(params, self._dataset(columns, slice(None)), rounds, keep_training_booster=True)
-        return model.feature_importance("gain")
+        return lgb.train(params, data, rounds, keep_training_booster=True)
 
     def improvement(self, new: OutOfFoldModel, old: OutOfFoldModel) -> tuple[float, float]:
         """The share of the loss that is saved, and its standard error."""

@@ -34,6 +34,7 @@ _LEAST_GAIN, _LEAST_IMPORTANCE = 1 / 15, 0.08
 _FEWEST_FINALISTS = 6
 # The rank correlation from which two columns count as one.
 _ALIKE = 0.99
+_STRETCHES = 18
 
 Choice = TypeVar("Choice")
 Grow = Callable[[list[Expression]], Iterable[Expression]]
@@ -168,9 +169,17 @@ class Screen:
             learner = Learner(y, 0, learner.folds, weights, self._seed, self._threads)
         if not (unlike := _unlike(matrix, raw, len(matrix))):
             return marks
-        gains = learner.gains(raw + matrix[unlike])[len(raw) :]
+        columns, parts = raw + matrix[unlike], self._stretches()
+        gains = (learner.gains(columns) if parts is None else learner.savings(columns, parts))[len(raw) :]
         best = np.argsort(-gains, kind="stable")[: max(0, limit - len(marks))]
         return [*marks, *(others[unlike[i]] for i in best if gains[i] > 0)]
+
+    def _stretches(self) -> np.ndarray | None:
+        """In a forecast, one of three parts for each row. Stretches of time go to each part in turn."""
+        if self.context.forecast is None or self.context.time not in self.frame.columns:
+            return None
+        order = self.frame.get_column(self.context.time).alias("time")[self.rows].rank("dense").to_numpy() - 1
+        return order * _STRETCHES // (order.max() + 1) % 3 if order.max() else None
 
     def admit(self, columns: pl.DataFrame, limit: int = 10) -> list[str]:
         """Like ``select``, for columns that the plugin has computed itself, cross-fitted.

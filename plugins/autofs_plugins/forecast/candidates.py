@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
 from autofs.plugin import Column, Constant, Expression, Screen, call, name_of
@@ -14,8 +15,16 @@ _DAY = 86_400
 _MOST_PARENTS, _MOST_COLUMNS, _MOST_FLAGS = 3, 12, 3
 # A column with up to this many values marks kinds of day, such as promotions.
 _FEW_VALUES = 6
-# Each part of the calendar, with the longest step that it varies in.
-_CALENDAR = {"minute": 1800, "hour": _DAY / 2, "weekday": 6 * _DAY, "day": 27 * _DAY, "month": 200 * _DAY}
+# Each part of the calendar, with the longest step that it varies in, and the days of data that it takes to tell
+# its effect from the passing of time.
+_CALENDAR = {
+    "minute": (1800, 0),
+    "hour": (_DAY / 2, 0),
+    "weekday": (6 * _DAY, 0),
+    "day": (27 * _DAY, 120),
+    "month": (200 * _DAY, 500),
+    "day_of_year": (14 * _DAY, 500),
+}
 
 
 class Candidates:
@@ -57,6 +66,12 @@ class Candidates:
     def simple_forecasts(self) -> list[Expression]:
         """Recent means, the same step in earlier seasons, that moved with the level since, and like days."""
         y, found = self._target, self.own_means()
+        last, usual = call("last_mean", y, 1), call("last_mean", y, 4 * self.level_steps)
+        for left in (0.1, 0.3, 0.6):
+            # The last value's distance from the usual one fades, to this share at the horizon.
+            share = call("power", float(f"{left ** (1 / self._horizon):.3g}"), self.steps_ahead)
+            faded = call("add", usual, call("multiply", share, call("subtract", last, usual)))
+            found.append(self._named(faded, f"{y.name}_last_fading_to_{left:.0%}".replace("%", "_percent")))
         for period in self._periods:
             found += [call("seasonal_mean", y, period, count) for count in (1, 2, 4, 8)]
             back = self._visible(period)
@@ -136,9 +151,11 @@ class Candidates:
         if (step := self._forecast.step_seconds) is None:
             yield from (call("mod", self._time, period) for period in self._periods)
             return
-        yield from (call(part, self._time) for part, longest in _CALENDAR.items() if step <= longest)
-        if step <= 14 * _DAY:
-            yield call("day_of_year", self._time)
+        times = self._screen.frame.get_column(self._time.name).alias("time")
+        days = np.ptp(times.drop_nulls().to_numpy()) / np.timedelta64(1, "D")
+        for part, (longest, fewest_days) in _CALENDAR.items():
+            if step <= longest and days >= fewest_days:
+                yield call(part, self._time)
         if self._forecast.has_holidays:
             yield from (call(f"days_{way}_holiday", self._time) for way in ("to", "since"))
 
@@ -154,7 +171,8 @@ class Candidates:
         numbers = [Column(name) for name in self._varying("number") if name not in self._events]
         for x in numbers[:_MOST_COLUMNS]:
             yield self._named(call("subtract", x, call("recent_mean", x, steps)), f"{x.name}_against_recent")
-            yield self._named(call("subtract", x, call("lag", x, 1)), f"{x.name}_change")
+            for back in (1, *(max(2, period // part) for period in self._periods[:1] for part in (4, 1))):
+                yield self._named(call("subtract", x, call("lag", x, back)), f"{x.name}_change_over_{back}")
             yield call("lead", x, 1)
         observed = [name for name, kind in self._forecast.observed.items() if kind in ("number", "boolean")]
         for x in map(Column, observed[: 2 * _MOST_COLUMNS]):
