@@ -42,6 +42,13 @@ def test_within_noise_the_smaller_pipeline_wins():
     assert pick_winner([raw, small, trial(3, 20, 0.9 * other)]).number == 3
 
 
+def test_a_forecast_needs_evidence_to_go_without_its_lags():
+    raw, other = trial(0, 0, NOISE[0] + 0.3 * NOISE[1]), NOISE[0] + 0.3 * NOISE[2]
+    lags = trial(1, 20, other * 1.002 * raw.loss / trial(1, 20, other).loss)
+    assert pick_winner([raw, lags]) is raw and pick_winner([raw, lags], {"a"}) is lags
+    assert pick_winner([raw, trial(1, 20, 1.2 * other)], {"a"}) is raw
+
+
 def test_a_clearly_weaker_trial_is_pruned_at_its_first_fold():
     parent = trial(0, 0, NOISE[0]).scores
     assert should_prune(trial(1, 2, 1.2 * NOISE[0]).scores[:1], parent)
