@@ -17,3 +17,10 @@ __all__ = ["AutoFS", "UserError", "load", "read_table", "run"]
 __getattr__ = lazy_exports(
     __name__, AutoFS="estimator", load="pipeline.pipeline", read_table="table.read_table"
 )
+
+
+def _load_pyfunc(path: str) -> object:
+    """What MLflow calls for a model that was logged with ``loader_module="autofs"``."""
+    from autofs.pipeline.pipeline import load
+
+    return load(path)

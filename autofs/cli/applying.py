@@ -10,7 +10,7 @@ from typing import IO
 import polars as pl
 
 from autofs.cli.terminal import note, warn
-from autofs.errors import UserError
+from autofs.errors import UserError, nearest
 from autofs.files import replacing
 from autofs.pipeline.drift import Drift
 from autofs.pipeline.parts import Parts
@@ -33,12 +33,13 @@ def apply_to_file(
     database: str | None,
     history: Path | None = None,
     *,
+    keep: list[str],
     predict: bool,
 ) -> None:
     _check_out(out, table, history)
     options = _read_options(settings)
     parts = _load(run, related, database, history, options, with_model=predict)
-    apply, drift = parts.predictions if predict else parts.features, Drift(parts.profile if predict else {})
+    apply, drift = parts.predictions if predict else parts.features, Drift(parts.profile)
     at_once = min(_ROWS_AT_ONCE, 1 + _CELLS_AT_ONCE // (len(parts.columns) + len(parts.outputs)))
     # Each batch reads the related tables again, so it is larger.
     at_once *= 10 if parts.related_kinds else 1
@@ -57,11 +58,22 @@ def apply_to_file(
             else read_batches(table, options, expected=parts.columns, rows=at_once)
         )
         for batch in batches:
-            yield apply(batch, once, drift)
+            yield _with_kept(apply(batch, once, drift), batch, keep, parts)
         for notice in drift.notices():
             warn(notice)
 
     _write(results(), out)
+
+
+def _with_kept(result: pl.DataFrame, rows: pl.DataFrame, keep: list[str], parts: Parts) -> pl.DataFrame:
+    """The kept columns come first, as the file has them. One that is a feature too is there already."""
+    for name in keep:
+        if name not in rows.columns:
+            raise UserError(f"The table has no column {name!r} for --keep. {nearest(name, rows.columns)}")
+        if name in result.columns and not (name in parts.outputs and name in parts.schema.kinds):
+            raise UserError(f"--keep names {name!r}, and so does a column of the output. Rename it in the table.")
+    kept = {name: (result if name in result.columns else rows).get_column(name) for name in keep}
+    return pl.DataFrame(kept | result.to_dict())
 
 
 def forecast_to_file(

@@ -11,8 +11,9 @@ def predict(
     related: take.Related = None,
     database: take.Database = None,
     history: take.History = None,
+    keep: take.Keep = None,
 ) -> None:
     """Write a prediction for each new row, with the probability of each class."""
     from autofs.cli.applying import apply_to_file
 
-    apply_to_file(run, table, out, settings or [], related or [], database, history, predict=True)
+    apply_to_file(run, table, out, settings or [], related or [], database, history, keep=keep or [], predict=True)

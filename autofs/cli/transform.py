@@ -11,8 +11,9 @@ def transform(
     related: take.Related = None,
     database: take.Database = None,
     history: take.History = None,
+    keep: take.Keep = None,
 ) -> None:
     """Write the features of new rows, in order."""
     from autofs.cli.applying import apply_to_file
 
-    apply_to_file(run, table, out, settings or [], related or [], database, history, predict=False)
+    apply_to_file(run, table, out, settings or [], related or [], database, history, keep=keep or [], predict=False)

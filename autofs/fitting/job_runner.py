@@ -200,7 +200,7 @@ def _parts(
         [name for name in data.table.schema.kinds if name in read or name in outputs]
     )
     extracted = {name: offered.kinds[name] for name in offered.sources if name in read}
-    profile = profile_of(fold.train, schema.kinds)
+    profile = profile_of(fold.train, schema.kinds, fold.problem.context.time, data.panel is not None)
     return Parts(
         schema,
         data.columns,

@@ -38,7 +38,7 @@ _DTYPES = {
 }
 
 
-def pack(state: Any, format: int = 1) -> bytes:
+def pack(state: Any, format: int = FORMAT) -> bytes:
     members: dict[str, bytes] = {}
     tree = _flatten(state, members)
     members[_MANIFEST] = json.dumps({"format": format, "pipeline": tree}, allow_nan=False).encode()

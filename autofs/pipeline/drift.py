@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from autofs.terms import Kind, Notice
@@ -16,24 +17,62 @@ MAX_LABELS = 5000
 # Fewer rows say nothing about where they come from.
 MIN_ROWS = 10
 _SAMPLE_ROWS = 20_000
-_MORE_MISSING, _MORE_UNSEEN = 0.5, 0.25
+_MORE_MISSING, _MORE_UNSEEN, _MORE_OUTSIDE = 0.5, 0.25, 0.25
+# A number is of another scale if it is this many times its column's typical size, or as many times smaller. The rows
+# of a forecast come from one season, so they are allowed more, and have no range to keep to.
+_FACTOR, _FORECAST_FACTOR = 5.0, 50.0
+_TAIL, _FEWEST_NUMBERS = 0.01, 30
 # A share counts only if chance would give it less than once in a million times.
 _SURPRISE = math.log(1e6)
 # The training rows are a sample too, so nothing is taken to be rarer than this.
 _RAREST = 0.02
 
 
+@dataclass(frozen=True)
+class Band:
+    """Two bounds, and the shares of the training values that lay below and above them."""
+
+    low: float
+    high: float
+    below: float
+    above: float
+
+    @classmethod
+    def of(cls, values: np.ndarray, low: float, high: float) -> Band:
+        return cls(float(low), float(high), float(np.mean(values < low)), float(np.mean(values > high)))
+
+    def counts(self, values: np.ndarray) -> np.ndarray:
+        """The values below it, those above it, and all."""
+        return np.array([np.sum(values < self.low), np.sum(values > self.high), len(values)])
+
+    def is_left(self, counts: np.ndarray) -> bool:
+        sides = zip(counts[:2], (self.below, self.above), strict=True)
+        return any(_far_above(count, counts[2], usual, _MORE_OUTSIDE) for count, usual in sides)
+
+
 @dataclass(frozen=True, eq=False)
 class ColumnProfile:
-    """``missing`` is a share of the training rows. Of a category's values, ``unseen`` should lie outside ``labels``."""
+    """``missing`` is a share of the training rows. Of a category's values, ``unseen`` should lie outside ``labels``.
+
+    A number has a band for its ``values``, and one for the logarithms of their ``sizes``, which leaves out zeros.
+    """
 
     missing: float
     labels: pl.Series | None = None
     unseen: float = 0.0
+    values: Band | None = None
+    sizes: Band | None = None
 
     @classmethod
-    def of(cls, column: pl.Series, kind: Kind) -> ColumnProfile:
+    def of(cls, column: pl.Series, kind: Kind | None, is_forecast: bool = False) -> ColumnProfile:
         missing = column.null_count() / len(column)
+        if kind == "number" and column.count() >= _FEWEST_NUMBERS:
+            numbers = column.drop_nulls().to_numpy()
+            values = None if is_forecast else Band.of(numbers, *np.quantile(numbers, [_TAIL, 1 - _TAIL]))
+            if len(sizes := _log_sizes(numbers)) < _FEWEST_NUMBERS:
+                return cls(missing, values=values)
+            reach = math.log(_FORECAST_FACTOR if is_forecast else _FACTOR)
+            return cls(missing, values=values, sizes=Band.of(sizes, sizes.mean() - reach, sizes.mean() + reach))
         if kind != "category" or missing == 1:
             return cls(missing)
         counts = column.drop_nulls().alias("label").value_counts()
@@ -45,21 +84,30 @@ class ColumnProfile:
         return cls(missing, labels, 1 - float(known) / column.count())
 
     def get_state(self) -> list[Any]:
-        return [self.missing, None if self.labels is None else self.labels.to_frame(), self.unseen]
+        labels = None if self.labels is None else self.labels.to_frame()
+        return [self.missing, labels, self.unseen, *(band and astuple(band) for band in (self.values, self.sizes))]
 
     @classmethod
     def from_state(cls, state: list[Any]) -> ColumnProfile:
-        missing, labels, unseen = state
+        """Format 1 has no bands."""
+        missing, labels, unseen, *bands = state
+        values, sizes = (band and Band(*map(float, band)) for band in bands or (None, None))
         if not (0 <= missing <= 1 and 0 <= unseen <= 1):
             raise ValueError("a share lies outside 0 to 1")
-        return cls(missing, None if labels is None else labels.to_series().cast(pl.String), unseen)
+        return cls(missing, None if labels is None else labels.to_series().cast(pl.String), unseen, values, sizes)
 
 
 Profile = Mapping[str, ColumnProfile]
 
 
-def profile_of(frame: pl.DataFrame, kinds: Mapping[str, Kind]) -> Profile:
-    return {name: ColumnProfile.of(frame.get_column(name), kind) for name, kind in kinds.items()}
+def profile_of(
+    frame: pl.DataFrame, kinds: Mapping[str, Kind], time: str | None = None, is_forecast: bool = False
+) -> Profile:
+    """New rows are meant to have other values of the ``time``."""
+    return {
+        name: ColumnProfile.of(frame.get_column(name), None if name == time else kind, is_forecast)
+        for name, kind in kinds.items()
+    }
 
 
 class Drift:
@@ -70,12 +118,20 @@ class Drift:
         self._missing: Counter[str] = Counter()
         self._unseen: dict[str, float] = dict.fromkeys(profile, 0.0)
         self._examples: dict[str, str] = {}
+        self._values, self._sizes = ({name: np.zeros(3) for name in profile} for _ in range(2))
+        self._size_sums: dict[str, float] = dict.fromkeys(profile, 0.0)
 
     def add(self, frame: pl.DataFrame) -> None:
         self._rows += frame.height
         for name, trained in self._profile.items():
             column = frame.get_column(name)
             self._missing[name] += column.null_count()
+            if trained.values:
+                self._values[name] += trained.values.counts(column.drop_nulls().to_numpy())
+            if trained.sizes:
+                sizes = _log_sizes(column.drop_nulls().to_numpy())
+                self._sizes[name] += trained.sizes.counts(sizes)
+                self._size_sums[name] += sizes.sum()
             if trained.labels is None or not (present := column.count()):
                 continue
             sample = column.drop_nulls()
@@ -103,6 +159,33 @@ class Drift:
                     f"{self._unseen[name] / present:.0%} of its values were absent or rare in the training rows, "
                     f"where about {trained.unseen:.0%} is usual. Check their spelling, or fit again on newer rows.",
                 )
+            elif message := self._other_scale(name, trained.sizes) or self._other_range(name, trained.values):
+                yield Notice("drift", name, f"Column {name!r} {message} Check its unit, or refit on newer rows.")
+
+    def _other_scale(self, name: str, band: Band | None) -> str | None:
+        if band is None or not band.is_left(self._sizes[name]):
+            return None
+        now, before = self._size_sums[name] / self._sizes[name][2], (band.low + band.high) / 2
+        return (
+            f"has another scale: its typical size is {_figure(math.exp(now))} in the new rows, and was "
+            f"{_figure(math.exp(before))} in the training rows."
+        )
+
+    def _other_range(self, name: str, band: Band | None) -> str | None:
+        if band is None or not band.is_left(counts := self._values[name]):
+            return None
+        return (
+            f"has another range: {counts[:2].sum() / counts[2]:.0%} of its values lie outside {_figure(band.low)} "
+            f"to {_figure(band.high)}, and {band.below + band.above:.0%} did in the training rows."
+        )
+
+
+def _log_sizes(numbers: np.ndarray) -> np.ndarray:
+    return np.log(np.abs(numbers[numbers != 0]))
+
+
+def _figure(value: float) -> str:
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.3g}"
 
 
 def _far_above(count: float, rows: int, usual: float, margin: float) -> bool:

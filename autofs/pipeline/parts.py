@@ -187,13 +187,6 @@ class Parts:
         return pl.DataFrame({"prediction": target.decode(scores.argmax(axis=1)), **chances})
 
     def to_bytes(self) -> bytes:
-        staged: dict[str, Any] = {
-            "extracted": [*self.extracted.items()],
-            "database": self.database and self.database.get_state(),
-        }
-        if self.panel:
-            staged |= {"panel": self.panel.get_state(), "scale": self.scale and asdict(self.scale)}
-        staged = staged if any(staged.values()) else {}
         return archive.pack(
             {
                 "schema": self.schema.to_json(),
@@ -204,9 +197,11 @@ class Parts:
                 "outputs": self.outputs,
                 "target": self.target and self.target.to_json(),
                 "model": self.model and self.model.get_state(),
-                **staged,
-            },
-            2 if staged else 1,
+                "extracted": [*self.extracted.items()],
+                "database": self.database and self.database.get_state(),
+                "panel": self.panel and self.panel.get_state(),
+                "scale": self.scale and asdict(self.scale),
+            }
         )
 
     @classmethod
@@ -253,6 +248,8 @@ class Parts:
             raise ValueError(f"nothing makes the column {min(unknown)!r}")
         if any(kinds[name] != "category" for name, one in self.profile.items() if one.labels is not None):
             raise ValueError("a column that is no category has labels")
+        if any(kinds[name] != "number" for name, one in self.profile.items() if one.values or one.sizes):
+            raise ValueError("a column that is no number has a range")
         if self.scale and not {*self.scale.names} <= {*self.outputs}:
             raise ValueError("the target's scale is not among its features")
         if self.model is not None:

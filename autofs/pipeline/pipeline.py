@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -15,10 +15,11 @@ from autofs.files import replacing
 from autofs.pipeline import archive
 from autofs.pipeline.containers import is_positional, is_row, like
 from autofs.pipeline.drift import MIN_ROWS, Drift
-from autofs.pipeline.parts import Parts, log_notice
+from autofs.pipeline.parts import Parts, Warn, log_notice
 from autofs.run_folder import PIPELINE
 from autofs.table.frames import to_frame
 
+Output = TypeVar("Output")
 Tables = Mapping[str, Any] | None
 Address = str | os.PathLike[str] | None
 
@@ -62,7 +63,7 @@ class Pipeline:
         parts = self._given(related, database, history)
         if is_row(rows):
             return parts.row_features(rows)
-        return like(parts.features(self._frame(rows)), rows)
+        return like(self._watched(parts.features, rows), rows)
 
     def predict(
         self, rows: Any, *, related: Tables = None, database: Address = None, history: Any = None
@@ -99,14 +100,16 @@ class Pipeline:
         return parts.with_history(None if history is None else to_frame(history))
 
     def _scores(self, rows: Any, parts: Parts) -> np.ndarray:
-        if is_row(rows):
-            return parts.row_scores(rows)[0]
+        return parts.row_scores(rows)[0] if is_row(rows) else self._watched(parts.scores, rows)
+
+    def _watched(self, compute: Callable[[pl.DataFrame, Warn, Drift], Output], rows: Any) -> Output:
+        """Compute on the rows, and log a warning for each column that has drifted."""
         frame = self._frame(rows)
         drift = Drift(self._parts.profile if frame.height >= MIN_ROWS else {})
-        scores = parts.scores(frame, log_notice, drift)
+        output = compute(frame, log_notice, drift)
         for notice in drift.notices():
             log_notice(notice)
-        return scores
+        return output
 
     def _frame(self, rows: Any) -> pl.DataFrame:
         frame, parts = to_frame(rows), self._parts

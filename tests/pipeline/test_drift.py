@@ -61,6 +61,60 @@ def test_rows_like_the_training_ones_raise_no_alarm(trained):
         assert not list(drift.notices())
 
 
+def numbers(random, rows):
+    normal = random.normal(size=rows)
+    return pl.DataFrame(
+        {
+            "centred": normal,
+            "income": np.exp(10 + normal),
+            "heavy": np.exp(4 * normal),
+            "count": random.poisson(2, rows),
+            "mostly zero": (random.random(rows) < 0.08) * random.exponential(500, rows),
+            "year": random.integers(1990, 2020, rows),
+            "debt": -random.pareto(1.0, rows),
+        }
+    ).cast(pl.Float64)
+
+
+@pytest.mark.parametrize("trained", [40, 300, 20_000])
+def test_fresh_samples_of_numbers_raise_no_alarm(trained):
+    random = np.random.default_rng(trained)
+    train = numbers(random, trained)
+    profile = profile_of(train, dict.fromkeys(train.columns, "number"))
+    for rows in [10, 50, 300, 10_000] * 5:
+        (drift := Drift(profile)).add(numbers(random, rows))
+        assert not list(drift.notices())
+
+
+@pytest.mark.parametrize("factor", [1000, 0.001])
+def test_any_number_in_another_unit_is_named(factor):
+    random = np.random.default_rng(0)
+    train, new = numbers(random, 3000), numbers(random, 500)
+    profile = profile_of(train, dict.fromkeys(train.columns, "number"))
+    for name in new.columns:
+        (drift := Drift(profile)).add(new.with_columns(pl.col(name) * factor))
+        (notice,) = drift.notices()
+        assert notice.column == name and "another scale" in notice.message
+
+
+def test_a_shifted_number_is_named_unless_it_is_the_time_or_in_a_forecast():
+    random = np.random.default_rng(0)
+    train, kinds = numbers(random, 3000), {"year": "number"}
+    for options, expected in (({}, 1), ({"time": "year"}, 0), ({"is_forecast": True}, 0)):
+        drift = Drift(profile_of(train, kinds, **options))
+        drift.add(numbers(random, 100).with_columns(pl.col("year") + 30))
+        messages = [notice.message for notice in drift.notices()]
+        assert len(messages) == expected and all("100% of its values lie outside" in one for one in messages)
+
+
+def test_a_saved_pipeline_names_a_wrong_unit_in_predict_and_transform(house_file, tmp_path, caplog):
+    wrong = ROWS.with_columns(pl.col("rooms") * 1000)
+    load(house_file).transform(wrong)
+    assert ["'rooms' has another scale" in message for message in caplog.messages] == [True]
+    for command in ("predict", "transform"):
+        assert "'rooms' has another scale" in autofs(command, house_file, saved(wrong, tmp_path / "rows.csv")).err
+
+
 def test_a_shift_is_noticed_in_a_column_of_many_labels_and_in_a_sparse_one():
     random = np.random.default_rng(0)
     train, new = drawn(random, 5000), drawn(random, 500)

@@ -1,0 +1,42 @@
+"""Predictions that other systems can use: with the rows' ids, and from MLflow."""
+
+import io
+
+import numpy as np
+import polars as pl
+import pytest
+from running import autofs, houses, saved
+
+from autofs import load
+from autofs.cli import applying
+
+ROWS = houses(50, seed=5).with_columns(id=pl.int_range(50).cast(pl.String).str.zfill(4))
+
+
+@pytest.mark.parametrize("command", ["predict", "transform"])
+def test_kept_columns_come_first_as_the_file_has_them(command, house_file, tmp_path, monkeypatch):
+    monkeypatch.setattr(applying, "_ROWS_AT_ONCE", 20)
+    table = saved(ROWS, tmp_path / "rows.csv")
+    kept, plain = (
+        pl.read_csv(io.StringIO(autofs(command, house_file, table, *flags).out), infer_schema=False)
+        for flags in (("--keep", "id", "--keep", "town", "--keep", "id"), ())
+    )
+    assert kept.columns[:2] == ["id", "town"] and kept.select("id", "town").equals(ROWS.select("id", "town"))
+    assert kept.select(plain.columns).equals(plain)
+
+
+def test_a_kept_column_that_is_lacking_or_would_hide_an_output_is_refused(house_file, tmp_path):
+    table, out = saved(ROWS.with_columns(prediction=1), tmp_path / "rows.csv"), tmp_path / "out.csv"
+    for name, message in (("ID", "Did you mean 'id'"), ("prediction", "so does a column of the output")):
+        ran = autofs("predict", house_file, table, "--keep", name, "--out", out)
+        assert ran.code == 2 and message in ran.err and not out.exists()
+
+
+def test_mlflow_loads_a_saved_model_that_predicts_the_same(house_file, tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+    import mlflow.pyfunc
+
+    folder, rows = tmp_path / "model", ROWS.drop("y").to_pandas()
+    mlflow.pyfunc.save_model(folder, loader_module="autofs", data_path=house_file, pip_requirements=["autofs"])
+    predicted = mlflow.pyfunc.load_model(str(folder)).predict(rows)
+    np.testing.assert_array_equal(predicted, load(house_file).predict(rows))
