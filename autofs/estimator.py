@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -16,13 +17,21 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from autofs.errors import UserError
+from autofs.files import replacing
 from autofs.pipeline.containers import like
 from autofs.pipeline.inputs import pick
 from autofs.pipeline.pipeline import Address, Tables
+from autofs.recipe.feature_list import read_feature_list
 from autofs.recipe.flags import recipe_from_flags
-from autofs.recipe.loading import read_place
+from autofs.recipe.loading import read_place, to_yaml
+from autofs.recipe.schema import Recipe
 from autofs.report import notebook_summary
-from autofs.run.driver import Watcher, run_in_memory
+from autofs.report.run import RunContent, run_page
+from autofs.run.driver import run_in_memory
+from autofs.run.refit import refit_in_memory, table_changes
+from autofs.run.result import Result
+from autofs.run.watcher import Watcher
+from autofs.run_folder import FEATURE_LIST, FEATURES, LEADERBOARD
 from autofs.table.frames import to_frame, to_series
 
 
@@ -102,32 +111,60 @@ class AutoFS(TransformerMixin, BaseEstimator):
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
         """Fit, and return the training rows' features. They are cross-fitted, as ``transform``'s are not."""
-        started, frame = time.monotonic(), to_frame(X)
-        own = _own_values(X, y)
-        y = str(y) if isinstance(y, int) else y
-        inputs = [name for name in frame.columns if not (isinstance(y, str) and name == y)]
-        data: dict[str, Any] = {
-            "task": self.task,
-            "drop": _names(self.drop),
-            "time": self.time,
-            "group": self.group,
-        }
+        started, own = time.monotonic(), _own_values(X, y)
+        frame, roles, inputs = _with_roles(X, y, sample_weight, {})
+        data = {"task": self.task, "drop": _names(self.drop), "time": self.time, "group": self.group, **roles}
         data |= {"series": _names(self.series), "horizon": self.horizon}
-        for role, values in (("target", y), ("weight", sample_weight)):
-            if values is None or isinstance(values, str):
-                data[role] = values
-                continue
-            column = _one_column(values, role)
-            if len(column) != frame.height:
-                raise UserError(f"X has {frame.height} rows, but the {role} has {len(column)} values.")
-            name = column.name
-            while name in frame.columns:
-                name += "_"
-            frame, data[role] = frame.hstack([column.alias(name)]), name
         search = {name: getattr(self, name) for name in ("budget", "trials", "max_features", "seed", "jobs")}
         changes = [(read_place(key), value) for key, value in (self.settings or {}).items()]
         recipe = recipe_from_flags(data, search, _names(self.use), self.metric, changes)
         result = run_in_memory(recipe, frame, Watcher(started=started), own)
+        self._keep(result, recipe, X, inputs)
+        if result.summary["ended"] == "interrupted":
+            raise KeyboardInterrupt("This AutoFS is fitted with the best pipeline so far.")
+        return like(pick(result.features, self._pipeline.features), X)
+
+    def refit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        without: Sequence[str] = (),
+        related: Tables = None,
+        database: Address = None,
+    ) -> Self:
+        """Fit the same features and a new model on these rows, with no search, and judge them again.
+
+        ``without`` names features to leave out. ``y`` may be left out if ``X`` has the target under its old name.
+        """
+        check_is_fitted(self)
+        changes = table_changes({**self._frames, **(related or {})}, database)
+        file = read_feature_list(
+            self._feature_list, "The features", [*changes, (("search", "jobs"), self.jobs)]
+        )
+        names = {role: file.data.get(role) for role in ("target", "weight")}
+        y = names["target"] if y is None else y
+        if sample_weight is None and names["weight"] in getattr(X, "columns", ()):
+            sample_weight = names["weight"]
+        frame, roles, inputs = _with_roles(X, y, sample_weight, names)
+        file.data |= roles
+        self._keep(*refit_in_memory(file, frame, _names(without), _own_values(X, y)), X, inputs)
+        return self
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write the page that a run's folder has as ``report.html``."""
+        check_is_fitted(self)
+        with replacing(Path(path)) as (draft,):
+            draft.write_text(run_page(self._content, None), encoding="utf-8")
+
+    def _keep(self, result: Result, recipe: Recipe, X: Any, inputs: list[str]) -> None:
+        files, tables = result._files, recipe.data.tables
+        self._feature_list = files[FEATURE_LIST].decode()
+        self._frames = {
+            name: one.path for name, one in tables.items() if not isinstance(one.path, Path | None)
+        }
+        self._content = RunContent.of(result.summary, files[LEADERBOARD], files[FEATURES], to_yaml(recipe))
         self._pipeline, self.summary_, self.verdict_ = result.pipeline, result.summary, result.verdict
         self.leaderboard_ = result.leaderboard if hasattr(X, "get_column") else result.leaderboard.to_pandas()
         self.n_features_in_ = len(inputs)
@@ -137,9 +174,6 @@ class AutoFS(TransformerMixin, BaseEstimator):
             self.feature_names_in_ = np.array(inputs, dtype=object)
         if self._pipeline.classes:
             self.classes_ = np.array(self._pipeline.classes)
-        if result.summary["ended"] == "interrupted":
-            raise KeyboardInterrupt("This AutoFS is fitted with the best pipeline so far.")
-        return like(pick(result.features, self._pipeline.features), X)
 
     def transform(
         self, X: Any, *, related: Tables = None, database: Address = None, history: Any = None
@@ -193,6 +227,31 @@ class AutoFS(TransformerMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
         return tags
+
+
+def _with_roles(
+    X: Any, y: Any, weights: Any, names: Mapping[str, str | None]
+) -> tuple[pl.DataFrame, dict[str, str | None], list[str]]:
+    """One table with the target and the weights, their names there, and the names of ``X``'s other columns.
+
+    Values take the ``names`` of their roles, or else one that is free.
+    """
+    frame, roles = to_frame(X), dict[str, str | None]()
+    y = str(y) if isinstance(y, int) else y
+    inputs = [name for name in frame.columns if not (isinstance(y, str) and name == y)]
+    for role, values in (("target", y), ("weight", weights)):
+        if values is None or isinstance(values, str):
+            roles[role] = values
+            continue
+        column = _one_column(values, role)
+        if len(column) != frame.height:
+            raise UserError(f"X has {frame.height} rows, but the {role} has {len(column)} values.")
+        name = column.name
+        while name in frame.columns:
+            name += "_"
+        roles[role] = name = names.get(role) or name
+        frame = pl.DataFrame(frame.to_dict() | {name: column})
+    return frame, roles, inputs
 
 
 def _own_values(X: Any, y: Any) -> np.ndarray | None:

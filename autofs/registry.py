@@ -13,7 +13,7 @@ import pluggy
 from autofs import hookspecs
 from autofs.errors import UserError, nearest
 from autofs.plugin.spec import API_VERSION, Spec
-from autofs.terms import ROLES, Role
+from autofs.terms import KINDS, ROLES, Role
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,13 @@ class Plugin:
     role: Role
     spec: Spec
     package: str
+
+
+# What makes the formulas that users write. No recipe names it as a plugin.
+OWN_FEATURES = "own_features"
+_OWN_SPEC = Spec(
+    OWN_FEATURES, "autofs.fitting.own_features:OwnFeatures", input="frame", kinds=KINDS, stage="extract"
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,8 @@ class Registry:
         return [name for name, plugin in self.plugins.items() if role in (None, plugin.role)]
 
     def find(self, name: str, role: Role | None = None) -> Plugin:
+        if name == OWN_FEATURES and role is None:
+            return Plugin("representation", _OWN_SPEC, "autofs")
         plugin = self.plugins.get(name) or self.plugins.get(name.lower().replace("-", "_"))
         if plugin is None and name in self.errors:
             raise UserError(f"The plugin {name!r} did not load: {self.errors[name]}")

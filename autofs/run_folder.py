@@ -8,13 +8,14 @@ from typing import Any
 
 from autofs.errors import UserError
 
-# Format 2 adds each trial's chosen features to the journal, and untested and unfinished to the summary.
+# Format 2 adds features.yaml, each trial's chosen features to the journal, and more keys to the summary.
 FORMAT = 2
 IDENTITY = "run.json"
 JOURNAL = "journal.log"
 RECIPE = "recipe.yaml"
 PIPELINE = "pipeline.autofs"
 FEATURES = "features.parquet"
+FEATURE_LIST = "features.yaml"
 LEADERBOARD = "leaderboard.csv"
 SUMMARY = "summary.json"
 REPORT = "report.html"

@@ -12,6 +12,7 @@ from autofs.cli import (
     inspect,
     plugins,
     predict,
+    refit,
     report,
     run,
     select,
@@ -47,6 +48,7 @@ def _autofs(
 for command in (
     fit.fit,
     run.run,
+    refit.refit,
     transform.transform,
     predict.predict,
     forecast.forecast,

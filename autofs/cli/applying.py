@@ -71,7 +71,9 @@ def _with_kept(result: pl.DataFrame, rows: pl.DataFrame, keep: list[str], parts:
         if name not in rows.columns:
             raise UserError(f"The table has no column {name!r} for --keep. {nearest(name, rows.columns)}")
         if name in result.columns and not (name in parts.outputs and name in parts.schema.kinds):
-            raise UserError(f"--keep names {name!r}, and so does a column of the output. Rename it in the table.")
+            raise UserError(
+                f"--keep names {name!r}, and so does a column of the output. Rename it in the table."
+            )
     kept = {name: (result if name in result.columns else rows).get_column(name) for name in keep}
     return pl.DataFrame(kept | result.to_dict())
 
@@ -104,7 +106,7 @@ def _load(
     options: ReadOptions,
     with_model: bool,
 ) -> Parts:
-    parts = load_parts(run, with_model).with_related(dict(map(_named_file, related)), database, warn)
+    parts = load_parts(run, with_model).with_related(dict(map(named_file, related)), database, warn)
     return parts.with_history(read_file(history, options, expected=parts.columns), warn) if history else parts
 
 
@@ -127,7 +129,7 @@ def _write(frames: Iterator[pl.DataFrame], out: Path | None) -> None:
     note(f"Wrote {sum(heights):,} row{'s' * (sum(heights) != 1)} to {out}.")
 
 
-def _named_file(text: str) -> tuple[str, Path]:
+def named_file(text: str) -> tuple[str, Path]:
     name, equals, path = text.partition("=")
     if not (name and equals and path):
         raise UserError(f"--related takes NAME=FILE, such as orders=orders.parquet, not {text!r}.")

@@ -31,7 +31,8 @@ OutFile = Annotated[
     Option(metavar="FILE", help="A .csv, .tsv or .parquet file.  [default: CSV on standard output]"),
 ]
 Keep = Annotated[
-    list[str] | None, Option(metavar="COL", help="Copy an input column, such as an id, to the output. Repeats.")
+    list[str] | None,
+    Option(metavar="COL", help="Copy an input column, such as an id, to the output. Repeats."),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Settings = Annotated[

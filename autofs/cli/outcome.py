@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import shlex
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import typer
 
@@ -13,8 +16,9 @@ from autofs.cli.terminal import print_table, say, warn
 from autofs.fitting.plans import RAW
 from autofs.recipe.schema import Recipe
 from autofs.report.outcome import has_gains, untested_by_reason
-from autofs.run.driver import Watcher, run_in_folder
+from autofs.run.driver import run_in_folder
 from autofs.run.result import Result
+from autofs.run.watcher import Watcher
 from autofs.table.cells import shortened
 from autofs.terms import TITLES
 
@@ -22,10 +26,20 @@ _TOP = 5
 _INTERRUPTED = 130
 
 
-def run_and_print(recipe: Recipe, out: Path) -> None:
+@contextmanager
+def watching() -> Iterator[Watcher]:
     with progress_bar() as show:
-        result = run_in_folder(recipe, out, Watcher(warn, show, cli.started))
+        yield Watcher(warn, show, cli.started)
+
+
+def run_and_print(recipe: Recipe, out: Path) -> None:
+    with watching() as watcher:
+        result = run_in_folder(recipe, out, watcher)
     _print_leaderboard(result)
+    print_outcome(result, out)
+
+
+def print_outcome(result: Result, out: Path) -> None:
     _print_features(result)
     summary, folder = result.summary, shlex.quote(str(out))
     say(f"\n{summary['sentence']}")
@@ -38,6 +52,7 @@ def run_and_print(recipe: Recipe, out: Path) -> None:
         if "forecast" in summary:
             say(f"  autofs forecast {folder} --out forecast.csv")
         say(f"  autofs predict {folder} NEW_ROWS --out predictions.csv")
+        say(f"  autofs refit {folder} NEW_ROWS_WITH_TARGETS")
     if summary["ended"] == "interrupted":
         raise typer.Exit(_INTERRUPTED)
 
@@ -69,5 +84,17 @@ def _print_features(result: Result) -> None:
     if new:
         say(f"\n{len(new)} new feature{'s' * (len(new) > 1)}{', the most important first' * (len(new) > 1)}:")
         new.sort(key=lambda feature: -(feature["importance"] or 0))
-        rows = [(feature["name"], shortened(feature["formula"], 100)) for feature in new[:_TOP]]
-        print_table(("name", "formula"), rows)
+        rows = [(one["name"], _gain(one), shortened(one["formula"], 100)) for one in new[:_TOP]]
+        print_table(("name", "gain" * any(row[1] for row in rows), "formula"), rows, ("gain",))
+    if own := [one for one in result.summary["dropped"] if one.get("gain") is not None]:
+        names = ", ".join(f"{one['name']} ({_gain(one)})" for one in own[: 2 * _TOP])
+        say(f"\nYour features that are not kept, with their gains: {names}{', …' * (len(own) > 2 * _TOP)}.")
+
+
+def _gain(feature: Mapping[str, Any]) -> str:
+    """A summary of format 1 has none."""
+    if feature.get("gain") is None:
+        return ""
+    return f"{feature['gain']:+z.1%}" + (
+        f" with {len(feature['together'])} more" if feature["together"] else ""
+    )

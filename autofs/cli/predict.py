@@ -16,4 +16,6 @@ def predict(
     """Write a prediction for each new row, with the probability of each class."""
     from autofs.cli.applying import apply_to_file
 
-    apply_to_file(run, table, out, settings or [], related or [], database, history, keep=keep or [], predict=True)
+    apply_to_file(
+        run, table, out, settings or [], related or [], database, history, keep=keep or [], predict=True
+    )

@@ -43,6 +43,8 @@ def _done(progress: Progress) -> float:
 
 
 def _words(progress: Progress) -> str:
+    if not (progress.budget or progress.total):
+        return plain(progress.activity)
     done = _done(progress)
     left = f"{progress.elapsed * (1 - done) / done:.0f} s left" if done else "starting"
     gain = "" if progress.gain is None else f"best gain {progress.gain:+.1%}"

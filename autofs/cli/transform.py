@@ -16,4 +16,6 @@ def transform(
     """Write the features of new rows, in order."""
     from autofs.cli.applying import apply_to_file
 
-    apply_to_file(run, table, out, settings or [], related or [], database, history, keep=keep or [], predict=False)
+    apply_to_file(
+        run, table, out, settings or [], related or [], database, history, keep=keep or [], predict=False
+    )

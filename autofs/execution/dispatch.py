@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 
@@ -48,6 +48,22 @@ class Dispatcher:
             self.queue.remove(queued)
         for slot in [slot for slot, running in self.running.items() if running is queued and stop]:
             self._stop(slot)
+
+    def run_all(
+        self, jobs: Sequence[Job], limit: float, tick: Callable[[], None], left: Callable[[], float]
+    ) -> list[JobResult | Failure | None]:
+        """Each job's result, or None if the seconds that are ``left`` ran out first. ``tick`` calls ``step``."""
+        queued = [self.submit(job, limit) for job in jobs]
+        try:
+            while any(one.result is None for one in queued) and left() > 0:
+                tick()
+        finally:
+            for one in queued:
+                self.cancel(one, stop=False)
+        return [one.result for one in queued]
+
+    def seconds(self) -> dict[str, float]:
+        return {"all": round(self.elapsed, 2), "plugins": round(self.busy, 2)}
 
     def step(self) -> None:
         """Start what can start, and wait a moment for results."""

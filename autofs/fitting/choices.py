@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from autofs.fitting.jobs import BlockChoice, Feature, JobResult
+from autofs.fitting.columns import Feature
+from autofs.fitting.jobs import BlockChoice, JobResult
+from autofs.registry import OWN_FEATURES
 
 
 def combine_choices(folds: Sequence[JobResult]) -> Mapping[str, BlockChoice]:
@@ -14,11 +17,15 @@ def combine_choices(folds: Sequence[JobResult]) -> Mapping[str, BlockChoice]:
 
     Other plugins' answers cannot be mixed, so they are those of the first fold in which it made a column.
     A second stage, or a scaled target, rests on the columns of its own fold, so all is then the first fold's.
+    One of a recipe's own features is idle if most folds found it so.
     """
+    combined = dict(folds[0].choices)
+    if own := combined.get(OWN_FEATURES):
+        votes = Counter(name for fold in folds for name in fold.choices[OWN_FEATURES].idle)
+        combined[OWN_FEATURES] = replace(own, idle=[name for name in votes if 2 * votes[name] > len(folds)])
     if any(fold.is_staged for fold in folds):
-        return folds[0].choices
-    combined = {}
-    for label in folds[0].choices:
+        return combined
+    for label in combined.keys() - {OWN_FEATURES}:
         chose = [fold for fold in folds if fold.choices[label].columns] or folds
         first = chose[0].choices[label]
         combined[label] = (

@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from autofs.errors import UserError
+from autofs.fitting.columns import Columns
 from autofs.fitting.fold_context import FoldContext, JobLog
 from autofs.fitting.plans import Step
-from autofs.fitting.representing import Columns
 from autofs.pipeline.fitted import Fitted
 from autofs.pipeline.model import predict_with
 from autofs.registry import installed

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from autofs.fitting.columns import Columns
 from autofs.fitting.fold_context import FoldContext
-from autofs.fitting.representing import Columns
 from autofs.pipeline.parts import Parts
 
 _CELLS_AT_ONCE = 20_000_000

@@ -116,7 +116,9 @@ class FoldContext:
     def columns_for(self, spec: Spec) -> dict[str, Kind]:
         """The columns that a representation is given."""
         return self.problem.columns_for(spec) | {
-            n: kind for n, kind in self.extracted.items() if kind in spec.kinds
+            n: kind
+            for n, kind in self.extracted.items()
+            if kind in spec.kinds and n not in self.problem.withheld
         }
 
     @cached_property

@@ -12,6 +12,8 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from autofs.fitting.column_samples import sample_columns
+from autofs.fitting.columns import Columns, Feature
 from autofs.fitting.evaluating import (
     fit_evaluator,
     most_important,
@@ -23,19 +25,22 @@ from autofs.fitting.evaluating import (
 from autofs.fitting.feature_table import cross_fitted_table, streamed_table
 from autofs.fitting.fold_context import FoldContext, JobLog, StepError
 from autofs.fitting.forecast_scores import score_forecast
-from autofs.fitting.jobs import Activity, Failure, Feature, Job, JobResult
+from autofs.fitting.jobs import Activity, Failure, Job, JobResult
+from autofs.fitting.listed import represent_listed
+from autofs.fitting.listing import list_features
 from autofs.fitting.plans import Step
 from autofs.fitting.problem import Part, Problem
-from autofs.fitting.representing import Columns, FittedBlock, assemble, represent
+from autofs.fitting.representing import FittedBlock, assemble, represent
 from autofs.fitting.selecting import select
 from autofs.fitting.stages import represent_in_stages, written_out
-from autofs.pipeline.blocks import Block
+from autofs.pipeline.blocks import Block, Opaque
 from autofs.pipeline.drift import profile_of
 from autofs.pipeline.fitted import Fitted
 from autofs.pipeline.forecast.panel import ORIGIN
 from autofs.pipeline.parts import Parts
 from autofs.pipeline.related.database import Remembered
 from autofs.plugin.expressions.formulas import Formulas
+from autofs.registry import OWN_FEATURES
 
 
 class JobRunner:
@@ -45,11 +50,12 @@ class JobRunner:
         self.problem, self.threads, self.cache_bytes = problem, threads, cache_bytes
         self._folds: dict[Part, FoldContext] = {}
         self._blocks: OrderedDict[tuple[tuple[str, ...], Part], FittedBlock] = OrderedDict()
-        self._results: dict[tuple[str, Part], JobResult] = {}
+        self._results: dict[tuple[str, Part, tuple[str, ...]], JobResult] = {}
 
     def run(self, job: Job, report: Callable[[Activity], None] = lambda _: None) -> JobResult | Failure:
         log, start = JobLog(job.seconds, report), time.monotonic()
         run = self._refit if job.part == "all" else self._holdout if job.part == "holdout" else self._trial
+        run = self._sampled if job.samples else run
         try:
             # A library's warnings would repeat for every fold; plugins speak through context.warn.
             with warnings.catch_warnings(action="ignore"):
@@ -76,12 +82,15 @@ class JobRunner:
         blocks = represent_in_stages(fold, plan, partial(self._cached_block, log=log))
         # A representation that made no column leaves the plan as it was, and its score too.
         useful = [step for step in plan.representations if blocks[step.label].features]
-        key = (replace(plan, representations=useful).key, job.part)
+        key = (replace(plan, representations=useful).key, job.part, tuple(job.without))
         if key not in self._results:
-            model, columns, _ = _fit_model(fold, job, [*blocks.values()], log)
+            model, columns, _ = _fit_model(fold, job, assemble(fold, [*blocks.values()]), log)
             assert model is not None
             score = score_model(fold, plan.evaluator, model, columns, log)
-            self._results[key] = JobResult([*columns.features.values()], dict(log.costs), score)
+            optional = [name for name in columns.sources if name not in columns.pinned]
+            self._results[key] = JobResult(
+                [*columns.features.values()], dict(log.costs), score, optional=optional
+            )
         result = self._results[key]
         log.costs |= {
             step.label: result.costs[step.label] for step in (plan.selector, plan.evaluator) if step
@@ -113,59 +122,87 @@ class JobRunner:
             FoldContext(self.problem, "holdout", self.threads, job.inner_folds),
             self.problem.holdout_halves,
         )
-        results, predictions = [], []
+        results, predictions, samples = [], [], []
         for fold in [
             FoldContext(self.problem, "holdout", self.threads, job.inner_folds, split) for split in splits
         ] or [whole]:
-            blocks = _chosen_blocks(fold, job, log)
-            model, columns, rejected = _fit_model(fold, job, [*blocks.values()], log)
+            blocks, offered = _chosen_blocks(fold, job, log)
+            model, columns, rejected = _fit_model(fold, job, offered, log)
             assert model is not None
             predictions.append(predict_test_rows(fold, job.plan.evaluator, model, columns, log))
-            choices = {label: block.choice for label, block in blocks.items()}
+            own = [one.name for one in rejected if one.plugin == OWN_FEATURES and not job.listed]
+            samples.append(sample_columns(fold, offered, columns, own))
+            choices = {block.step.label: block.choice for block in blocks}
             results.append(JobResult([*columns.features.values()], {}, rejected=rejected, choices=choices))
             job = job.repeating(results[0])
         order = np.argsort(np.concatenate([test for _, test in splits])) if splits else slice(None)
         prediction = np.concatenate(predictions)[order]
         forecast = score_forecast(whole, prediction) if self.problem.data.panel else None
         score, chance = score_prediction(whole, prediction), score_chance(whole)
-        return replace(results[0], score=score, chance=chance, forecast=forecast)
+        return replace(results[0], score=score, chance=chance, forecast=forecast, samples=samples)
+
+    def _sampled(self, job: Job, log: JobLog) -> JobResult:
+        """The evaluator alone, with the care of a trial."""
+        predictions = []
+        for sample in job.samples:
+            fold = FoldContext(self.problem, 0, self.threads, split=sample.split)
+            columns = sample.columns.exactly(
+                name for name in job.columns or () if name in sample.columns.features
+            )
+            model, _ = fit_evaluator(
+                fold.scaled(columns.scale, columns.train), job.plan.evaluator, columns, log
+            )
+            predictions.append(predict_test_rows(fold, job.plan.evaluator, model, columns, log))
+        train, test = (np.concatenate(side) for side in zip(*(one.split for one in job.samples), strict=True))
+        whole = FoldContext(self.problem, 0, self.threads, split=(np.unique(train), test))
+        return JobResult([], {}, score_prediction(whole, np.concatenate(predictions)), score_chance(whole))
 
     def _refit(self, job: Job, log: JobLog) -> JobResult:
         split = self.problem.refit_split(is_raw=not job.plan.steps)
         fold = FoldContext(self.problem, "all", self.threads, job.inner_folds, split)
-        blocks = [*_chosen_blocks(fold, job, log).values()]
-        (model, columns, _), offered = _fit_model(fold, job, blocks, log), assemble(fold, blocks)
+        blocks, offered = _chosen_blocks(fold, job, log)
+        model, columns, _ = _fit_model(fold, job, offered, log)
         with fold.running(job.plan.evaluator, log):
             parts = _parts(fold, blocks, offered, tuple(columns.features), model)
             pipeline = parts.to_bytes()
         is_sample = len(fold.train_rows) < len(self.problem.data.rows)
         table = streamed_table(fold, parts) if is_sample else cross_fitted_table(fold, columns)
         features = written_out(columns.features, offered, blocks)
-        return JobResult(features, {}, pipeline=pipeline, table=table)
+        made = {one.block.fitted: one for one in blocks if isinstance(one.block, Opaque)}
+        listing = list_features(
+            parts, lambda block: (made[block.fitted].step, made[block.fitted].choice.answers)
+        )
+        listing["inner_folds"] = job.inner_folds
+        return JobResult(features, {}, pipeline=pipeline, table=table, listing=listing)
 
 
-def _chosen_blocks(fold: FoldContext, job: Job, log: JobLog) -> dict[str, FittedBlock]:
-    return represent_in_stages(
+def _chosen_blocks(fold: FoldContext, job: Job, log: JobLog) -> tuple[list[FittedBlock], Columns]:
+    if job.listed:
+        return represent_listed(fold, job.listed, log)
+    blocks = represent_in_stages(
         fold, job.plan, lambda on, step: represent(on, step, log, job.choices.get(step.label))
     )
+    return [*blocks.values()], assemble(fold, [*blocks.values()])
 
 
 def _fit_model(
-    fold: FoldContext, job: Job, blocks: Sequence[FittedBlock], log: JobLog
+    fold: FoldContext, job: Job, offered: Columns, log: JobLog
 ) -> tuple[Fitted | None, Columns, list[Feature]]:
     """Select and fit the evaluator. Gives the model, its columns, and the features that were left out."""
-    plan = job.plan
-    offered = columns = assemble(fold, blocks)
+    plan, hidden = job.plan, {*offered.idle, *job.without}
+    columns = offered.only(name for name in offered.features if name not in hidden) if hidden else offered
     fold = fold.scaled(columns.scale, columns.train)
-    if job.columns is not None:
+    if job.listed:
+        columns = offered.exactly(job.listed.outputs)
+    elif job.columns is not None:
         columns = offered.only(job.columns)
     elif plan.selector:
         selection = select(fold, plan.selector, columns, log, plan.cap)
         explained = {
             name: replace(feature, reason=selection.reasons.get(name, feature.reason))
-            for name, feature in columns.features.items()
+            for name, feature in offered.features.items()
         }
-        offered = replace(columns, features=explained)
+        offered = replace(offered, features=explained)
         columns = offered.only(selection.kept, plan.cap if selection.ranking else None)
     if plan.cap and len(columns.features) > plan.cap:
         columns = columns.only(most_important(fold, plan.evaluator, columns, plan.cap, log), plan.cap)

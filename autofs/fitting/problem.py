@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -12,6 +12,7 @@ from autofs.pipeline.forecast.panel import ORIGIN, Panel
 from autofs.pipeline.related.database import Database
 from autofs.pipeline.related.graph import Join
 from autofs.plugin import Context, Spec
+from autofs.registry import OWN_FEATURES
 from autofs.scoring.rolling import RollingSplitter
 from autofs.scoring.splits import Split, Splitter
 from autofs.table.kinds.schema import Table
@@ -59,7 +60,8 @@ class Dataset:
 class Problem:
     """With ``holdout_halves``, the held-out rows are tested in two fits, each without the groups that it tests.
 
-    ``is_local`` says that the driver can read the files that a worker writes.
+    ``is_local`` says that the driver can read the files that a worker writes. Trials use ``searched_rows``. No
+    generator is given the ``withheld`` columns, since what it made of them would escape their monotone constraints.
     """
 
     data: Dataset
@@ -68,6 +70,8 @@ class Problem:
     seed: int
     holdout_halves: Sequence[Split] = ()
     is_local: bool = True
+    searched_rows: int = 0
+    withheld: Collection[str] = ()
 
     @property
     def refits_sample(self) -> bool:
@@ -90,7 +94,7 @@ class Problem:
         fine = representation.cost <= _CHEAP and len(self.data.rows) <= _MOST_FINELY_FOLDED
         return min(most, MOST_INNER_FOLDS if fine else INNER_FOLDS)
 
-    def holdout_warnings(self) -> list[Notice]:
+    def holdout_warnings(self, with_folds: bool = True) -> list[Notice]:
         """Warnings about a holdout too small to trust."""
         data, (_, rows), found = self.data, self.splits["holdout"], []
         if data.splitter.groups is not None and np.ptp(data.splitter.groups[rows]) == 0:
@@ -101,7 +105,7 @@ class Problem:
             found.append("The target is the same in every held-out row, so the verdict says little.")
         train, test = self.splits[0]
         times, gap = data.splitter.times, 0 if data.panel else data.splitter.gap
-        if times is not None and times[train].max() + gap >= times[test].min():
+        if with_folds and times is not None and times[train].max() + gap >= times[test].min():
             found.append(
                 "The rows before the holdout span too little time for folds that keep to time and data.gap, so the "
                 "leaderboard may flatter. The verdict keeps to both."
@@ -111,6 +115,8 @@ class Problem:
     def columns_for(self, spec: Spec) -> dict[str, Kind]:
         """The raw columns that a representation is given."""
         data = self.data
+        if spec.name == OWN_FEATURES:
+            return dict(data.table.schema.kinds)
         # A dropped time or group column still places a row, for the plugins that look back in time.
         placing = {self.context.time, self.context.group} if spec.needs_time else set()
         if spec.needs_related and data.database:
@@ -120,7 +126,8 @@ class Problem:
         return {
             name: kind
             for name, kind in data.table.schema.kinds.items()
-            if name in placing or (kind in spec.kinds and name not in data.dropped)
+            if name in placing
+            or (kind in spec.kinds and name not in data.dropped and name not in self.withheld)
         }
 
     def obstacle(self, spec: Spec, role: Role) -> str | None:

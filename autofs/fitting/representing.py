@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
 
+from autofs.errors import UserError
+from autofs.fitting.columns import Columns, Feature
 from autofs.fitting.fold_context import FoldContext, JobLog
-from autofs.fitting.jobs import BlockChoice, Cost, Feature
+from autofs.fitting.jobs import BlockChoice, Cost, ListedStep
 from autofs.fitting.plans import RAW, Step
 from autofs.pipeline import archive
 from autofs.pipeline.blocks import Block, Opaque, block_state, compute, output_columns
@@ -24,8 +26,7 @@ from autofs.plugin.expressions.scale import TargetScale
 from autofs.plugin.expressions.series import series_in
 from autofs.plugin.expressions.training import TrainingRows
 from autofs.plugin.expressions.tree import Column
-from autofs.registry import installed
-from autofs.terms import Kind
+from autofs.registry import OWN_FEATURES, installed
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,7 @@ class FittedBlock:
     It has a ``scale`` if its formulas read a forecast's series or mark the scale of the target.
     """
 
+    step: Step
     features: Sequence[Feature]
     train: pl.DataFrame
     test: pl.DataFrame
@@ -50,43 +52,23 @@ class FittedBlock:
         return int(self.train.estimated_size() + self.test.estimated_size())
 
 
-@dataclass(frozen=True, eq=False)
-class Columns:
-    """Raw and new columns side by side. ``sources`` gives a new one's block, and its name there."""
-
-    features: Mapping[str, Feature]
-    kinds: Mapping[str, Kind]
-    train: pl.DataFrame
-    test: pl.DataFrame
-    sources: Mapping[str, tuple[int, str]]
-    scale: TargetScale | None = None
-
-    def only(self, names: Iterable[str], most: int | None = None) -> Columns:
-        """The first ``most`` of these columns, after those of the target's scale, which always stay."""
-        wanted = {*[*dict.fromkeys([*(self.scale.names if self.scale else ()), *names])][:most]}
-        wanted.update(self.scale.names if self.scale else ())
-        kept = [name for name in self.features if name in wanted]
-        return Columns(
-            {name: self.features[name] for name in kept},
-            {name: self.kinds[name] for name in kept},
-            pick(self.train, kept),
-            pick(self.test, kept),
-            {name: source for name, source in self.sources.items() if name in wanted},
-            self.scale,
-        )
-
-
-def represent(fold: FoldContext, step: Step, log: JobLog, choice: BlockChoice | None = None) -> FittedBlock:
+def represent(
+    fold: FoldContext,
+    step: Step,
+    log: JobLog,
+    choice: BlockChoice | None = None,
+    listed: ListedStep | None = None,
+) -> FittedBlock:
     """With a ``choice``, the columns are given, and only what they learn from the rows is fitted."""
     with fold.running(step, log):
         if choice is not None and choice.formulas is not None:
-            block, train, features = _fit_formulas(fold, step, choice.formulas)
+            block, train, features = _fit_formulas(fold, choice.formulas)
         else:
             fold.state.choices = answers = dict(choice.answers) if choice else {}
-            block, train, features = _fit_plugin(fold, step, log)
+            block, train, features, idle = _fit_plugin(fold, step, log, listed)
             formulas = features if isinstance(block, Formulas) else None
             choice = BlockChoice(
-                len(features), formulas, json.loads(json.dumps(answers if formulas is None else {}))
+                len(features), formulas, json.loads(json.dumps(answers if formulas is None else {})), idle
             )
         test = train.clear()
         if features and fold.test.height:
@@ -106,6 +88,7 @@ def represent(fold: FoldContext, step: Step, log: JobLog, choice: BlockChoice | 
         log.costs[step.label] = replace(cost, seconds=cost.seconds + extra)
     kept, had_candidates = block if fold.part == "all" else None, fold.state.had_candidates is not False
     return FittedBlock(
+        step,
         features,
         train,
         test,
@@ -125,10 +108,18 @@ def _scale_of(block: Block) -> TargetScale | None:
     return scale if scale.names or any(series_in(block.features.values())) else None
 
 
-def _fit_plugin(fold: FoldContext, step: Step, log: JobLog) -> tuple[Block, pl.DataFrame, list[Feature]]:
-    if not (kinds := fold.columns_for(installed().find(step.plugin).spec)):
+def _fit_plugin(
+    fold: FoldContext, step: Step, log: JobLog, listed: ListedStep | None
+) -> tuple[Block, pl.DataFrame, list[Feature], list[str]]:
+    """The block, its training rows' columns, their descriptions, and the names of the idle ones."""
+    spec = installed().find(step.plugin).spec
+    kinds = fold.problem.columns_for(spec) if listed else fold.columns_for(spec)
+    if listed and listed.inputs is not None:
+        known = fold.problem.data.table.schema.kinds | {**fold.extracted}
+        kinds = {name: known[name] for name in listed.inputs}
+    if not kinds and not listed:
         # It was there for extracted columns, and this plan has none.
-        return Formulas({}, {}), pl.DataFrame(), []
+        return Formulas({}, {}), pl.DataFrame(), [], []
     fitted, x = fold.prepare(step, fold.train, kinds, log)
     estimator = fitted.estimator
     if hasattr(estimator, "fit_transform"):
@@ -142,12 +133,32 @@ def _fit_plugin(fold: FoldContext, step: Step, log: JobLog) -> tuple[Block, pl.D
         Feature(name, description, step.plugin, reason=reasons.get(name))
         for name, description in zip(block.features, descriptions, strict=True)
     ]
-    return block, pl.DataFrame(dict(zip(block.features, columns, strict=True))), features
+    if listed:
+        places = _listed_places(listed, getattr(estimator, "names_", ()), len(columns))
+        block = block.renamed({features[place].name: name for name, place in places.items()})
+        features = [replace(features[place], name=name) for name, place in places.items()]
+        columns = [columns[place] for place in places.values()]
+    idle = estimator.idle_ if step.plugin == OWN_FEATURES else []
+    return block, pl.DataFrame(dict(zip(block.features, columns, strict=True))), features, idle
 
 
-def _fit_formulas(
-    fold: FoldContext, step: Step, chosen: Sequence[Feature]
-) -> tuple[Block, pl.DataFrame, list[Feature]]:
+def _listed_places(listed: ListedStep, names: Sequence[str], count: int) -> dict[str, int]:
+    """Each listed feature's position in its plugin's output."""
+    known: dict[int | str, int] = {place: place for place in range(count)}
+    known |= {name: place for place, name in enumerate(names)}
+    places: dict[str, int] = {}
+    for name, column in listed.columns.items():
+        if column not in known:
+            raise UserError(
+                f"{listed.lines[name]}On these rows the plugin makes no column {column!r}. Leave the feature out."
+            )
+        if known[column] in places.values():
+            raise UserError(f"{listed.lines[name]}Another feature is this same column. Keep one.")
+        places[name] = known[column]
+    return places
+
+
+def _fit_formulas(fold: FoldContext, chosen: Sequence[Feature]) -> tuple[Block, pl.DataFrame, list[Feature]]:
     from autofs.plugin.expressions.parsing import parse_any_length
 
     problem, taken = fold.problem, set[str]()
@@ -155,7 +166,7 @@ def _fit_formulas(
     kinds = problem.data.table.schema.kinds | {**fold.extracted}
     tables = tables_of(problem.data.database, problem.data.panel)
     nodes = {one.name: parse_any_length(one.formula, kinds, tables) for one in features}
-    cv = fold.cv_for(installed().find(step.plugin).spec)
+    cv = fold.cv_for(installed().find(OWN_FEATURES).spec)
     rows = TrainingRows(fold.train, fold.y, cv, problem.context.classes, fold.train_weights, fold.related)
     return (
         rows.fit(nodes),
@@ -164,39 +175,51 @@ def _fit_formulas(
     )
 
 
-def assemble(fold: FoldContext, blocks: Sequence[FittedBlock]) -> Columns:
+def assemble(fold: FoldContext, blocks: Sequence[FittedBlock], exact: bool = False) -> Columns:
+    """With ``exact``, every column stays, under the name that it has."""
     data = fold.problem.data
     kinds, sources, scale = dict(data.features), {}, TargetScale()
-    if data.panel and any(made.scale for made in blocks):
+    if data.panel and not exact and any(made.scale for made in blocks):
         # Every time to forecast lies beyond those that the model saw, so beside lags it only misleads.
         kinds.pop(data.panel.time, None)
     features = {name: Feature(name, formula(Column(name)), RAW) for name in kinds}
     train, test = pick(fold.train, kinds).get_columns(), pick(fold.test, kinds).get_columns()
     # SQL engines and spreadsheets ignore letter case in names.
     taken = {name.casefold() for name in data.columns}
-    known: set[str] = set()
+    known: dict[str, str] = {}
+    required, idle = list[str](), set[str]()
     for number, made in enumerate(blocks):
         if made.scale and made.scale.names and scale.names:
             # The target has one scale, and this block's columns are relative to another.
             continue
         for feature in made.features:
             # Equal formulas are equal columns. Other plugins' descriptions leave out their parameters.
-            if made.choice.formulas is not None and feature.formula in known:
+            if made.choice.formulas is not None and feature.formula in known and not exact:
+                idle.discard(known[feature.formula])
                 continue
-            name = _fresh(feature.name, taken)
+            is_named = exact or made.step.plugin == OWN_FEATURES
+            name = feature.name if is_named else _fresh(feature.name, taken)
+            taken.add(name.casefold())
             column = made.train.get_column(feature.name)
             features[name], sources[name] = replace(feature, name=name), (number, feature.name)
             kinds[name] = "category" if column.dtype == pl.String else "number"
             train.append(column.alias(name))
             test.append(made.test.get_column(feature.name).alias(name))
-        known.update(feature.formula for feature in made.features)
+        known = {feature.formula: feature.name for feature in made.features} | known
+        if made.step.plugin == OWN_FEATURES:
+            required += made.step.params.get("required", ())
+            idle.update(made.choice.idle)
         if made.scale and made.scale.names:
             names: dict[str | None, str] = {own: name for name, (at, own) in sources.items() if at == number}
             scale = replace(made.scale, base=names.get(made.scale.base), level=names.get(made.scale.level))
+    columns = Columns(
+        features, kinds, pl.DataFrame(train), pl.DataFrame(test), sources, None, tuple(required), idle
+    )
     if not data.panel:
-        return Columns(features, kinds, pl.DataFrame(train), pl.DataFrame(test), sources)
-    scale = replace(scale, lowest=0.0 if fold.labels(fold.train_rows).min() >= 0 else None)
-    return Columns(features, kinds, pl.DataFrame(train), pl.DataFrame(test), sources, scale)
+        return columns
+    return replace(
+        columns, scale=replace(scale, lowest=0.0 if fold.labels(fold.train_rows).min() >= 0 else None)
+    )
 
 
 def _fresh(name: str, taken: set[str]) -> str:

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from autofs.fitting.columns import Columns
 from autofs.fitting.fold_context import FoldContext, JobLog
 from autofs.fitting.plans import Step
-from autofs.fitting.representing import Columns
 from autofs.registry import installed
 from autofs.terms import Notice
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
+from autofs.fitting.columns import Columns, Feature
 from autofs.fitting.fold_context import FoldContext
-from autofs.fitting.jobs import Feature
 from autofs.fitting.plans import Plan, Step
-from autofs.fitting.representing import Columns, FittedBlock, assemble
+from autofs.fitting.representing import FittedBlock, assemble
 from autofs.plugin.expressions.formulas import Formulas
 from autofs.plugin.expressions.printing import formula
 from autofs.plugin.expressions.tree import Expression, substituted
@@ -29,7 +29,7 @@ def represent_in_stages(
 
 
 def written_out(
-    features: Mapping[str, Feature], offered: Columns, blocks: list[FittedBlock]
+    features: Mapping[str, Feature], offered: Columns, blocks: Sequence[FittedBlock]
 ) -> list[Feature]:
     """The refit's features, with the formulas of extracted columns in place of their names."""
     nodes: dict[str, Expression] = {}

@@ -72,7 +72,9 @@ class ColumnProfile:
             if len(sizes := _log_sizes(numbers)) < _FEWEST_NUMBERS:
                 return cls(missing, values=values)
             reach = math.log(_FORECAST_FACTOR if is_forecast else _FACTOR)
-            return cls(missing, values=values, sizes=Band.of(sizes, sizes.mean() - reach, sizes.mean() + reach))
+            return cls(
+                missing, values=values, sizes=Band.of(sizes, sizes.mean() - reach, sizes.mean() + reach)
+            )
         if kind != "category" or missing == 1:
             return cls(missing)
         counts = column.drop_nulls().alias("label").value_counts()
@@ -85,7 +87,12 @@ class ColumnProfile:
 
     def get_state(self) -> list[Any]:
         labels = None if self.labels is None else self.labels.to_frame()
-        return [self.missing, labels, self.unseen, *(band and astuple(band) for band in (self.values, self.sizes))]
+        return [
+            self.missing,
+            labels,
+            self.unseen,
+            *(band and astuple(band) for band in (self.values, self.sizes)),
+        ]
 
     @classmethod
     def from_state(cls, state: list[Any]) -> ColumnProfile:
@@ -94,7 +101,9 @@ class ColumnProfile:
         values, sizes = (band and Band(*map(float, band)) for band in bands or (None, None))
         if not (0 <= missing <= 1 and 0 <= unseen <= 1):
             raise ValueError("a share lies outside 0 to 1")
-        return cls(missing, None if labels is None else labels.to_series().cast(pl.String), unseen, values, sizes)
+        return cls(
+            missing, None if labels is None else labels.to_series().cast(pl.String), unseen, values, sizes
+        )
 
 
 Profile = Mapping[str, ColumnProfile]
@@ -160,7 +169,9 @@ class Drift:
                     f"where about {trained.unseen:.0%} is usual. Check their spelling, or fit again on newer rows.",
                 )
             elif message := self._other_scale(name, trained.sizes) or self._other_range(name, trained.values):
-                yield Notice("drift", name, f"Column {name!r} {message} Check its unit, or refit on newer rows.")
+                yield Notice(
+                    "drift", name, f"Column {name!r} {message} Check its unit, or refit on newer rows."
+                )
 
     def _other_scale(self, name: str, band: Band | None) -> str | None:
         if band is None or not band.is_left(self._sizes[name]):

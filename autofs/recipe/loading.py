@@ -8,7 +8,8 @@ from collections.abc import Collection, Iterable, Mapping
 from copy import deepcopy
 from datetime import date
 from pathlib import Path
-from typing import Any, get_args
+from types import UnionType
+from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML
@@ -28,34 +29,42 @@ _MAX_VALUES = 200_000
 _NOT_YAML = re.compile(r"""\W|(?!\s*[\[{"']).*#.*""")
 
 Place = tuple[str, ...]
+Model = TypeVar("Model", bound=BaseModel)
 
 
 def load_recipe(path: Path, settings: Iterable[str] = ()) -> Recipe:
     """Read a recipe, apply ``KEY=VALUE`` settings, and check it against the installed plugins."""
-    if not path.is_file():
-        raise UserError(f"There is no recipe at {path}. Check the path, or use autofs fit on a table.")
-    if path.stat().st_size > _MAX_BYTES:
-        raise UserError(
-            f"{path} is over {_MAX_BYTES // 10**6} MB, too large for a recipe. For a table, use autofs fit."
-        )
-    try:
-        text = read_text(path)
-    except UnicodeError:
-        raise UserError(f"{path} is not text, so it is no recipe. For a table, use autofs fit.") from None
     lines: dict[Place, int] = {}
-    fields = _parse(text, str(path), lines)
+    fields = parse_yaml(read_yaml_text(path, "recipe", "For a table, use autofs fit."), str(path), lines)
     if not isinstance(fields, dict):
         raise UserError(
             f"{path} is not a recipe, which starts with a section 'data:'. For a table, use autofs fit."
         )
     changes = [read_setting(setting) for setting in settings]
-    for place, _ in changes:
-        lines.pop(place, None)
-    recipe = make_recipe(fields, changes, {place: f"{path}, line {line}: " for place, line in lines.items()})
+    recipe = make_recipe(fields, changes, line_prefixes(str(path), lines, changes))
     if recipe.data.path is None and recipe.data.table is None:
         raise UserError(f"{path} names no table. Add 'path:' under 'data:'.")
     resolve_paths(recipe.data, path.parent, {place for place, _ in changes})
     return recipe
+
+
+def read_yaml_text(path: Path, what: str, advice: str) -> str:
+    if not path.is_file():
+        raise UserError(f"There is no {what} at {path}. Check the path. {advice}")
+    if path.stat().st_size > _MAX_BYTES:
+        raise UserError(f"{path} is over {_MAX_BYTES // 10**6} MB, too large for a {what}. {advice}")
+    try:
+        return read_text(path)
+    except UnicodeError:
+        raise UserError(f"{path} is not text, so it is no {what}. {advice}") from None
+
+
+def line_prefixes(
+    source: str, lines: Mapping[Place, int], changes: Iterable[tuple[Place, Any]]
+) -> dict[Place, str]:
+    """How the message of a mistake starts, at each place that still has the file's value."""
+    changed = {place for place, _ in changes}
+    return {place: f"{source}, line {line}: " for place, line in lines.items() if place not in changed}
 
 
 def resolve_paths(data: Data, folder: Path, typed: Collection[Place] = ()) -> None:
@@ -95,14 +104,16 @@ def make_recipe(
 ) -> Recipe:
     """Check a recipe's fields, after ``changes``. ``where`` starts the message of a mistake at each place."""
     try:
-        return resolve(_validate(apply_changes(fields, changes)))
+        recipe = resolve(_checked(apply_changes(fields, changes)))
     except RecipeError as error:
         raise UserError(where.get(error.place, "") + str(error)) from None
+    recipe._where = where
+    return recipe
 
 
 def read_data(fields: Mapping[str, Any], settings: Iterable[str]) -> Data:
     """The section ``data`` after ``KEY=VALUE`` settings, for a command that uses no plugin."""
-    return _validate(apply_changes({"data": fields}, map(read_setting, settings))).data
+    return _checked(apply_changes({"data": fields}, map(read_setting, settings))).data
 
 
 def read_place(key: str) -> Place:
@@ -111,6 +122,8 @@ def read_place(key: str) -> Place:
     for depth in (2, 4):
         if place[0] == "data" and place[depth - 1 : depth] in (("kinds",), ("formats",), ("descriptions",)):
             place = (*place[:depth], ".".join(place[depth:])) if place[depth:] else place
+    if place[0] == "features" and place[1:]:
+        return (place[0], ".".join(place[1:]))
     return place
 
 
@@ -120,10 +133,11 @@ def read_setting(setting: str) -> tuple[Place, Any]:
     if not equals or not key.strip():
         raise UserError(f"--set takes KEY=VALUE, such as search.budget=30, not {setting!r}.")
     place = read_place(key)
-    if _NOT_YAML.fullmatch(text):
+    # A formula may begin with a quoted name.
+    if _NOT_YAML.fullmatch(text) or (place[0] == "features" and place[1:]):
         return place, text
     try:
-        return place, _parse(text, f"--set {key}", {})
+        return place, parse_yaml(text, f"--set {key}", {})
     except UserError:
         if text.lstrip().startswith(("[", "{")):
             raise
@@ -145,26 +159,38 @@ def apply_changes(fields: Mapping[str, Any], changes: Iterable[tuple[Place, Any]
     return changed
 
 
+def dumped(recipe: Recipe) -> dict[str, Any]:
+    """The fields that are not at their defaults, as JSON values. A table that is a frame has no path."""
+    frames = {name: {"path"} for name, one in recipe.data.tables.items() if not isinstance(one.path, Path)}
+    exclude: Any = {"data": {"related": frames}} if frames else None
+    return recipe.model_dump(mode="json", exclude_defaults=True, exclude=exclude)
+
+
 def to_yaml(recipe: Recipe) -> str:
     yaml, text = YAML(), io.StringIO()
-    yaml.dump({"version": recipe.version, **recipe.model_dump(mode="json", exclude_defaults=True)}, text)
+    yaml.dump({"version": recipe.version, **dumped(recipe)}, text)
     return text.getvalue()
 
 
-def _validate(fields: Mapping[str, Any]) -> Recipe:
+def _checked(fields: Mapping[str, Any]) -> Recipe:
+    recipe = validate(Recipe, fields)
+    _check_sources(recipe.data)
+    return recipe
+
+
+def validate(model: type[Model], fields: Mapping[str, Any]) -> Model:
+    """Raises ``RecipeError`` for the first mistake."""
     # First, since the message of any other mistake may quote the address.
     if isinstance(data := fields.get("data"), Mapping):
         check_address(str(data.get("database")))
     try:
-        recipe = Recipe.model_validate(fields)
-        _check_sources(recipe.data)
-        return recipe
+        return model.model_validate(fields)
     except ValidationError as failure:
         # A misspelt key also leaves the right one missing; the misspelling is the cause.
         error = min(failure.errors(), key=lambda e: e["type"] != "extra_forbidden")
     place = _known_part(fields, error["loc"])
     if error["type"] == "extra_forbidden":
-        valid = _section_at(place[:-1]).model_fields
+        valid = _section_at(model, place[:-1]).model_fields
         raise RecipeError(place, f"Unknown key {'.'.join(place)!r}. {nearest(place[-1], valid)}")
     if error["type"] == "missing":
         raise RecipeError(place, f"The recipe needs {'.'.join(map(str, error['loc']))!r}. Add it.")
@@ -173,24 +199,25 @@ def _validate(fields: Mapping[str, Any]) -> Recipe:
 
 
 def _known_part(fields: Any, location: tuple[int | str, ...]) -> Place:
-    """pydantic's location, up to where it leaves the keys that the user wrote."""
+    """pydantic's location, in the keys that the user wrote."""
     place: list[str] = []
     for key in location:
-        if not isinstance(fields, Mapping) or key not in fields:
-            break
-        place.append(str(key))
-        fields = fields[key]
+        # The name of a union's member may stand between two keys.
+        if isinstance(fields, Mapping) and key in fields:
+            place.append(str(key))
+            fields = fields[key]
     return tuple(place)
 
 
-def _section_at(place: Place) -> type[BaseModel]:
-    model: Any = Recipe
+def _section_at(model: Any, place: Place) -> type[BaseModel]:
     for key in place:
         model = model.model_fields[key].annotation if hasattr(model, "model_fields") else get_args(model)[1]
+        model = get_args(model)[0] if isinstance(model, UnionType) else model
     return model
 
 
-def _parse(text: str, source: str, lines: dict[Place, int]) -> Any:
+def parse_yaml(text: str, source: str, lines: dict[Place, int]) -> Any:
+    """Plain values. ``lines`` is filled with the line of each key."""
     too_deep = UserError(f"{source} nests more than {_MAX_DEPTH} levels deep. Flatten it.")
     yaml = YAML()
     yaml.max_depth = 2 * _MAX_DEPTH

@@ -31,6 +31,7 @@ _METRIC_SPELLINGS = {
     "roc_auc": "auroc",
     "neighbor_error": "neighbour_error",
 }
+_MONOTONE = "monotone_constraints"
 _FILLED_BY_CORE = ("cv", "context")
 
 
@@ -67,10 +68,10 @@ def resolve(recipe: Recipe) -> Recipe:
     labels = [option.label for role in SECTIONS for option in options_of(recipe, role)]
     place = ("search", "require")
     for name in recipe.search.require:
-        if name not in labels:
+        if name not in labels and name not in recipe.features:
             raise RecipeError(
                 place,
-                f"search.require names {name!r}, which the recipe does not list. {nearest(name, labels)}",
+                f"search.require names {name!r}, which the recipe does not list. {nearest(name, [*labels, *recipe.features])}",
             )
     if sum(name in recipe.selectors for name in recipe.search.require) > 1:
         raise RecipeError(place, "search.require names two selectors, but a pipeline has at most one.")
@@ -79,6 +80,7 @@ def resolve(recipe: Recipe) -> Recipe:
             ("selectors", twice[0]), f"The recipe uses the name {twice[0]!r} twice. Rename one."
         )
     metric_of(recipe)
+    monotone_names(recipe)
     return recipe
 
 
@@ -121,6 +123,27 @@ def metric_of(recipe: Recipe) -> str | None:
     return name
 
 
+def monotone_names(recipe: Recipe) -> list[str]:
+    """The features that the evaluator's predictions must only rise, or only fall, with."""
+    ((label, given),) = recipe.evaluator.items()
+    constraints, place = given.get(_MONOTONE) or {}, ("evaluator", label, _MONOTONE)
+    if not isinstance(constraints, dict):
+        return []
+    for name, direction in constraints.items():
+        if direction not in (1, 0, -1) or isinstance(direction, bool):
+            raise RecipeError(
+                (*place, name), f"{name!r} cannot be {direction!r}: give 1 to rise, or -1 to fall."
+            )
+    return [name for name, direction in constraints.items() if direction]
+
+
+def as_fixed(params: Mapping[str, Any]) -> dict[str, Any]:
+    """Parameters as a recipe fixes them, where a bare list would be values to choose from."""
+    return {
+        name: [list(value)] if isinstance(value, list | tuple) else value for name, value in params.items()
+    }
+
+
 def make_option(role: Role, label: str, given: Mapping[str, Any], place: tuple[str, ...] = ()) -> Option:
     given = dict(given)
     if role == "evaluator":
@@ -136,7 +159,11 @@ def make_option(role: Role, label: str, given: Mapping[str, Any], place: tuple[s
         fixed.pop(name, None)
         space.pop(name, None)
         try:
-            searched = _space_of(value, spec.space.get(name))
+            searched = (
+                None
+                if name == _MONOTONE and isinstance(value, dict)
+                else _space_of(value, spec.space.get(name))
+            )
         except (TypeError, ValueError) as error:
             raise RecipeError((*place, name), f"{label}.{name}: {error}.") from None
         _check_numbers(label, value, searched, spec.space.get(name), (*place, name))

@@ -2,11 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, WrapValidator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PrivateAttr,
+    StrictBool,
+    WrapValidator,
+)
 
 from autofs.recipe.durations import duration, horizon_length
 from autofs.table.io.options import ReadOptions
@@ -23,7 +32,7 @@ def _listed(value: Any) -> Any:
     return [] if value is None else value if isinstance(value, list) else [value]
 
 
-def _mapped(value: Any) -> Any:
+def mapped(value: Any) -> Any:
     return {} if value is None else value
 
 
@@ -58,7 +67,7 @@ def _check_horizon(horizon: float | str | None) -> float | str | None:
 
 
 Names = Annotated[list[str], BeforeValidator(_listed)]
-Parameters = Annotated[dict[str, Any], BeforeValidator(_mapped)]
+Parameters = Annotated[dict[str, Any], BeforeValidator(mapped)]
 Plugins = Annotated[dict[str, Parameters], BeforeValidator(_by_name)]
 
 
@@ -157,7 +166,7 @@ class Search(Section):
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     """The seed of every random choice."""
     require: Names = []
-    """Plugins that the saved pipeline must use, whatever the verdict."""
+    """Plugins and own features that the saved pipeline must use, whatever the verdict."""
     max_features: Annotated[int, Field(ge=1)] | None = None
     """The most columns that may come out, raw ones included."""
     exportable: bool = False
@@ -188,16 +197,26 @@ class Recipe(Section):
     """The version of the recipe format."""
     data: Data
     """The table, and what to predict."""
+    features: Annotated[dict[str, str], BeforeValidator(mapped)] = {}
+    """Your own formulas, by name. Each is tested as generated ones are, and generators can build on it."""
     representations: Plugins | None = None
     """The search turns each on or off. With neither this nor selectors, every offline plugin takes part."""
     selectors: Plugins | None = None
     """The search picks one, or none."""
     evaluator: Annotated[Plugins, Field(max_length=1)] = {}
     """The model that ranks the trials, with its metric. By default lightgbm, or clustering with no target."""
-    search: Annotated[Search, BeforeValidator(_mapped)] = Search()
+    search: Annotated[Search, BeforeValidator(mapped)] = Search()
     """The limits of the search."""
-    compare: Annotated[Compare, BeforeValidator(_mapped)] = Compare()
+    compare: Annotated[Compare, BeforeValidator(mapped)] = Compare()
     """The sizes and splits of autofs compare."""
+    _where: Mapping[tuple[str, ...], str] = PrivateAttr({})
+
+    def where(self, *place: str) -> str:
+        """The file and line of a field, to start a message with. It is empty if no file gave the field."""
+        return self._where.get(place, "")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Recipe) and vars(self) == vars(other)
 
     @property
     def budget(self) -> float | None:

@@ -23,6 +23,9 @@ class ReportedFeature:
     importance: float | None
     stability: float | None
     reason: str | None
+    gain: float | None
+    interval: Sequence[float] | None
+    together: Sequence[str] | None
 
     @property
     def is_new(self) -> bool:
@@ -31,7 +34,7 @@ class ReportedFeature:
 
 def read_features(listed: Sequence[Mapping[str, Any]]) -> list[ReportedFeature]:
     """The most important first. Without importances they stay in the table's order."""
-    optional = ("importance", "stability", "reason")
+    optional = ("importance", "stability", "reason", "gain", "interval", "together")
     features = [
         ReportedFeature(found["name"], found["formula"], found["plugin"], *map(found.get, optional))
         for found in listed
@@ -67,6 +70,8 @@ def headline(summary: Mapping[str, Any]) -> str:
     if not raw_won(summary):
         standing = f"{len(summary['features'])} of the columns stand in for all"
         return _HEADLINES[summary["verdict"]] if has_gains(summary) else standing
+    if not summary["trials"]:
+        return "The features are the raw columns"
     if summary.get("unfinished"):
         return "The best pipeline was not finished"
     return (

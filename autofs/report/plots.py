@@ -29,8 +29,8 @@ class Plots:
     rows: int
 
 
-def read_sample(path: Path, names: Sequence[str]) -> pl.DataFrame:
-    """Some columns of a Parquet file, on the same random rows every time."""
+def read_sample(path: Path | bytes, names: Sequence[str]) -> pl.DataFrame:
+    """Some columns of a Parquet file or its content, on the same random rows every time."""
     # By position and with no glob, since a name or a path could be taken for a pattern.
     scan = pl.scan_parquet(path, glob=False)
     places = {name: place for place, name in enumerate(scan.collect_schema())}

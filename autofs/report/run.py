@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from polars.exceptions import PolarsError
 
 from autofs.errors import UserError
 from autofs.files import replacing
-from autofs.report import outcome, plots, trials
+from autofs.report import gains, outcome, plots, trials
 from autofs.report.charts import Scale
 from autofs.report.figures import signed, usage_lines
 from autofs.report.forecast import forecast_charts
@@ -24,6 +25,25 @@ _MOST_CELLS, _MOST_PLOTS, _LEAST_PLOTS = 12_000_000, 60, 12
 _DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError, UndefinedError, PolarsError)
 
 
+@dataclass(frozen=True, eq=False)
+class RunContent:
+    """All that the page shows. It holds no row of the table."""
+
+    summary: Mapping[str, Any]
+    leaderboard: bytes
+    plots: plots.Plots
+    recipe: str
+
+    @classmethod
+    def of(
+        cls, summary: Mapping[str, Any], leaderboard: bytes, features: Path | bytes, recipe: str
+    ) -> RunContent:
+        target, listed = summary["target"], outcome.read_features(summary["features"])
+        names = [*_worth_plotting(listed, summary["rows"]), *([] if target is None else [target])]
+        drawn = plots.draw(plots.read_sample(features, names), target, summary["classes"])
+        return cls(summary, leaderboard, drawn, recipe)
+
+
 def write_report(folder: Path) -> Path:
     """Write ``report.html`` from the files in a run's folder, and return its path."""
     read_identity(folder)
@@ -33,7 +53,9 @@ def write_report(folder: Path) -> Path:
                 f"There is no {name} in {folder}. Name the folder of a finished autofs fit or autofs run."
             )
     try:
-        page = _page(folder)
+        summary, recipe = json.loads((folder / SUMMARY).read_bytes()), (folder / RECIPE).read_text("utf-8")
+        content = RunContent.of(summary, (folder / LEADERBOARD).read_bytes(), folder / FEATURES, recipe)
+        page = run_page(content, folder.resolve().name)
     except _DAMAGE as error:
         raise UserError(
             f"The files in {folder} are damaged or were edited ({type(error).__name__}: {str(error)[:200]}). "
@@ -44,17 +66,17 @@ def write_report(folder: Path) -> Path:
     return folder / REPORT
 
 
-def _page(folder: Path) -> str:
-    summary = json.loads((folder / SUMMARY).read_bytes())
-    features, board = outcome.read_features(summary["features"]), trials.read_trials(folder / LEADERBOARD)
-    target = summary["target"]
-    names = [*_worth_plotting(features, summary["rows"]), *([] if target is None else [target])]
+def run_page(content: RunContent, name: str | None) -> str:
+    """``name`` is that of the run's folder, if it has one."""
+    summary, board = content.summary, trials.read_trials(content.leaderboard)
+    features, dropped = (outcome.read_features(summary[key]) for key in ("features", "dropped"))
+    rows = gains.gain_rows(features, dropped)
     gain = Scale.around([0, *summary["holdout"]["interval"]], margin=0.25)
     return render(
         "run.html",
         summary["metric"],
         summary=summary,
-        name=folder.resolve().name,
+        name=name,
         headline=outcome.headline(summary),
         explanation=outcome.explanation(summary),
         compared=not outcome.raw_won(summary),
@@ -65,15 +87,18 @@ def _page(folder: Path) -> str:
         gain_ticks=gain.ticks(lambda share: signed(share, 0 if gain.high - gain.low > 0.06 else 2), 6),
         forecast="forecast" in summary and forecast_charts(summary["forecast"]),
         features=features,
-        dropped=outcome.read_features(summary["dropped"]),
-        plots=plots.draw(plots.read_sample(folder / FEATURES, names), target, summary["classes"]),
+        dropped=dropped,
+        gain_rows=rows,
+        gain_scale=Scale.around([0, *(bound for row in rows for bound in (row.low, row.high))], 0.02),
+        gain_curve=gains.gain_curve(summary.get("gain_curve", ())),
+        plots=content.plots,
         trials=board,
         progress=outcome.has_gains(summary) and trials.gain_over_time(board),
         plugins=trials.plugin_effects(board),
         parameters=trials.parameter_effects(board),
         spell=trials.spell,
         usage=usage_lines(summary["usage"]),
-        recipe=(folder / RECIPE).read_text(encoding="utf-8"),
+        recipe=content.recipe,
         split=_split(summary),
     )
 

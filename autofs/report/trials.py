@@ -6,7 +6,6 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from statistics import fmean, median
 from typing import Any
 
@@ -66,7 +65,7 @@ class ParameterEffect:
     rough: bool
 
 
-def read_trials(path: Path) -> list[LeaderboardRow]:
+def read_trials(leaderboard: bytes) -> list[LeaderboardRow]:
     def number(cell: str | None) -> float | None:
         return float(cell) if cell else None
 
@@ -86,7 +85,7 @@ def read_trials(path: Path) -> list[LeaderboardRow]:
             float(row["finished"]),
             row["note"] or "",
         )
-        for row in pl.read_csv(path.read_bytes(), infer_schema=False).iter_rows(named=True)
+        for row in pl.read_csv(leaderboard, infer_schema=False).iter_rows(named=True)
     ]
 
 

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import json
-import logging
 import tempfile
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import cache
@@ -18,38 +16,38 @@ import polars as pl
 from autofs.execution.dispatch import Dispatcher
 from autofs.execution.interrupts import uninterrupted
 from autofs.execution.pool_size import open_pool
-from autofs.fitting.jobs import Failure, Job
 from autofs.fitting.problem import Problem
-from autofs.pipeline.parts import Warn, log_notice
+from autofs.plugin.expressions.parsing import parse_untyped
+from autofs.plugin.expressions.tree import columns_of
 from autofs.recipe.options import default_plugins, options_of
 from autofs.recipe.schema import Recipe
 from autofs.registry import installed
 from autofs.run.dataset import leak_notices, make_dataset, read_source
 from autofs.run.final_fits import FinalFits
-from autofs.run.folder import RESULTS, Folder
+from autofs.run.folder import Folder
 from autofs.run.foreign_keys import with_foreign_keys
+from autofs.run.monotone import check_constraints
+from autofs.run.named_formulas import own_formulas
 from autofs.run.problem_setup import choose_sizes, make_problem
+from autofs.run.proxies import dropped_columns, proxy_notices
 from autofs.run.result import Result
-from autofs.run.summary import as_text_cells, failures, leaderboard, summarise, unfinished_notices
+from autofs.run.result_files import result_files, stored
+from autofs.run.summary import failures, summarise, unfinished_notices
 from autofs.run.untested_plugins import untested_plugins
-from autofs.run_folder import FEATURES, LEADERBOARD, PIPELINE, SUMMARY
+from autofs.run.watcher import Warnings, Watcher, log_traceback
 from autofs.search.budget import Budget, Clock
-from autofs.search.loop import Loop, Progress
+from autofs.search.loop import Loop
 from autofs.search.space import SearchSpace
 from autofs.terms import ROLES, Notice
 
-Show = Callable[[Progress], None]
-# A larger table of features stays on disk until it is asked for.
-_HELD_BYTES = 2**28
 
+@dataclass(frozen=True, eq=False)
+class _Setup:
+    """What a search needs beside its problem. ``dropped`` has the columns that no feature should stand in for."""
 
-@dataclass(frozen=True)
-class Watcher:
-    """Who hears of a run as it goes, and when its budget began."""
-
-    warn: Warn = log_notice
-    show: Show = lambda _: None
-    started: float | None = None
+    space: SearchSpace
+    dropped: pl.DataFrame
+    notices: list[Notice]
 
 
 def default_folder(source: Path) -> Path:
@@ -68,24 +66,19 @@ def run_in_folder(recipe: Recipe, out: Path, watcher: Watcher) -> Result:
     folder = Folder(out, recipe)
     if out.exists():
         with folder.claimed():
-            if folder.is_finished:
-                watcher.warn(
-                    Notice("resume", None, f"{out} already holds this run, finished. Nothing was redone.")
-                )
-                held = (
-                    name for name in RESULTS if name != FEATURES or (out / name).stat().st_size < _HELD_BYTES
-                )
-                return Result({name: (out / name).read_bytes() for name in held}, out)
+            if result := folder.finished_result(watcher.warn):
+                return result
     data = make_dataset(recipe.data, read(), recipe.search.seed, in_memory=bool(recipe.search.cluster))
+    dropped = dropped_columns(recipe.data, read())
     read.cache_clear()
     sizes = choose_sizes(recipe, data)
     # Before the folder is made, so that a mistake in the recipe or the table leaves none behind.
     problem = make_problem(recipe, data, sizes)
-    space = SearchSpace.of(recipe, problem)
+    setup = _set_up(recipe, problem, dropped)
     with folder.claimed():
         if (resumed := folder.begin(sizes)) != sizes:
             problem = make_problem(recipe, data, resumed)
-        files = _search(recipe, problem, space, folder, clock, watcher)
+        files = _search(recipe, problem, setup, folder, clock, watcher)
         result = Result(files, out)
         write_report(out)
         if result.summary["ended"] != "interrupted" and not result.summary["unfinished"]:
@@ -98,29 +91,25 @@ def run_in_memory(
 ) -> Result:
     """``y`` is the target as the caller holds it, so that predicted labels compare equal to it."""
     clock = Clock(watcher.started or time.monotonic(), recipe.budget)
+    recipe.data = with_foreign_keys(recipe.data, rows)
     data = make_dataset(recipe.data, rows, recipe.search.seed, in_memory=bool(recipe.search.cluster))
     if data.target and y is not None:
         data = replace(data, target=data.target.labelled_as(rows.get_column(data.target.name), y))
     problem = make_problem(recipe, data, choose_sizes(recipe, data))
-    return Result(_search(recipe, problem, SearchSpace.of(recipe, problem), None, clock, watcher), None)
+    setup = _set_up(recipe, problem, dropped_columns(recipe.data, rows))
+    return Result(_search(recipe, problem, setup, None, clock, watcher), None)
 
 
 def _search(
     recipe: Recipe,
     problem: Problem,
-    space: SearchSpace,
+    setup: _Setup,
     folder: Folder | None,
     clock: Clock,
     watcher: Watcher,
 ) -> dict[str, bytes]:
-    notices: list[Notice] = []
-
-    def warn(found: list[Notice]) -> None:
-        for notice in found:
-            if notice not in notices:
-                notices.append(notice)
-                watcher.warn(notice)
-
+    warnings, space = Warnings(watcher.warn), setup.space
+    warn = warnings.add
     settings, data = recipe.search, problem.data
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="autofs-")))
@@ -129,7 +118,14 @@ def _search(
         pool = open_pool(settings, data.table.frame.estimated_size(), problem.folds, plugins)
         stack.enter_context(closing(pool))
         pool.start(problem)
-        warn([*data.notices, *problem.holdout_warnings(), *_plugin_notices(recipe, space.skipped)])
+        warn(
+            [
+                *setup.notices,
+                *data.notices,
+                *problem.holdout_warnings(),
+                *_plugin_notices(recipe, space.skipped),
+            ]
+        )
         warn(leak_notices(data, recipe.data.time, recipe.data.group, problem.splits["holdout"][1]))
         if folder and folder.had_verdict:
             message = "This run had a verdict already, so its holdout is now used a second time."
@@ -138,7 +134,7 @@ def _search(
         from autofs.search.study import Study
 
         study = Study(space, folder.journal if folder else None, settings.seed, settings.sampler)
-        dispatcher = Dispatcher(pool, problem.folds, folder.keep_traceback if folder else _log_traceback)
+        dispatcher = Dispatcher(pool, problem.folds, folder.keep_traceback if folder else log_traceback)
         budget = Budget(clock, problem, space, len(pool.slots))
         loop = Loop(settings, space, study, budget, dispatcher, problem.folds, watcher.show)
         finals = FinalFits(loop, problem.context)
@@ -167,36 +163,28 @@ def _search(
                     *heard,
                     *final.refit.notices,
                     *unfinished_notices(final),
+                    *final.gains.notices,
+                    *proxy_notices(setup.dropped, final.scored),
                 ]
             )
             untested = untested_plugins(loop, ended) | (skipped if _names_its_plugins(recipe) else {})
             for trial in tried:
                 finals.usage.update(trial.usage)
-            summary = summarise(problem, loop.trials, final, untested, notices, finals.usage)
+            summary = summarise(problem, loop.trials, final, untested, warnings.heard, finals.usage)
             summary |= {
                 "seconds": round(clock.elapsed, 1),
                 "ended": ended,
                 "skipped": skipped,
-                "worker_seconds": {"all": round(dispatcher.elapsed, 2), "plugins": round(dispatcher.busy, 2)},
+                "worker_seconds": dispatcher.seconds(),
             }
-            board = as_text_cells(leaderboard(loop.trials, final, problem.context.metric))
-            files: dict[str, bytes | Path] = {
-                PIPELINE: final.refit.pipeline,
-                FEATURES: final.refit.table,
-                LEADERBOARD: board.write_csv().encode(),
-                SUMMARY: json.dumps(summary, indent=1, ensure_ascii=False).encode(),
-            }
-            if folder:
-                folder.write(files)
-        return {
-            name: content if isinstance(content, bytes) else content.read_bytes()
-            for name, content in files.items()
-            if isinstance(content, bytes) or not folder
-        }
+            return stored(result_files(recipe, problem, loop.trials, final, summary), folder, warnings)
 
 
-def _log_traceback(job: Job, failure: Failure) -> None:
-    logging.getLogger("autofs").info("%s failed.\n%s", job.plan.title, failure.traceback)
+def _set_up(recipe: Recipe, problem: Problem, dropped: pl.DataFrame) -> _Setup:
+    formulas = own_formulas(recipe, problem)
+    reads = {name: columns_of(parse_untyped(text)) for name, text in formulas.items()}
+    notices = check_constraints(recipe, problem.data.features, reads)
+    return _Setup(SearchSpace.of(recipe, problem, formulas), dropped, notices)
 
 
 def _names_its_plugins(recipe: Recipe) -> bool:

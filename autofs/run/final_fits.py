@@ -4,12 +4,17 @@ from __future__ import annotations
 
 import logging
 from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from autofs.errors import UserError
 from autofs.fitting.jobs import Failure, Job, JobResult
+from autofs.fitting.plans import RAW
 from autofs.fitting.problem import Part
 from autofs.plugin import Context
+from autofs.registry import OWN_FEATURES
+from autofs.run.feature_gains import FeatureGains, measure_gains
+from autofs.run.trimming import needless_features
 from autofs.scoring.intervals import gain, training_error
 from autofs.scoring.verdict import Verdict, is_refuted, judge
 from autofs.search.budget import Allowance
@@ -47,6 +52,7 @@ class FinalResult:
     refit: JobResult
     unfinished: Unfinished | None
     scored: JobResult
+    gains: FeatureGains
 
 
 class FinalFits:
@@ -89,7 +95,10 @@ class FinalFits:
                 )
             notes = [trial.note for trial in loop.trials if trial.note] or ["There was no time to try one"]
             raise UserError(f"No pipeline that the recipe allows was finished. {notes[-1].rstrip('.')}.")
-        winner = raw if winner.is_raw else winner
+        found = self._done.get(winner, self._done[raw])["holdout"]
+        # A recipe's own features may all be idle.
+        is_plain = not winner.plan.selects and all(one.plugin == RAW for one in found.features)
+        winner = raw if winner.is_raw or (is_plain and loop.space.allows(raw)) else winner
         scored, reference = (self._done[trial]["holdout"] for trial in (winner, raw))
         assert scored.score and reference.score
         # Forward in time the folds train on unlike numbers of rows, so their spread is no measure of noise.
@@ -100,7 +109,42 @@ class FinalFits:
         refit = self._refit_of(saved)
         refit = replace(refit, notices=[*reference.notices, *refit.notices])
         unfinished = self._unfinished(winner, raw)
-        return FinalResult(verdict, raw, winner, saved, refit, unfinished, self._done[saved]["holdout"])
+        own = [one for one in (*found.features, *found.rejected) if one.plugin == OWN_FEATURES]
+        gains = (
+            self._gains(found, saved, [one.name for one in own])
+            if own or not saved.is_raw
+            else FeatureGains()
+        )
+        if saved.is_raw:
+            refit, gains = replace(refit, rejected=own), replace(gains, curve=())
+        return FinalResult(
+            verdict, raw, winner, saved, refit, unfinished, self._done[saved]["holdout"], gains
+        )
+
+    def _gains(self, scored: JobResult, saved: Trial, own: list[str]) -> FeatureGains:
+        if self._context.task == "clustering":
+            return FeatureGains()
+        return measure_gains(
+            scored, saved.plan, own, lambda jobs: self._spare(jobs, self._loop.budget.left_for_gains)
+        )
+
+    def _needless(self, trial: Trial) -> list[str]:
+        def run(jobs: Sequence[Job]) -> list[JobResult]:
+            results = self._spare(jobs, lambda: self._loop.budget.left_to_trim(trial))
+            done = [result for result in results if isinstance(result, JobResult)]
+            return done * (len(done) == len(jobs))
+
+        return [] if self._context.task == "clustering" else needless_features(trial, run)
+
+    def _spare(self, jobs: Sequence[Job], left: Callable[[], float]) -> list[JobResult | Failure | None]:
+        """Jobs that the run can do without, in the seconds that are ``left`` for them."""
+        limit = min(self._loop.settings.timeout, max(0.0, left()) + 1)
+        results = self._loop.dispatcher.run_all(
+            jobs, limit, self._tick, lambda: 0 if self.interrupted else left()
+        )
+        for result in filter(None, results):
+            self.usage.update(result.usage)
+        return results
 
     def _refit_of(self, trial: Trial) -> JobResult:
         """With what only the verdict's fit knows, since that one ran the selector."""
@@ -117,7 +161,12 @@ class FinalFits:
 
     def _unfinished(self, winner: Trial, raw: Trial) -> Unfinished | None:
         best = pick_winner(self._loop.candidates(), self._loop.space.presumed)
-        if best is None or best.is_raw or not (best in self._failures or beats(best, winner)):
+        if (
+            best is None
+            or best.is_raw
+            or best in self._done
+            or not (best in self._failures or beats(best, winner))
+        ):
             return None
         failure = self._failures.get(best) or Failure(None, "there was no time to fit it on all rows", True)
         return Unfinished(best.plan.title, gain(best.scores, raw.scores).value, _why(failure))
@@ -126,9 +175,11 @@ class FinalFits:
         """Whether the trial now has its fit for the verdict and, if it may be saved, its refit."""
         if trial in self._done:
             return True
-        budget, plan = self._loop.budget, trial.plan
+        budget, plan, without = self._loop.budget, trial.plan, self._needless(trial)
         allowance = budget.for_raw(plan, final=True) if self._searching else budget.for_final(trial)
-        jobs = [Job(plan, "holdout", allowance.seconds, trial.choices, allowance.inner_folds)]
+        jobs = [
+            Job(plan, "holdout", allowance.seconds, trial.choices, allowance.inner_folds, without=without)
+        ]
         jobs += [replace(jobs[0], part="all")] * self._loop.space.allows(trial)
         # The refit waits for the verdict's fit if that has still to choose or select columns.
         waits = plan.selects or any(step.label not in trial.choices for step in plan.representations)

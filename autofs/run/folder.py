@@ -6,7 +6,7 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -20,8 +20,10 @@ from autofs.fitting.jobs import Failure, Job
 from autofs.recipe.loading import to_yaml
 from autofs.recipe.schema import Recipe
 from autofs.run.problem_setup import Sizes
+from autofs.run.result import Result
 from autofs.run_folder import (
     ERRORS,
+    FEATURE_LIST,
     FEATURES,
     FORMAT,
     IDENTITY,
@@ -36,20 +38,26 @@ from autofs.run_folder import (
 from autofs.table.io.addresses import is_url
 from autofs.table.io.databases import DatabaseTable
 from autofs.table.io.typed_formats import parquet_parts
+from autofs.terms import Notice
 
 RESULTS = (PIPELINE, FEATURES, LEADERBOARD, SUMMARY)
+_NEW_FEATURE_LIST = "features.new.yaml"
+# A larger table of features stays on disk until it is asked for.
+_HELD_BYTES = 2**28
 # How long and where a search runs may change from one command to the next. What it searches may not.
 _LIMITS = ("budget", "trials", "patience")
 _FREE = {"search": {*_LIMITS, "jobs", "cluster", "memory", "timeout"}, "compare": True}
 
 
 class Folder:
-    def __init__(self, path: Path, recipe: Recipe) -> None:
+    """``refit`` is a digest of the features that a run with no search is to fit."""
+
+    def __init__(self, path: Path, recipe: Recipe, refit: str | None = None) -> None:
         self.path, self._recipe = path, recipe
         self.journal = path / JOURNAL
         fields = recipe.model_dump(mode="json", exclude=_FREE, exclude_defaults=True)  # type: ignore[arg-type]
         with_digests(fields["data"])
-        self._fields = fields
+        self._fields = ({"refit": refit} if refit else {}) | fields
         self._limits = {name: getattr(recipe.search, name) for name in _LIMITS}
         self._saved: dict[str, Any] = {}
 
@@ -77,12 +85,14 @@ class Folder:
         finally:
             lock.release()
 
-    @property
-    def is_finished(self) -> bool:
-        """Whether this very command has already run to its end here."""
-        return self._saved.get("finished") == self._limits and all(
-            (self.path / name).exists() for name in RESULTS
-        )
+    def finished_result(self, warn: Callable[[Notice], None]) -> Result | None:
+        """The result, if this very command has already run to its end here."""
+        out = self.path
+        if self._saved.get("finished") != self._limits or not all((out / name).exists() for name in RESULTS):
+            return None
+        warn(Notice("resume", None, f"{out} already holds this run, finished. Nothing was redone."))
+        held = (name for name in RESULTS if name != FEATURES or (out / name).stat().st_size < _HELD_BYTES)
+        return Result({name: (out / name).read_bytes() for name in held}, out)
 
     @property
     def had_verdict(self) -> bool:
@@ -94,9 +104,30 @@ class Folder:
             sizes = Sizes(**self._saved["sizes"])
         else:
             self.journal.unlink(missing_ok=True)
-        self._saved = {"format": FORMAT, "recipe": self._fields, "sizes": asdict(sizes)}
+        listed = self._saved.get("feature_list")
+        self._saved = {
+            "format": FORMAT,
+            "recipe": self._fields,
+            "sizes": asdict(sizes),
+            "feature_list": listed,
+        }
         self.write({IDENTITY: json.dumps(self._saved).encode(), RECIPE: to_yaml(self._recipe).encode()})
         return sizes
+
+    def write_results(self, files: Mapping[str, bytes | Path]) -> list[Notice]:
+        """A feature list that someone edited or put here stays as it is, and the run's goes beside it."""
+        files, path = dict(files), self.path / FEATURE_LIST
+        if path.exists() and hashlib.sha256(path.read_bytes()).hexdigest() != self._saved["feature_list"]:
+            files[_NEW_FEATURE_LIST] = files.pop(FEATURE_LIST)
+            self.write(files)
+            return [
+                Notice("resume", None, f"{path} was edited, and is kept. This run's is {_NEW_FEATURE_LIST}.")
+            ]
+        text = files[FEATURE_LIST]
+        assert isinstance(text, bytes)
+        self._saved["feature_list"] = hashlib.sha256(text).hexdigest()
+        self.write({**files, IDENTITY: json.dumps(self._saved).encode()})
+        return []
 
     def mark_finished(self) -> None:
         self.write({IDENTITY: json.dumps({**self._saved, "finished": self._limits}).encode()})
@@ -159,10 +190,13 @@ def digest_of(path: Path) -> str:
 
 def difference(before: Any, now: Any, place: tuple[str, ...]) -> str | None:
     if isinstance(before, dict) and isinstance(now, dict):
-        changes = (difference(before.get(key), now.get(key), (*place, key)) for key in {**before, **now})
+        keys = sorted({**before, **now}, key=lambda key: (*place, key) != ("refit",))
+        changes = (difference(before.get(key), now.get(key), (*place, key)) for key in keys)
         return next(filter(None, changes), None)
     if before == now:
         return None
+    if place == ("refit",):
+        return "other features" if before and now else "a search" if now else "no search"
     if place[0] == "data" and place[-1] == "path":
         return f"other data: the file at {'.'.join(place)} has changed"
     if len(place) == 1 and place[0] == "search":

@@ -13,7 +13,7 @@ from autofs.errors import UserError
 from autofs.fitting.problem import Dataset, Part, Problem
 from autofs.pipeline.related.views import RelatedTables
 from autofs.plugin import Context
-from autofs.recipe.options import METRICS, metric_of
+from autofs.recipe.options import METRICS, metric_of, monotone_names
 from autofs.recipe.schema import Recipe
 from autofs.run.panel_setup import describe_forecast
 from autofs.scoring.rolling import RollingSplitter
@@ -91,7 +91,13 @@ def make_problem(recipe: Recipe, data: Dataset, sizes: Sizes) -> Problem:
             f"The table has {len(data.rows)} usable rows. An honest verdict needs at least {MIN_ROWS}."
         )
     if isinstance(data.splitter, RollingSplitter):
-        return _forecast_problem(recipe, data, data.splitter, sizes)
+        problem = _forecast_problem(recipe, data, data.splitter, sizes)
+    else:
+        problem = _flat_problem(recipe, data, sizes)
+    return replace(problem, searched_rows=sizes.rows, withheld=monotone_names(recipe))
+
+
+def _flat_problem(recipe: Recipe, data: Dataset, sizes: Sizes) -> Problem:
     data = _with_found_groups(data) if sizes.find_groups else data
     splitter = data.splitter
     if not (halves := splitter.holdout(data.rows)) or min(len(train) for train, _ in halves) < 2:

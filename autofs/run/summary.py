@@ -10,8 +10,10 @@ from typing import Any
 
 import polars as pl
 
-from autofs.fitting.jobs import Feature, JobResult
+from autofs.fitting.columns import Feature
+from autofs.fitting.jobs import JobResult
 from autofs.fitting.problem import Problem
+from autofs.registry import OWN_FEATURES
 from autofs.run.final_fits import FinalResult, Unfinished
 from autofs.scoring.intervals import gain, interval
 from autofs.scoring.metrics import shown
@@ -19,6 +21,10 @@ from autofs.scoring.verdict import naive_sentence, sentence
 from autofs.search.running_trial import MOST_TRACKED
 from autofs.search.trials import Trial
 from autofs.terms import Notice
+
+# A refit's leaderboard has no rows to take its header from.
+_COLUMNS = "trial pipeline score gain error columns chosen state folds representations selector params seconds finished note"
+_UNMEASURED: Mapping[str, Any] = {"gain": None, "interval": None, "together": []}
 
 
 def as_text_cells(frame: pl.DataFrame) -> pl.DataFrame:
@@ -34,7 +40,7 @@ def leaderboard(trials: Sequence[Trial], final: FinalResult, metric: str) -> pl.
         params = {
             step.label: {**step.params, **({"share": step.share} if step.share else {})}
             for step in steps
-            if step.params or step.share
+            if (step.params or step.share) and step.label != OWN_FEATURES
         }
         rows.append(
             {
@@ -55,7 +61,7 @@ def leaderboard(trials: Sequence[Trial], final: FinalResult, metric: str) -> pl.
                 "note": trial.note,
             }
         )
-    return pl.DataFrame(rows, infer_schema_length=None)
+    return pl.DataFrame(rows or {name: [] for name in _COLUMNS.split()}, infer_schema_length=None)
 
 
 def failures(trials: Iterable[Trial], banned: Set[str | None]) -> list[Notice]:
@@ -90,7 +96,9 @@ def _sentence(final: FinalResult, metric: str, trials: Sequence[Trial], untested
     why_raw = None
     if final.winner.is_raw:
         why_raw = "no pipeline beat the raw columns"
-        if final.unfinished:
+        if not trials:
+            why_raw = "the features are just the raw columns"
+        elif final.unfinished:
             why_raw = "a pipeline beat the raw columns but could not be finished"
         elif not any(trial.state in ("complete", "pruned") and not trial.is_raw for trial in trials):
             why_raw = "no plugin was tried against the raw columns"
@@ -114,10 +122,9 @@ def summarise(
     context, verdict, saved = problem.context, final.verdict, final.saved
 
     def described(feature: Feature) -> dict[str, Any]:
-        return {
-            **asdict(feature),
-            "stability": saved.used.get(feature.name, None if len(saved.used) == MOST_TRACKED else 0.0),
-        }
+        return {**asdict(feature), **final.gains.by_name.get(feature.name, _UNMEASURED)}
+
+    unlisted = None if len(saved.used) == MOST_TRACKED or not trials else 0.0
 
     naive = {"naive": final.scored.forecast.naive.loss} if final.scored.forecast else {}
     return {
@@ -142,11 +149,16 @@ def summarise(
         "unfinished": final.unfinished and asdict(final.unfinished),
         "classes": list(context.classes),
         "rows": len(problem.data.rows),
-        "folds": problem.folds,
+        "folds": problem.folds if trials else 0,
         "time": context.time,
         "group": context.group,
-        "features": [described(feature) for feature in final.refit.features],
-        "dropped": [asdict(feature) for feature in final.refit.rejected],
+        "features": [
+            {**described(one), "stability": saved.used.get(one.name, unlisted)}
+            for one in final.refit.features
+        ],
+        "dropped": [described(one) for one in final.refit.rejected],
+        "gain_curve": list(final.gains.curve),
+        "gain_rows": final.gains.rows,
         "warnings": [asdict(notice) for notice in dict.fromkeys(notices)],
         "usage": {name: None if math.isnan(amount) else amount for name, amount in usage.items()},
     }

@@ -58,11 +58,11 @@ def training_error(challenger: Sequence[Score], reference: Sequence[Score]) -> f
     return float(spread - explained) ** 0.5 if is_significant else 0.0
 
 
-def interval(found: Gain, training: float = 0.0) -> tuple[float, float]:
+def interval(found: Gain, training: float = 0.0, confidence: float = CONFIDENCE) -> tuple[float, float]:
     """The true gains of the refitted pipeline that would not make the holdout's gain unlikely."""
     from scipy.special import stdtrit
 
-    quantile = float(stdtrit(max(found.blocks - 1, 1), (1 + CONFIDENCE) / 2))
+    quantile = float(stdtrit(max(found.blocks - 1, 1), (1 + confidence) / 2))
     variance = (1 + _TRAINING_VARIANCE) * found.error**2 + training**2
     bounds = np.full(2, found.value)
     # Each bound is tested by its own spread, as in Wilson's interval. The iteration contracts.

@@ -73,7 +73,7 @@ def sentence(verdict: Verdict, metric: str, why_raw: str | None, saved_raw: bool
         if saved_raw:
             return f"Unclear: {facts}, {doubt}. The raw columns are saved instead."
         return f"Unclear: {facts}, {doubt}.{' The pipeline is saved all the same.' * (verdict.gain < 0)}"
-    kept = "so the raw columns are saved instead" if saved_raw else "but the recipe asks for this pipeline"
+    kept = "so the raw columns are saved instead" if saved_raw else "but this pipeline was asked for"
     return f"Worse: {facts}, {kept}."
 
 

@@ -18,6 +18,8 @@ _LEAST_SHARE_OF_COST = 0.2
 _OVERRUN = 2.0
 # The share of the budget that the raw table's folds may take, and its final fits again.
 _RAW_SHARE = 0.3
+# The most of the budget that is kept for trimming the winner's features and measuring their gains.
+_CLOSING_SHARE = 0.06
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,21 @@ class Budget:
 
     def is_spent(self, winner: Trial | None) -> bool:
         """Whether the search must end. With no pipeline to save yet, it may use half of the grace."""
-        return self.clock.left < (self.reserve(winner) if winner else -self.clock.grace / 2)
+        return self.clock.left < (
+            self.reserve(winner) + self._closing(winner) if winner else -self.clock.grace / 2
+        )
+
+    def _closing(self, trial: Trial) -> float:
+        if not trial.new_columns:
+            return 0.0
+        trimming = 2 * self._waves * trial.costs[trial.plan.evaluator.label].seconds
+        return min(2 * trimming, _CLOSING_SHARE * (self.clock.budget or 0))
+
+    def left_to_trim(self, trial: Trial) -> float:
+        return self.clock.left + self.clock.grace / 4 - self.reserve(trial)
+
+    def left_for_gains(self) -> float:
+        return self.clock.left + self.clock.grace - self._writing
 
     def can_finish(self, trial: Trial) -> bool:
         return trial.is_raw or self.reserve(trial) <= self.clock.left + self.clock.grace

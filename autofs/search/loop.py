@@ -13,6 +13,7 @@ from autofs.execution.dispatch import Dispatcher
 from autofs.execution.interrupts import uninterrupted
 from autofs.fitting.jobs import Activity, Failure
 from autofs.recipe.schema import Search
+from autofs.registry import OWN_FEATURES
 from autofs.scoring.intervals import gain
 from autofs.search.budget import Budget
 from autofs.search.planner import (
@@ -157,7 +158,7 @@ class Loop:
                 running = RunningTrial(plan, move, self.winner, allowance, self._folds, self.space.required)
                 added = plan.added_to(self.winner.plan if self.winner else None)
                 running.may_be_pruned = move != "raw" and (
-                    move == SAMPLED or self.space.presumed.isdisjoint(added)
+                    move == SAMPLED or {*self.space.presumed, OWN_FEATURES}.isdisjoint(added)
                 )
                 return running, False
             short_of_time = True
@@ -234,6 +235,8 @@ class Loop:
         advice = " Raise --budget, or lower search.rows." if trial.state == "stopped" else ""
         if not self.trials:
             raise UserError(f"The raw table could not be scored. {trial.note.rstrip('.')}.{advice}")
+        if trial.culprit == OWN_FEATURES and trial.state == "failed":
+            raise UserError(f"The recipe's features could not be computed. {trial.note.rstrip('.')}.")
         if self.winner is None and self.budget.is_spent(None):
             raise UserError(
                 f"The budget ended before any pipeline that the recipe allows was scored.{advice}"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence, Set
 
+from autofs.registry import OWN_FEATURES
 from autofs.scoring.intervals import gain
 from autofs.search.trials import Trial
 
@@ -23,8 +24,10 @@ def best_raw(trials: Iterable[Trial]) -> Trial | None:
 def pick_winner(candidates: Sequence[Trial], presumed: Set[str] = frozenset()) -> Trial | None:
     """The smallest of the complete trials that no other leads by more than noise.
 
-    The ``presumed`` plugins take the raw table's place: a pipeline needs evidence to go without them.
+    The ``presumed`` plugins take the raw table's place: a pipeline needs evidence to go without them. A recipe's
+    own features, which were screened already, are never gone without.
     """
+    candidates = [trial for trial in candidates if OWN_FEATURES in trial.plan.labels] or candidates
     leading = sorted(candidates, key=lambda trial: trial.loss)
     for trial in sorted(leading, key=lambda trial: (presumed.isdisjoint(trial.plan.labels), trial.size)):
         if not any(beats(other, trial, presumed) for other in leading[: leading.index(trial)]):
@@ -34,8 +37,8 @@ def pick_winner(candidates: Sequence[Trial], presumed: Set[str] = frozenset()) -
 
 def beats(trial: Trial, other: Trial, presumed: Set[str] = frozenset()) -> bool:
     """Whether a trial leads another by more than noise."""
-    labels = {*other.plan.labels}
-    is_plain = not labels or (labels <= presumed and labels != {*trial.plan.labels})
+    labels = {*other.plan.labels} - {OWN_FEATURES}
+    is_plain = not labels or (labels <= presumed and labels != {*trial.plan.labels} - {OWN_FEATURES})
     lead, errors = gain(trial.scores, other.scores), _ERRORS_OVER_RAW if is_plain else _ERRORS
     if trial.plan.selector and not other.plan.selector:
         errors = _ERRORS_OF_SELECTOR

@@ -14,6 +14,7 @@ from autofs.plugin import Choice, Float, Int
 from autofs.plugin.spaces import Space
 from autofs.recipe.options import Option, options_of
 from autofs.recipe.schema import Recipe
+from autofs.registry import OWN_FEATURES, installed
 from autofs.search.trials import Trial
 from autofs.terms import ROLES
 
@@ -43,9 +44,20 @@ class SearchSpace:
     skipped: Mapping[str, str]
 
     @classmethod
-    def of(cls, recipe: Recipe, problem: Problem) -> SearchSpace:
-        required, skipped = frozenset(recipe.search.require), {}
+    def of(cls, recipe: Recipe, problem: Problem, formulas: Mapping[str, str] = {}) -> SearchSpace:
+        """``formulas`` are the recipe's own features."""
+        pinned = [name for name in formulas if name in recipe.search.require]
+        required, skipped = (
+            frozenset({*recipe.search.require} - {*pinned} | {*[OWN_FEATURES] * bool(pinned)}),
+            {},
+        )
         usable: dict[str, dict[str, Option]] = {role: {} for role in ROLES}
+        if formulas:
+            spec, fixed = (
+                installed().find(OWN_FEATURES).spec,
+                {"formulas": dict(formulas), "required": pinned},
+            )
+            usable["representation"][OWN_FEATURES] = Option(OWN_FEATURES, "representation", spec, fixed, {})
         for role in ROLES:
             # With a target, methods that use it go first: they are far likelier to help. So does extraction.
             for option in sorted(
@@ -114,9 +126,11 @@ class SearchSpace:
     def plan(
         self, evaluator: Step, representations: Iterable[Step] = (), selector: Step | None = None
     ) -> Plan:
-        """A plan in its one canonical form."""
-        order = list(self.representations)
-        steps = tuple(sorted(representations, key=lambda step: order.index(step.label)))
+        """A plan in its one canonical form. A recipe's own features are in every plan but the raw table."""
+        order, given = list(self.representations), {step.label: step for step in representations}
+        if OWN_FEATURES in order and (given or selector):
+            given[OWN_FEATURES] = self.first(OWN_FEATURES)
+        steps = tuple(given[label] for label in order if label in given)
         binds = self.cap is not None and bool(steps or self.columns > self.cap)
         return Plan(evaluator, steps, selector, self.cap if binds else None)
 

@@ -112,7 +112,10 @@ def test_a_saved_pipeline_names_a_wrong_unit_in_predict_and_transform(house_file
     load(house_file).transform(wrong)
     assert ["'rooms' has another scale" in message for message in caplog.messages] == [True]
     for command in ("predict", "transform"):
-        assert "'rooms' has another scale" in autofs(command, house_file, saved(wrong, tmp_path / "rows.csv")).err
+        assert (
+            "'rooms' has another scale"
+            in autofs(command, house_file, saved(wrong, tmp_path / "rows.csv")).err
+        )
 
 
 def test_a_shift_is_noticed_in_a_column_of_many_labels_and_in_a_sparse_one():

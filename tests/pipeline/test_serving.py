@@ -37,6 +37,8 @@ def test_mlflow_loads_a_saved_model_that_predicts_the_same(house_file, tmp_path,
     import mlflow.pyfunc
 
     folder, rows = tmp_path / "model", ROWS.drop("y").to_pandas()
-    mlflow.pyfunc.save_model(folder, loader_module="autofs", data_path=house_file, pip_requirements=["autofs"])
+    mlflow.pyfunc.save_model(
+        folder, loader_module="autofs", data_path=house_file, pip_requirements=["autofs"]
+    )
     predicted = mlflow.pyfunc.load_model(str(folder)).predict(rows)
     np.testing.assert_array_equal(predicted, load(house_file).predict(rows))

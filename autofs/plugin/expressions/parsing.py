@@ -13,6 +13,7 @@ from sqlglot.errors import SqlglotError
 from autofs.errors import UserError
 from autofs.plugin.expressions.aggregates import AGGREGATES
 from autofs.plugin.expressions.checking import NO_TABLES, Tables, type_of
+from autofs.plugin.expressions.operators import Type
 from autofs.plugin.expressions.printing import KEYWORDS
 from autofs.plugin.expressions.tree import (
     MAX_DEPTH,
@@ -99,6 +100,12 @@ def parse(text: str, kinds: Mapping[str, Kind], tables: Tables = NO_TABLES) -> E
 
 def parse_any_length(text: str, kinds: Mapping[str, Kind], tables: Tables = NO_TABLES) -> Expression:
     """For saved formulas: a plugin may have summed thousands of columns."""
+    check_formula(node := parse_untyped(text), kinds, tables)
+    return node
+
+
+def parse_untyped(text: str) -> Expression:
+    """The tree of a formula, before its columns and functions are checked."""
     try:
         words = _Tokenizer().tokenize(text)
         _check_words(words)
@@ -111,15 +118,19 @@ def parse_any_length(text: str, kinds: Mapping[str, Kind], tables: Tables = NO_T
         raise UserError(f"{text[:80]!r} is not a formula of the expression language.") from None
     if len(statements) != 1 or statements[0] is None:
         raise UserError("Give exactly one formula.")
-    node = _convert(statements[0], 0)
+    return _convert(statements[0], 0)
+
+
+def check_formula(node: Expression, kinds: Mapping[str, Kind], tables: Tables) -> Type:
+    """The type of a feature's values. Raises ``UserError`` if the tree cannot be a feature."""
     # NOT, IN and the like stand for several levels.
     if depth_of(node) > MAX_DEPTH:
         raise UserError(TOO_DEEP)
-    if type_of(node, kinds, tables) == "time":
+    if (found := type_of(node, kinds, tables)) == "time":
         raise UserError("A formula gives a number or a text. Take a part of the time, such as hour(...).")
     if not reads_a_column(node):
         raise UserError("A formula must read a column.")
-    return node
+    return found
 
 
 def _check_words(words: list[tokens.Token]) -> None:

@@ -16,7 +16,7 @@ from autofs.plugin.context import Context
 from autofs.plugin.expressions.lookups import STATISTICS, keys_of
 from autofs.plugin.expressions.scale import TargetScale, is_mark
 from autofs.plugin.expressions.training import TrainingRows
-from autofs.plugin.expressions.tree import Call, Expression
+from autofs.plugin.expressions.tree import Call, Expression, walk
 from autofs.plugin.screening.baseline import Baseline, sample_rows, shared_baseline
 from autofs.plugin.screening.residuals import Learner, Matrix, OutOfFoldModel
 from autofs.plugin.screening.signal import binned_signal, grouped_signal
@@ -34,6 +34,8 @@ _LEAST_GAIN, _LEAST_IMPORTANCE = 1 / 15, 0.08
 _FEWEST_FINALISTS = 6
 # The rank correlation from which two columns count as one.
 _ALIKE = 0.99
+# And that from which the shorter formula takes the other's place.
+_EQUAL = 0.999
 _STRETCHES = 18
 
 Choice = TypeVar("Choice")
@@ -129,8 +131,9 @@ class Screen:
                 started, scores = time.monotonic(), self._scores(waiting, fit)
                 best = _survivors(waiting, scores)
                 room = limit - len(chosen)
-                picks, fit = self._admit(self._matrix(best), fit, room if left == 1 else -(-2 * room // 3))
-                winners = [best[i] for i in picks]
+                matrix = self._matrix(best)
+                picks, fit = self._admit(matrix, fit, room if left == 1 else -(-2 * room // 3))
+                winners = _shortest_equals(picks, best, matrix)
                 chosen += winners
                 if (
                     not winners
@@ -302,22 +305,35 @@ def _is_target_statistic(node: Expression) -> bool:
     return isinstance(node, Call) and node.op in STATISTICS and STATISTICS[node.op].uses_target
 
 
-def _unlike(candidates: Matrix, present: Matrix, most: int) -> list[int]:
-    """The first candidates that vary, and whose order of the rows is not nearly that of another column."""
+def _shortest_equals(picks: list[int], nodes: Sequence[Expression], values: Matrix) -> list[Expression]:
+    """For each pick, the formula with the fewest parts among those that order the rows as it does."""
+    if not picks:
+        return []
+    ranks, sizes = _unit_ranks(values), np.array([sum(1 for _ in walk(node)) for node in nodes])
+    shorter = (np.flatnonzero((np.abs(ranks @ ranks[i]) >= _EQUAL) & (sizes < sizes[i])) for i in picks)
+    return [nodes[min([i, *others], key=sizes.__getitem__)] for i, others in zip(picks, shorter, strict=True)]
+
+
+def _unit_ranks(columns: Matrix) -> np.ndarray:
+    """Rows whose products are rank correlations. A constant column has zeros."""
     from scipy.stats import rankdata
 
+    step = max(1, columns.values.shape[1] // 2000)
+    ranks = rankdata(np.nan_to_num(columns.values[:, ::step], nan=np.inf), axis=1)
+    ranks -= ranks.mean(axis=1, keepdims=True)
+    return ranks / np.maximum(np.linalg.norm(ranks, axis=1), 1e-9)[:, None]
+
+
+def _unlike(candidates: Matrix, present: Matrix, most: int) -> list[int]:
+    """The first candidates that vary, and whose order of the rows is not nearly that of another column."""
     if not len(candidates):
         return []
-    step = max(1, candidates.values.shape[1] // 2000)
-    ranks = rankdata(np.nan_to_num((present + candidates).values[:, ::step], nan=np.inf), axis=1)
-    ranks -= ranks.mean(axis=1, keepdims=True)
-    lengths = np.linalg.norm(ranks, axis=1)
-    ranks /= np.maximum(lengths, 1e-9)[:, None]
+    ranks = _unit_ranks(present + candidates)
     likeness = np.abs(ranks @ ranks[len(present) :].T)
     rivals = list(range(len(present)))
     kept: list[int] = []
     for i in range(len(candidates)):
-        if lengths[len(present) + i] > 0 and likeness[rivals, i].max(initial=0) < _ALIKE and len(kept) < most:
+        if ranks[len(present) + i].any() and likeness[rivals, i].max(initial=0) < _ALIKE and len(kept) < most:
             kept.append(i)
             rivals.append(len(present) + i)
     return kept

@@ -123,6 +123,10 @@ class History(FrameTransformer):
         self.features_ = [PastFeature.from_state(feature) for feature in state["features"]]
         self.known_, self.prints_ = state["known"], state["prints"]
 
+    def _saved_choices(self, target: str | None) -> dict[str, Any]:
+        """Its answers to ``Screen.once``, which a run's folder of format 1 does not keep."""
+        return {"features": [asdict(feature) for feature in self.features_]}
+
     def _candidates(self, screen: Screen, events: Events) -> list[PastFeature]:
         context, target = screen.context, unnamed(events.frame.get_column(self.target_))
         levels: Sequence[str | None] = self.classes_[1:] or [None]

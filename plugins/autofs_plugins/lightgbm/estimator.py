@@ -6,7 +6,7 @@ import inspect
 import math
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -14,7 +14,7 @@ import joblib
 import lightgbm as lgb
 import numpy as np
 
-from autofs.plugin import Context
+from autofs.plugin import Context, UserError
 
 # Early stopping looks at about this many rows, in as many inner folds as that takes.
 _STOPPING_ROWS, _FINAL_STOPPING_ROWS = 500, 2500
@@ -42,6 +42,9 @@ class LightGBM:
     num_leaves, max_depth, min_child_samples, feature_fraction, bagging_fraction, lambda_l1, lambda_l2
         As in LightGBM. ``min_child_samples`` is 20, or less on tables of a few hundred rows.
         ``feature_fraction`` is 0.7, or less on tables of thousands of columns.
+    monotone_constraints : dict, optional
+        By a feature's name, 1 if predictions may only rise with it, or -1 if they may only fall. For classes it is
+        the chance of the positive one of two. Under the metric MAE, the trees then minimise the squared error.
     cv, random_state, n_jobs, context
         Filled by the core.
     """
@@ -59,6 +62,7 @@ class LightGBM:
     random_state: int = 0
     n_jobs: int = 1
     context: Context | None = None
+    monotone_constraints: Mapping[str, int] | None = None
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """All that cloning needs, with no import of scikit-learn."""
@@ -139,14 +143,30 @@ class LightGBM:
         total: Any = sum(booster.predict(X, num_threads=threads) for booster in self.boosters_)
         return total / len(self.boosters_)
 
+    def _directions(self, context: Context) -> list[int]:
+        """One for each column, or none if no column has a constraint."""
+        given = self.monotone_constraints or {}
+        if not isinstance(given, Mapping):
+            raise UserError("monotone_constraints maps names to directions, as in {income: 1, debt: -1}.")
+        if any(given.values()) and context.task == "multiclass":
+            raise UserError("Monotone constraints need a number or two classes to predict.")
+        directions = [int(given.get(name, 0)) for name in context.kinds]
+        for (name, kind), direction in zip(context.kinds.items(), directions, strict=True):
+            if direction and kind in ("category", "text"):
+                raise UserError(f"{name!r} holds labels, which have no order to be monotone in.")
+        return directions if any(directions) else []
+
     def _params(self, context: Context, rows: int, columns: int) -> dict[str, Any]:
         # Each round grows a tree for every class.
         trees = len(context.classes) if context.task == "multiclass" else 1
         careful = context.final and rows * max(columns, 30) * trees < 3e6
         bold = trees > _MANY_CLASSES and not careful and self.learning_rate is None
         rate = 0.06 if careful else 0.2 if bold else 0.1
-        objective = _NATIVE_METRICS.get(context.metric, context.task)
+        directions = self._directions(context)
+        # LightGBM's absolute error takes no constraints.
+        objective = context.task if directions else _NATIVE_METRICS.get(context.metric, context.task)
         return {
+            **({"monotone_constraints": directions} if directions else {}),
             "objective": objective,
             "num_class": trees,
             "learning_rate": self.learning_rate or rate,

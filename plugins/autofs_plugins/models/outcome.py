@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,7 +29,7 @@ class Outcome:
             commonest = np.argsort(-np.bincount(y, minlength=len(classes)), kind="stable")[:_MOST_CLASSES]
             codes = screen.once("classes", lambda: sorted(commonest.tolist()))
             return cls((y[:, None] == codes).astype(float), [f"rate_of_{classes[code]}" for code in codes])
-        name = re.sub(r"\s+", "_", screen.context.target or "target")
+        name = _spelt(screen.context.target)
         if not classes and y.min() >= 0 and np.median(y) > 0:
             # Prices and counts change by factors, and their few large values would swamp a squared error.
             logged = np.log(y if y.min() > 0 else y + np.median(y) / 10)
@@ -39,3 +40,12 @@ class Outcome:
 
 def _skew(values: np.ndarray) -> float:
     return float(np.mean((values - values.mean()) ** 3) / (values.std() ** 3 + 1e-300))
+
+
+def choices_behind(names: Sequence[str], target: str | None) -> dict[str, bool]:
+    """The answer that gave these columns, for a run's folder of format 1, which does not keep it."""
+    return {"logarithm": any(f"log_{_spelt(target)}_" in name for name in names)}
+
+
+def _spelt(target: str | None) -> str:
+    return re.sub(r"\s+", "_", target or "target")

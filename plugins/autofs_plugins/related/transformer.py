@@ -23,6 +23,14 @@ class RelatedTables(FormulaTransformer):
     few strong ones here, so the search also tries a wide block.
     """
 
+    def learn(self, screen: Screen) -> pl.DataFrame:
+        """A refit of a run of format 1 is given that run's windows."""
+        if not (chosen := screen.once("windows", list[Mapping[str, Any]])):
+            return super().learn(screen)
+        self._stored = StoredJoins.over(chosen, screen.context)
+        self.formulas_ = self._stored.formulas
+        return self.compute(screen.frame)
+
     def choose(self, screen: Screen) -> Mapping[str, Expression]:
         if not screen.context.graph:
             raise UserError("There is no related table. Name one under data.related, and fit through a run.")
@@ -40,11 +48,16 @@ class RelatedTables(FormulaTransformer):
         return named
 
     def compute(self, frame: pl.DataFrame) -> pl.DataFrame:
-        return self._stored.compute(frame) if hasattr(self, "_stored") else super().compute(frame)
+        if hasattr(self, "_stored"):
+            return self._stored.compute(frame, warns=self.context is None)
+        return super().compute(frame)
 
     def get_state(self) -> Mapping[str, Any]:
-        """Only a pipeline of format 1 holds this estimator. Later ones hold its formulas."""
-        return self._stored.state
+        """Only a pipeline of format 1, or its refit, holds this estimator. Others hold its formulas."""
+        return {**self._stored.state, "names": self.names_}
 
     def set_state(self, state: Mapping[str, Any]) -> None:
-        self._stored = StoredJoins(state)
+        self._stored, self.names_ = StoredJoins(state), state["names"]
+
+    def _saved_choices(self, target: str | None) -> dict[str, Any]:
+        return {"windows": self._stored.choices}

@@ -1,0 +1,64 @@
+"""The raw and new columns of one split, side by side."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Set
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from autofs.pipeline.inputs import pick
+from autofs.plugin.expressions.scale import TargetScale
+from autofs.terms import Kind
+
+
+@dataclass(frozen=True)
+class Feature:
+    name: str
+    formula: str
+    plugin: str
+    importance: float | None = None
+    reason: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """``sources`` gives a new column's block, and its name there.
+
+    Of a recipe's own features, the ``required`` ones always stay, and the ``idle`` ones only serve other formulas.
+    """
+
+    features: Mapping[str, Feature]
+    kinds: Mapping[str, Kind]
+    train: pl.DataFrame
+    test: pl.DataFrame
+    sources: Mapping[str, tuple[int, str]]
+    scale: TargetScale | None = None
+    required: tuple[str, ...] = ()
+    idle: Set[str] = frozenset()
+
+    @property
+    def pinned(self) -> list[str]:
+        """Those that no selection takes out: the marks of the target's scale, and the required ones."""
+        return [*(self.scale.names if self.scale else ()), *self.required]
+
+    def only(self, names: Iterable[str], most: int | None = None) -> Columns:
+        """The first ``most`` of these columns, after the pinned ones. They keep their order."""
+        wanted = {*[*dict.fromkeys([*self.pinned, *names])][:most], *self.pinned}
+        return self.exactly(name for name in self.features if name in wanted)
+
+    def exactly(self, names: Iterable[str]) -> Columns:
+        """These columns in this order. Without its marks, the target is as the user gave it."""
+        features = {name: self.features[name] for name in names}
+        scale = self.scale
+        if scale and not {*scale.names} <= features.keys():
+            scale = TargetScale(lowest=scale.lowest)
+        return replace(
+            self,
+            features=features,
+            kinds={name: self.kinds[name] for name in features},
+            train=pick(self.train, features),
+            test=pick(self.test, features),
+            sources={name: source for name, source in self.sources.items() if name in features},
+            scale=scale,
+        )

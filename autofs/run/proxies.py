@@ -1,0 +1,72 @@
+"""Warnings about kept features that stand in for a dropped column, such as a postcode for a protected trait."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from autofs.fitting.jobs import JobResult
+from autofs.pipeline.inputs import pick
+from autofs.recipe.schema import Data
+from autofs.run.typed_columns import type_columns
+from autofs.table.kinds.type_table import type_table
+from autofs.table.variation import Variation
+from autofs.terms import Notice
+
+# The share of a dropped column's variation that one feature must explain.
+_EXPLAINED = 1 / 3
+_MOST_COLUMNS, _MOST_ROWS, _BINS = 100, 10_000, 16
+
+
+def dropped_columns(data: Data, raw: pl.DataFrame) -> pl.DataFrame:
+    """The dropped numbers and labels, typed. Those that place a row, as its time or its key, are meant to be read."""
+    keys = (key for table in data.tables.values() for key in table.keys)
+    placing = {data.target, data.weight, data.time, data.group, *data.series, *keys}
+    if not (names := [name for name in dict.fromkeys(data.drop) if name not in placing][:_MOST_COLUMNS]):
+        return pl.DataFrame()
+    given = any(name in {*data.kinds, *data.formats} for name in names)
+    table = (
+        type_columns(data, raw, names)
+        if given
+        else type_table(pick(raw, names), missing=data.missing, lenient=names)
+    )
+    kinds = table.schema.kinds
+    return pick(table.frame, [name for name in kinds if kinds[name] in ("number", "boolean", "category")])
+
+
+def proxy_notices(dropped: pl.DataFrame, scored: JobResult) -> Iterator[Notice]:
+    """One for each dropped column that a single feature of the verdict's model tells much of."""
+    if not (dropped.width and scored.samples):
+        return
+    sample, kept = scored.samples[0], {one.name for one in scored.features}
+    every = 1 + len(sample.split[0]) // _MOST_ROWS
+    features = sample.columns.train.gather_every(every).get_columns()
+    levels = {column.name: _levels(column) for column in features if column.name in kept}
+    for column in dropped[sample.split[0][::every]].get_columns():
+        if (known := column.is_not_null().to_numpy()).sum() < 2:
+            continue
+        values = column.drop_nulls().rank("dense").to_numpy()
+        variation = Variation.of(values, "regression" if column.dtype == pl.Float64 else "multiclass")
+        shares = {name: variation.explained(codes[known]) for name, codes in levels.items()}
+        found = [
+            f"{name!r} ({share:.0%})"
+            for name, share in sorted(shares.items(), key=lambda pair: -pair[1])
+            if share >= _EXPLAINED and variation.beyond_chance(share, levels[name][known], len(levels))
+        ]
+        if found:
+            more = f" and {len(found) - 3} more" * (len(found) > 3)
+            yield Notice(
+                "proxy",
+                column.name,
+                f"The dropped column {column.name!r} can be told from {', '.join(found[:3])}{more}, by that share of "
+                "its variation. If it must not be used, drop the columns behind these too.",
+            )
+
+
+def _levels(column: pl.Series) -> np.ndarray:
+    """Labels, or bins of about equal size. Level 0 is for missing values."""
+    if column.dtype == pl.String or column.n_unique() <= 4 * _BINS:
+        return column.rank("dense").fill_null(0).to_numpy().astype(np.int64)
+    return (1 + column.rank("min").cast(pl.Int64) * _BINS // (len(column) + 1)).fill_null(0).to_numpy()

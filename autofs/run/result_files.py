@@ -1,0 +1,41 @@
+"""The files that a search and a refit both end with."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from autofs.fitting.problem import Problem
+from autofs.recipe.schema import Recipe
+from autofs.run.feature_file import feature_file_text
+from autofs.run.final_fits import FinalResult
+from autofs.run.folder import Folder
+from autofs.run.summary import as_text_cells, leaderboard
+from autofs.run.watcher import Warnings
+from autofs.run_folder import FEATURE_LIST, FEATURES, LEADERBOARD, PIPELINE, SUMMARY
+from autofs.search.trials import Trial
+
+
+def result_files(
+    recipe: Recipe, problem: Problem, trials: Sequence[Trial], final: FinalResult, summary: Mapping[str, Any]
+) -> dict[str, bytes | Path]:
+    return {
+        PIPELINE: final.refit.pipeline,
+        FEATURES: final.refit.table,
+        FEATURE_LIST: feature_file_text(recipe, problem, final, summary["features"]).encode(),
+        LEADERBOARD: as_text_cells(leaderboard(trials, final, problem.context.metric)).write_csv().encode(),
+        SUMMARY: json.dumps(summary, indent=1, ensure_ascii=False).encode(),
+    }
+
+
+def stored(files: Mapping[str, bytes | Path], folder: Folder | None, warnings: Warnings) -> dict[str, bytes]:
+    """Write the files, if there is a folder, and give those that stay in memory."""
+    if folder:
+        warnings.add(folder.write_results(files))
+    return {
+        name: content if isinstance(content, bytes) else content.read_bytes()
+        for name, content in files.items()
+        if isinstance(content, bytes) or not folder
+    }
