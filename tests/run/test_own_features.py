@@ -1,0 +1,73 @@
+"""A recipe's own formulas, each feature's gain, and columns that must not be used."""
+
+import numpy as np
+import polars as pl
+import pytest
+from running import autofs, houses, saved
+
+from autofs import AutoFS, UserError
+
+IDLE = {"idle": "floors * 2 + 1", "also_idle": "sin(floors * people)"}
+
+
+def fitted(rows, trials=2, use=("calendar",), **settings):
+    fs = AutoFS(trials=trials, use=use, jobs=0, settings={"search.folds": 2, **settings}).fit(rows, "y")
+    return fs, {one["name"]: one for one in fs.summary_["features"] + fs.summary_["rejected"]}
+
+
+def test_a_planted_formula_is_kept_with_a_gain_and_idle_ones_have_none():
+    fs, features = fitted(houses(1000), features={"crowd": "rooms / people", **IDLE})
+    assert fs.verdict_ == "better" and "crowd" in fs.get_feature_names_out()
+    low, high = features["crowd"]["interval"]
+    assert 0 < low < features["crowd"]["gain"] < high
+    assert all(features[name]["interval"][0] <= 0 for name in IDLE)
+    assert fs.summary_["gain_curve"][0]["added"] == ["crowd"]
+
+
+def test_a_required_formula_stays_though_it_is_idle():
+    fs, _ = fitted(houses(), features=IDLE, **{"search.require": "idle"})
+    assert "idle" in fs.get_feature_names_out() and "also_idle" not in fs.get_feature_names_out()
+
+
+def test_features_that_stand_in_for_each_other_share_one_gain():
+    twins = {"crowd": "rooms / people", "room": "people / rooms"}
+    _, features = fitted(houses(), features=twins, **{"search.require": [*twins]})
+    assert features["crowd"]["together"] == ["room"] and features["room"]["together"] == ["crowd"]
+    assert features["crowd"]["gain"] == features["room"]["gain"] > 0.2
+
+
+def test_generators_build_on_a_users_formula():
+    a, b, c, d = np.random.default_rng(0).uniform(1, 9, (4, 1500))
+    rows = pl.DataFrame({"a": a, "b": b, "c": c, "d": d, "y": np.sin(4 * np.log(np.hypot(a - b, c) / d))})
+    own = {"far": "sqrt((a - b) * (a - b) + c * c)"}
+    fs, _ = fitted(rows, 3, ["arithmetic"], features=own)
+    best = max(fs.summary_["features"], key=lambda one: one["importance"])
+    assert best["plugin"] == "arithmetic" and own["far"] in best["formula"]
+
+
+def test_a_mistake_in_a_recipes_formula_has_its_line(tmp_path):
+    saved(houses(), tmp_path / "t.csv")
+    (tmp_path / "r.yaml").write_text("data: {path: t.csv, target: y}\nfeatures:\n  ok: rooms + 1\n  bad: y / rooms\n")
+    ran = autofs("run", tmp_path / "r.yaml", "--out", tmp_path / "out")
+    assert ran.code == 2 and "line 4" in ran.err and "the target" in ran.err and not (tmp_path / "out").exists()
+
+
+def test_a_column_that_stands_in_for_a_dropped_one_is_named():
+    random = np.random.default_rng(0)
+    rows = houses().with_columns(
+        trait=(pl.col("town") < "town 4") ^ pl.Series(random.random(600) < 0.05), age=random.normal(size=600)
+    )
+    fs, _ = fitted(rows, 1, **{"data.drop": ["trait", "age"]})
+    (warning,) = (one for one in fs.summary_["warnings"] if one["kind"] == "proxy")
+    assert warning["column"] == "trait" and "'town'" in warning["message"]
+
+
+def test_predictions_only_rise_with_a_constrained_column():
+    rows, place = houses(), "evaluator.lightgbm.monotone_constraints"
+    sweep = rows[[0] * 50].with_columns(rooms=np.linspace(1, 9, 50))
+    assert fitted(rows, 2, ["arithmetic"])[0].predict(sweep).diff().min() < 0
+    steps = fitted(rows, 2, ["arithmetic"], **{place: {"rooms": 1}})[0].predict(sweep).diff()
+    assert steps.min() >= 0 < steps.max()
+    for wrong, message in (({"room": 1}, "Did you mean 'rooms'"), ({"town": 1}, "labels"), ({"rooms": 2}, "give 1")):
+        with pytest.raises(UserError, match=message):
+            fitted(rows, **{place: wrong})
