@@ -113,8 +113,8 @@ class AutoFS(TransformerMixin, BaseEstimator):
         """Fit, and return the training rows' features. They are cross-fitted, as ``transform``'s are not."""
         started, own = time.monotonic(), _own_values(X, y)
         frame, roles, inputs = _with_roles(X, y, sample_weight, {})
-        data = {"task": self.task, "drop": _names(self.drop), "time": self.time, "group": self.group, **roles}
-        data |= {"series": _names(self.series), "horizon": self.horizon}
+        data = {name: getattr(self, name) for name in ("task", "time", "group", "horizon")}
+        data |= {"drop": _names(self.drop), "series": _names(self.series), **roles}
         search = {name: getattr(self, name) for name in ("budget", "trials", "max_features", "seed", "jobs")}
         changes = [(read_place(key), value) for key, value in (self.settings or {}).items()]
         recipe = recipe_from_flags(data, search, _names(self.use), self.metric, changes)

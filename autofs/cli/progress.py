@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from autofs.cli.terminal import note, plain
-from autofs.run.driver import Show
+from autofs.run.watcher import Show
 from autofs.search.loop import Progress
 
 # Where there is no terminal to redraw, a line is printed at most this often.

@@ -19,7 +19,8 @@ Origin = Callable[[Opaque], tuple[Step, Mapping[str, Any]]]
 def list_features(parts: Parts, origin: Origin) -> dict[str, Any]:
     """Under ``kinds`` are those of the columns that it reads, by table. The main table's name is empty."""
     entries: dict[str, Any] = {name: formula(Column(name)) for name in parts.schema.kinds}
-    representations, kinds = {}, {"": dict(parts.schema.kinds)}
+    representations: dict[str, dict[str, Any]] = {}
+    kinds = {"": dict(parts.schema.kinds)}
     for block in parts.blocks:
         if isinstance(block, Opaque):
             step, choices = origin(block)

@@ -92,11 +92,12 @@ def read_feature_list(text: str, source: str, changes: Iterable[tuple[Place, Any
 
 def feature_list_text(fields: Mapping[str, Any], remarks: Mapping[str, str]) -> str:
     """``remarks`` become comments at the end of the features' lines. Empty sections are left out."""
-    tree = {"version": 1} | {key: fields[key] for key in FeatureList.model_fields if fields.get(key)}
+    tree: dict[str, Any] = {"version": 1}
+    tree |= {key: fields[key] for key in FeatureList.model_fields if fields.get(key)}
     for section in {"features", "helpers"} & tree.keys():
         tree[section] = CommentedMap({name: _on_one_line(entry) for name, entry in fields[section].items()})
     for name, remark in remarks.items():
-        tree["features"].yaml_add_eol_comment(remark, name, column=0)  # type: ignore[attr-defined]
+        tree["features"].yaml_add_eol_comment(remark, name, column=0)
     if "representations" in tree:
         tree["representations"] = {
             label: {key: _on_one_line(value) for key, value in section.items()}

@@ -71,7 +71,8 @@ def resolve(recipe: Recipe) -> Recipe:
         if name not in labels and name not in recipe.features:
             raise RecipeError(
                 place,
-                f"search.require names {name!r}, which the recipe does not list. {nearest(name, [*labels, *recipe.features])}",
+                f"search.require names {name!r}, which the recipe does not list. "
+                f"{nearest(name, [*labels, *recipe.features])}",
             )
     if sum(name in recipe.selectors for name in recipe.search.require) > 1:
         raise RecipeError(place, "search.require names two selectors, but a pipeline has at most one.")

@@ -88,10 +88,9 @@ def _from_pipeline(folder: Path, rows: int) -> str:
         unused[:] = [other for other in unused if other is not step]
         step = step or Step(fitted.spec.name, fitted.spec.name, {})
         # The bundled plugins can tell from their saved state what they chose.
-        recall = getattr(fitted.estimator, "_saved_choices", lambda _: {})
-        return replace(step, params=fitted.params or step.params), json.loads(
-            json.dumps(recall(recipe.data.target))
-        )
+        recall = getattr(fitted.estimator, "_saved_choices", None)
+        choices = json.loads(json.dumps(recall(recipe.data.target))) if recall else {}
+        return replace(step, params=fitted.params or step.params), choices
 
     evaluator = replace(steps[-1], params=(parts.model and parts.model.params) or steps[-1].params)
     return feature_list_text(

@@ -61,9 +61,8 @@ def measure_gains(scored: JobResult, plan: Plan, own: Collection[str], run: RunJ
         one: result for one, result in zip(subsets, results, strict=True) if isinstance(result, JobResult)
     }
     # With no column left, the model is a constant.
-    scores = {one: result.score for one, result in done.items()} | {
-        (): result.chance for result in done.values()
-    }
+    scores = {one: result.score for one, result in done.items()}
+    scores[()] = next((result.chance for result in done.values()), None)
 
     def compared(better: tuple[str, ...], worse: tuple[str, ...], confidence: float) -> dict[str, Any] | None:
         if not ((challenger := scores.get(better)) and (reference := scores.get(worse))):

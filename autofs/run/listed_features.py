@@ -23,7 +23,7 @@ from autofs.terms import Kind, Notice
 
 
 class ListedFeatures:
-    """``outputs`` are the features that stay. ``reads`` has each new one that they need, with the names that it reads."""
+    """``outputs`` are the features that stay. ``reads`` has each new one that they need, with what it reads."""
 
     def __init__(self, file: FeatureList, without: Collection[str] = ()) -> None:
         self._file, self._without = file, without

@@ -23,7 +23,8 @@ from autofs.search.trials import Trial
 from autofs.terms import Notice
 
 # A refit's leaderboard has no rows to take its header from.
-_COLUMNS = "trial pipeline score gain error columns chosen state folds representations selector params seconds finished note"
+_COLUMNS = """trial pipeline score gain error columns chosen state folds representations selector params seconds
+    finished note"""
 _UNMEASURED: Mapping[str, Any] = {"gain": None, "interval": None, "together": []}
 
 

@@ -12,7 +12,7 @@ IDLE = {"idle": "floors * 2 + 1", "also_idle": "sin(floors * people)"}
 
 def fitted(rows, trials=2, use=("calendar",), **settings):
     fs = AutoFS(trials=trials, use=use, jobs=0, settings={"search.folds": 2, **settings}).fit(rows, "y")
-    return fs, {one["name"]: one for one in fs.summary_["features"] + fs.summary_["rejected"]}
+    return fs, {one["name"]: one for one in fs.summary_["features"] + fs.summary_["dropped"]}
 
 
 def test_a_planted_formula_is_kept_with_a_gain_and_idle_ones_have_none():
@@ -47,9 +47,13 @@ def test_generators_build_on_a_users_formula():
 
 def test_a_mistake_in_a_recipes_formula_has_its_line(tmp_path):
     saved(houses(), tmp_path / "t.csv")
-    (tmp_path / "r.yaml").write_text("data: {path: t.csv, target: y}\nfeatures:\n  ok: rooms + 1\n  bad: y / rooms\n")
+    (tmp_path / "r.yaml").write_text(
+        "data: {path: t.csv, target: y}\nfeatures:\n  ok: rooms + 1\n  bad: y / rooms\n"
+    )
     ran = autofs("run", tmp_path / "r.yaml", "--out", tmp_path / "out")
-    assert ran.code == 2 and "line 4" in ran.err and "the target" in ran.err and not (tmp_path / "out").exists()
+    assert (
+        ran.code == 2 and "line 4" in ran.err and "the target" in ran.err and not (tmp_path / "out").exists()
+    )
 
 
 def test_a_column_that_stands_in_for_a_dropped_one_is_named():
@@ -68,6 +72,10 @@ def test_predictions_only_rise_with_a_constrained_column():
     assert fitted(rows, 2, ["arithmetic"])[0].predict(sweep).diff().min() < 0
     steps = fitted(rows, 2, ["arithmetic"], **{place: {"rooms": 1}})[0].predict(sweep).diff()
     assert steps.min() >= 0 < steps.max()
-    for wrong, message in (({"room": 1}, "Did you mean 'rooms'"), ({"town": 1}, "labels"), ({"rooms": 2}, "give 1")):
+    for wrong, message in (
+        ({"room": 1}, "Did you mean 'rooms'"),
+        ({"town": 1}, "labels"),
+        ({"rooms": 2}, "give 1"),
+    ):
         with pytest.raises(UserError, match=message):
             fitted(rows, **{place: wrong})

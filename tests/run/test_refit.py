@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-import test_databases as databases
-import test_forecasts as forecasts
+import shop_database as databases
+import shop_sales as forecasts
 from polars.testing import assert_frame_equal
 from ruamel.yaml import YAML
 from running import QUICK, autofs, fit, houses, saved
@@ -61,7 +61,10 @@ def test_the_runs_own_table_gives_the_same_features_and_predictions(run, tmp_pat
     assert summary["holdout"]["best"] == json.loads((run / "summary.json").read_text())["holdout"]["best"]
     for name in ("features.parquet", "report.html", "features.yaml", "recipe.yaml"):
         assert (tmp_path / "again" / name).stat().st_size
-    assert "Nothing was redone" in autofs("refit", run, run.parent / "houses.csv", "--out", tmp_path / "again").err
+    assert (
+        "Nothing was redone"
+        in autofs("refit", run, run.parent / "houses.csv", "--out", tmp_path / "again").err
+    )
 
 
 def test_other_rows_keep_every_formula_and_get_a_verdict_of_their_own(run, tmp_path):
@@ -92,7 +95,9 @@ def test_edited_formulas_may_read_each_other_and_get_their_gains(edited):
     )
     features = {one["name"]: one for one in refit(source, table, out)["features"]}
     assert [*features] == ["wave", "crowd", "usual", "floors"]
-    assert features["wave"]["formula"] == "sin(5 * log(rooms / people))" and features["wave"]["interval"][0] > 0
+    assert (
+        features["wave"]["formula"] == "sin(5 * log(rooms / people))" and features["wave"]["interval"][0] > 0
+    )
     row = package.load(out).transform({"rooms": 4, "people": 2, "town": "town 1", "floors": 1})
     assert row["wave"] == pytest.approx(np.sin(5 * np.log(2)))
 
