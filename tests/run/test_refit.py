@@ -108,7 +108,7 @@ def test_edited_formulas_may_read_each_other_and_get_their_gains(edited):
         ("rooms / peple", "no column 'peple'. Did you mean 'people'"),
         ("rooms /", "rooms /"),
         ("lg(rooms)", "'log'"),
-        ("town * 2", "town"),
+        ("town * 2", "takes a number"),
         ("y + 1", "the target"),
         ("mine + 1", "reads itself"),
         ("{plugin: nothing, column: 0}", "'nothing'"),

@@ -1,0 +1,1 @@
+"""Refits, the gains of single features, and drift warnings."""
