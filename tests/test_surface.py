@@ -15,7 +15,8 @@ EXPORTS = {
         Related Screen Spec UserError call check_plugin formula hookimpl name_of parse""",
 }
 MEMBERS = {
-    "autofs:AutoFS": "fit fit_transform transform predict predict_proba score get_feature_names_out save forecast",
+    "autofs:AutoFS": """fit fit_transform transform predict predict_proba score get_feature_names_out save forecast
+        refit report""",
     "autofs.pipeline.pipeline:Pipeline": "features classes transform predict predict_proba save forecast",
     "autofs.hookspecs": "representation selector evaluator",
     "autofs.plugin:Spec": """name estimator space params description input kinds tasks cost needs_target
@@ -43,8 +44,9 @@ COMMANDS = {
     "autofs fit": """--target --out --budget --trials --task --metric --drop --time --group --max-features --use
         --seed --jobs --cluster --set --series --horizon""",
     "autofs run": "--out --jobs --cluster --set",
-    "autofs transform": "--out --set --related --database --history",
-    "autofs predict": "--out --set --related --database --history",
+    "autofs refit": "--out --without --related --database --jobs --set",
+    "autofs transform": "--out --set --related --database --history --keep",
+    "autofs predict": "--out --set --related --database --history --keep",
     "autofs forecast": "--out --set --related --database --history",
     "autofs inspect": "--target --json --task --drop --time --group --set --series --horizon",
     "autofs select": "--method --k -k --target --task --drop --seed --set",

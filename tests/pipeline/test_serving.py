@@ -32,13 +32,16 @@ def test_a_kept_column_that_is_lacking_or_would_hide_an_output_is_refused(house_
         assert ran.code == 2 and message in ran.err and not out.exists()
 
 
-def test_mlflow_loads_a_saved_model_that_predicts_the_same(house_file, tmp_path, monkeypatch):
+def test_mlflow_loads_a_logged_model_that_predicts_the_same(house_file, tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
-    import mlflow.pyfunc
+    monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", (tmp_path / "mlruns").as_uri())
+    import mlflow
 
-    folder, rows = tmp_path / "model", ROWS.drop("y").to_pandas()
-    mlflow.pyfunc.save_model(
-        folder, loader_module="autofs", data_path=house_file, pip_requirements=["autofs"]
-    )
-    predicted = mlflow.pyfunc.load_model(str(folder)).predict(rows)
+    with mlflow.start_run():
+        model = mlflow.pyfunc.log_model(
+            name="houses", loader_module="autofs", data_path=str(house_file), pip_requirements=["autofs"]
+        )
+    rows = ROWS.drop("y").to_pandas()
+    predicted = mlflow.pyfunc.load_model(model.model_uri).predict(rows)
     np.testing.assert_array_equal(predicted, load(house_file).predict(rows))

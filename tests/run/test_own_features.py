@@ -25,8 +25,8 @@ def test_a_planted_formula_is_kept_with_a_gain_and_idle_ones_have_none():
 
 
 def test_a_required_formula_stays_though_it_is_idle():
-    fs, _ = fitted(houses(), features=IDLE, **{"search.require": "idle"})
-    assert "idle" in fs.get_feature_names_out() and "also_idle" not in fs.get_feature_names_out()
+    fs, _ = fitted(houses(), features={"idle": "floors * 2", "copy": "rooms + 1"}, **{"search.require": "idle"})
+    assert "idle" in fs.get_feature_names_out() and "copy" not in fs.get_feature_names_out()
 
 
 def test_features_that_stand_in_for_each_other_share_one_gain():

@@ -156,8 +156,8 @@ def test_columns_that_only_a_plugin_can_make_are_refitted_from_python(use, time,
     features, prediction = fs.transform(new), fs.predict(new)
     assert_frame_equal(fs.refit(rows).transform(new), features, check_exact=True)
     assert fs.predict(new).equals(prediction)
-    fs.refit(rows.drop("y")[:400], rows["y"].to_numpy()[:400], without=features.columns[-1:])
-    assert fs.transform(new).columns == features.columns[:-1]
+    fs.refit(rows.drop("y")[:400], rows["y"].to_numpy()[:400], without=features.columns[:1])
+    assert fs.transform(new).columns == features.columns[1:]
     fs.report(tmp_path / "page.html")
     assert "What each feature is worth" in (tmp_path / "page.html").read_text()
 
@@ -181,4 +181,5 @@ def test_a_forecast_is_refitted_and_moves_on_with_its_rows(tmp_path):
     assert_same(tmp_path / "run", tmp_path / "again", forecasts.week(forecasts.sales(), forecasts.DAYS))
     later = refit(tmp_path / "run", saved(forecasts.sales(), tmp_path / "later.csv"), tmp_path / "later")
     assert formulas(later) == formulas(first) and later["holdout"]["best"] < later["holdout"]["naive"]
-    assert package.load(tmp_path / "later").forecast()["day"].min().date() > forecasts.sales()["day"].max()
+    ahead = forecasts.week(forecasts.sales(forecasts.DAYS + 21), forecasts.DAYS + 14)
+    assert (package.load(tmp_path / "later").predict(ahead.drop("y", "visits")) / ahead["y"] - 1).abs().mean() < 0.1
