@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -18,6 +19,8 @@ from autofs.terms import KINDS, ROLES, Role
 
 @dataclass(frozen=True)
 class Plugin:
+    """A user's own has no ``package``."""
+
     role: Role
     spec: Spec
     package: str
@@ -53,15 +56,21 @@ class Registry:
         return plugin
 
 
+# Plugins pass through it one at a time, so that a broken one takes no other with it.
+_MANAGER, _LOCK = pluggy.PluginManager("autofs"), threading.RLock()
+_MANAGER.add_hookspecs(hookspecs)
+
+
 @cache
 def installed() -> Registry:
-    """Load each entry point on its own, so that a broken one takes no other with it."""
     plugins: dict[str, Plugin] = {}
     errors: dict[str, str] = {}
     # Ours come first, so that a stranger's plugin of the same name is the one that is refused.
     for entry in sorted(entry_points(group="autofs"), key=lambda e: (_package(e) != "autofs", e.name)):
         try:
-            for plugin in list(_load(entry)):
+            if not (found := declared(entry.load(), _package(entry))):
+                raise ValueError(f"{entry.value} has no function marked with @hookimpl")
+            for plugin in found:
                 if (taken := plugins.setdefault(plugin.spec.name, plugin)) is not plugin:
                     raise ValueError(f"the name {plugin.spec.name!r} is taken by the package {taken.package}")
         except (Exception, SystemExit) as error:
@@ -73,27 +82,29 @@ def _package(entry: EntryPoint) -> str:
     return entry.dist.name if entry.dist else entry.module
 
 
-def _load(entry: EntryPoint) -> Iterator[Plugin]:
-    manager = pluggy.PluginManager("autofs")
-    manager.add_hookspecs(hookspecs)
-    manager.register(entry.load(), entry.name)
-    for name in vars(manager.hook):
-        if name not in ROLES:
-            raise ValueError(f"there is no hook {name!r}. {nearest(name, ROLES)}")
-    if not any(getattr(manager.hook, role).get_hookimpls() for role in ROLES):
-        raise ValueError(f"{entry.value} has no function marked with @hookimpl")
-    for role in ROLES:
-        hook = getattr(manager.hook, role)
-        for implementation in hook.get_hookimpls():
-            if arguments := list(inspect.signature(implementation.function).parameters):
-                raise ValueError(
-                    f"the hook {role} takes no argument, and one with a default is never passed: "
-                    f"remove {arguments[0]!r}"
-                )
-        for result in hook():
-            for spec in [result] if isinstance(result, Spec) else result:
-                if not isinstance(spec, Spec):
-                    raise TypeError(f"the hook {role} must return a list of Spec, not {spec!r}")
-                if spec.api > API_VERSION:
-                    raise ValueError(f"{spec.name} needs plugin API {spec.api}: upgrade autofs")
-                yield Plugin(role, spec, _package(entry))
+def declared(hooks: object, package: str) -> list[Plugin]:
+    """The plugins that a module's or another object's hooks give."""
+    with _LOCK:
+        try:
+            _MANAGER.register(hooks)
+            return [plugin for hook in _MANAGER.get_hookcallers(hooks) or () for plugin in _call(hook, package)]
+        finally:
+            if _MANAGER.is_registered(hooks):
+                _MANAGER.unregister(hooks)
+
+
+def _call(hook: pluggy.HookCaller, package: str) -> Iterator[Plugin]:
+    if (role := hook.name) not in ROLES:
+        raise ValueError(f"there is no hook {role!r}. {nearest(role, ROLES)}")
+    for implementation in hook.get_hookimpls():
+        if arguments := list(inspect.signature(implementation.function).parameters):
+            raise ValueError(
+                f"the hook {role} takes no argument, and one with a default is never passed: remove {arguments[0]!r}"
+            )
+    for result in hook():
+        for spec in [result] if isinstance(result, Spec) else result:
+            if not isinstance(spec, Spec):
+                raise TypeError(f"the hook {role} must return a list of Spec, not {spec!r}")
+            if spec.api > API_VERSION:
+                raise ValueError(f"{spec.name} needs plugin API {spec.api}: upgrade autofs")
+            yield Plugin(role, spec, package)

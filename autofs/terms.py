@@ -13,19 +13,6 @@ ROLES: tuple[Role, ...] = get_args(Role)
 # The kinds that reach the model as raw columns.
 FEATURE_KINDS: tuple[Kind, ...] = ("number", "boolean", "category", "text", "datetime")
 
-# Of the metrics.
-HIGHER_IS_BETTER = ("auroc", "accuracy", "acc", "nmi")
-TITLES = {
-    "log_loss": "log loss",
-    "auroc": "AUROC",
-    "accuracy": "accuracy",
-    "rmse": "RMSE",
-    "mae": "MAE",
-    "acc": "clustering accuracy",
-    "nmi": "NMI",
-    "neighbour_error": "neighbour error",
-}
-
 
 @dataclass(frozen=True)
 class Notice:

@@ -34,11 +34,12 @@ def apply_to_file(
     history: Path | None = None,
     *,
     keep: list[str],
+    plugins: list[str] | None,
     predict: bool,
 ) -> None:
     _check_out(out, table, history)
     options = _read_options(settings)
-    parts = _load(run, related, database, history, options, with_model=predict)
+    parts = _load(run, related, database, history, options, plugins, with_model=predict)
     apply, drift = parts.predictions if predict else parts.features, Drift(parts.profile)
     at_once = min(_ROWS_AT_ONCE, 1 + _CELLS_AT_ONCE // (len(parts.columns) + len(parts.outputs)))
     # Each batch reads the related tables again, so it is larger.
@@ -85,9 +86,10 @@ def forecast_to_file(
     related: list[str],
     database: str | None,
     history: Path | None,
+    plugins: list[str] | None,
 ) -> None:
     _check_out(out, history)
-    rows = _load(run, related, database, history, _read_options(settings), with_model=True).forecast(warn)
+    rows = _load(run, related, database, history, _read_options(settings), plugins, with_model=True).forecast(warn)
     _write(iter([rows]), out)
 
 
@@ -104,9 +106,10 @@ def _load(
     database: str | None,
     history: Path | None,
     options: ReadOptions,
+    plugins: list[str] | None,
     with_model: bool,
 ) -> Parts:
-    parts = load_parts(run, with_model).with_related(dict(map(named_file, related)), database, warn)
+    parts = load_parts(run, with_model, plugins).with_related(dict(map(named_file, related)), database, warn)
     return parts.with_history(read_file(history, options, expected=parts.columns), warn) if history else parts
 
 

@@ -34,6 +34,10 @@ Keep = Annotated[
     list[str] | None,
     Option(metavar="COL", help="Copy an input column, such as an id, to the output. Repeats."),
 ]
+Plugins = Annotated[
+    list[str] | None,
+    Option(metavar="FILE", help="A Python file or module with plugins or metrics of your own. Repeats."),
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Settings = Annotated[
     list[str] | None,

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from autofs.cli import arguments as take
 from autofs.cli.terminal import plain, print_table, say, warn
-from autofs.terms import TITLES
 
 if TYPE_CHECKING:
     from autofs.run.compare.results import Comparison, Estimate
@@ -39,7 +38,7 @@ def compare(recipe: take.RecipeFile, out: take.OutFolder = None, settings: take.
 
 
 def _print_summary(found: Comparison) -> None:
-    best, metric = found.ranked[0], TITLES[found.metric]
+    best, metric = found.ranked[0], found.metric.title
     say(
         f"Mean {metric} of {found.evaluator} over {len(found.everything)} splits and k = "
         f"{', '.join(map(str, found.sizes))}, best first, with 95% intervals:"

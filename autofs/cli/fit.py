@@ -18,7 +18,7 @@ def fit(
     trials: Annotated[int | None, Option(metavar="N", help="Run this many trials, reproducibly.")] = None,
     task: take.Task = None,
     metric: Annotated[
-        str | None, Option(metavar="NAME", help="log_loss, auroc, accuracy, rmse or mae.")
+        str | None, Option(metavar="NAME", help="Such as auroc, f1, mae or pinball_0.9, or a scikit-learn scorer.")
     ] = None,
     drop: take.Drop = None,
     time: take.Time = None,
@@ -35,6 +35,7 @@ def fit(
     jobs: take.Jobs = None,
     cluster: take.Cluster = None,
     settings: take.Settings = None,
+    plugins: take.Plugins = None,
 ) -> None:
     """Find better features for a table, and say whether they help."""
     from autofs.cli.outcome import run_and_print
@@ -44,6 +45,7 @@ def fit(
     from autofs.run.driver import default_folder
 
     changes = [read_setting(setting) for setting in settings or ()]
+    changes += [(("plugins",), plugins)] * bool(plugins)
     given = {place: value for place, value in changes if place[0] == "data"}
     target, task = given.get(("data", "target"), target), given.get(("data", "task"), task)
     data = {"path": table, "target": target, "task": task, "drop": drop, "time": time, "group": group}

@@ -7,6 +7,7 @@ def forecast(
     run: take.Run,
     out: take.OutFile = None,
     history: take.History = None,
+    plugins: take.Plugins = None,
     settings: take.ReadSettings = None,
     related: take.Related = None,
     database: take.Database = None,
@@ -14,4 +15,4 @@ def forecast(
     """Write a forecast for each series and each step of the horizon."""
     from autofs.cli.applying import forecast_to_file
 
-    forecast_to_file(run, out, settings or [], related or [], database, history)
+    forecast_to_file(run, out, settings or [], related or [], database, history, plugins)

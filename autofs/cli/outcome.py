@@ -20,7 +20,7 @@ from autofs.run.driver import run_in_folder
 from autofs.run.result import Result
 from autofs.run.watcher import Watcher
 from autofs.table.cells import shortened
-from autofs.terms import TITLES
+from autofs.report.outcome import metric_title
 
 _TOP = 5
 _INTERRUPTED = 130
@@ -58,7 +58,7 @@ def print_outcome(result: Result, out: Path) -> None:
 
 
 def _print_leaderboard(result: Result) -> None:
-    summary, metric = result.summary, TITLES[result.summary["metric"]]
+    summary, metric = result.summary, metric_title(result.summary)
     complete = [row for row in result.leaderboard.iter_rows(named=True) if row["state"] == "complete"]
     rows = [
         (

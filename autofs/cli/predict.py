@@ -12,10 +12,11 @@ def predict(
     database: take.Database = None,
     history: take.History = None,
     keep: take.Keep = None,
+    plugins: take.Plugins = None,
 ) -> None:
     """Write a prediction for each new row, with the probability of each class."""
     from autofs.cli.applying import apply_to_file
 
     apply_to_file(
-        run, table, out, settings or [], related or [], database, history, keep=keep or [], predict=True
+        run, table, out, settings or [], related or [], database, history, keep=keep or [], plugins=plugins, predict=True
     )

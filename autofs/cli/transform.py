@@ -12,10 +12,11 @@ def transform(
     database: take.Database = None,
     history: take.History = None,
     keep: take.Keep = None,
+    plugins: take.Plugins = None,
 ) -> None:
     """Write the features of new rows, in order."""
     from autofs.cli.applying import apply_to_file
 
     apply_to_file(
-        run, table, out, settings or [], related or [], database, history, keep=keep or [], predict=False
+        run, table, out, settings or [], related or [], database, history, keep=keep or [], plugins=plugins, predict=False
     )

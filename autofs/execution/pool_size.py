@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import pickle
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import psutil
 from autofs.errors import UserError
 from autofs.execution.pool import InlinePool, Pool
 from autofs.execution.processes import ProcessPool
+from autofs.fitting.problem import Problem
 from autofs.recipe.schema import Search
 
 _MOST_JOBS = 4
@@ -49,11 +51,19 @@ def threads_for(table_bytes: float, jobs: int = 1) -> int:
     return min(share, int(asked)) if asked.isdigit() and int(asked) else share
 
 
-def open_pool(settings: Search, table_bytes: float, folds: int, plugins: list[str]) -> Pool:
+def open_pool(settings: Search, problem: Problem, folds: int, plugins: list[str]) -> Pool:
+    table_bytes = problem.data.table.frame.estimated_size()
+    if settings.cluster or settings.jobs != 0:
+        try:
+            pickle.dumps((problem.own, problem.metric))
+        except Exception as error:
+            raise UserError(
+                f"Your own code cannot be sent to worker processes: {error}. Run without workers, with jobs=0."
+            ) from error
     if settings.cluster:
         from autofs.execution.cluster import ClusterPool
 
-        return ClusterPool(settings.cluster, plugins)
+        return ClusterPool(settings.cluster, [name for name in plugins if problem.plugin(name).package])
     memory = settings.memory * 1e9 if settings.memory else 0.6 * free_memory()
     if settings.jobs == 0:
         return InlinePool(threads_for(table_bytes), memory / 4)

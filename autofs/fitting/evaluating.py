@@ -12,20 +12,39 @@ from autofs.fitting.fold_context import FoldContext, JobLog
 from autofs.fitting.plans import Step
 from autofs.pipeline.fitted import Fitted
 from autofs.pipeline.model import predict_with
-from autofs.registry import installed
-from autofs.scoring.metrics import BLOCKS, Score, score
+from autofs.fitting.estimator_traits import importances_of, weight_parameter
+from autofs.fitting.threshold import best_threshold, decided
+from autofs.terms import Notice
+from autofs.scoring.metrics import BLOCKS, Score
+
+# A threshold is tuned on about this many rows of the rarer class.
+_RARE_ROWS, _FINAL_RARE_ROWS = 100, 1000
 
 
 def fit_evaluator(fold: FoldContext, step: Step, columns: Columns, log: JobLog) -> tuple[Fitted, Columns]:
-    """The fitted model, and the columns with their shares of its importance."""
+    """The fitted model, with its threshold if the metric needs one, and the columns with their importances."""
+    fitted, columns = _fit(fold, step, columns, log)
+    if fold.problem.metric.of_labels and fold.problem.context.task == "binary":
+        fitted = replace(fitted, threshold=_tuned_threshold(fold, step, columns, log))
+    return fitted, columns
+
+
+def _fit(fold: FoldContext, step: Step, columns: Columns, log: JobLog) -> tuple[Fitted, Columns]:
+    fold = fold.scaled(columns.scale, columns.train)
     with fold.running(step, log):
-        spec = installed().find(step.plugin).spec
+        spec = fold.problem.plugin(step.plugin).spec
         kinds = {name: kind for name, kind in columns.kinds.items() if kind in spec.kinds}
         fitted, x = fold.prepare(step, columns.train, kinds, log)
-        y = fold.standardised[0] if fold.problem.context.metric == "neighbour_error" else fold.y
-        weights = None if fold.y is None else fold.train_weights
-        fitted.estimator.fit(x, y, **({} if weights is None else {"sample_weight": weights}))
-        importances = getattr(fitted.estimator, "feature_importances_", None)
+        y = fold.standardised[0] if fold.problem.metric.stands_in else fold.y
+        weights = None if fold.y is None else fold.objective.weights(fold.y, fold.train_weights)
+        if weights is not None and (name := weight_parameter(fitted.estimator)):
+            fitted.estimator.fit(x, y, **{name: weights})
+        else:
+            if weights is not None:
+                message = f"{step.label} takes no sample_weight, so it trains without weights. Scores use them."
+                log.notices.append(Notice("plugin", None, message))
+            fitted.estimator.fit(x, y)
+        importances = importances_of(fitted)
     if importances is None:
         return fitted, columns
     shares = dict(zip(kinds, (importances / (np.sum(importances) or 1)).tolist(), strict=True))
@@ -35,8 +54,25 @@ def fit_evaluator(fold: FoldContext, step: Step, columns: Columns, log: JobLog) 
     return fitted, replace(columns, features=features)
 
 
+def _tuned_threshold(fold: FoldContext, step: Step, columns: Columns, log: JobLog) -> float | None:
+    """From models on inner folds of the training rows, until enough of the rarer class has been predicted."""
+    wanted, tested, chances = _RARE_ROWS if isinstance(fold.part, int) else _FINAL_RARE_ROWS, [], []
+    for train, test in sorted(fold.cv, key=lambda split: -len(split[0])):
+        inner = FoldContext(fold.problem, 0, fold.threads, split=(fold.train_rows[train], fold.train_rows[test]))
+        part = replace(columns, train=columns.train[train], test=columns.train[test])
+        chances.append(predict_test_rows(inner, step, _fit(inner, step, part, log)[0], part, log)[:, 1])
+        tested.append(inner.test_rows)
+        if np.bincount(fold.labels(rows := np.concatenate(tested)), minlength=2).min() >= wanted:
+            break
+    if not tested:
+        return None
+    with fold.running(step, log):
+        raw = fold.problem.data.table.frame[rows]
+        return best_threshold(fold.problem.metric, fold.labels(rows), np.concatenate(chances), fold.weights(rows), raw)
+
+
 def most_important(fold: FoldContext, step: Step, columns: Columns, count: int, log: JobLog) -> list[str]:
-    features = list(fit_evaluator(fold, step, columns, log)[1].features.values())
+    features = list(_fit(fold, step, columns, log)[1].features.values())
     if features[0].importance is None:
         with fold.running(step, log):
             raise UserError("It gives no importances to cap the columns by. Require a selector, with its k.")
@@ -53,7 +89,7 @@ def predict_test_rows(
         prediction = columns.scale.restored(prediction, columns.test) if columns.scale else prediction
         if not np.isfinite(prediction).all():
             raise ValueError("it predicted values that are not finite")
-        return prediction
+        return prediction if model.threshold is None else decided(prediction[:, 1], model.threshold)
 
 
 def score_model(fold: FoldContext, step: Step, model: Fitted, columns: Columns, log: JobLog) -> Score:
@@ -66,17 +102,18 @@ def score_chance(fold: FoldContext) -> Score | None:
     """The score of predicting the same for every row."""
     if fold.y is None:
         return None
-    context, weights, rows = fold.problem.context, fold.weights(fold.train_rows), len(fold.test_rows)
-    if context.task == "regression":
-        middle = np.median(fold.y) if context.metric == "mae" else np.average(fold.y, weights=weights)
-        return score_prediction(fold, np.full(rows, middle))
-    counts = np.bincount(fold.y, weights, len(context.classes))
-    return score_prediction(fold, np.tile(counts / counts.sum(), (rows, 1)))
+    problem, y, rows = fold.problem, fold.labels(fold.train_rows), len(fold.test_rows)
+    weights, classes = fold.weights(fold.train_rows), len(problem.context.classes)
+    if not classes:
+        return score_prediction(fold, np.full(rows, problem.metric.objective.best_constant(y, weights)))
+    counts = np.bincount(y, weights, classes)
+    # Always naming the rarer of two classes may score best, as under F1.
+    guesses = np.eye(2) if problem.metric.of_labels and classes == 2 else [counts / counts.sum()]
+    return min((score_prediction(fold, np.tile(guess, (rows, 1))) for guess in guesses), key=lambda one: one.loss)
 
 
 def score_prediction(fold: FoldContext, prediction: np.ndarray) -> Score:
-    metric, rows = fold.problem.context.metric, fold.test_rows
-    truth = fold.standardised[1] if metric == "neighbour_error" else fold.labels(rows)
-    return score(
-        metric, truth, prediction, fold.problem.data.splitter.blocks(rows, BLOCKS), fold.weights(rows)
-    )
+    metric, rows = fold.problem.metric, fold.test_rows
+    truth = fold.standardised[1] if metric.stands_in else fold.labels(rows)
+    blocks = fold.problem.data.splitter.blocks(rows, BLOCKS)
+    return metric.score(truth, prediction, blocks, fold.weights(rows), fold.test)

@@ -24,7 +24,7 @@ def cross_fitted_table(fold: FoldContext, columns: Columns) -> bytes:
         order = np.argsort(np.concatenate([fold.train_rows, fold.test_rows]))
         table = pl.concat([table, columns.test])[order]
     if data.target is not None and data.y is not None:
-        table = table.hstack([data.target.decode(data.y)])
+        table = table.hstack([data.target.decode(data.y[: data.first_validation])])
     buffer = io.BytesIO()
     table.write_parquet(buffer, compression_level=1)
     return buffer.getvalue()

@@ -26,6 +26,7 @@ from autofs.pipeline.inputs import Encoder
 from autofs.pipeline.parts import values_of
 from autofs.pipeline.related.database import Remembered
 from autofs.plugin import Context, Spec
+from autofs.plugin.building import build
 from autofs.plugin.expressions.evaluation import RelatedValues
 from autofs.plugin.expressions.scale import TargetScale
 from autofs.plugin.fit_state import FitState
@@ -75,7 +76,7 @@ class FoldContext:
         if panel and isinstance(splitter, RollingSplitter) and part != "all":
             origins = panel.steps.times(splitter.origins(self.test_rows))
             self.test = self.test.with_columns(origins.alias(ORIGIN))
-        self.train_weights = self.weights(self.train_rows)
+        self.train_weights, self.objective = self.weights(self.train_rows), problem.metric.objective
         # The keys of the steps that extracted columns for this stage, and those columns' kinds.
         self.inputs: tuple[str, ...] = ()
         self.extracted: Mapping[str, Kind] = {}
@@ -91,9 +92,11 @@ class FoldContext:
     def scaled(self, scale: TargetScale | None, train: pl.DataFrame) -> FoldContext:
         """The same rows, with the target and the weights that plugins see in this scale."""
         fold = copy.copy(self)
-        if scale and self.y is not None:
-            fold.y = scale.scaled(self.y, train)
-            fold.train_weights = scale.weights(self.train_weights, train, self.problem.context.metric)
+        if scale and scale.changes_target and self.y is not None:
+            fold.y, fold.objective = scale.scaled(self.y, train), self.objective.in_scale()
+            weights = self.objective.weights(self.y, self.train_weights)
+            # An error in logarithms does not grow with the level.
+            fold.train_weights = weights if self.objective.in_logs else scale.weights(weights, train, self.objective)
         return fold
 
     def extended(
@@ -107,7 +110,7 @@ class FoldContext:
         """The same rows with extracted columns beside the raw ones. The latest is kept, with its screening model."""
         if self._extended is None or (self._extended.inputs, self._extended.extracted) != (inputs, kinds):
             self._extended = None
-            fold = self.scaled(scale, train)
+            fold = self.scaled(scale if scale and scale.names else None, train)
             fold.inputs, fold.extracted, fold.state = inputs, kinds, FitState()
             fold.train, fold.test = self.train.hstack(train), self.test.hstack(test)
             self._extended = fold
@@ -115,6 +118,8 @@ class FoldContext:
 
     def columns_for(self, spec: Spec) -> dict[str, Kind]:
         """The columns that a representation is given."""
+        if spec.learns_nothing:
+            return self.problem.columns_for(spec)
         return self.problem.columns_for(spec) | {
             n: kind
             for n, kind in self.extracted.items()
@@ -176,12 +181,11 @@ class FoldContext:
         self, step: Step, train: pl.DataFrame, kinds: Mapping[str, Kind], log: JobLog, k: int | None = None
     ) -> tuple[Fitted, Any]:
         """Build a step's estimator, still unfitted, and its input."""
-        plugin = installed().find(step.plugin)
+        plugin = self.problem.plugin(step.plugin)
         deadline = time.monotonic() + log.seconds.get(step.label, math.inf)
         with self.state.choosing():
-            estimator = plugin.spec.load()
+            plugin.spec.load()
         encoder = Encoder.fit(train, kinds, plugin.spec.input)
-        accepted = inspect.signature(estimator).parameters
         represents = plugin.role == "representation"
         fills: dict[str, Callable[[], Any]] = {
             "cv": lambda: self.cv_for(plugin.spec) if represents else self.cv,
@@ -189,10 +193,9 @@ class FoldContext:
             "n_jobs": lambda: self.threads,
             "context": lambda: self._context(step, encoder, deadline, log, represents),
         }
-        params = {**{name: fill() for name, fill in fills.items() if name in accepted}, **step.params}
-        if k is not None and "k" in accepted:
-            params["k"] = k
-        return Fitted(plugin.spec, step.params, encoder, estimator(**params)), encoder.encode(train)
+        estimator = build(plugin.spec, step.params, fills if k is None else fills | {"k": lambda: k})
+        code = None if plugin.package else self.problem.own.code
+        return Fitted(plugin.spec, step.params, encoder, estimator, code), encoder.encode(train)
 
     def cv_for(self, representation: Spec) -> list[Split]:
         folds = self.problem.inner_folds(representation, self._inner_folds)
@@ -206,6 +209,7 @@ class FoldContext:
         return replace(
             self.problem.context,
             kinds=encoder.kinds,
+            objective=self.objective,
             weights=self.train_weights,
             unlabelled=encoder.encode(data.table.frame[extra])
             if raw and len(extra) and not self.extracted

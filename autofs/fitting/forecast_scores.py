@@ -18,19 +18,20 @@ _EXAMPLES, _MOST_POINTS = 4, 200
 
 
 def score_forecast(fold: FoldContext, prediction: np.ndarray) -> ForecastScores:
-    panel, metric = fold.problem.data.panel, fold.problem.context.metric
+    panel, metric = fold.problem.data.panel, fold.problem.metric
     assert panel is not None
     forecasts = _naive_forecasts(fold, panel)
     scores = {name: score_prediction(fold, values) for name, values in forecasts.items()}
     best = min(scores, key=lambda name: scores[name].loss)
     ahead = call("steps_ahead", Column(panel.time))
     steps, step = np.unique(panel.values(fold.test, [ahead])[ahead].to_numpy(), return_inverse=True)
-    truth, weights, power = fold.labels(fold.test_rows), fold.weights(fold.test_rows), 1 + (metric == "rmse")
+    truth, weights = fold.labels(fold.test_rows), fold.weights(fold.test_rows)
     weights = np.ones(len(truth)) if weights is None else weights
 
     def errors(values: np.ndarray) -> list[float]:
-        means = np.bincount(step, weights * np.abs(values - truth) ** power) / np.bincount(step, weights)
-        return (means ** (1 / power)).tolist()
+        groups = (np.flatnonzero(step == one) for one in range(len(steps)))
+        scores = (metric.score(truth[i], values[i], 0 * i, weights[i], fold.test[i]) for i in groups)
+        return [metric.shown(one) for one in scores]
 
     by_step = {
         "step": steps.astype(int).tolist(),

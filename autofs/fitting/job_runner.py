@@ -33,6 +33,7 @@ from autofs.fitting.problem import Part, Problem
 from autofs.fitting.representing import FittedBlock, assemble, represent
 from autofs.fitting.selecting import select
 from autofs.fitting.stages import represent_in_stages, written_out
+from autofs.fitting.unlearned import shared_block
 from autofs.pipeline.blocks import Block, Opaque
 from autofs.pipeline.drift import profile_of
 from autofs.pipeline.fitted import Fitted
@@ -108,9 +109,8 @@ class JobRunner:
 
     def _cached_block(self, fold: FoldContext, step: Step, log: JobLog) -> FittedBlock:
         key = ((*fold.inputs, step.key), fold.part)
-        block = self._blocks[key] = (
-            self._blocks.pop(key) if key in self._blocks else represent(fold, step, log)
-        )
+        make = shared_block if self.problem.plugin(step.plugin).spec.learns_nothing else represent
+        block = self._blocks[key] = self._blocks.pop(key) if key in self._blocks else make(fold, step, log)
         log.costs[step.label] = block.cost
         while sum(cached.size for cached in self._blocks.values()) > self.cache_bytes:
             self._blocks.popitem(last=False)
@@ -149,9 +149,7 @@ class JobRunner:
             columns = sample.columns.exactly(
                 name for name in job.columns or () if name in sample.columns.features
             )
-            model, _ = fit_evaluator(
-                fold.scaled(columns.scale, columns.train), job.plan.evaluator, columns, log
-            )
+            model, _ = fit_evaluator(fold, job.plan.evaluator, columns, log)
             predictions.append(predict_test_rows(fold, job.plan.evaluator, model, columns, log))
         train, test = (np.concatenate(side) for side in zip(*(one.split for one in job.samples), strict=True))
         whole = FoldContext(self.problem, 0, self.threads, split=(np.unique(train), test))
@@ -173,7 +171,7 @@ class JobRunner:
             parts, lambda block: (made[block.fitted].step, made[block.fitted].choice.answers)
         )
         listing["inner_folds"] = job.inner_folds
-        return JobResult(features, {}, pipeline=pipeline, table=table, listing=listing)
+        return JobResult(features, {}, pipeline=pipeline, table=table, listing=listing, threshold=model and model.threshold)
 
 
 def _chosen_blocks(fold: FoldContext, job: Job, log: JobLog) -> tuple[list[FittedBlock], Columns]:
@@ -191,13 +189,12 @@ def _fit_model(
     """Select and fit the evaluator. Gives the model, its columns, and the features that were left out."""
     plan, hidden = job.plan, {*offered.idle, *job.without}
     columns = offered.only(name for name in offered.features if name not in hidden) if hidden else offered
-    fold = fold.scaled(columns.scale, columns.train)
     if job.listed:
         columns = offered.exactly(job.listed.outputs)
     elif job.columns is not None:
         columns = offered.only(job.columns)
     elif plan.selector:
-        selection = select(fold, plan.selector, columns, log, plan.cap)
+        selection = select(fold.scaled(columns.scale, columns.train), plan.selector, columns, log, plan.cap)
         explained = {
             name: replace(feature, reason=selection.reasons.get(name, feature.reason))
             for name, feature in offered.features.items()

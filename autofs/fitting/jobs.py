@@ -126,6 +126,7 @@ class JobResult:
     forecast: ForecastScores | None = None
     listing: Mapping[str, Any] = field(default_factory=dict)
     optional: Sequence[str] = ()
+    threshold: float | None = None
     samples: Sequence[ColumnSample] = ()
     notices: Sequence[Notice] = ()
     usage: Mapping[str, float] = field(default_factory=dict)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -12,7 +12,9 @@ from autofs.pipeline.forecast.panel import ORIGIN, Panel
 from autofs.pipeline.related.database import Database
 from autofs.pipeline.related.graph import Join
 from autofs.plugin import Context, Spec
-from autofs.registry import OWN_FEATURES
+from autofs.registry import OWN_FEATURES, Plugin
+from autofs.own_code import OwnCode
+from autofs.scoring.metrics import Metric
 from autofs.scoring.rolling import RollingSplitter
 from autofs.scoring.splits import Split, Splitter
 from autofs.table.kinds.schema import Table
@@ -35,7 +37,8 @@ class Dataset:
     """Every input row, in order. ``rows`` are those fit to train on, and ``unlabelled`` lack only a target.
 
     ``features`` are the raw columns that reach the model. ``table`` also holds identifiers, and a time or
-    group column that the recipe drops. A forecast has a ``panel``, and each row's origin in ``table``.
+    group column that the recipe drops. A forecast has a ``panel``, and each row's origin in ``table``. The user's
+    validation rows come last, from ``first_validation`` on, and ``validation`` are those fit to be tested.
     """
 
     table: Table
@@ -54,6 +57,12 @@ class Dataset:
     weight: str | None = None
     joins: Sequence[Join] = ()
     panel: Panel | None = None
+    validation: np.ndarray = field(default_factory=lambda: np.arange(0))
+    first_validation: int | None = None
+
+    @property
+    def labelled(self) -> np.ndarray:
+        return np.concatenate([self.rows, self.validation])
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,10 +77,21 @@ class Problem:
     splits: Mapping[Part, Split]
     context: Context
     seed: int
+    metric: Metric
+    own: OwnCode
     holdout_halves: Sequence[Split] = ()
     is_local: bool = True
     searched_rows: int = 0
     withheld: Collection[str] = ()
+
+    def plugin(self, name: str) -> Plugin:
+        return self.own.registry.find(name)
+
+    @property
+    def fold_rows(self) -> np.ndarray:
+        """The rows that any trial trains on or tests."""
+        sides = [side for part, split in self.splits.items() if isinstance(part, int) for side in split]
+        return np.unique(np.concatenate(sides))
 
     @property
     def refits_sample(self) -> bool:
@@ -105,7 +125,7 @@ class Problem:
             found.append("The target is the same in every held-out row, so the verdict says little.")
         train, test = self.splits[0]
         times, gap = data.splitter.times, 0 if data.panel else data.splitter.gap
-        if with_folds and times is not None and times[train].max() + gap >= times[test].min():
+        if with_folds and not data.splitter.given and times is not None and times[train].max() + gap >= times[test].min():
             found.append(
                 "The rows before the holdout span too little time for folds that keep to time and data.gap, so the "
                 "leaderboard may flatter. The verdict keeps to both."
@@ -143,6 +163,8 @@ class Problem:
             return "it needs a table under data.related"
         if spec.needs_horizon and not self.data.panel:
             return "it needs a horizon, from --horizon or data.horizon"
+        if role == "representation" and spec.is_linear and not self.context.is_linear:
+            return "it serves linear models alone"
         if spec.needs_time and self.data.panel:
             return "it may read targets after a forecast's origin"
         if role == "representation" and spec.stage == "combine" and spec.needs_target and self.refits_sample:

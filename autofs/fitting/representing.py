@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,6 +12,7 @@ import polars as pl
 
 from autofs.errors import UserError
 from autofs.fitting.columns import Columns, Feature
+from autofs.fitting.cross_fitting import cross_fitted, needs_cross_fitting
 from autofs.fitting.fold_context import FoldContext, JobLog
 from autofs.fitting.jobs import BlockChoice, Cost, ListedStep
 from autofs.fitting.plans import RAW, Step
@@ -112,7 +114,7 @@ def _fit_plugin(
     fold: FoldContext, step: Step, log: JobLog, listed: ListedStep | None
 ) -> tuple[Block, pl.DataFrame, list[Feature], list[str]]:
     """The block, its training rows' columns, their descriptions, and the names of the idle ones."""
-    spec = installed().find(step.plugin).spec
+    spec = fold.problem.plugin(step.plugin).spec
     kinds = fold.problem.columns_for(spec) if listed else fold.columns_for(spec)
     if listed and listed.inputs is not None:
         known = fold.problem.data.table.schema.kinds | {**fold.extracted}
@@ -121,12 +123,16 @@ def _fit_plugin(
         # It was there for extracted columns, and this plan has none.
         return Formulas({}, {}), pl.DataFrame(), [], []
     fitted, x = fold.prepare(step, fold.train, kinds, log)
-    estimator = fitted.estimator
+    estimator, y = fitted.estimator, None if spec.learns_nothing else fold.y
     if hasattr(estimator, "fit_transform"):
-        output = estimator.fit_transform(x, fold.y)
+        output = estimator.fit_transform(x, y)
     else:
-        output = estimator.fit(x, fold.y).transform(x)
+        estimator.fit(x, y)
+        output = estimator.transform(x)
     columns = output_columns(output, fold.train.height)
+    if y is not None and needs_cross_fitting(spec, estimator):
+        x, cv = fitted.encoder.encode(fold.train), fold.cv_for(spec)
+        columns = cross_fitted(lambda: fold.prepare(step, fold.train, kinds, log)[0].estimator, x, y, cv, columns)
     block, descriptions = _describe(step, fitted, output, len(columns))
     reasons = getattr(estimator, "reasons_", None) or {}
     features = [
@@ -138,8 +144,17 @@ def _fit_plugin(
         block = block.renamed({features[place].name: name for name, place in places.items()})
         features = [replace(features[place], name=name) for name, place in places.items()]
         columns = [columns[place] for place in places.values()]
+    elif fitted.code is not None and isinstance(block, Opaque):
+        # A user's transformer often returns its input beside what it made.
+        new = [i for i, column in enumerate(columns) if not _is_input(column, fold.train)]
+        features, columns = [features[i] for i in new], [columns[i] for i in new]
+        block = block.renamed({one.name: one.name for one in features})
     idle = estimator.idle_ if step.plugin == OWN_FEATURES else []
     return block, pl.DataFrame(dict(zip(block.features, columns, strict=True))), features, idle
+
+
+def _is_input(column: pl.Series, train: pl.DataFrame) -> bool:
+    return column.name in train.columns and column.equals(output_columns(pick(train, [column.name]), len(column))[0])
 
 
 def _listed_places(listed: ListedStep, names: Sequence[str], count: int) -> dict[str, int]:
@@ -166,7 +181,7 @@ def _fit_formulas(fold: FoldContext, chosen: Sequence[Feature]) -> tuple[Block, 
     kinds = problem.data.table.schema.kinds | {**fold.extracted}
     tables = tables_of(problem.data.database, problem.data.panel)
     nodes = {one.name: parse_any_length(one.formula, kinds, tables) for one in features}
-    cv = fold.cv_for(installed().find(OWN_FEATURES).spec)
+    cv = fold.cv_for(problem.plugin(OWN_FEATURES).spec)
     rows = TrainingRows(fold.train, fold.y, cv, problem.context.classes, fold.train_weights, fold.related)
     return (
         rows.fit(nodes),
@@ -215,6 +230,8 @@ def assemble(fold: FoldContext, blocks: Sequence[FittedBlock], exact: bool = Fal
     columns = Columns(
         features, kinds, pl.DataFrame(train), pl.DataFrame(test), sources, None, tuple(required), idle
     )
+    if fold.problem.metric.objective.in_logs and not scale.names:
+        return replace(columns, scale=TargetScale(log=True, lowest=0.0))
     if not data.panel:
         return columns
     return replace(
@@ -235,13 +252,13 @@ def _describe(step: Step, fitted: Fitted, output: Any, count: int) -> tuple[Bloc
     estimator = fitted.estimator
     if isinstance(formulas := getattr(estimator, "_formulas", None), Formulas):
         return formulas, [formula(node) for node in formulas.features.values()]
-    inputs = list(fitted.encoder.kinds)
+    inputs, given = list(fitted.encoder.kinds), [f"{step.label}_{i}" for i in range(count)]
     if hasattr(output, "columns"):
         given = [str(name) for name in output.columns]
     elif hasattr(estimator, "get_feature_names_out"):
-        given = [str(name) for name in estimator.get_feature_names_out(inputs)]
-    else:
-        given = [f"{step.label}_{i}" for i in range(count)]
+        # A pipeline has the method even if one of its steps lacks it.
+        with suppress(AttributeError):
+            given = [str(name) for name in estimator.get_feature_names_out(fitted.encoder.names)]
     taken: set[str] = set()
     names = [
         _fresh(f"{step.label}_{name}" if name in inputs or name.isdigit() else name, taken) for name in given

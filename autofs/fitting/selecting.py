@@ -26,7 +26,7 @@ class Selection:
 def select(fold: FoldContext, step: Step, columns: Columns, log: JobLog, cap: int | None = None) -> Selection:
     """Columns of a kind that the selector does not take are kept, after those that it chose."""
     with fold.running(step, log):
-        spec = installed().find(step.plugin).spec
+        spec = fold.problem.plugin(step.plugin).spec
         kinds = {name: kind for name, kind in columns.kinds.items() if kind in spec.kinds}
         names = list(kinds)
         wanted = step.params.get("k") or max(1, round((step.share or 0.5) * len(names)))

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from autofs.own_code import NO_CODE, OwnCode
 from autofs.pipeline.fitted import Fitted
 from autofs.plugin.expressions.checking import NO_TABLES, Tables, type_of
 from autofs.plugin.expressions.evaluation import RelatedValues
@@ -66,12 +67,12 @@ def block_state(block: Block) -> dict[str, Any]:
 
 
 def block_from_state(
-    state: Mapping[str, Any], kinds: Mapping[str, Kind], tables: Tables = NO_TABLES
+    state: Mapping[str, Any], kinds: Mapping[str, Kind], tables: Tables = NO_TABLES, own: OwnCode = NO_CODE
 ) -> Block:
     if "formulas" in state:
         return _formulas_from_state(state["formulas"], kinds, tables)
     return Opaque(
-        Fitted.from_state(state["estimator"]), {name: int(at) for name, at in state["features"].items()}
+        Fitted.from_state(state["estimator"], own), {name: int(at) for name, at in state["features"].items()}
     )
 
 
@@ -126,6 +127,6 @@ def output_columns(output: Any, rows: int) -> list[pl.Series]:
 def _typed(column: pl.Series) -> pl.Series:
     if column.dtype in (pl.String, pl.Categorical, pl.Enum):
         return column.cast(pl.String)
-    column = column.cast(pl.Float64)
+    column = (column.to_physical() if column.dtype.is_temporal() else column).cast(pl.Float64)
     finite = column.is_finite().fill_null(True)
     return column if finite.all() else column.set(~finite, None)

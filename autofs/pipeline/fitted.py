@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import copy
-import inspect
-import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from autofs.errors import UserError
-from autofs.pipeline.archive import check_size
+from autofs.own_code import NO_CODE, OwnCode
+from autofs.pipeline import skops_files
 from autofs.pipeline.inputs import Encoder
 from autofs.plugin import Spec
+from autofs.plugin.building import is_instance, parameters_of
 from autofs.registry import installed
+
+_FILLED = ("context", "cv")
 
 
 class PluginError(UserError):
@@ -22,79 +24,71 @@ class PluginError(UserError):
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
+    """A user's own plugin has their classes and functions in ``code``, and an installed one None.
+
+    An evaluator predicts the positive class above its ``threshold``, or else the likeliest class.
+    """
+
     spec: Spec
     params: Mapping[str, Any]
     encoder: Encoder
     estimator: Any
+    code: Mapping[str, Any] | None = field(default=None, repr=False)
+    threshold: float | None = None
 
     def get_state(self) -> dict[str, Any]:
-        state = {"plugin": self.spec.name, "input": self.encoder.get_state()}
-        if hasattr(self.spec.load(), "get_state"):
-            return {**state, "params": self.params, "state": self.estimator.get_state()}
-        from skops.io import dumps
-
-        estimator = copy.copy(self.estimator)
-        for name in ("context", "cv"):
-            if name in vars(estimator):
+        spec, own = self.spec, self.spec.load()
+        state: dict[str, Any] = {"plugin": spec.name, "input": self.encoder.get_state()}
+        state |= {} if self.threshold is None else {"threshold": self.threshold}
+        if hasattr(own, "get_state"):
+            given = parameters_of(spec.estimator, deep=False) if is_instance(spec.estimator) else {}
+            params = {name: value for name, value in given.items() if name not in _FILLED} | {**self.params}
+            state, needs = state | {"params": params, "state": self.estimator.get_state()}, [own.__name__]
+        else:
+            estimator = copy.copy(self.estimator)
+            for name in vars(estimator).keys() & _FILLED:
                 setattr(estimator, name, None)
-        content = dumps(estimator)
-        _trusted_types(content, self.spec)
-        return {**state, "skops": content}
+            state["skops"], needs = skops_files.dump(estimator, spec.name, self.code or {})
+        flags = {"needs_time": spec.needs_time, "needs_related": spec.needs_related}
+        return state if self.code is None else state | {"needs": needs, "flags": flags}
 
     @classmethod
-    def from_state(cls, state: Mapping[str, Any]) -> Fitted:
-        name = state["plugin"]
-        if name not in installed().plugins:
-            reason = installed().errors.get(name, "it is not installed")
-            raise PluginError(
-                f"This pipeline needs the plugin {name!r}, but {reason}. Install it, and try again."
-            )
-        spec = installed().plugins[name].spec
-        try:
-            own = spec.load()
-        except ImportError as error:
-            raise PluginError(
-                f"This pipeline needs the plugin {name!r}, which did not load: {error}"
-            ) from error
-        # The class decides, so a file cannot bring skops in for a plugin that never uses it.
-        if not hasattr(own, "get_state"):
-            from skops.io import loads
-
-            check_size(state["skops"])
-            estimator = loads(state["skops"], trusted=_trusted_types(state["skops"], spec))
-            if isinstance(own, type) and not isinstance(estimator, own):
-                raise TypeError(f"it holds a {type(estimator).__name__} for the plugin {name!r}")
+    def from_state(cls, state: Mapping[str, Any], supplied: OwnCode = NO_CODE) -> Fitted:
+        name, code = state["plugin"], None
+        if "needs" in state:
+            code = _needed(name, state["needs"], supplied)
+            own = code[state["needs"][0]] if "state" in state else None
         else:
+            spec, own = _installed(name)
+        # The class decides, so a file cannot bring skops in for a plugin that never uses it.
+        if hasattr(own, "get_state"):
             estimator = own(**state["params"])
             estimator.set_state(state["state"])
-        return cls(spec, state.get("params", {}), Encoder(**state["input"]), estimator)
+        else:
+            estimator = skops_files.load(state["skops"], name, own, code or {})
+            if isinstance(own, type) and not isinstance(estimator, own):
+                raise TypeError(f"it holds a {type(estimator).__name__} for the plugin {name!r}")
+        if code is not None:
+            spec = Spec(name, type(estimator), **state["flags"])
+        threshold = None if "threshold" not in state else float(state["threshold"])
+        return cls(spec, state.get("params", {}), Encoder(**state["input"]), estimator, code, threshold)
 
 
-def _trusted_types(content: bytes, spec: Spec) -> list[str]:
-    """The types beyond skops's own list that a dump holds, if all are estimators of the plugin's package."""
-    from skops.io import get_untrusted_types
-
-    own = spec.load()
-    names = get_untrusted_types(data=content)
-    for name in names:
-        module, _, attribute = name.rpartition(".")
-        # Looked up and never imported, so the file cannot make any module run.
-        found = getattr(sys.modules.get(module), attribute, None)
-        is_estimator = inspect.isclass(found) and hasattr(found, "get_params")
-        related = module.split(".")[0] in ("sklearn", own.__module__.split(".")[0])
-        if not (found is own or (is_estimator and related) or name in _PLAIN_DATA):
-            raise UserError(
-                f"The plugin {spec.name!r} holds a {name}, which cannot be saved or loaded safely. "
-                "Give its class get_state() and set_state()."
-            )
-    return names
+def _installed(name: str) -> tuple[Spec, Any]:
+    if name not in installed().plugins:
+        reason = installed().errors.get(name, "it is not installed")
+        raise PluginError(f"This pipeline needs the plugin {name!r}, but {reason}. Install it, and try again.")
+    spec = installed().plugins[name].spec
+    try:
+        return spec, spec.load()
+    except ImportError as error:
+        raise PluginError(f"This pipeline needs the plugin {name!r}, which did not load: {error}") from error
 
 
-# Containers of numbers that scikit-learn's own estimators keep.
-_PLAIN_DATA = (
-    "numpy.dtype",
-    "scipy.interpolate._bsplines.BSpline",
-    "sklearn.metrics._dist_metrics.EuclideanDistance64",
-    "sklearn.neighbors._kd_tree.KDTree",
-    "sklearn.tree._tree.Tree",
-)
+def _needed(plugin: str, names: list[str], supplied: OwnCode) -> dict[str, Any]:
+    if lacking := ", ".join(name for name in names if name not in supplied.code):
+        raise PluginError(
+            f"This pipeline's plugin {plugin!r} needs your own {lacking}, and a saved file holds no code. Supply it "
+            f"with autofs.load(path, plugins=[{lacking}]), or name the file that defines it with --plugins FILE.py."
+        )
+    return {name: supplied.code[name] for name in names}

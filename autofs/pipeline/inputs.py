@@ -17,7 +17,8 @@ from autofs.terms import Kind
 
 _EPOCH = datetime(1970, 1, 1)
 _NUMERIC: tuple[Kind, ...] = ("number", "boolean", "datetime")
-_MAX_LEVELS = 20_000
+_MAX_LEVELS, _MOST_FLAGS = 20_000, 50
+FRAMES: tuple[Input, ...] = ("frame", "pandas")
 # Larger magnitudes overflow when they are squared.
 _LARGEST = 1e150
 
@@ -39,10 +40,11 @@ class Encoder:
 
     @classmethod
     def fit(cls, frame: pl.DataFrame, kinds: Mapping[str, Kind], form: Input) -> Encoder:
-        if form == "frame":
+        if form in FRAMES:
             return cls(form, kinds, {})
+        most = _MOST_FLAGS if form == "one_hot" else _MAX_LEVELS
         levels = {
-            name: _levels(frame.get_column(name)) for name, kind in kinds.items() if kind not in _NUMERIC
+            name: _levels(frame.get_column(name))[:most] for name, kind in kinds.items() if kind not in _NUMERIC
         }
         coded = cls("codes", kinds, levels)
         if form == "codes":
@@ -54,8 +56,8 @@ class Encoder:
 
     def check(self, offered: Mapping[str, Kind | None]) -> None:
         """Raise unless this encoder, which came from a file, can encode such columns."""
-        worded = {name for name, kind in self.kinds.items() if kind not in _NUMERIC and self.form != "frame"}
-        shape = None if self.form in ("frame", "codes") else (len(self.kinds),)
+        worded = {name for name, kind in self.kinds.items() if kind not in _NUMERIC and self.form not in FRAMES}
+        shape = None if self.form in (*FRAMES, "codes") else (len(self.kinds),)
         if not (
             self.form in get_args(Input)
             and all(name in offered and offered[name] in (None, kind) for name, kind in self.kinds.items())
@@ -65,8 +67,8 @@ class Encoder:
             raise ValueError("a plugin's input does not fit the columns")
 
     def encode(self, frame: pl.DataFrame) -> Any:
-        if self.form == "frame":
-            return pick(frame, self.kinds)
+        if self.form in FRAMES:
+            return pick(frame, self.kinds) if self.form == "frame" else pick(frame, self.kinds).to_pandas()
         matrix = np.empty((frame.height, len(self.kinds)), order="F")
         for i, (name, kind) in enumerate(self.kinds.items()):
             column = frame.get_column(name)
@@ -80,7 +82,7 @@ class Encoder:
         return self._finish(matrix)
 
     def encode_row(self, row: Mapping[str, Any]) -> np.ndarray:
-        """What ``encode`` gives for a frame of one parsed row. Not for the form ``frame``."""
+        """What ``encode`` gives for a frame of one parsed row. Not for the forms of frames."""
         values = []
         for name, kind in self.kinds.items():
             value = row[name]
@@ -93,13 +95,31 @@ class Encoder:
         return self._finish(np.array([values], dtype=float))
 
     def _finish(self, matrix: np.ndarray) -> np.ndarray:
+        flags = [matrix[:, [i]] == np.arange(count) for i, count in self._flags.items()]
         if self.centre is not None:
             np.clip(matrix, -_LARGEST, _LARGEST, out=matrix)
             np.copyto(matrix, self.centre, where=np.isnan(matrix))
-        if self.form == "matrix":
+        if self.form in ("matrix", "one_hot"):
             matrix -= self.centre
             matrix /= self.scale
-        return matrix
+        return np.hstack([np.delete(matrix, [*self._flags], axis=1), *flags]) if flags else matrix
+
+    @cached_property
+    def _flags(self) -> dict[int, int]:
+        """For ``one_hot``, each category's position and its number of flags, which follow the numbers."""
+        worded = enumerate(self.kinds) if self.form == "one_hot" else ()
+        return {i: max(1, len(self.levels[name])) for i, name in worded if name in self.levels}
+
+    @property
+    def owners(self) -> list[int]:
+        """For each encoded column, the position of the one that it comes from."""
+        numbers = [i for i in range(len(self.kinds)) if i not in self._flags]
+        return numbers + [i for i, count in self._flags.items() for _ in range(count)]
+
+    @property
+    def names(self) -> list[str]:
+        names = list(self.kinds)
+        return [names[i] + f"_{place}" * (i in self._flags) for place, i in enumerate(self.owners)]
 
     @cached_property
     def _enums(self) -> dict[str, pl.Enum]:
@@ -122,4 +142,4 @@ def _levels(column: pl.Series) -> list[str]:
         column.drop_nulls().alias("level").value_counts().sort("count", "level", descending=[True, False])
     )
     # A value seen once teaches nothing, and an identifier would otherwise be stored whole.
-    return counts.filter(pl.col("count") > 1)["level"].head(_MAX_LEVELS).to_list()
+    return counts.filter(pl.col("count") > 1)["level"].to_list()

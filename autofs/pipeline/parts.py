@@ -18,6 +18,8 @@ from autofs.pipeline.drift import ColumnProfile, Drift, Profile
 from autofs.pipeline.fitted import Fitted, PluginError
 from autofs.pipeline.forecast.new_rows import as_written, future_rows, placed, with_history
 from autofs.pipeline.forecast.panel import Panel
+from autofs.own_code import NO_CODE, OwnCode
+from autofs.pipeline.inputs import FRAMES
 from autofs.pipeline.model import predict_with
 from autofs.pipeline.related.database import Database
 from autofs.plugin.expressions.checking import Tables
@@ -171,10 +173,15 @@ class Parts:
 
     def row_scores(self, row: Mapping[str, Any]) -> np.ndarray:
         target, model = self.predictor()
-        if model.encoder.form == "frame" or self.scale:
+        if model.encoder.form in FRAMES or self.scale:
             return self.scores(to_frame([row]))
         x = model.encoder.encode_row(self.row_features(row))
         return predict_with(model.estimator, x, target.task, len(target.classes))
+
+    def codes(self, chances: np.ndarray) -> np.ndarray:
+        """The predicted class for each row of probabilities."""
+        threshold = self.predictor()[1].threshold
+        return chances.argmax(axis=-1) if threshold is None else (chances[..., 1] > threshold).astype(int)
 
     def predictions(
         self, rows: pl.DataFrame, warn: Warn = log_notice, drift: Drift | None = None
@@ -184,7 +191,7 @@ class Parts:
         if target.task == "regression":
             return pl.DataFrame({"prediction": scores})
         chances = {f"probability_{label}": scores[:, code] for code, label in enumerate(target.classes)}
-        return pl.DataFrame({"prediction": target.decode(scores.argmax(axis=1)), **chances})
+        return pl.DataFrame({"prediction": target.decode(self.codes(scores)), **chances})
 
     def to_bytes(self) -> bytes:
         return archive.pack(
@@ -205,7 +212,7 @@ class Parts:
         )
 
     @classmethod
-    def from_bytes(cls, content: bytes, source: str, with_model: bool = True) -> Parts:
+    def from_bytes(cls, content: bytes, source: str, with_model: bool = True, own: OwnCode = NO_CODE) -> Parts:
         """Without the model, its library is not imported either."""
         state = archive.unpack(content, source)
         try:
@@ -217,10 +224,10 @@ class Parts:
             parts = cls(
                 schema,
                 tuple(state["columns"]),
-                tuple(block_from_state(block, kinds, tables) for block in state["blocks"]),
+                tuple(block_from_state(block, kinds, tables, own) for block in state["blocks"]),
                 tuple(state["outputs"]),
                 None if state["target"] is None else Target.from_json(state["target"]),
-                None if state["model"] is None or not with_model else Fitted.from_state(state["model"]),
+                None if state["model"] is None or not with_model else Fitted.from_state(state["model"], own),
                 {name: ColumnProfile.from_state(column) for name, column in state["profile"]},
                 state["weight"],
                 extracted,

@@ -12,6 +12,8 @@ import polars as pl
 
 from autofs.errors import UserError
 from autofs.files import replacing
+from autofs.own_code import NO_CODE, OwnCode
+from autofs.own_code.files import supplied
 from autofs.pipeline import archive
 from autofs.pipeline.containers import is_positional, is_row, like
 from autofs.pipeline.drift import MIN_ROWS, Drift
@@ -35,12 +37,12 @@ class Pipeline:
     their targets, for a forecast to start from in that call.
     """
 
-    def __init__(self, content: bytes, source: str = "The pipeline") -> None:
-        self._content = content
-        self._parts = Parts.from_bytes(content, source)
+    def __init__(self, content: bytes, source: str = "The pipeline", own: OwnCode = NO_CODE) -> None:
+        self._content, self._own = content, OwnCode(code=own.code)
+        self._parts = Parts.from_bytes(content, source, own=own)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Pipeline, (self._content,)
+        return Pipeline, (self._content, "The pipeline", self._own)
 
     def __repr__(self) -> str:
         target = self._parts.target
@@ -74,8 +76,8 @@ class Pipeline:
             self._scores(rows, self._given(related, database, history)),
         )
         if is_row(rows):
-            return target.classes[scores.argmax()] if target.classes else float(scores)
-        values = target.decode(scores.argmax(axis=1)) if target.classes else pl.Series(scores)
+            return target.classes[self._parts.codes(scores)] if target.classes else float(scores)
+        values = target.decode(self._parts.codes(scores)) if target.classes else pl.Series(scores)
         return like(values.alias("prediction"), rows)
 
     def predict_proba(self, rows: Any, *, related: Tables = None, database: Address = None) -> np.ndarray:
@@ -126,13 +128,16 @@ class Pipeline:
         return frame
 
 
-def load(path: str | os.PathLike[str]) -> Pipeline:
-    """Open a saved pipeline, or the one in a run's folder. No code in the file is run."""
-    return Pipeline(*_read(Path(path)))
+def load(path: str | os.PathLike[str], plugins: Any = None) -> Pipeline:
+    """Open a saved pipeline, or the one in a run's folder. No code in the file is run.
+
+    ``plugins`` supplies your own classes and functions, if it needs any: themselves, or their files or modules.
+    """
+    return Pipeline(*_read(Path(path)), supplied(plugins))
 
 
-def load_parts(path: Path, with_model: bool = True) -> Parts:
-    return Parts.from_bytes(*_read(path), with_model)
+def load_parts(path: Path, with_model: bool = True, plugins: Any = None) -> Parts:
+    return Parts.from_bytes(*_read(path), with_model, supplied(plugins))
 
 
 def _read(path: Path) -> tuple[bytes, str]:

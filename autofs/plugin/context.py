@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from autofs.plugin.fit_state import FitState
+from autofs.scoring.objectives import Objective
 from autofs.terms import Kind, Task
 
 if TYPE_CHECKING:
@@ -66,6 +67,11 @@ class Context:
     ----------
     task, metric : str
         The run's task and metric.
+    objective : Objective
+        What to minimise for that metric. Its ``name`` is ``log_loss``, ``squared``, ``absolute``, ``quantile``,
+        ``poisson`` or ``tweedie``, and its ``parameter`` the quantile or the power.
+    is_linear : bool
+        The run's evaluator is linear in its columns.
     kinds : dict
         The name and kind of each column of ``X``, in order. In a frame, numbers are Float64, booleans
         Boolean, times Datetime, and the other kinds String. A missing value is null.
@@ -133,6 +139,8 @@ class Context:
     progress: Callable[[str], None] = _ignore
     graph: Mapping[str, Related] = field(default_factory=dict)
     forecast: Forecast | None = None
+    objective: Objective = Objective()
+    is_linear: bool = False
     _state: FitState = field(default_factory=FitState, repr=False)
 
     @property

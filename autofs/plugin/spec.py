@@ -12,7 +12,7 @@ from autofs.plugin.spaces import Space
 from autofs.terms import FEATURE_KINDS, KINDS, TASKS, Kind, Task
 
 API_VERSION = 1
-Input = Literal["matrix", "unscaled", "codes", "frame"]
+Input = Literal["matrix", "unscaled", "codes", "frame", "one_hot", "pandas"]
 Stage = Literal["extract", "combine"]
 
 
@@ -24,18 +24,19 @@ class Spec:
     ----------
     name : str
         The name in recipes and on the command line.
-    estimator : str
-        The class, as ``"package.module:Class"``.
+    estimator : str, class or estimator
+        The class, as ``"package.module:Class"``. Without a package, the class itself, or an estimator to copy.
     space : dict
         The constructor parameters that the search chooses, each an ``Int``, ``Float`` or ``Choice``.
     params : dict
         Constructor parameters with a fixed value.
     description : str
         One line for ``autofs plugins``.
-    input : {"matrix", "unscaled", "codes", "frame"}
+    input : {"matrix", "unscaled", "codes", "frame", "one_hot", "pandas"}
         ``matrix`` is a complete, standardised float array with one column for each input column.
         ``unscaled`` is the same in the columns' own units, with categories as codes from 0 and times as
-        seconds. ``codes`` is that with missing values left as NaN. ``frame`` is the typed polars frame.
+        seconds. ``codes`` is that with missing values left as NaN. ``frame`` is the typed polars frame, and
+        ``pandas`` the same in pandas. ``one_hot`` is ``matrix`` with a flag for each of a category's 50 commonest values.
     kinds : sequence of str
         The kinds of column that it is given. It is skipped on a table that has none of them.
     tasks : sequence of str
@@ -55,6 +56,12 @@ class Spec:
         It calls another machine, so it runs only where a recipe names it.
     is_floor : bool
         It is there for comparison, as random columns are, so the search tries it last.
+    is_linear : bool
+        An evaluator that is linear in its columns, for which candidates are screened against a linear model. A
+        representation that says so serves such evaluators alone.
+    learns_nothing : bool
+        A representation whose columns follow from each raw row alone. It is computed once for all folds, with no
+        target. Its input is ``frame`` or ``pandas``.
     stage : {"combine", "extract"}
         A representation that brings in what the typed table does not show, such as related tables or history, says
         ``extract``. Those that ``combine`` are given the extracted columns beside the raw ones.
@@ -69,7 +76,7 @@ class Spec:
     """
 
     name: str
-    estimator: str
+    estimator: Any
     space: Mapping[str, Space] = field(default_factory=dict)
     _: KW_ONLY
     params: Mapping[str, Any] = field(default_factory=dict)
@@ -84,14 +91,18 @@ class Spec:
     needs_horizon: bool = False
     needs_network: bool = False
     is_floor: bool = False
+    is_linear: bool = False
+    learns_nothing: bool = False
     stage: Stage = "combine"
     api: int = API_VERSION
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[A-Za-z][\w-]*", self.name):
             raise ValueError(f"{self.name!r} is no plugin name: use letters, digits, '_' and '-'")
-        if not isinstance(self.estimator, str) or ":" not in self.estimator:
-            raise ValueError(f"{self.name}: name the class by a string, as 'package.module:Class'")
+        if not (":" in self.estimator if isinstance(self.estimator, str) else hasattr(self.estimator, "fit")):
+            raise ValueError(f"{self.name}: give a class that has fit, or its name as 'package.module:Class'")
+        if self.learns_nothing and self.input not in ("frame", "pandas"):
+            raise ValueError(f"{self.name}: learns_nothing needs the input frame or pandas, since others are fitted")
         if self.input not in get_args(Input):
             raise ValueError(f"{self.name}: input is one of {get_args(Input)}, not {self.input!r}")
         if self.stage not in get_args(Stage):
@@ -103,4 +114,6 @@ class Spec:
 
     def load(self) -> Any:
         """Import the class."""
-        return resolve_name(self.estimator)
+        if isinstance(self.estimator, str):
+            return resolve_name(self.estimator)
+        return self.estimator if isinstance(self.estimator, type) else type(self.estimator)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, PrivateAttr
@@ -11,6 +12,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
 
 from autofs.errors import UserError
+from autofs.own_code import OwnCode
 from autofs.recipe.loading import Place, apply_changes, line_prefixes, make_recipe, parse_yaml, validate
 from autofs.recipe.options import RecipeError
 from autofs.recipe.schema import Names, Parameters, Recipe, Section, mapped
@@ -46,6 +48,7 @@ class FeatureList(Section):
     """``helpers`` are read by other features, and are no output. ``columns`` are those of the first table."""
 
     version: Literal[1] = 1
+    plugins: Names = []
     features: Annotated[Entries, Field(min_length=1)]
     helpers: Entries = {}
     data: dict[str, Any]
@@ -67,10 +70,10 @@ class FeatureList(Section):
     def line_of(self, name: str) -> str:
         return f"{self.where('features', name) or self.where('helpers', name)}{name}: "
 
-    def recipe(self) -> Recipe:
+    def recipe(self, folder: Path = Path(), own: OwnCode | None = None) -> Recipe:
         """The table's roles, the evaluator and the seed, with no plugin to search."""
-        sections = {"data": self.data, "evaluator": self.evaluator, "search": self.search}
-        return make_recipe({**sections, "representations": {}, "selectors": {}}, where=self._where)
+        sections = {"data": self.data, "evaluator": self.evaluator, "search": self.search, "plugins": self.plugins}
+        return make_recipe({**sections, "representations": {}, "selectors": {}}, (), self._where, folder, own)
 
 
 def read_feature_list(text: str, source: str, changes: Iterable[tuple[Place, Any]] = ()) -> FeatureList:

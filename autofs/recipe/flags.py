@@ -6,35 +6,69 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from autofs.errors import UserError
-from autofs.recipe.loading import Place, make_recipe
+from autofs.recipe.loading import Place, make_recipe, plugin_paths
 from autofs.recipe.options import SECTIONS, default_evaluator, default_plugins
 from autofs.recipe.schema import Recipe
-from autofs.registry import installed
+from autofs.own_code import OwnCode
+from autofs.own_code.files import from_modules
+from autofs.own_code.objects import as_plugin
+from autofs.plugin.spec import Input
+from autofs.terms import Role
+
+_NO_PLUGINS: dict[str, Any] = {"representations": {}, "selectors": {}}
+
+
+# In ``use``, this stands for every plugin of the default recipe.
+DEFAULTS = "defaults"
 
 
 def recipe_from_flags(
     data: Mapping[str, Any],
     search: Mapping[str, Any],
-    use: Iterable[str] = (),
-    metric: str | None = None,
+    use: Iterable[Any] = (),
+    metric: Any = None,
     changes: Iterable[tuple[Place, Any]] = (),
+    model: Any = None,
+    table: Input = "pandas",
 ) -> Recipe:
-    """``use`` limits the search to the plugins named. An option that is None keeps its default."""
-    plugins = [installed().find(name) for name in use]
+    """``use`` limits the search to those plugins. An option that is None keeps its default.
+
+    The user's own classes get rows in the form ``table``.
+    """
+    changes, use = list(changes), list(use)
+    files = dict(changes).get(("plugins",)) or ()
+    own = from_modules(plugin_paths(files if isinstance(files, list | tuple) else [files]))
     sections: dict[str, dict[str, Any]] = {section: {} for section in SECTIONS.values()}
-    for plugin in plugins:
+    roles: list[tuple[Any, Role | None]] = [(one, None) for one in use if one != DEFAULTS]
+    for one, role in roles + [(model, "evaluator")] * (model is not None):
+        if not isinstance(one, str):
+            own |= (added := as_plugin(one, own, table, role))
+            (one,) = added.plugins
+        plugin = own.registry.find(one, role)
         sections[SECTIONS[plugin.role]][plugin.spec.name] = {}
-    changes = list(changes)
-    if not sections["representations"] and not sections["selectors"]:
-        sections.update(default_plugins(dict(changes).get(("data", "horizon"), data.get("horizon"))))
+    if not isinstance(metric, str | None):
+        own |= (added := _as_metric(metric))
+        (metric,) = added.code
     named = [place[1] for place, _ in changes if place[0] == "evaluator" and len(place) > 2]
     task = str(data.get("task")).lower()
     evaluators = list(sections["evaluator"]) or named[:1] or [default_evaluator(data.get("target"), task)]
     if len(evaluators) > 1:
         raise UserError(f"A run has one evaluator, but {' and '.join(evaluators)} are named. Keep one.")
-    sections["evaluator"] = {evaluators[0]: {"metric": metric} if metric else {}}
-    given = {
+    fields = {
         name: {key: value for key, value in section.items() if value is not None}
         for name, section in (("data", data), ("search", search))
     }
-    return make_recipe({**given, **sections}, changes)
+    fields["evaluator"] = {evaluators[0]: {"metric": metric} if metric else {}}
+    if DEFAULTS in use or not (sections["representations"] or sections["selectors"]):
+        others = [change for change in changes if change[0][0] in ("data", "evaluator")]
+        for section, names in default_plugins(make_recipe(fields | _NO_PLUGINS, others, own=own)).items():
+            sections[section] = names | sections[section]
+    return make_recipe(sections | fields, changes, own=own)
+
+
+def _as_metric(scorer: Any) -> OwnCode:
+    from autofs.scoring.scorers import name_of_scorer
+
+    if not callable(scorer):
+        raise UserError(f"The metric is a name, a scikit-learn scorer or a function, not {scorer!r}.")
+    return OwnCode(code={name_of_scorer(scorer): scorer})

@@ -17,6 +17,8 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.scalarbool import ScalarBoolean
 
 from autofs.errors import UserError, nearest
+from autofs.own_code import OwnCode
+from autofs.own_code.files import from_modules, is_file
 from autofs.recipe.options import RecipeError, resolve
 from autofs.recipe.schema import Data, Recipe, Source
 from autofs.table.io.addresses import check_address, is_url
@@ -27,6 +29,8 @@ _MAX_DEPTH = 16
 _MAX_VALUES = 200_000
 # YAML would read a lone | or - as structure, and cut "Order #" at the comment.
 _NOT_YAML = re.compile(r"""\W|(?!\s*[\[{"']).*#.*""")
+
+NO_OWN_SPLITS = "A forecast is judged on its last horizons, so it takes no validation rows or folds of your own."
 
 Place = tuple[str, ...]
 Model = TypeVar("Model", bound=BaseModel)
@@ -41,7 +45,7 @@ def load_recipe(path: Path, settings: Iterable[str] = ()) -> Recipe:
             f"{path} is not a recipe, which starts with a section 'data:'. For a table, use autofs fit."
         )
     changes = [read_setting(setting) for setting in settings]
-    recipe = make_recipe(fields, changes, line_prefixes(str(path), lines, changes))
+    recipe = make_recipe(fields, changes, line_prefixes(str(path), lines, changes), path.parent)
     if recipe.data.path is None and recipe.data.table is None:
         raise UserError(f"{path} names no table. Add 'path:' under 'data:'.")
     resolve_paths(recipe.data, path.parent, {place for place, _ in changes})
@@ -75,6 +79,8 @@ def resolve_paths(data: Data, folder: Path, typed: Collection[Place] = ()) -> No
 
     for place, table in _sources(data).items():
         table.path = table.path and resolved(table.path, *place, "path")
+    if isinstance(data.validation, Path):
+        data.validation = resolved(data.validation, "data", "validation")
     if data.database and not is_url(data.database):
         data.database = str(resolved(Path(data.database), "data", "database"))
 
@@ -93,6 +99,8 @@ def _check_sources(data: Data) -> None:
             table.table = place[-1]
         if table.table is not None and data.database is None:
             raise RecipeError(place, f"{'.'.join(place)}.table needs data.database. Add it, or give a path.")
+    if data.horizon is not None and (data.validation is not None or data.fold):
+        raise RecipeError(("data", "horizon"), NO_OWN_SPLITS)
     if isinstance(data.related, str) and data.database is None:
         raise RecipeError(
             ("data", "related"), "related: auto needs data.database. Add it, or list the tables."
@@ -100,15 +108,30 @@ def _check_sources(data: Data) -> None:
 
 
 def make_recipe(
-    fields: Mapping[str, Any], changes: Iterable[tuple[Place, Any]] = (), where: Mapping[Place, str] = {}
+    fields: Mapping[str, Any],
+    changes: Iterable[tuple[Place, Any]] = (),
+    where: Mapping[Place, str] = {},
+    folder: Path = Path(),
+    own: OwnCode | None = None,
 ) -> Recipe:
-    """Check a recipe's fields, after ``changes``. ``where`` starts the message of a mistake at each place."""
+    """Check a recipe's fields, after ``changes``. ``where`` starts the message of a mistake at each place.
+
+    Plugin files are in ``folder``. With ``own``, they have been read already.
+    """
+    changes = list(changes)
     try:
-        recipe = resolve(_checked(apply_changes(fields, changes)))
+        recipe = _checked(apply_changes(fields, changes))
+        recipe.plugins = plugin_paths(recipe.plugins, Path() if ("plugins",) in dict(changes) else folder)
+        recipe._own = from_modules(recipe.plugins) if own is None else own
+        recipe = resolve(recipe)
     except RecipeError as error:
         raise UserError(where.get(error.place, "") + str(error)) from None
     recipe._where = where
     return recipe
+
+
+def plugin_paths(names: Iterable[Any], folder: Path = Path()) -> list[str]:
+    return [str((folder / Path(one).expanduser()).resolve()) if is_file(str(one)) else str(one) for one in names]
 
 
 def read_data(fields: Mapping[str, Any], settings: Iterable[str]) -> Data:
@@ -162,7 +185,8 @@ def apply_changes(fields: Mapping[str, Any], changes: Iterable[tuple[Place, Any]
 def dumped(recipe: Recipe) -> dict[str, Any]:
     """The fields that are not at their defaults, as JSON values. A table that is a frame has no path."""
     frames = {name: {"path"} for name, one in recipe.data.tables.items() if not isinstance(one.path, Path)}
-    exclude: Any = {"data": {"related": frames}} if frames else None
+    exclude: Any = {"data": {"related": frames}}
+    exclude["data"] |= {} if isinstance(recipe.data.validation, Path) else {"validation": True}
     return recipe.model_dump(mode="json", exclude_defaults=True, exclude=exclude)
 
 

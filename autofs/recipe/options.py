@@ -5,31 +5,22 @@ from __future__ import annotations
 import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass
+from difflib import get_close_matches
 from typing import Any
 
 from autofs.errors import UserError, nearest
 from autofs.plugin import Choice, Float, Int, Spec
 from autofs.plugin.spaces import Space
 from autofs.recipe.schema import Recipe
-from autofs.registry import installed
-from autofs.terms import Role
+from autofs.own_code import NO_CODE, OwnCode
+from autofs.plugin.building import parameter_names
+from autofs.scoring.metrics import BUNDLED, bundled
+from autofs.terms import TASKS, Role, Task
 
 SECTIONS: dict[Role, str] = {
     "representation": "representations",
     "selector": "selectors",
     "evaluator": "evaluator",
-}
-METRICS = {
-    "binary": ("log_loss", "auroc", "accuracy"),
-    "multiclass": ("log_loss", "auroc", "accuracy"),
-    "regression": ("rmse", "mae"),
-    "clustering": ("acc", "nmi", "neighbour_error"),
-}
-_METRIC_SPELLINGS = {
-    "logloss": "log_loss",
-    "auc": "auroc",
-    "roc_auc": "auroc",
-    "neighbor_error": "neighbour_error",
 }
 _MONOTONE = "monotone_constraints"
 _FILLED_BY_CORE = ("cv", "context")
@@ -61,10 +52,10 @@ class Option:
 
 def resolve(recipe: Recipe) -> Recipe:
     """Check a recipe's plugins, and write out the default ones."""
-    if recipe.representations is None and recipe.selectors is None:
-        recipe = recipe.model_copy(update=default_plugins(recipe.data.horizon))
-    recipe.representations, recipe.selectors = recipe.representations or {}, recipe.selectors or {}
     recipe.evaluator = recipe.evaluator or {default_evaluator(recipe.data.target, recipe.data.task): {}}
+    if recipe.representations is None and recipe.selectors is None:
+        recipe = recipe.model_copy(update=default_plugins(recipe))
+    recipe.representations, recipe.selectors = recipe.representations or {}, recipe.selectors or {}
     labels = [option.label for role in SECTIONS for option in options_of(recipe, role)]
     place = ("search", "require")
     for name in recipe.search.require:
@@ -85,12 +76,13 @@ def resolve(recipe: Recipe) -> Recipe:
     return recipe
 
 
-def default_plugins(horizon: object = None) -> dict[str, dict[str, Any]]:
-    """The sections of the default recipe: every installed plugin that needs no network, nor a horizon that it lacks."""
-    registry = installed()
+def default_plugins(recipe: Recipe) -> dict[str, dict[str, Any]]:
+    """Every plugin that needs no network, nor a horizon or a linear evaluator that the recipe lacks."""
+    registry, has_horizon = recipe.own.registry, recipe.data.horizon is not None
 
     def takes_part(spec: Spec) -> bool:
-        return not spec.needs_network and (horizon is not None or not spec.needs_horizon)
+        is_served = (has_horizon or not spec.needs_horizon) and (evaluator_of(recipe).is_linear or not spec.is_linear)
+        return is_served and not spec.needs_network
 
     return {
         SECTIONS[role]: {name: {} for name in registry.names(role) if takes_part(registry.plugins[name].spec)}
@@ -105,8 +97,23 @@ def default_evaluator(target: str | None, task: str | None) -> str:
 def options_of(recipe: Recipe, role: Role) -> list[Option]:
     section = SECTIONS[role]
     return [
-        make_option(role, label, given, (section, label)) for label, given in getattr(recipe, section).items()
+        make_option(role, label, given, (section, label), recipe.own)
+        for label, given in getattr(recipe, section).items()
     ]
+
+
+def evaluator_of(recipe: Recipe) -> Spec:
+    ((label, given),) = recipe.evaluator.items()
+    return make_option("evaluator", label, {"plugin": given.get("plugin", label)}, ("evaluator", label), recipe.own).spec
+
+
+def implied_task(recipe: Recipe) -> Task | None:
+    """The recipe's task, or the kind that its evaluator or its bundled metric alone serves."""
+    name = metric_of(recipe)
+    metric = bundled(name) if name and name not in recipe.own.code else None
+    tasks = {*evaluator_of(recipe).tasks} & {*(metric.tasks if metric else TASKS)}
+    is_regression = tasks == {"regression"} and recipe.data.target is not None
+    return recipe.data.task or ("regression" if is_regression else None)
 
 
 def metric_of(recipe: Recipe) -> str | None:
@@ -114,14 +121,20 @@ def metric_of(recipe: Recipe) -> str | None:
     ((label, given),) = recipe.evaluator.items()
     if given.get("metric") is None:
         return None
-    name = str(given["metric"]).strip().lower().replace("-", "_").replace(" ", "_")
-    name = _METRIC_SPELLINGS.get(name, name)
-    known = list(dict.fromkeys(metric for metrics in METRICS.values() for metric in metrics))
-    if name not in known:
-        raise RecipeError(
-            ("evaluator", label, "metric"), f"There is no metric {name!r}. {nearest(name, known)}"
-        )
-    return name
+    if (name := str(given["metric"]).strip()) in recipe.own.code:
+        return name
+    try:
+        if metric := bundled(name):
+            return metric.name
+        from autofs.scoring.scorers import scorer_names
+
+        if name.lower() not in scorer_names():
+            known = [*BUNDLED, *recipe.own.code]
+            close = get_close_matches(name, scorer_names(), cutoff=0.8)
+            raise UserError(f"There is no metric {name!r}. {nearest(name, [*known, *close])}")
+    except UserError as error:
+        raise RecipeError(("evaluator", label, "metric"), str(error)) from None
+    return name.lower()
 
 
 def monotone_names(recipe: Recipe) -> list[str]:
@@ -145,12 +158,14 @@ def as_fixed(params: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def make_option(role: Role, label: str, given: Mapping[str, Any], place: tuple[str, ...] = ()) -> Option:
+def make_option(
+    role: Role, label: str, given: Mapping[str, Any], place: tuple[str, ...] = (), own: OwnCode = NO_CODE
+) -> Option:
     given = dict(given)
     if role == "evaluator":
         given.pop("metric", None)
     try:
-        spec = installed().find(str(given.pop("plugin", label)), role).spec
+        spec = own.registry.find(str(given.pop("plugin", label)), role).spec
     except UserError as error:
         raise RecipeError(place, str(error)) from None
     fixed, space = dict(spec.params), dict(spec.space)
@@ -179,13 +194,12 @@ def make_option(role: Role, label: str, given: Mapping[str, Any], place: tuple[s
 
 def _check_parameter(spec: Spec, role: Role, name: str, place: tuple[str, ...]) -> None:
     try:
-        parameters = inspect.signature(spec.load()).parameters
+        names = parameter_names(spec)
     except Exception:
         # A class that does not import is reported by its first trial, and the run goes on.
         return
-    valid = [key for key in parameters if key not in _FILLED_BY_CORE] + ["metric"] * (role == "evaluator")
-    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
-    if name in _FILLED_BY_CORE or not (name in valid or takes_any):
+    valid = [key for key in names or () if key not in _FILLED_BY_CORE] + ["metric"] * (role == "evaluator")
+    if name in _FILLED_BY_CORE or not (name in valid or names is None):
         raise RecipeError(place, f"{spec.name} has no parameter {name!r}. {nearest(name, valid)}")
 
 

@@ -17,6 +17,7 @@ from pydantic import (
     WrapValidator,
 )
 
+from autofs.own_code import OwnCode
 from autofs.recipe.durations import duration, horizon_length
 from autofs.table.io.options import ReadOptions
 from autofs.terms import Kind, Task
@@ -133,6 +134,10 @@ class Data(Source):
     """In a forecast, the country or region whose public holidays count, such as US or DE-BY."""
     group: str | None = None
     """A column whose values are never on both sides of a split."""
+    validation: Annotated[Path | None, WrapValidator(_path_or_frame)] = None
+    """A table with the same columns, whose rows give the verdict in place of the held-out fifth."""
+    fold: str | None = None
+    """A column that puts each row in a fold. Without validation rows, the last fold gives the verdict."""
     weight: str | None = None
     """A column of sample weights."""
     description: str = ""
@@ -197,6 +202,8 @@ class Recipe(Section):
     """The version of the recipe format."""
     data: Data
     """The table, and what to predict."""
+    plugins: Names = []
+    """Python files, relative to the recipe, or modules, with hooks and metrics of your own. They are run."""
     features: Annotated[dict[str, str], BeforeValidator(mapped)] = {}
     """Your own formulas, by name. Each is tested as generated ones are, and generators can build on it."""
     representations: Plugins | None = None
@@ -210,6 +217,12 @@ class Recipe(Section):
     compare: Annotated[Compare, BeforeValidator(mapped)] = Compare()
     """The sizes and splits of autofs compare."""
     _where: Mapping[tuple[str, ...], str] = PrivateAttr({})
+    _own: OwnCode = PrivateAttr(default_factory=OwnCode)
+
+    @property
+    def own(self) -> OwnCode:
+        """What ``plugins`` holds, and what was given from Python."""
+        return self._own
 
     def where(self, *place: str) -> str:
         """The file and line of a field, to start a message with. It is empty if no file gave the field."""

@@ -21,7 +21,6 @@ def comparison_page(summary: Mapping[str, Any], recipe: str) -> str:
     tied = [found["name"] for found in selectors[1:] if _could_be_nothing(found["against_best"])]
     return render(
         "comparison.html",
-        summary["metric"],
         summary=summary,
         selectors=selectors,
         styles=styles,

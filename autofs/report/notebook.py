@@ -13,7 +13,6 @@ def notebook_summary(summary: Mapping[str, Any]) -> str:
     """An HTML fragment with the verdict, the warnings and the most important features."""
     return render(
         "notebook.html",
-        summary["metric"],
         summary=summary,
         headline=outcome.headline(summary),
         explanation=outcome.explanation(summary),

@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from autofs.scoring.metrics import NEIGHBOUR_ERROR, bundled
+
 RAW = "raw"
 _HEADLINES = {
     "better": "Better than the raw columns",
@@ -47,9 +49,19 @@ def raw_won(summary: Mapping[str, Any]) -> bool:
     return summary["pipeline"] == RAW and not any(summary["holdout"]["interval"])
 
 
+def metric_title(summary: Mapping[str, Any]) -> str:
+    return metric.title if (metric := bundled(summary["metric"])) else summary["metric"]
+
+
+def higher_is_better(summary: Mapping[str, Any]) -> bool:
+    """A summary of format 1 does not say, and has a bundled metric."""
+    metric = bundled(summary["metric"])
+    return summary.get("higher_is_better", metric is not None and metric.higher_is_better)
+
+
 def has_gains(summary: Mapping[str, Any]) -> bool:
     """Chosen columns that stand in for all of them can only lose against all, so a gain would mean nothing."""
-    return summary["metric"] != "neighbour_error"
+    return summary["metric"] != NEIGHBOUR_ERROR.name
 
 
 def untested_by_reason(summary: Mapping[str, Any]) -> dict[str, list[str]]:

@@ -11,12 +11,13 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from autofs.report import figures
-from autofs.terms import HIGHER_IS_BETTER, TITLES
+from autofs.report import figures, outcome
 
 
-def render(template: str, metric: str, **values: Any) -> str:
-    named = {"metric": TITLES.get(metric, metric), "higher_is_better": metric in HIGHER_IS_BETTER}
+def render(template: str, **values: Any) -> str:
+    """``values`` include a ``summary``, which names the metric."""
+    summary = values["summary"]
+    named = {"metric": outcome.metric_title(summary), "higher_is_better": outcome.higher_is_better(summary)}
     return _environment().get_template(template).render(**named, **values)
 
 

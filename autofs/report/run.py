@@ -74,7 +74,6 @@ def run_page(content: RunContent, name: str | None) -> str:
     gain = Scale.around([0, *summary["holdout"]["interval"]], margin=0.25)
     return render(
         "run.html",
-        summary["metric"],
         summary=summary,
         name=name,
         headline=outcome.headline(summary),
@@ -113,6 +112,8 @@ def _worth_plotting(features: Sequence[outcome.ReportedFeature], rows: int) -> l
 
 def _split(summary: Mapping[str, Any]) -> str:
     """How the held-out rows were chosen."""
+    if summary.get("split"):
+        return summary["split"]
     time, group = summary.get("time"), summary.get("group")
     chosen = f"the latest by {time}" if time else "drawn at random"
     return f"{chosen}, with no {group} on both sides" if group else chosen

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,12 +15,15 @@ from autofs.pipeline.inputs import pick
 from autofs.pipeline.related.database import Database
 from autofs.plugin import Column
 from autofs.recipe.durations import duration
-from autofs.recipe.schema import Data
+from autofs.recipe.loading import NO_OWN_SPLITS
+from autofs.recipe.options import implied_task
+from autofs.recipe.schema import Data, Recipe
+from autofs.run.given_splits import splits_of_column, with_validation
 from autofs.run.foreign_keys import with_foreign_keys
 from autofs.run.panel_setup import as_forecast, check_forecast_roles, panel_notices, series_kinds
 from autofs.run.related_tables import read_related
 from autofs.run.typed_columns import all_numbers, require_columns, type_columns
-from autofs.scoring.splits import Splitter
+from autofs.scoring.splits import Split, Splitter
 from autofs.table.cells import labels
 from autofs.table.io.databases import DatabaseTable
 from autofs.table.io.reading import read_file, stored_labels
@@ -38,11 +42,27 @@ def read_source(data: Data) -> pl.DataFrame:
     return read_file(data.path, data.read_options())
 
 
-def make_dataset(data: Data, raw: pl.DataFrame, seed: int = 0, in_memory: bool = False) -> Dataset:
+def dataset_of(recipe: Recipe, raw: pl.DataFrame, y: np.ndarray | None = None, cv: Sequence[Split] = ()) -> Dataset:
+    """``y`` is the target as a caller holds it, so that predicted labels compare equal to it."""
+    section = recipe.data.model_copy(update={"task": implied_task(recipe)})
+    data = make_dataset(section, raw, recipe.search.seed, bool(recipe.search.cluster), cv)
+    if data.target and y is not None:
+        data = replace(data, target=data.target.labelled_as(raw.get_column(data.target.name), y))
+    return data
+
+
+def make_dataset(
+    data: Data, raw: pl.DataFrame, seed: int = 0, in_memory: bool = False, cv: Sequence[Split] = ()
+) -> Dataset:
     """With ``in_memory``, no related table stays in temporary files, which another machine could not read."""
     _check_roles(data, raw)
     check_forecast_roles(data, raw)
-    drop = list(data.drop)
+    if cv and (data.fold or data.horizon is not None):
+        raise UserError("Give cv or data.fold, not both." if data.fold else NO_OWN_SPLITS)
+    cv = splits_of_column(raw.get_column(data.fold)) if data.fold else cv
+    own_rows, raw = raw.height, with_validation(data, raw)
+    is_own = np.arange(raw.height) < own_rows
+    drop = [*data.drop, *([data.fold] if data.fold else [])]
     if data.target is None and data.path:
         drop += stored_labels(data.path, raw)
     data = with_foreign_keys(data, raw)
@@ -96,9 +116,11 @@ def make_dataset(data: Data, raw: pl.DataFrame, seed: int = 0, in_memory: bool =
         target=target,
         y=y,
         weights=weights,
-        rows=np.flatnonzero(placed & labelled),
-        unlabelled=np.flatnonzero(placed & ~labelled),
-        splitter=Splitter(seed, strata, groups, times, gap),
+        rows=np.flatnonzero(placed & labelled & is_own),
+        unlabelled=np.flatnonzero(placed & ~labelled & is_own),
+        validation=np.flatnonzero(placed & labelled & ~is_own),
+        first_validation=None if data.validation is None else own_rows,
+        splitter=Splitter(seed, strata, groups, times, gap, given=cv),
         database=None,
         notices=tuple(notices),
         weight=data.weight,
@@ -119,7 +141,8 @@ def leak_notices(
     # In a forecast, a column that only names a series is meant to tell much of its target.
     skipped = (*data.dropped, *(data.panel.static if data.panel else ()))
     names = [name for name in data.table.schema.kinds if name not in skipped]
-    frame = pick(data.table.frame, names)
+    frame, data = pick(data.table.frame, names), replace(data, rows=data.labelled)
+    assert data.y is not None
     table = Table(
         frame if len(data.rows) == frame.height else frame[data.rows], data.table.schema.select(names), ()
     )
@@ -162,11 +185,11 @@ def _lookup_leaks(data: Dataset, database: Database, y: np.ndarray) -> list[Noti
 def _check_roles(data: Data, raw: pl.DataFrame) -> None:
     if not raw.height:
         raise UserError("The table is empty: it has no rows. Check the file, or its sheet.")
-    roles = {"target": data.target, "time": data.time, "group": data.group, "weight": data.weight}
+    roles = {"target": data.target, "time": data.time, "group": data.group, "weight": data.weight, "fold": data.fold}
     for role, name in roles.items():
         require_columns(raw.columns, [] if name is None else [name], f"the {role}")
     require_columns(raw.columns, data.drop, "dropping")
-    for role in ("time", "group", "weight"):
+    for role in ("time", "group", "weight", "fold"):
         if data.target is not None and roles[role] == data.target:
             raise UserError(
                 f"{data.target!r} is both the target and the {role}. Name another column for one."

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import cache
@@ -22,7 +22,7 @@ from autofs.plugin.expressions.tree import columns_of
 from autofs.recipe.options import default_plugins, options_of
 from autofs.recipe.schema import Recipe
 from autofs.registry import installed
-from autofs.run.dataset import leak_notices, make_dataset, read_source
+from autofs.run.dataset import dataset_of, leak_notices, read_source
 from autofs.run.final_fits import FinalFits
 from autofs.run.folder import Folder
 from autofs.run.foreign_keys import with_foreign_keys
@@ -35,6 +35,7 @@ from autofs.run.result_files import result_files, stored
 from autofs.run.summary import failures, summarise, unfinished_notices
 from autofs.run.untested_plugins import untested_plugins
 from autofs.run.watcher import Warnings, Watcher, log_traceback
+from autofs.scoring.splits import Split
 from autofs.search.budget import Budget, Clock
 from autofs.search.loop import Loop
 from autofs.search.space import SearchSpace
@@ -68,7 +69,7 @@ def run_in_folder(recipe: Recipe, out: Path, watcher: Watcher) -> Result:
         with folder.claimed():
             if result := folder.finished_result(watcher.warn):
                 return result
-    data = make_dataset(recipe.data, read(), recipe.search.seed, in_memory=bool(recipe.search.cluster))
+    data = dataset_of(recipe, read())
     dropped = dropped_columns(recipe.data, read())
     read.cache_clear()
     sizes = choose_sizes(recipe, data)
@@ -79,7 +80,7 @@ def run_in_folder(recipe: Recipe, out: Path, watcher: Watcher) -> Result:
         if (resumed := folder.begin(sizes)) != sizes:
             problem = make_problem(recipe, data, resumed)
         files = _search(recipe, problem, setup, folder, clock, watcher)
-        result = Result(files, out)
+        result = Result(files, out, recipe.own)
         write_report(out)
         if result.summary["ended"] != "interrupted" and not result.summary["unfinished"]:
             folder.mark_finished()
@@ -87,17 +88,15 @@ def run_in_folder(recipe: Recipe, out: Path, watcher: Watcher) -> Result:
 
 
 def run_in_memory(
-    recipe: Recipe, rows: pl.DataFrame, watcher: Watcher, y: np.ndarray | None = None
+    recipe: Recipe, rows: pl.DataFrame, watcher: Watcher, y: np.ndarray | None = None, cv: Sequence[Split] = ()
 ) -> Result:
     """``y`` is the target as the caller holds it, so that predicted labels compare equal to it."""
     clock = Clock(watcher.started or time.monotonic(), recipe.budget)
     recipe.data = with_foreign_keys(recipe.data, rows)
-    data = make_dataset(recipe.data, rows, recipe.search.seed, in_memory=bool(recipe.search.cluster))
-    if data.target and y is not None:
-        data = replace(data, target=data.target.labelled_as(rows.get_column(data.target.name), y))
+    data = dataset_of(recipe, rows, y, cv)
     problem = make_problem(recipe, data, choose_sizes(recipe, data))
     setup = _set_up(recipe, problem, dropped_columns(recipe.data, rows))
-    return Result(_search(recipe, problem, setup, None, clock, watcher), None)
+    return Result(_search(recipe, problem, setup, None, clock, watcher), None, recipe.own)
 
 
 def _search(
@@ -115,7 +114,7 @@ def _search(
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="autofs-")))
         problem = replace(problem, context=replace(problem.context, scratch=scratch))
         plugins = [option.spec.name for role in ROLES for option in options_of(recipe, role)]
-        pool = open_pool(settings, data.table.frame.estimated_size(), problem.folds, plugins)
+        pool = open_pool(settings, problem, problem.folds, plugins)
         stack.enter_context(closing(pool))
         pool.start(problem)
         warn(
@@ -137,7 +136,7 @@ def _search(
         dispatcher = Dispatcher(pool, problem.folds, folder.keep_traceback if folder else log_traceback)
         budget = Budget(clock, problem, space, len(pool.slots))
         loop = Loop(settings, space, study, budget, dispatcher, problem.folds, watcher.show)
-        finals = FinalFits(loop, problem.context)
+        finals = FinalFits(loop, problem)
         try:
             loop.run(until=1)
             finals.fit_raw()
@@ -189,7 +188,7 @@ def _set_up(recipe: Recipe, problem: Problem, dropped: pl.DataFrame) -> _Setup:
 
 def _names_its_plugins(recipe: Recipe) -> bool:
     """A recipe with every plugin expects some not to apply. One that names a few expects them to run."""
-    return not set(default_plugins(recipe.data.horizon)["representations"]) <= set(
+    return not set(default_plugins(recipe)["representations"]) <= set(
         recipe.representations or ()
     )
 

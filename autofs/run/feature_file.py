@@ -57,7 +57,8 @@ def _with_recipe(
 ) -> dict[str, Any]:
     """What was found from the first table is written down, so that other rows are read in the same way."""
     data = dumped(recipe)["data"]
-    data.pop("path", None)
+    # Old validation rows may be among a later table's training rows.
+    data = {key: value for key, value in data.items() if key not in ("path", "validation")}
     if target and data.get("task") != "clustering":
         data["task"] = target.task
         data |= {"positive": str(target.classes[1])} if target.task == "binary" else {}
@@ -68,7 +69,7 @@ def _with_recipe(
     settings = {"plugin": evaluator.plugin} if evaluator.plugin != evaluator.label else {}
     settings |= as_fixed(evaluator.params) | ({"metric": metric} if (metric := metric_of(recipe)) else {})
     search = {"seed": recipe.search.seed} | ({"rows": max(rows, 100)} if rows else {})
-    return {**listing, "data": data, "evaluator": {evaluator.label: settings}, "search": search}
+    return {**listing, "plugins": recipe.plugins, "data": data, "evaluator": {evaluator.label: settings}, "search": search}
 
 
 def _from_pipeline(folder: Path, rows: int) -> str:

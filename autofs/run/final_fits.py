@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from autofs.errors import UserError
 from autofs.fitting.jobs import Failure, Job, JobResult
 from autofs.fitting.plans import RAW
-from autofs.fitting.problem import Part
+from autofs.fitting.problem import Part, Problem
 from autofs.plugin import Context
 from autofs.registry import OWN_FEATURES
 from autofs.run.feature_gains import FeatureGains, measure_gains
@@ -58,8 +58,8 @@ class FinalResult:
 class FinalFits:
     """Fits the raw table before the search goes on, and the best pipeline that can be finished after it."""
 
-    def __init__(self, loop: Loop, context: Context) -> None:
-        self._loop, self._context = loop, context
+    def __init__(self, loop: Loop, problem: Problem) -> None:
+        self._loop, self._context, self._metric = loop, problem.context, problem.metric
         self._done: dict[Trial, dict[Part, JobResult]] = {}
         self._failures: dict[Trial, Failure] = {}
         self._searching = True
@@ -103,7 +103,7 @@ class FinalFits:
         assert scored.score and reference.score
         # Forward in time the folds train on unlike numbers of rows, so their spread is no measure of noise.
         training = 0.0 if self._context.time else training_error(winner.scores, raw.scores)
-        verdict = judge(self._context.metric, scored.score, reference.score, scored.chance, training)
+        verdict = judge(self._metric, scored.score, reference.score, scored.chance, training)
         refuted = is_refuted(verdict, gain(winner.scores, raw.scores)) and loop.space.allows(raw)
         saved = raw if refuted else winner
         refit = self._refit_of(saved)

@@ -17,6 +17,7 @@ from filelock import FileLock, Timeout
 from autofs.errors import UserError
 from autofs.files import replacing
 from autofs.fitting.jobs import Failure, Job
+from autofs.own_code.files import is_file
 from autofs.recipe.loading import to_yaml
 from autofs.recipe.schema import Recipe
 from autofs.run.problem_setup import Sizes
@@ -57,6 +58,8 @@ class Folder:
         self.journal = path / JOURNAL
         fields = recipe.model_dump(mode="json", exclude=_FREE, exclude_defaults=True)  # type: ignore[arg-type]
         with_digests(fields["data"])
+        if recipe.plugins:
+            fields["plugins"] = [digest_of(Path(one)) if is_file(one) else one for one in recipe.plugins]
         self._fields = ({"refit": refit} if refit else {}) | fields
         self._limits = {name: getattr(recipe.search, name) for name in _LIMITS}
         self._saved: dict[str, Any] = {}
@@ -92,7 +95,7 @@ class Folder:
             return None
         warn(Notice("resume", None, f"{out} already holds this run, finished. Nothing was redone."))
         held = (name for name in RESULTS if name != FEATURES or (out / name).stat().st_size < _HELD_BYTES)
-        return Result({name: (out / name).read_bytes() for name in held}, out)
+        return Result({name: (out / name).read_bytes() for name in held}, out, self._recipe.own)
 
     @property
     def had_verdict(self) -> bool:
@@ -168,6 +171,8 @@ class Folder:
 def with_digests(data: dict[str, Any]) -> None:
     """Put a digest of each table's content in place of where it is, in a recipe's dumped section ``data``."""
     tables, address = [data, *data.get("related", {}).values()], data.pop("database", None)
+    if data.get("validation"):
+        data["validation"] = digest_of(Path(data["validation"]))
     whole = address and not is_url(address) and digest_of(Path(address))
     for table in tables:
         if table.get("table"):
@@ -197,7 +202,9 @@ def difference(before: Any, now: Any, place: tuple[str, ...]) -> str | None:
         return None
     if place == ("refit",):
         return "other features" if before and now else "a search" if now else "no search"
-    if place[0] == "data" and place[-1] == "path":
+    if place == ("plugins",):
+        return "other code in its plugin files"
+    if place[0] == "data" and place[-1] in ("path", "validation"):
         return f"other data: the file at {'.'.join(place)} has changed"
     if len(place) == 1 and place[0] == "search":
         return difference(before or {}, now or {}, place)

@@ -99,7 +99,7 @@ class ListedFeatures:
                     for other in (other for other in reads if other not in kinds):
                         if other not in data.table.schema.kinds:
                             checked_kind(Column(other), problem, {})
-                    learns = self._combines(self._plugins[name].plugin)
+                    learns = self._combines(self._plugins[name].plugin, problem)
                 else:
                     spelt[name] = written_out(self._formulas[name], spelt)
                     # Marks and relative values are computed together, in the first stage.
@@ -145,9 +145,9 @@ class ListedFeatures:
                 )
             checked_kind(whole, problem, kinds)
 
-    def _combines(self, label: str) -> bool:
+    def _combines(self, label: str, problem: Problem) -> bool:
         name = self._file.representations[label].plugin or label
-        return installed().find(name, "representation").spec.stage == "combine"
+        return problem.own.registry.find(name, "representation").spec.stage == "combine"
 
     def _stage(self, names: list[str], nodes: Mapping[str, Expression], problem: Problem) -> list[ListedStep]:
         formulas = [Feature(name, formula(nodes[name]), OWN_FEATURES) for name in names if name in nodes]
@@ -159,7 +159,7 @@ class ListedFeatures:
             section = self._file.representations[label]
             with located(self._file.where("representations", label)):
                 option = make_option(
-                    "representation", label, {**section.settings, "plugin": section.plugin or label}
+                    "representation", label, {**section.settings, "plugin": section.plugin or label}, own=problem.own
                 )
                 if reason := problem.obstacle(option.spec, "representation"):
                     raise UserError(f"{label} cannot run here: {reason}.")

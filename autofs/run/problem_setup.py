@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,7 +13,9 @@ from autofs.errors import UserError
 from autofs.fitting.problem import Dataset, Part, Problem
 from autofs.pipeline.related.views import RelatedTables
 from autofs.plugin import Context
-from autofs.recipe.options import METRICS, metric_of, monotone_names
+from autofs.recipe.options import evaluator_of, monotone_names
+from autofs.run.given_splits import crossing_notices
+from autofs.run.metric_setup import check_scorable, choose_metric
 from autofs.recipe.schema import Recipe
 from autofs.run.panel_setup import describe_forecast
 from autofs.scoring.rolling import RollingSplitter
@@ -62,16 +64,16 @@ def choose_sizes(recipe: Recipe, data: Dataset) -> Sizes:
     return Sizes(rows, recipe.search.folds or min(8, max(2, 2 * round(tested / (0.2 * rows) / 2))), True)
 
 
-def make_context(recipe: Recipe, data: Dataset, scratch: Path | None) -> Context:
-    labelled = data.target is not None
-    allowed = METRICS[data.task] if labelled else ("neighbour_error",)
-    metric = metric_of(recipe) or allowed[0]
-    if metric not in allowed:
-        task = f"the task {data.task}" if labelled else "a run with no target"
-        raise UserError(f"The metric {metric} does not suit {task}. Use {' or '.join(allowed)}.")
-    return Context(
+def plain_problem(
+    recipe: Recipe, data: Dataset, splits: Mapping[Part, Split], scratch: Path | None = None
+) -> Problem:
+    """A problem with these splits."""
+    metric = choose_metric(recipe, data)
+    context = Context(
         task=data.task,
-        metric=metric,
+        metric=metric.name,
+        objective=metric.objective,
+        is_linear=evaluator_of(recipe).is_linear,
         target=recipe.data.target,
         classes=tuple(str(label).strip() for label in data.target.classes) if data.target else (),
         description=recipe.data.description,
@@ -83,6 +85,7 @@ def make_context(recipe: Recipe, data: Dataset, scratch: Path | None) -> Context
         graph=RelatedTables(data.database, sampled=True) if data.database else {},
         scratch=scratch,
     )
+    return Problem(data, splits, context, recipe.search.seed, metric, recipe.own)
 
 
 def make_problem(recipe: Recipe, data: Dataset, sizes: Sizes) -> Problem:
@@ -94,37 +97,51 @@ def make_problem(recipe: Recipe, data: Dataset, sizes: Sizes) -> Problem:
         problem = _forecast_problem(recipe, data, data.splitter, sizes)
     else:
         problem = _flat_problem(recipe, data, sizes)
+    check_scorable(problem)
     return replace(problem, searched_rows=sizes.rows, withheld=monotone_names(recipe))
 
 
 def _flat_problem(recipe: Recipe, data: Dataset, sizes: Sizes) -> Problem:
+    given = _given_splits(data)
+    data = replace(data, notices=(*data.notices, *crossing_notices(data, recipe.data, given)))
     data = _with_found_groups(data) if sizes.find_groups else data
     splitter = data.splitter
-    if not (halves := splitter.holdout(data.rows)) or min(len(train) for train, _ in halves) < 2:
+    if not (halves := given[-1:] or splitter.holdout(data.rows)) or min(len(train) for train, _ in halves) < 2:
         columns = " and ".join(repr(name) for name in (recipe.data.time, recipe.data.group) if name)
         raise UserError(
             f"There are too few different values in {columns} to split the rows by. "
             f"Name a finer column{', or a smaller data.gap' if splitter.gap else ''}."
         )
     holdout = _joined(halves)
-    sample, folds = splitter.sample(holdout[0], sizes.rows), []
-    # Unless the recipe gives their number, each fold tests a quarter of the rows.
-    cuts = recipe.search.folds or 4
-    for repeat in range(1 if splitter.times is not None else math.ceil(sizes.folds / cuts)):
-        folds += splitter.nearest_folds(sample, cuts, salt=repeat)
-    # Forward in time, the latest folds are the most like the future.
-    folds = (folds[::-1] if splitter.times is not None else folds)[: sizes.folds]
+    sample = splitter.sample(holdout[0], sizes.rows)
+    folds = splitter.given_within(sample) or _own_folds(recipe, splitter, sample, sizes.folds)
     _refuse_constant(data, holdout[0])
-    if data.y is not None and np.ptp(data.y[holdout[1]]) == 0 and metric_of(recipe) == "auroc":
-        raise UserError(
-            "The held-out rows are all of one class, so they have no AUROC. Use --metric log_loss."
-        )
-    unfit = np.setdiff1d(np.arange(data.table.frame.height), data.rows, assume_unique=True)
+    unfit = np.setdiff1d(np.arange(data.first_validation or data.table.frame.height), data.rows, assume_unique=True)
     halves = [_sampled(splitter, half, _VERDICT_TIMES * sizes.rows) for half in halves]
     splits: dict[Part, Split] = {"holdout": _joined(halves), "all": (data.rows, unfit)}
     splits.update(enumerate(folds))
-    context = make_context(recipe, data, None)
-    return Problem(data, splits, context, recipe.search.seed, halves if len(halves) > 1 else ())
+    return replace(plain_problem(recipe, data, splits), holdout_halves=halves if len(halves) > 1 else ())
+
+
+def _given_splits(data: Dataset) -> list[Split]:
+    """The user's splits. The last gives the verdict."""
+    splits = data.splitter.given_within(data.rows)
+    if data.first_validation is None:
+        if splits and min(map(len, splits[-1])) < MIN_ROWS // 4:
+            raise UserError(f"Your last split gives the verdict, and needs {MIN_ROWS // 4} usable rows on each side.")
+        return splits
+    if len(data.validation) < MIN_ROWS // 4:
+        raise UserError(f"The validation table has {len(data.validation)} rows with a target, too few for a verdict.")
+    return [*splits, (data.rows, data.validation)]
+
+
+def _own_folds(recipe: Recipe, splitter: Splitter, rows: np.ndarray, count: int) -> list[Split]:
+    # Unless the recipe gives their number, each fold tests a quarter of the rows.
+    cuts, folds = recipe.search.folds or 4, []
+    for repeat in range(1 if splitter.times is not None else math.ceil(count / cuts)):
+        folds += splitter.nearest_folds(rows, cuts, salt=repeat)
+    # Forward in time, the latest folds are the most like the future.
+    return (folds[::-1] if splitter.times is not None else folds)[:count]
 
 
 def _forecast_problem(recipe: Recipe, data: Dataset, splitter: RollingSplitter, sizes: Sizes) -> Problem:
@@ -143,8 +160,9 @@ def _forecast_problem(recipe: Recipe, data: Dataset, splitter: RollingSplitter, 
         "all": (refit, rest if len(refit) == len(data.rows) else rest[:0]),
     }
     splits.update(enumerate(folds))
-    context = replace(make_context(recipe, data, None), forecast=describe_forecast(data, holdouts[0][0]))
-    return Problem(data, splits, context, recipe.search.seed, is_local=not recipe.search.cluster)
+    problem = plain_problem(recipe, data, splits)
+    context = replace(problem.context, forecast=describe_forecast(data, holdouts[0][0]))
+    return replace(problem, context=context, is_local=not recipe.search.cluster)
 
 
 def _refuse_constant(data: Dataset, rows: np.ndarray) -> None:
@@ -158,7 +176,7 @@ def _with_found_groups(data: Dataset) -> Dataset:
     if splitter.times is not None:
         series = find_series(frame, splitter.times, FEWEST_SERIES)
         return replace(data, splitter=replace(splitter, series=series))
-    if splitter.groups is None and data.y is not None:
+    if splitter.groups is None and data.y is not None and not splitter.given and data.first_validation is None:
         columns = [frame.get_column(name) for name in data.features]
         if found := find_copies(columns, data.y):
             return replace(

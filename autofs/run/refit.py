@@ -27,7 +27,7 @@ from autofs.recipe.loading import Place, resolve_paths
 from autofs.recipe.options import options_of
 from autofs.recipe.schema import Recipe
 from autofs.registry import OWN_FEATURES
-from autofs.run.dataset import leak_notices, make_dataset, read_source
+from autofs.run.dataset import dataset_of, leak_notices, read_source
 from autofs.run.feature_file import read_feature_file
 from autofs.run.feature_gains import FeatureGains, measure_gains
 from autofs.run.final_fits import FinalResult
@@ -42,6 +42,8 @@ from autofs.run.result_files import result_files, stored
 from autofs.run.summary import summarise
 from autofs.run.watcher import Warnings, Watcher, log_traceback
 from autofs.scoring.verdict import judge
+from autofs.own_code import OwnCode
+from autofs.scoring.splits import Split
 from autofs.search.loop import Progress
 from autofs.search.trials import Trial
 from autofs.table.cells import quoted
@@ -79,7 +81,7 @@ def refit_in_folder(
     started, changes = watcher.started or time.monotonic(), list(changes)
     text, path = read_feature_file(source)
     file = read_feature_list(text, str(path), changes)
-    recipe, features = file.recipe(), ListedFeatures(file, without)
+    recipe, features = file.recipe(Path() if ("plugins",) in dict(changes) else path.parent), ListedFeatures(file, without)
     resolve_paths(recipe.data, path.parent, {place for place, _ in changes})
     _set_table(recipe, table)
     raw = read_source(recipe.data)
@@ -95,16 +97,16 @@ def refit_in_folder(
         files = _fit(refit, folder, watcher, started)
         write_report(out)
         folder.mark_finished()
-    return Result(files, out)
+    return Result(files, out, recipe.own)
 
 
 def refit_in_memory(
-    file: FeatureList, rows: pl.DataFrame, without: Collection[str], y: np.ndarray | None
+    file: FeatureList, rows: pl.DataFrame, without: Collection[str], y: np.ndarray | None, own: OwnCode, cv: Sequence[Split]
 ) -> tuple[Result, Recipe]:
     """``y`` is the target as the caller holds it."""
     started = time.monotonic()
-    refit = _prepare(file, ListedFeatures(file, without), file.recipe(), rows, y)
-    return Result(_fit(refit, None, Watcher(), started), None), refit.recipe
+    refit = _prepare(file, ListedFeatures(file, without), file.recipe(own=own), rows, y, cv)
+    return Result(_fit(refit, None, Watcher(), started), None, own), refit.recipe
 
 
 def _set_table(recipe: Recipe, table: str) -> None:
@@ -120,11 +122,13 @@ def _prepare(
     recipe: Recipe,
     raw: pl.DataFrame,
     y: np.ndarray | None = None,
+    cv: Sequence[Split] = (),
 ) -> _Refit:
     section, present = recipe.data, {*raw.columns}
     features.require_columns(raw.columns)
     # A column that no feature reads may be gone.
     section.drop = [name for name in section.drop if name in present]
+    section.fold = section.fold if section.fold in present else None
     section.kinds = {name: kind for name, kind in section.kinds.items() if name in present}
     section.formats = {name: spelling for name, spelling in section.formats.items() if name in present}
     roles = (section.target, section.weight, section.time, section.group, *section.series, *section.observed)
@@ -135,9 +139,7 @@ def _prepare(
     )
     notices = [*[Notice("refit", None, message)] * bool(unknown), *features.notices()]
     cut = section.model_copy(update={"drop": [*section.drop, *unknown]})
-    data = make_dataset(cut, raw, recipe.search.seed, in_memory=bool(recipe.search.cluster))
-    if data.target and y is not None:
-        data = replace(data, target=data.target.labelled_as(raw.get_column(data.target.name), y))
+    data = dataset_of(recipe.model_copy(update={"data": cut}), raw, y, cv)
     sizes = choose_sizes(recipe, data)
     problem = make_problem(recipe, data, sizes)
     listed = features.staged(problem)
@@ -160,7 +162,7 @@ def _fit(refit: _Refit, folder: Folder | None, watcher: Watcher, started: float)
         problem = replace(refit.problem, context=replace(refit.problem.context, scratch=scratch))
         plugins = [step.plugin for step in (*steps.values(), plan.evaluator) if step.plugin != OWN_FEATURES]
         pool = stack.enter_context(
-            closing(open_pool(recipe.search, data.table.frame.estimated_size(), 3, plugins))
+            closing(open_pool(recipe.search, problem, 3, plugins))
         )
         pool.start(problem)
         warnings.add([*refit.notices, *data.notices, *problem.holdout_warnings(with_folds=False)])
@@ -179,7 +181,7 @@ def _fit(refit: _Refit, folder: Folder | None, watcher: Watcher, started: float)
             _finished, run([job, replace(job, part="holdout"), Job(raw_plan, "holdout")])
         )
         assert scored.score and reference.score
-        verdict = judge(problem.context.metric, scored.score, reference.score, scored.chance)
+        verdict = judge(problem.metric, scored.score, reference.score, scored.chance)
         raw, listed = (Trial(0, one, "refit", None, "complete") for one in (raw_plan, plan))
         gains = FeatureGains() if data.task == "clustering" else measure_gains(scored, plan, (), run)
         final = FinalResult(

@@ -10,6 +10,7 @@ from typing import Any
 
 import polars as pl
 
+from autofs.own_code import NO_CODE, OwnCode
 from autofs.pipeline.pipeline import Pipeline
 from autofs.run_folder import FEATURES, LEADERBOARD, PIPELINE, SUMMARY
 
@@ -33,9 +34,9 @@ class Result:
         Where all of it is stored.
     """
 
-    def __init__(self, files: Mapping[str, bytes], folder: Path | None) -> None:
+    def __init__(self, files: Mapping[str, bytes], folder: Path | None, own: OwnCode = NO_CODE) -> None:
         """Features that are too large to hold are not among ``files``, and are read from the folder."""
-        self._files, self.folder = files, folder
+        self._files, self.folder, self._own = files, folder, own
         self.summary: dict[str, Any] = json.loads(files[SUMMARY])
         self.verdict: str = self.summary["verdict"]
         text = dict.fromkeys(("pipeline", "representations", "selector", "note"), pl.String)
@@ -49,7 +50,7 @@ class Result:
 
     @property
     def pipeline(self) -> Pipeline:
-        return Pipeline(self._files[PIPELINE])
+        return Pipeline(self._files[PIPELINE], own=self._own)
 
     def __repr__(self) -> str:
         return f"<autofs run. {self.summary['sentence']}>"

@@ -25,7 +25,7 @@ def result_files(
         PIPELINE: final.refit.pipeline,
         FEATURES: final.refit.table,
         FEATURE_LIST: feature_file_text(recipe, problem, final, summary["features"]).encode(),
-        LEADERBOARD: as_text_cells(leaderboard(trials, final, problem.context.metric)).write_csv().encode(),
+        LEADERBOARD: as_text_cells(leaderboard(trials, final, problem.metric)).write_csv().encode(),
         SUMMARY: json.dumps(summary, indent=1, ensure_ascii=False).encode(),
     }
 

@@ -17,7 +17,7 @@ from autofs.pipeline.parts import Warn
 from autofs.recipe.options import options_of
 from autofs.recipe.schema import Recipe
 from autofs.run.dataset import make_dataset, read_source
-from autofs.run.problem_setup import make_context
+from autofs.run.problem_setup import plain_problem
 from autofs.terms import Notice
 
 
@@ -36,8 +36,7 @@ def select_alone(recipe: Recipe, warn: Warn) -> list[str]:
         log.notices.append(Notice("selector", None, message))
     with tempfile.TemporaryDirectory(prefix="autofs-") as scratch, warnings.catch_warnings(action="ignore"):
         splits = (data.rows, data.rows[:0])
-        context = make_context(recipe, data, Path(scratch))
-        problem = Problem(data, {"all": splits, "holdout": splits}, context, recipe.search.seed)
+        problem = plain_problem(recipe, data, {"all": splits, "holdout": splits}, Path(scratch))
         if reason := problem.obstacle(option.spec, "selector"):
             advice = " Name one with --target." if data.target is None else ""
             raise UserError(f"The selector {option.label} cannot run here: {reason}.{advice}")

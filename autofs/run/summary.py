@@ -16,7 +16,7 @@ from autofs.fitting.problem import Problem
 from autofs.registry import OWN_FEATURES
 from autofs.run.final_fits import FinalResult, Unfinished
 from autofs.scoring.intervals import gain, interval
-from autofs.scoring.metrics import shown
+from autofs.scoring.metrics import Metric
 from autofs.scoring.verdict import naive_sentence, sentence
 from autofs.search.running_trial import MOST_TRACKED
 from autofs.search.trials import Trial
@@ -33,7 +33,7 @@ def as_text_cells(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(pl.col(pl.String).str.replace(r"^(\s*[=+\-@]|[\t\r])", "'${1}"))
 
 
-def leaderboard(trials: Sequence[Trial], final: FinalResult, metric: str) -> pl.DataFrame:
+def leaderboard(trials: Sequence[Trial], final: FinalResult, metric: Metric) -> pl.DataFrame:
     """Complete trials come first, from the best score down. A pruned trial's score is of its folds so far."""
     rows = []
     for trial in sorted(trials, key=lambda t: (t.state != "complete", not t.scores, -_gain(t, final.raw))):
@@ -47,7 +47,7 @@ def leaderboard(trials: Sequence[Trial], final: FinalResult, metric: str) -> pl.
             {
                 "trial": trial.number,
                 "pipeline": trial.plan.title,
-                "score": shown(metric, trial.loss) if trial.scores else None,
+                "score": metric.shown(*trial.scores) if trial.scores else None,
                 "gain": _gain(trial, final.raw) if trial.scores else None,
                 "error": gain(trial.scores, final.raw.scores).error if trial.scores else None,
                 "columns": round(trial.columns) if trial.scores else None,
@@ -93,7 +93,7 @@ def _given_up(lost: Unfinished) -> str:
     )
 
 
-def _sentence(final: FinalResult, metric: str, trials: Sequence[Trial], untested: Mapping[str, str]) -> str:
+def _sentence(final: FinalResult, metric: Metric, trials: Sequence[Trial], untested: Mapping[str, str]) -> str:
     why_raw = None
     if final.winner.is_raw:
         why_raw = "no pipeline beat the raw columns"
@@ -127,14 +127,16 @@ def summarise(
 
     unlisted = None if len(saved.used) == MOST_TRACKED or not trials else 0.0
 
-    naive = {"naive": final.scored.forecast.naive.loss} if final.scored.forecast else {}
+    naive = {"naive": problem.metric.shown(final.scored.forecast.naive)} if final.scored.forecast else {}
     return {
         "target": context.target,
         "task": context.task,
         "metric": context.metric,
+        "higher_is_better": problem.metric.higher_is_better,
+        "threshold": final.refit.threshold,
         "trials": len(trials),
         "verdict": verdict.word,
-        "sentence": _sentence(final, context.metric, trials, untested),
+        "sentence": _sentence(final, problem.metric, trials, untested),
         "holdout": {
             "raw": verdict.raw,
             "best": verdict.best,
@@ -153,6 +155,7 @@ def summarise(
         "folds": problem.folds if trials else 0,
         "time": context.time,
         "group": context.group,
+        "split": _given_split(problem),
         "features": [
             {**described(one), "stability": saved.used.get(one.name, unlisted)}
             for one in final.refit.features
@@ -163,6 +166,12 @@ def summarise(
         "warnings": [asdict(notice) for notice in dict.fromkeys(notices)],
         "usage": {name: None if math.isnan(amount) else amount for name, amount in usage.items()},
     }
+
+
+def _given_split(problem: Problem) -> str | None:
+    if problem.data.first_validation is not None:
+        return "your validation rows"
+    return "the test side of your last split" if problem.data.splitter.given else None
 
 
 def _forecast(problem: Problem, scored: JobResult) -> dict[str, Any]:

@@ -1,92 +1,171 @@
-"""Every metric as a loss that is 0 at best, so that a gain is always ``1 - loss / raw loss``."""
+"""Metrics. Each is handled as a loss that is 0 at best, so that a gain is always ``1 - loss / raw loss``."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
+from statistics import fmean
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from autofs.terms import HIGHER_IS_BETTER
+from autofs.errors import UserError
+from autofs.scoring import losses
+from autofs.scoring.losses import Weighted
+from autofs.scoring.objectives import Objective
+from autofs.terms import Task
+
+if TYPE_CHECKING:
+    import polars as pl
 
 BLOCKS = 40
-
-Weighted = Callable[[np.ndarray], float]
+CLASSES: tuple[Task, ...] = ("binary", "multiclass")
+_NUMBERS: tuple[Task, ...] = ("regression",)
+_LOG_LOSS = Objective("log_loss")
 
 
 @dataclass(frozen=True)
 class Score:
-    """The loss on one split, the loss with each block left out, and the number of blocks that held rows."""
+    """The loss on one split, the loss with each block left out, and the number of blocks that held rows.
+
+    ``perfect`` is what perfect predictions of these rows would score, under a user's metric.
+    """
 
     loss: float
     without: Sequence[float]
     blocks: int
+    perfect: float | None = None
 
 
-def shown(metric: str, loss: float) -> float:
-    """The metric's own value, such as an AUROC of 0.9 for a loss of 0.1."""
-    return 1 - loss if metric in HIGHER_IS_BETTER else loss
+@dataclass(frozen=True, eq=False)
+class Metric:
+    """With ``of_labels``, a threshold on the probability of the positive class is tuned for it."""
+
+    name: str
+    title: str
+    tasks: Sequence[Task]
+    loss: Callable[[np.ndarray, np.ndarray], Weighted] | None = None
+    _: KW_ONLY
+    objective: Objective = Objective()
+    higher_is_better: bool = False
+    of_labels: bool = False
+    needs_both_classes: bool = False
+
+    @property
+    def stands_in(self) -> bool:
+        """It judges how well some columns stand in for all of them, and reads no target."""
+        return self.name == NEIGHBOUR_ERROR.name
+
+    def loss_of(self, y: np.ndarray, prediction: np.ndarray, rows: pl.DataFrame | None = None) -> Weighted:
+        """``rows`` are the raw columns, which a user's scorer may read."""
+        assert self.loss is not None
+        return self.loss(y, prediction)
+
+    def perfect(self, y: np.ndarray, weights: np.ndarray, rows: pl.DataFrame | None) -> float | None:
+        return None
+
+    def score(
+        self,
+        y: np.ndarray,
+        prediction: np.ndarray,
+        block: np.ndarray,
+        weights: np.ndarray | None = None,
+        rows: pl.DataFrame | None = None,
+    ) -> Score:
+        weights = np.ones(len(y)) if weights is None else weights
+        loss_of = self.loss_of(y, prediction, rows)
+        loss, used = loss_of(weights), np.unique(block)
+        if not np.isfinite(loss):
+            raise UserError(f"The metric {self.name} gives {loss}.")
+        without = [loss] * BLOCKS
+        for left_out in used:
+            rest = weights * (block != left_out)
+            without[left_out] = found if rest.any() and np.isfinite(found := loss_of(rest)) else loss
+        return Score(loss, without, len(used), self.perfect(y, weights, rows))
+
+    def shown(self, *scores: Score) -> float:
+        """The mean of the metric's own values, such as an AUROC of 0.9 for a loss of 0.1."""
+        sign, usual = (-1, 1.0) if self.higher_is_better else (1, 0.0)
+        return fmean((usual if one.perfect is None else one.perfect) + sign * one.loss for one in scores)
 
 
-def score(
-    metric: str, y: np.ndarray, prediction: np.ndarray, block: np.ndarray, weights: np.ndarray | None = None
-) -> Score:
-    weights = np.ones(len(y)) if weights is None else weights
-    loss_of = _loss(metric, y, prediction)
-    loss, used = loss_of(weights), np.unique(block)
-    without = [loss] * BLOCKS
-    for left_out in used:
-        rest = weights * (block != left_out)
-        without[left_out] = loss_of(rest) if rest.any() else loss
-    return Score(loss, without, len(used))
+def _ranking(name: str, title: str, loss: Callable[..., Weighted], of_labels: bool = False) -> Metric:
+    return Metric(
+        name,
+        title,
+        CLASSES,
+        loss,
+        objective=_LOG_LOSS,
+        higher_is_better=True,
+        of_labels=of_labels,
+        needs_both_classes=True,
+    )
 
 
-def _loss(metric: str, y: np.ndarray, prediction: np.ndarray) -> Weighted:
-    if metric == "auroc":
-        classes = [1] if prediction.shape[1] == 2 else range(prediction.shape[1])
-        curves = [_auroc(y == code, prediction[:, code]) for code in classes]
-        return lambda w: 1 - float(np.mean([a for curve in curves if (a := curve(w)) is not None] or [0.5]))
-    if metric in ("acc", "nmi"):
-        return _cluster_loss(metric, y, prediction.reshape(len(y), -1).astype(int))
-    if metric == "log_loss":
-        rows = -np.log(np.clip(prediction[np.arange(len(y)), y], 1e-12, 1))
-    elif metric == "accuracy":
-        rows = (prediction.argmax(axis=1) != y).astype(float)
-    elif metric == "mae":
-        rows = np.abs(prediction - y)
-    else:
-        rows = ((prediction - y) ** 2).reshape(len(y), -1).mean(axis=1)
-    power = 0.5 if metric == "rmse" else 1
-    return lambda w: float((np.sum(rows * w) / np.sum(w)) ** power)
+def _agreement(name: str, title: str) -> Metric:
+    return Metric(name, title, ("clustering",), partial(losses.disagreement, name), higher_is_better=True)
 
 
-def _auroc(positive: np.ndarray, scores: np.ndarray) -> Callable[[np.ndarray], float | None]:
-    _, rank = np.unique(scores, return_inverse=True)
-
-    def area(weights: np.ndarray) -> float | None:
-        hits, misses = np.bincount(rank, weights * positive), np.bincount(rank, weights * ~positive)
-        pairs = hits.sum() * misses.sum()
-        return float(np.sum(hits * (misses.cumsum() - misses / 2)) / pairs) if pairs else None
-
-    return area
+def _pinball(name: str, quantile: float) -> Metric:
+    if not 0 < quantile < 1:
+        raise UserError("The pinball loss takes a quantile between 0 and 1, as in pinball_0.9.")
+    loss, objective = partial(losses.pinball, quantile), Objective("quantile", quantile)
+    return Metric(name, f"pinball loss at {quantile:g}", _NUMBERS, loss, objective=objective)
 
 
-def _cluster_loss(metric: str, y: np.ndarray, restarts: np.ndarray) -> Weighted:
-    from scipy.optimize import linear_sum_assignment
-    from scipy.special import entr
+def _tweedie(name: str, power: float) -> Metric:
+    if not 1 <= power < 2:
+        raise UserError("Tweedie's deviance takes a power from 1 to under 2, as in tweedie_1.5.")
+    title = "Poisson deviance" if power == 1 else f"Tweedie deviance at {power:g}"
+    objective = Objective("poisson" if power == 1 else "tweedie", power)
+    return Metric(name, title, _NUMBERS, partial(losses.deviance, power), objective=objective)
 
-    size = int(max(y.max(), restarts.max())) + 1
 
-    def agreement(joint: np.ndarray) -> float:
-        if metric == "acc":
-            return joint[linear_sum_assignment(joint, maximize=True)].sum()
-        labels, clusters = entr(joint.sum(axis=1)).sum(), entr(joint.sum(axis=0)).sum()
-        return (labels + clusters - entr(joint).sum()) / max(np.sqrt(abs(labels * clusters)), 1e-12)
+NEIGHBOUR_ERROR = Metric("neighbour_error", "neighbour error", ("clustering",), losses.squared)
+# The first that serves a task is its default.
+BUNDLED = {
+    metric.name: metric
+    for metric in (
+        Metric("log_loss", "log loss", CLASSES, losses.log_loss, objective=_LOG_LOSS),
+        _ranking("auroc", "AUROC", losses.auroc),
+        # For probabilities that log loss has trained, no threshold does better than the likeliest class.
+        Metric("accuracy", "accuracy", CLASSES, losses.error_rate, objective=_LOG_LOSS, higher_is_better=True),
+        _ranking("average_precision", "average precision", losses.average_precision),
+        _ranking("f1", "F1", losses.f1, of_labels=True),
+        Metric("brier", "Brier score", CLASSES, losses.brier, objective=_LOG_LOSS),
+        Metric("rmse", "RMSE", _NUMBERS, losses.rmse),
+        Metric("mae", "MAE", _NUMBERS, losses.mae, objective=Objective("absolute")),
+        Metric("rmsle", "RMSLE", _NUMBERS, losses.rmsle, objective=Objective(in_logs=True)),
+        Metric("mape", "MAPE", _NUMBERS, losses.mape, objective=Objective("absolute", relative=True)),
+        _pinball("pinball", 0.5),
+        _tweedie("poisson", 1),
+        _tweedie("tweedie", 1.5),
+        _agreement("acc", "clustering accuracy"),
+        _agreement("nmi", "NMI"),
+        NEIGHBOUR_ERROR,
+    )
+}
+_SPELLINGS = {
+    "logloss": "log_loss",
+    "auc": "auroc",
+    "roc_auc": "auroc",
+    "pr_auc": "average_precision",
+    "quantile": "pinball",
+    "neighbor_error": "neighbour_error",
+}
+_WITH_NUMBER = re.compile(r"(pinball|quantile|tweedie)[_:(]+(\d*\.?\d+)\)?")
 
-    def loss(weights: np.ndarray) -> float:
-        tables = (
-            np.bincount(y * size + found, weights, size * size).reshape(size, size) for found in restarts.T
-        )
-        return 1 - float(np.mean([agreement(table / weights.sum()) for table in tables]))
 
-    return loss
+def bundled(name: str) -> Metric | None:
+    """The bundled metric of this name, in any usual spelling."""
+    name = re.sub(r"[-\s]", "_", name.strip().lower())
+    if found := _WITH_NUMBER.fullmatch(name):
+        kind, number = _SPELLINGS.get(found[1], found[1]), float(found[2])
+        return (_pinball if kind == "pinball" else _tweedie)(f"{kind}_{number:g}", number)
+    return BUNDLED.get(_SPELLINGS.get(name, name))
+
+
+def names_for(task: Task) -> list[str]:
+    return [name for name, metric in BUNDLED.items() if task in metric.tasks]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -18,6 +19,7 @@ class Splitter:
     The arrays cover the whole table, and methods take and return row numbers in it. With times, a test row
     is later than every training row by more than ``gap``. With groups, none is on both sides.
     Groups are numbered from 0 or 1. ``series`` numbers the series of a panel, which samples keep whole.
+    ``given`` are the user's own splits.
     """
 
     seed: int
@@ -26,6 +28,11 @@ class Splitter:
     times: np.ndarray | None = None
     gap: float = 0.0
     series: np.ndarray | None = None
+    given: Sequence[Split] = field(default=(), kw_only=True)
+
+    def given_within(self, rows: np.ndarray) -> list[Split]:
+        """What is left of the user's splits among these rows."""
+        return _two_sided([(train[np.isin(train, rows)], test[np.isin(test, rows)]) for train, test in self.given])
 
     def holdout(self, rows: np.ndarray) -> list[Split]:
         """About a fifth of the rows to test on: in one split, in two halves of long-lived groups, or in none."""
@@ -57,11 +64,10 @@ class Splitter:
         return next(filter(None, (splitter.folds(rows, count, salt) for splitter in splitters)), [])
 
     def inner(self, rows: np.ndarray, count: int) -> list[Split]:
-        """Folds of ``rows``, which must be sorted, as positions among them."""
-        return [
-            (np.searchsorted(rows, train), np.searchsorted(rows, test))
-            for train, test in self.nearest_folds(rows, count, salt=2000)
-        ]
+        """Folds of ``rows``, which must be sorted, as positions among them. The user's serve where they can."""
+        given = self.given_within(rows)
+        folds = given if _can_cross_fit(given, len(rows)) else self.nearest_folds(rows, count, salt=2000)
+        return [(np.searchsorted(rows, train), np.searchsorted(rows, test)) for train, test in folds]
 
     def sample(self, rows: np.ndarray, size: int) -> np.ndarray:
         """At most ``size`` of the rows. So that history stays whole, they are whole series, and the latest rows."""
@@ -155,6 +161,15 @@ class Splitter:
             return _two_sided([without(test)])
         half = np.isin(groups[test], random.permutation(np.unique(groups[test]))[::2])
         return _two_sided([without(test[half]), without(test[~half])])
+
+
+def _can_cross_fit(splits: Sequence[Split], rows: int) -> bool:
+    """They test each row once, or go forward through the rows."""
+    if len(splits) < 2:
+        return False
+    tested = np.concatenate([test for _, test in splits])
+    is_forward = all(train[-1] < test[0] for train, test in splits)
+    return len(np.unique(tested)) == len(tested) and (is_forward or len(tested) == rows)
 
 
 def _two_sided(splits: list[Split]) -> list[Split]:

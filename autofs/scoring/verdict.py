@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from autofs.scoring.intervals import CONFIDENCE, Gain, gain, interval
-from autofs.scoring.metrics import Score, shown
-from autofs.terms import HIGHER_IS_BETTER, TITLES
+from autofs.scoring.metrics import Metric, Score
 
 # The luckiest of a few dozen idle trials leads by about two standard errors.
 _BEYOND_LUCK = 3.0
@@ -27,16 +26,16 @@ class Verdict:
     chance: float | None
 
 
-def judge(metric: str, best: Score, raw: Score, chance: Score | None, training: float = 0.0) -> Verdict:
+def judge(metric: Metric, best: Score, raw: Score, chance: Score | None, training: float = 0.0) -> Verdict:
     """``training`` is the standard deviation that fitting again adds to the gain."""
     found = gain([best], [raw])
     low, high = interval(found, training)
     # On noise, a pipeline can beat the raw table just by overfitting less. That is no gain to report.
     informed = chance is None or (over := gain([best], [chance])).value > over.error
     word: Word = "better" if low > 0 and informed else "worse" if high < 0 else "unclear"
-    at_chance = None if chance is None else shown(metric, chance.loss)
+    at_chance = None if chance is None else metric.shown(chance)
     return Verdict(
-        word, shown(metric, raw.loss), shown(metric, best.loss), found.value, (low, high), at_chance
+        word, metric.shown(raw), metric.shown(best), found.value, (low, high), at_chance
     )
 
 
@@ -48,20 +47,18 @@ def is_refuted(verdict: Verdict, searched: Gain) -> bool:
     return verdict.word == "worse" or (verdict.gain < 0 and searched.value <= _BEYOND_LUCK * searched.error)
 
 
-def sentence(verdict: Verdict, metric: str, why_raw: str | None, saved_raw: bool) -> str:
+def sentence(verdict: Verdict, metric: Metric, why_raw: str | None, saved_raw: bool) -> str:
     """The verdict in plain words. ``why_raw`` says why the search ended on the raw columns, if it did."""
-    title = TITLES[metric]
+    title = metric.title
     if why_raw:
         return f"Unclear: {why_raw}, so they are saved as they are (holdout {title} {_figure(verdict.raw)})."
-    if metric == "neighbour_error" and not saved_raw:
+    if metric.stands_in and not saved_raw:
         return (
             f"On held-out rows, the chosen columns find each row's neighbours with error {_figure(verdict.best)}, "
             f"where all columns have {_figure(verdict.raw)} and a blind guess about 1."
         )
     low, high = verdict.interval
-    change = f"{abs(verdict.gain):.1%} {'less' if verdict.gain >= 0 else 'more'} error"
-    if metric not in HIGHER_IS_BETTER:
-        change = f"{abs(verdict.gain):.1%} {'lower' if verdict.gain >= 0 else 'higher'}"
+    change = _change(metric, verdict.gain)
     facts = (
         f"on held-out rows, {title} went from {_figure(verdict.raw)} with the raw columns to {_figure(verdict.best)}, "
         f"{change} ({CONFIDENCE:.0%} interval of the gain: {low:+.1%} to {high:+.1%})"
@@ -77,18 +74,23 @@ def sentence(verdict: Verdict, metric: str, why_raw: str | None, saved_raw: bool
     return f"Worse: {facts}, {kept}."
 
 
-def naive_sentence(metric: str, name: str, naive: Score, saved: Score) -> tuple[bool, str]:
+def naive_sentence(metric: Metric, name: str, naive: Score, saved: Score) -> tuple[bool, str]:
     """Whether a forecast clearly beats the best naive one, which takes ``name``, and that in words."""
     found = gain([saved], [naive])
     low, high = interval(found)
     facts = (
-        f"the best naive forecast, {name}: its {TITLES[metric]} is {_figure(saved.loss)} against "
-        f"{_figure(naive.loss)}, {abs(found.value):.1%} {'lower' if found.value >= 0 else 'higher'} "
+        f"the best naive forecast, {name}: its {metric.title} is {_figure(metric.shown(saved))} against "
+        f"{_figure(metric.shown(naive))}, {_change(metric, found.value)} "
         f"({CONFIDENCE:.0%} interval of the gain: {low:+.1%} to {high:+.1%})."
     )
     if low > 0:
         return True, f"It beats {facts}"
     return False, f"The pipeline does not {'clearly ' * (found.value > 0)}beat {facts}"
+
+
+def _change(metric: Metric, share: float) -> str:
+    words = ("less error", "more error") if metric.higher_is_better else ("lower", "higher")
+    return f"{abs(share):.1%} {words[share < 0]}"
 
 
 def _figure(value: float) -> str:

@@ -99,7 +99,7 @@ class SearchSpace:
             evaluator,
             required,
             must_select,
-            problem.context.metric == "neighbour_error",
+            problem.metric.stands_in,
             cap,
             columns,
             skipped,

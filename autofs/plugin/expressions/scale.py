@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from autofs.plugin.expressions.tree import Call, Expression, call
+from autofs.scoring.objectives import Objective
 
 MARKS = {"shift_by": "target_base", "log_shift_by": "target_base", "scale_by": "target_level"}
 
@@ -63,6 +64,10 @@ class TargetScale:
     def names(self) -> list[str]:
         return [name for name in (self.base, self.level) if name is not None]
 
+    @property
+    def changes_target(self) -> bool:
+        return self.log or bool(self.names)
+
     def scaled(self, y: np.ndarray, features: pl.DataFrame) -> np.ndarray:
         base, level = self._values(features)
         return np.log1p(np.maximum(y, 0)) - np.log1p(base) if self.log else (y - base) / level
@@ -72,11 +77,11 @@ class TargetScale:
         y = np.expm1(scaled + np.log1p(base)) if self.log else base + level * scaled
         return y if self.lowest is None else np.maximum(y, self.lowest)
 
-    def weights(self, own: np.ndarray | None, features: pl.DataFrame, metric: str) -> np.ndarray | None:
+    def weights(self, own: np.ndarray | None, features: pl.DataFrame, objective: Objective) -> np.ndarray | None:
         """With these, the error in the scaled target is in proportion to the error in the user's units."""
         if self.level is None:
             return own
-        weights = self._values(features)[1] ** (1 if metric == "mae" else 2) * (1 if own is None else own)
+        weights = self._values(features)[1] ** (1 if objective.quantile else 2) * (1 if own is None else own)
         return weights / weights.mean()
 
     def _values(self, features: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:

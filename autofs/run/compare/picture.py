@@ -12,7 +12,6 @@ from matplotlib.ticker import MaxNLocator
 
 from autofs.run.compare.results import Comparison
 from autofs.table.cells import shortened
-from autofs.terms import TITLES
 
 _LONGEST_LABEL = 28
 
@@ -48,7 +47,7 @@ def _draw_curves(axes: Axes, comparison: Comparison) -> None:
     lines.append(axes.axhline(comparison.everything.mean(), color="0.3", linestyle=":", linewidth=1))
     axes.legend(lines, [*labels, "all columns"], fontsize=8, ncols=2, frameon=False)
     direction = "higher" if comparison.higher_is_better else "lower"
-    axes.set(xlabel="columns kept", ylabel=f"{TITLES[comparison.metric]} ({direction} is better)")
+    axes.set(xlabel="columns kept", ylabel=f"{comparison.metric.title} ({direction} is better)")
     evaluator = shortened(comparison.evaluator, _LONGEST_LABEL)
     axes.set_title(f"{evaluator} evaluator, mean of {len(comparison.everything)} splits")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))

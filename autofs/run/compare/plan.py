@@ -69,7 +69,9 @@ def splits_of(recipe: Recipe, data: Dataset) -> list[Split]:
         )
     splitter, count = data.splitter, recipe.compare.splits
     rows = splitter.sample(data.rows, recipe.search.rows or len(data.rows))
-    if splitter.times is not None:
+    if splitter.given:
+        splits = splitter.given_within(rows)
+    elif splitter.times is not None:
         splits = splitter.folds(rows, count)[-count:]
     else:
         splits = [

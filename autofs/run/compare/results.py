@@ -11,7 +11,8 @@ from itertools import combinations
 import numpy as np
 from scipy import stats
 
-from autofs.terms import HIGHER_IS_BETTER, Notice
+from autofs.scoring.metrics import Metric
+from autofs.terms import Notice
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class Comparison:
     ``usage`` covers the selectors that failed too.
     """
 
-    metric: str
+    metric: Metric
     evaluator: str
     columns: tuple[str, ...]
     sizes: tuple[int, ...]
@@ -66,7 +67,7 @@ class Comparison:
 
     @property
     def higher_is_better(self) -> bool:
-        return self.metric in HIGHER_IS_BETTER
+        return self.metric.higher_is_better
 
     @cached_property
     def ranked(self) -> list[Entry]:

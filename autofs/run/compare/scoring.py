@@ -24,8 +24,8 @@ from autofs.recipe.schema import Recipe
 from autofs.registry import installed
 from autofs.run.compare.plan import settings_of, sizes_of, splits_of
 from autofs.run.compare.results import Comparison, Entry
-from autofs.run.dataset import leak_notices, make_dataset, read_source
-from autofs.run.problem_setup import make_context
+from autofs.run.dataset import dataset_of, leak_notices, read_source
+from autofs.run.problem_setup import plain_problem
 from autofs.scoring.metrics import shown
 from autofs.terms import Notice
 
@@ -59,8 +59,8 @@ class _Split:
     def score(self, names: Sequence[str]) -> float:
         if (key := frozenset(names)) not in self._scores:
             model, columns = fit_evaluator(self._fold, self._evaluator, self._columns.only(key), self._ledger)
-            loss = score_model(self._fold, self._evaluator, model, columns, self._ledger).loss
-            self._scores[key] = shown(self._fold.problem.context.metric, loss)
+            score = score_model(self._fold, self._evaluator, model, columns, self._ledger)
+            self._scores[key] = self._fold.problem.metric.shown(score)
         return self._scores[key]
 
     def add_scores(self, selector: _Selector) -> None:
@@ -105,7 +105,7 @@ def compare(
 ) -> Comparison:
     """Score each selector's columns with the recipe's evaluator. One that fails is named, and left out."""
     selectors = [_Selector(step) for step in settings_of(recipe)]
-    data = make_dataset(recipe.data, read_source(recipe.data), recipe.search.seed)
+    data = dataset_of(recipe, read_source(recipe.data))
     splits, sizes = splits_of(recipe, data), sizes_of(recipe, len(data.features))
     (option,) = options_of(recipe, "evaluator")
     evaluator, log = Step(option.label, option.spec.name, option.first), JobLog()
@@ -131,12 +131,11 @@ def compare(
         message = "Selectors are compared on the raw columns: representations take no part."
         tell([Notice("recipe", None, message)])
     with tempfile.TemporaryDirectory(prefix="autofs-") as scratch, warnings.catch_warnings(action="ignore"):
-        context = make_context(recipe, data, Path(scratch))
-        problem = Problem(data, dict(enumerate(splits)), context, recipe.search.seed)
+        problem = plain_problem(recipe, data, dict(enumerate(splits)), Path(scratch))
         if obstacle := problem.obstacle(option.spec, "evaluator"):
             fail(evaluator.label, f"{obstacle}.")
         for selector in selectors:
-            if obstacle := problem.obstacle(installed().find(selector.step.plugin).spec, "selector"):
+            if obstacle := problem.obstacle(problem.plugin(selector.step.plugin).spec, "selector"):
                 fail(selector.step.label, f"{obstacle}.")
         for number in range(len(splits)):
             # With one seed, a random selector would draw the same columns on every split.
@@ -162,7 +161,7 @@ def compare(
     for selector in selectors:
         usage.update(selector.log.usage)
     return Comparison(
-        metric=context.metric,
+        metric=problem.metric,
         evaluator=evaluator.label,
         columns=tuple(data.features),
         sizes=sizes,

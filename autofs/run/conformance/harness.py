@@ -20,7 +20,7 @@ from autofs.recipe.schema import Data, Recipe, RelatedTable
 from autofs.run.conformance.tables import KEY, TARGET, TIME, TestTable
 from autofs.run.dataset import make_dataset
 from autofs.run.panel_setup import describe_forecast
-from autofs.run.problem_setup import make_context
+from autofs.run.problem_setup import plain_problem
 from autofs.terms import Task
 
 # Regression comes first: only a number can be nudged by too little to change what a plugin chooses.
@@ -76,11 +76,11 @@ class Harness:
         )
         data = make_dataset(source, table.with_target(task))
         (split,) = data.splitter.holdout(data.rows)
-        context = make_context(Recipe(data=source, evaluator={self.option.label: {}}), data, self.scratch)
-        context = replace(context, forecast=describe_forecast(data, split[0]))
-        splits = {"all": split, "holdout": (data.splitter.holdout(split[0]) or [split])[0]}
-        fold = FoldContext(Problem(data, splits, context, 0), "all", 1)  # type: ignore[arg-type]
-        spec = self.option.spec
+        spec, holdout = self.option.spec, (data.splitter.holdout(split[0]) or [split])[0]
+        recipe = Recipe(data=source, evaluator={"linear" if spec.is_linear else "lightgbm": {}})
+        problem = plain_problem(recipe, data, {"all": split, "holdout": holdout}, self.scratch)
+        context = replace(problem.context, forecast=describe_forecast(data, split[0]))
+        fold = FoldContext(replace(problem, context=context), "all", 1)
         if not (fold.problem.columns_for(spec) or spec.needs_related):
             raise Unchecked(f"The test tables have no column of the kinds {', '.join(spec.kinds)}.")
         return fold

@@ -47,7 +47,7 @@ def _best_base(screen: Screen, candidates: Candidates) -> Expression:
 
     def loss(forecast: np.ndarray, otherwise: np.ndarray | float) -> float:
         errors = np.abs(np.where(np.isnan(forecast), otherwise, forecast) - y)
-        return float(weights @ errors ** (1 if context.metric == "mae" else 2))
+        return float(weights @ errors ** (1 if context.objective.quantile else 2))
 
     def mean(pair: tuple[Expression, ...]) -> np.ndarray:
         both = np.array([values[node] for node in pair])
