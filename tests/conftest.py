@@ -1,5 +1,6 @@
 import os
 from pathlib import Path
+from unittest import mock
 
 # Two test processes share two cores. Idle OpenMP threads that spin would slow both many times over.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
@@ -10,9 +11,17 @@ from hypothesis import HealthCheck, settings
 from installing import install
 
 from autofs.registry import installed
+from autofs.run import feature_gains
 
 settings.register_profile("quick", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _few_gains():
+    """Each group of features, and each point of their curve, costs a fit."""
+    with mock.patch.multiple(feature_gains, MOST_GROUPS=2, COUNTS=(1,)):
+        yield
 
 
 @pytest.fixture(scope="session")

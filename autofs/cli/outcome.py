@@ -51,8 +51,8 @@ def print_outcome(result: Result, out: Path) -> None:
     else:
         if "forecast" in summary:
             say(f"  autofs forecast {folder} --out forecast.csv")
-        say(f"  autofs predict {folder} NEW_ROWS --out predictions.csv")
         say(f"  autofs refit {folder} NEW_ROWS_WITH_TARGETS")
+        say(f"  autofs predict {folder} NEW_ROWS --out predictions.csv")
     if summary["ended"] == "interrupted":
         raise typer.Exit(_INTERRUPTED)
 
@@ -85,7 +85,8 @@ def _print_features(result: Result) -> None:
         say(f"\n{len(new)} new feature{'s' * (len(new) > 1)}{', the most important first' * (len(new) > 1)}:")
         new.sort(key=lambda feature: -(feature["importance"] or 0))
         rows = [(one["name"], _gain(one), shortened(one["formula"], 100)) for one in new[:_TOP]]
-        print_table(("name", "gain" * any(row[1] for row in rows), "formula"), rows, ("gain",))
+        header = ("name", "gain" * any(row[1] for row in rows), "formula")
+        print_table(header, rows, header[1:2])
     if own := [one for one in result.summary["dropped"] if one.get("gain") is not None]:
         names = ", ".join(f"{one['name']} ({_gain(one)})" for one in own[: 2 * _TOP])
         say(f"\nYour features that are not kept, with their gains: {names}{', …' * (len(own) > 2 * _TOP)}.")

@@ -41,6 +41,13 @@ class Band:
     def of(cls, values: np.ndarray, low: float, high: float) -> Band:
         return cls(float(low), float(high), float(np.mean(values < low)), float(np.mean(values > high)))
 
+    @classmethod
+    def from_state(cls, state: list[float]) -> Band:
+        band = cls(*map(float, state))
+        if not (0 <= band.below <= 1 and 0 <= band.above <= 1):
+            raise ValueError("a share lies outside 0 to 1")
+        return band
+
     def counts(self, values: np.ndarray) -> np.ndarray:
         """The values below it, those above it, and all."""
         return np.array([np.sum(values < self.low), np.sum(values > self.high), len(values)])
@@ -98,7 +105,7 @@ class ColumnProfile:
     def from_state(cls, state: list[Any]) -> ColumnProfile:
         """Format 1 has no bands."""
         missing, labels, unseen, *bands = state
-        values, sizes = (band and Band(*map(float, band)) for band in bands or (None, None))
+        values, sizes = (None if band is None else Band.from_state(band) for band in bands or (None, None))
         if not (0 <= missing <= 1 and 0 <= unseen <= 1):
             raise ValueError("a share lies outside 0 to 1")
         return cls(
@@ -178,8 +185,8 @@ class Drift:
             return None
         now, before = self._size_sums[name] / self._sizes[name][2], (band.low + band.high) / 2
         return (
-            f"has another scale: its typical size is {_figure(math.exp(now))} in the new rows, and was "
-            f"{_figure(math.exp(before))} in the training rows."
+            f"has another scale: its typical size is {_figure(np.exp(now))} in the new rows, and was "
+            f"{_figure(np.exp(before))} in the training rows."
         )
 
     def _other_range(self, name: str, band: Band | None) -> str | None:

@@ -134,7 +134,11 @@ class FinalFits:
             done = [result for result in results if isinstance(result, JobResult)]
             return done * (len(done) == len(jobs))
 
-        return [] if self._context.task == "clustering" else needless_features(trial, run)
+        return (
+            []
+            if self._context.task == "clustering"
+            else needless_features(trial, self._loop.space.required, run)
+        )
 
     def _spare(self, jobs: Sequence[Job], left: Callable[[], float]) -> list[JobResult | Failure | None]:
         """Jobs that the run can do without, in the seconds that are ``left`` for them."""

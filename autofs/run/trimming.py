@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 
 from autofs.fitting.jobs import Job, JobResult
+from autofs.registry import OWN_FEATURES
 from autofs.scoring.intervals import gain
 from autofs.search.trials import Trial
 
@@ -17,16 +18,27 @@ _MOST_LOSS, _ERRORS = 0.002, 0.5
 RunJobs = Callable[[Sequence[Job]], Sequence[JobResult]]
 
 
-def needless_features(trial: Trial, run: RunJobs) -> list[str]:
-    """Half of the new features are tried, and then a quarter or three quarters. Each fold keeps its most used."""
-    if trial.plan.selects or trial.new_columns < 2:
+def needless_features(trial: Trial, required: Set[str], run: RunJobs) -> list[str]:
+    """Half of the new features are tried, and then a quarter or three quarters. Each fold keeps its most used.
+
+    Those of the ``required`` steps all stay.
+    """
+    plugins = {
+        step.plugin for step in trial.plan.representations if step.label not in required - {OWN_FEATURES}
+    }
+    if trial.plan.selects or trial.new_columns < 2 or not plugins:
         return []
     seconds = {label: 2 * cost.seconds + 1 for label, cost in trial.costs.items()}
     # The workers still hold these.
     if not (folds := run([Job(trial.plan, fold, seconds) for fold in range(len(trial.scores))])):
         return []
     uses = [
-        {one.name: one.importance for one in fold.features if one.name in fold.optional} for fold in folds
+        {
+            one.name: one.importance
+            for one in fold.features
+            if one.name in fold.optional and one.plugin in plugins
+        }
+        for fold in folds
     ]
     if any(None in use.values() for use in uses):
         return []

@@ -25,7 +25,9 @@ def main() -> None:
         parser.error(f"unknown part {min(unknown)}")
     names, shared = options.tasks, options.shared
     parts = {
-        "refit": (refit.measured(name, shared, options.budget, options.keep) for name in names or refit.TASKS),
+        "refit": (
+            refit.measured(name, shared, options.budget, options.keep) for name in names or refit.TASKS
+        ),
         "planted": (planted.measured(task) for task in ("regression", "binary")),
         "drift": (drift.measured(name, shared) for name in names or drift.TABLES),
     }

@@ -22,9 +22,13 @@ def measured(name: str, shared: Path, budget: float, keep: Path | None) -> dict[
         folder.mkdir(parents=True, exist_ok=True)
         recipe, new, other = _prepared(name, shared, folder)
         other.to_parquet(folder / "other.parquet")
-        search = measure([*AUTOFS, "run", recipe, "--out", folder / "run", "--set", f"search.budget={budget}"])
+        search = measure(
+            [*AUTOFS, "run", recipe, "--out", folder / "run", "--set", f"search.budget={budget}"]
+        )
         seconds = {
-            out: measure([*AUTOFS, "refit", folder / "run", folder / f"{out}.parquet", "--out", folder / out]).seconds
+            out: measure(
+                [*AUTOFS, "refit", folder / "run", folder / f"{out}.parquet", "--out", folder / out]
+            ).seconds
             for out in ("train", "other")
         }
         first, again = (autofs.load(folder / run) for run in ("run", "train"))
@@ -47,7 +51,10 @@ def _prepared(name: str, shared: Path, folder: Path) -> tuple[Path, pd.DataFrame
     recipe = folder / "recipe.yaml"
     if name not in (*databases.TASKS, "walmart_weekly", "beijing_pm25"):
         split = yardstick("judge", shared).load(name, 0)
-        train, test = split.train.assign(**{split.target: split.y_train}), split.test.assign(**{split.target: split.y_test})
+        train, test = (
+            split.train.assign(**{split.target: split.y_train}),
+            split.test.assign(**{split.target: split.y_test}),
+        )
         target, data = split.target, {"path": "train.parquet", "target": split.target, "task": split.task}
         recipe.write_text(json.dumps({"data": data}))
     else:
@@ -59,6 +66,8 @@ def _prepared(name: str, shared: Path, folder: Path) -> tuple[Path, pd.DataFrame
         else:
             data = {"path": "train.parquet", "target": target, "time": entry["time_column"]}
             data |= {"series": entry["entity_column"], "horizon": entry["horizon"]["steps"]}
-            recipe.write_text(json.dumps({"data": data, "evaluator": {"lightgbm": {"metric": entry["metric"]}}}))
+            recipe.write_text(
+                json.dumps({"data": data, "evaluator": {"lightgbm": {"metric": entry["metric"]}}})
+            )
     train.to_parquet(folder / "train.parquet")
     return recipe, test.drop(columns=target), pd.concat([train, test], ignore_index=True)[len(test) :]

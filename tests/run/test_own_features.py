@@ -25,7 +25,9 @@ def test_a_planted_formula_is_kept_with_a_gain_and_idle_ones_have_none():
 
 
 def test_a_required_formula_stays_though_it_is_idle():
-    fs, _ = fitted(houses(), features={"idle": "floors * 2", "copy": "rooms + 1"}, **{"search.require": "idle"})
+    fs, _ = fitted(
+        houses(), features={"idle": "floors * 2", "copy": "rooms + 1"}, **{"search.require": "idle"}
+    )
     assert "idle" in fs.get_feature_names_out() and "copy" not in fs.get_feature_names_out()
 
 

@@ -182,4 +182,6 @@ def test_a_forecast_is_refitted_and_moves_on_with_its_rows(tmp_path):
     later = refit(tmp_path / "run", saved(forecasts.sales(), tmp_path / "later.csv"), tmp_path / "later")
     assert formulas(later) == formulas(first) and later["holdout"]["best"] < later["holdout"]["naive"]
     ahead = forecasts.week(forecasts.sales(forecasts.DAYS + 21), forecasts.DAYS + 14)
-    assert (package.load(tmp_path / "later").predict(ahead.drop("y", "visits")) / ahead["y"] - 1).abs().mean() < 0.1
+    assert (
+        package.load(tmp_path / "later").predict(ahead.drop("y", "visits")) / ahead["y"] - 1
+    ).abs().mean() < 0.1

@@ -107,9 +107,13 @@ def test_the_saved_features_are_the_scored_ones_fitted_again_on_all_rows(
 ):
     stranger("unruly")
     run, made = JobRunner.run, {}
-    monkeypatch.setattr(
-        JobRunner, "run", lambda self, job: made.update({job.part: run(self, job)}) or made[job.part]
-    )
+
+    def watched(runner, job):
+        result = run(runner, job)
+        made.update({} if job.samples else {job.part: result})
+        return result
+
+    monkeypatch.setattr(JobRunner, "run", watched)
     use, table = ["fickle", "fickle_columns", *selector], pl.read_parquet(sums)
     settings = {"search.require": use, "search.folds": 2} | {f"selectors.{name}.k": 5 for name in selector}
     fs = library.AutoFS(trials=2, use=use, jobs=0, settings=settings).fit(table, "y")

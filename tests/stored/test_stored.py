@@ -59,7 +59,13 @@ def test_what_is_saved_does_not_change_without_a_new_format(path):
     for manifest in saved:
         # A model's state is in its library's words.
         (manifest["pipeline"]["model"] or {}).pop("state", None)
-    assert saved[0] == saved[1]
+    before, now = (manifest["pipeline"] for manifest in saved)
+    if saved[0]["format"] == 1:
+        # Format 2 adds keys, and a number's bounds at the end of its profile.
+        now = {key: now[key] for key in before} | {
+            "profile": [[name, one[:3]] for name, one in now["profile"]]
+        }
+    assert before == now
 
 
 def test_the_events_inside_a_format_1_pipeline_cannot_be_replaced_and_it_says_so():
