@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
+from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,11 +15,16 @@ import numpy as np
 import polars as pl
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import ClassifierTags, RegressorTags
 from sklearn.utils.validation import check_is_fitted
 
 from autofs.errors import UserError
 from autofs.files import replacing
-from autofs.pipeline.containers import like
+from autofs.pipeline.containers import is_positional, like
+from autofs.estimator_kind import EstimatorKind, expected_kind, kind_of_model, kind_of_task
+from autofs.plugin.spec import Input
+from autofs.run.given_splits import checked_splits
+from autofs.scoring.splits import Split
 from autofs.pipeline.inputs import pick
 from autofs.pipeline.pipeline import Address, Tables
 from autofs.recipe.feature_list import read_feature_list
@@ -34,6 +40,8 @@ from autofs.run.watcher import Watcher
 from autofs.run_folder import FEATURE_LIST, FEATURES, LEADERBOARD
 from autofs.table.frames import to_frame, to_series
 
+_TASKS: dict[EstimatorKind, str] = {"classifier": "multiclass", "regressor": "regression"}
+
 
 @dataclass(eq=False, repr=False)
 class AutoFS(TransformerMixin, BaseEstimator):
@@ -48,10 +56,17 @@ class AutoFS(TransformerMixin, BaseEstimator):
         Seconds for ``fit``. It is 120 if ``trials`` is not given either.
     trials : int, optional
         The number of trials. Without a budget, the result is reproducible.
-    task, metric : str, optional
-        By default the task is found from ``y``, and the metric is log loss or RMSE.
-    use : list of str, optional
-        Limit the search to these plugins.
+    task : str, optional
+        By default it is found from ``y``.
+    metric : str, scorer or function, optional
+        A bundled metric, a scikit-learn scorer or its name, or a function of ``(y_true, y_pred)``. By default log loss
+        or RMSE.
+    use : list, optional
+        Limit the search to these plugins: names, classes, estimators or ``Spec``s. ``"defaults"`` names the usual ones.
+    model : estimator or str, optional
+        The model that features are chosen for, and that predicts. By default LightGBM.
+    cv : splitter, list of splits or int, optional
+        The search's folds. Without validation rows, the last split gives the verdict instead.
     drop : list of str, optional
         Columns to leave out.
     time, group : str, optional
@@ -92,8 +107,10 @@ class AutoFS(TransformerMixin, BaseEstimator):
     _: KW_ONLY
     trials: int | None = None
     task: str | None = None
-    metric: str | None = None
-    use: Sequence[str] | None = None
+    metric: Any = None
+    use: Sequence[Any] | None = None
+    model: Any = None
+    cv: Any = None
     drop: Sequence[str] | None = None
     time: str | None = None
     group: str | None = None
@@ -104,21 +121,32 @@ class AutoFS(TransformerMixin, BaseEstimator):
     jobs: int | None = None
     settings: Mapping[str, Any] | None = None
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """``y`` holds a value for each row, paired by position, or is the name of a column of ``X``."""
-        self.fit_transform(X, y, sample_weight)
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, validation: Any = None) -> Self:
+        """``y`` holds a value for each row, paired by position, or is the name of a column of ``X``.
+
+        ``validation`` is ``(X, y)`` or ``(X, y, sample_weight)`` of the rows for the verdict. Nothing trains on them.
+        """
+        self.fit_transform(X, y, sample_weight, validation)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None, validation: Any = None) -> Any:
         """Fit, and return the training rows' features. They are cross-fitted, as ``transform``'s are not."""
         started, own = time.monotonic(), _own_values(X, y)
         frame, roles, inputs = _with_roles(X, y, sample_weight, {})
         data = {name: getattr(self, name) for name in ("task", "time", "group", "horizon")}
         data |= {"drop": _names(self.drop), "series": _names(self.series), **roles}
+        data["validation"] = _validation_rows(validation, roles)
+        data["task"] = self.task or _TASKS.get(kind_of_model(self.model))
         search = {name: getattr(self, name) for name in ("budget", "trials", "max_features", "seed", "jobs")}
+        search["folds"] = self.cv if isinstance(self.cv, Integral) else None
         changes = [(read_place(key), value) for key, value in (self.settings or {}).items()]
-        recipe = recipe_from_flags(data, search, _names(self.use), self.metric, changes)
-        result = run_in_memory(recipe, frame, Watcher(started=started), own)
+        use = self.use if isinstance(self.use, Collection) and not isinstance(self.use, str) else [self.use]
+        use = [use] if hasattr(use, "fit") else use
+        table: Input = "pandas" if hasattr(X, "iloc") else "codes" if is_positional(X) else "frame"
+        recipe = recipe_from_flags(
+            data, search, (one for one in use if one is not None), self.metric, changes, self.model, table
+        )
+        result = run_in_memory(recipe, frame, Watcher(started=started), own, self._splits(X, own, frame))
         self._keep(result, recipe, X, inputs)
         if result.summary["ended"] == "interrupted":
             raise KeyboardInterrupt("This AutoFS is fitted with the best pipeline so far.")
@@ -130,6 +158,7 @@ class AutoFS(TransformerMixin, BaseEstimator):
         y: Any = None,
         sample_weight: Any = None,
         *,
+        validation: Any = None,
         without: Sequence[str] = (),
         related: Tables = None,
         database: Address = None,
@@ -148,9 +177,23 @@ class AutoFS(TransformerMixin, BaseEstimator):
         if sample_weight is None and names["weight"] in getattr(X, "columns", ()):
             sample_weight = names["weight"]
         frame, roles, inputs = _with_roles(X, y, sample_weight, names)
-        file.data |= roles
-        self._keep(*refit_in_memory(file, frame, _names(without), _own_values(X, y)), X, inputs)
+        file.data |= roles | {"validation": _validation_rows(validation, roles)}
+        own = _own_values(X, y)
+        splits = self._splits(X, own, frame)
+        self._keep(*refit_in_memory(file, frame, _names(without), own, self._own_code, splits), X, inputs)
         return self
+
+    def _splits(self, X: Any, y: np.ndarray | None, frame: pl.DataFrame) -> list[Split]:
+        if self.cv is None or isinstance(self.cv, Integral):
+            return []
+        has_groups = self.group in frame.columns
+        groups = frame.get_column(str(self.group)).rank("dense").fill_null(0).to_numpy() if has_groups else None
+
+        def splits() -> Iterator[Any]:
+            is_splitter = hasattr(self.cv, "get_n_splits") or (hasattr(self.cv, "split") and type(self.cv) is not str)
+            yield from self.cv.split(X, y if y is None else np.array(y.tolist()), groups) if is_splitter else self.cv
+
+        return checked_splits(splits(), frame.height)
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write the page that a run's folder has as ``report.html``."""
@@ -160,7 +203,7 @@ class AutoFS(TransformerMixin, BaseEstimator):
 
     def _keep(self, result: Result, recipe: Recipe, X: Any, inputs: list[str]) -> None:
         files, tables = result._files, recipe.data.tables
-        self._feature_list = files[FEATURE_LIST].decode()
+        self._feature_list, self._own_code = files[FEATURE_LIST].decode(), recipe.own
         self._frames = {
             name: one.path for name, one in tables.items() if not isinstance(one.path, Path | None)
         }
@@ -226,6 +269,11 @@ class AutoFS(TransformerMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        fitted = getattr(self, "summary_", None)
+        kind = kind_of_task(fitted["task"]) if fitted else expected_kind(self.task, self.horizon, self.model, self.metric)
+        tags.estimator_type, tags.input_tags.sparse = kind, True
+        tags.classifier_tags = ClassifierTags() if kind == "classifier" else None
+        tags.regressor_tags = RegressorTags() if kind == "regressor" else None
         return tags
 
 
@@ -252,6 +300,16 @@ def _with_roles(
         roles[role] = name = names.get(role) or name
         frame = pl.DataFrame(frame.to_dict() | {name: column})
     return frame, roles, inputs
+
+
+def _validation_rows(validation: Any, roles: Mapping[str, str | None]) -> pl.DataFrame | None:
+    """One table, with the target and the weights under their names in the training table."""
+    if validation is None:
+        return None
+    X, y, weights = (*validation, None, None)[:3] if isinstance(validation, tuple) else (validation, None, None)
+    frame = _with_roles(X, y, weights, roles)[0]
+    weight = roles["weight"]
+    return frame if weight is None or weight in frame.columns else frame.with_columns(pl.lit(1.0).alias(weight))
 
 
 def _own_values(X: Any, y: Any) -> np.ndarray | None:

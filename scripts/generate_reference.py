@@ -14,7 +14,8 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from autofs.plugin import Choice, Spec
 from autofs.plugin.spaces import Space
-from autofs.recipe.options import METRICS, SECTIONS
+from autofs.recipe.options import SECTIONS
+from autofs.scoring.metrics import names_for
 from autofs.recipe.schema import Recipe
 from autofs.registry import installed
 from autofs.terms import FEATURE_KINDS, TASKS, Role
@@ -183,7 +184,7 @@ def recipe_schema() -> dict[str, Any]:
 def _plugin_schema(spec: Spec, role: Role) -> dict[str, Any]:
     properties: dict[str, Any] = {"plugin": {"type": "string"}, "random_state": {}, "n_jobs": {}}
     if role == "evaluator":
-        metrics = dict.fromkeys(metric for task in spec.tasks for metric in METRICS[task])
+        metrics = dict.fromkeys(metric for task in spec.tasks for metric in names_for(task))
         properties["metric"] = {"description": "What ranks the trials.", "examples": list(metrics)}
     for one in parameters(spec):
         searched = f" Searched over {_searched(one.space)}." if one.space else ""

@@ -17,6 +17,7 @@ from autofs.fitting.threshold import best_threshold, decided
 from autofs.terms import Notice
 from autofs.scoring.metrics import BLOCKS, Score
 
+NO_WEIGHTS = "fit takes no sample_weight, so a run with data.weight cannot use it."
 # A threshold is tuned on about this many rows of the rarer class.
 _RARE_ROWS, _FINAL_RARE_ROWS = 100, 1000
 
@@ -40,8 +41,10 @@ def _fit(fold: FoldContext, step: Step, columns: Columns, log: JobLog) -> tuple[
         if weights is not None and (name := weight_parameter(fitted.estimator)):
             fitted.estimator.fit(x, y, **{name: weights})
         else:
+            if weights is not None and fold.problem.data.weights is not None:
+                raise UserError(NO_WEIGHTS)
             if weights is not None:
-                message = f"{step.label} takes no sample_weight, so it trains without weights. Scores use them."
+                message = f"{step.label} takes no sample_weight, so its training does not quite follow the metric."
                 log.notices.append(Notice("plugin", None, message))
             fitted.estimator.fit(x, y)
         importances = importances_of(fitted)

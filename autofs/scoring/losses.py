@@ -66,14 +66,18 @@ def pinball(quantile: float, y: np.ndarray, prediction: np.ndarray) -> Weighted:
 
 
 def deviance(power: float, y: np.ndarray, prediction: np.ndarray) -> Weighted:
+    return _mean(deviances(power, y, prediction))
+
+
+def deviances(power: float, y: np.ndarray, prediction: np.ndarray) -> np.ndarray:
     """Tweedie's, which is Poisson's at the power 1. A model that predicts 0 or less is taken to mean very little."""
     from scipy.special import xlogy
 
     mean = np.maximum(prediction, 1e-6 * (y.mean() or 1))
     if power == 1:
-        return _mean(2 * (xlogy(y, y / mean) - y + mean))
+        return 2 * (xlogy(y, y / mean) - y + mean)
     one, two = 1 - power, 2 - power
-    return _mean(2 * (y**two / (one * two) - y * mean**one / one + mean**two / two))
+    return 2 * (y**two / (one * two) - y * mean**one / one + mean**two / two)
 
 
 def disagreement(metric: str, y: np.ndarray, prediction: np.ndarray) -> Weighted:

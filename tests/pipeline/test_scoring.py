@@ -95,7 +95,7 @@ def test_loading_imports_only_what_it_uses(house_file, tmp_path):
     script = (
         "import sys, autofs; from autofs.cli.applying import apply_to_file; from pathlib import Path\n"
         "file, table = map(Path, sys.argv[1:])\n"
-        "apply_to_file(file, table, table.with_name('out.csv'), [], [], None, keep=[], predict=False)\n"
+        "apply_to_file(file, table, table.with_name('out.csv'), [], [], None, keep=[], plugins=None, predict=False)\n"
         "print(*sys.modules)\n"
         "import polars; autofs.load(file).predict(polars.read_parquet(table)); print(*sys.modules)"
     )

@@ -17,7 +17,7 @@ from autofs.recipe.flags import recipe_from_flags
 from autofs.run.dataset import make_dataset
 from autofs.run.problem_setup import choose_sizes, make_problem
 from autofs.scoring.intervals import training_error
-from autofs.scoring.metrics import BLOCKS, score
+from autofs.scoring.metrics import BLOCKS, bundled
 from autofs.scoring.verdict import judge
 from autofs.search.planner import gain_rates, one_change
 from autofs.search.pruning import should_prune
@@ -27,9 +27,11 @@ from autofs.search.trials import Trial
 
 NOISE = np.random.default_rng(0).normal(size=(3, 2000))
 
+RMSE = bundled("rmse")
+
 
 def trial(number, new_columns, errors):
-    scores = [score("rmse", np.zeros(500), part, np.arange(500) % BLOCKS) for part in errors.reshape(4, -1)]
+    scores = [RMSE.score(np.zeros(500), part, np.arange(500) % BLOCKS) for part in errors.reshape(4, -1)]
     plan = Plan(Step("lightgbm", "lightgbm", {}), [Step("a", "a", {})] * bool(new_columns))
     return Trial(number, plan, "", None, "complete", scores, 5 + new_columns, new_columns)
 
@@ -88,7 +90,7 @@ def test_a_gain_that_swings_from_fit_to_fit_widens_the_interval():
     steady, swinging = trial(1, 2, 0.9 * errors), trial(1, 2, np.repeat([0.8, 1, 0.8, 1], 500) * errors)
     spreads = [training_error(one.scores, raw.scores) for one in (steady, swinging)]
     assert spreads[0] < 0.01 and spreads[1] == pytest.approx(0.115, abs=0.01)
-    words = [judge("rmse", steady.scores[0], raw.scores[0], None, spread).word for spread in spreads]
+    words = [judge(RMSE, steady.scores[0], raw.scores[0], None, spread).word for spread in spreads]
     assert words == ["better", "unclear"]
 
 

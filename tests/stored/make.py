@@ -34,6 +34,8 @@ from benchmarks.assembling import assemble, assemble_forecast, assemble_related
 
 HERE = Path(__file__).parent
 SMALL = {
+    "catboost": {"n_estimators": 3, "depth": 2},
+    "xgboost": {"n_estimators": 3, "max_depth": 2},
     "forest_model": {"min_leaf": 30},
     "switchtab": {"outputs": "head+salient", "salient_dim": 2, "width": 8, "max_epochs": 3, "repeats": 1},
 }
@@ -201,6 +203,8 @@ def store(name, plugin, folder, scratch, server):
     if plugin.spec.needs_network:
         params |= {"model": "openai/local", "api_base": server.url}
     fields = {"selectors": {}, "evaluator": {"lightgbm": {"n_estimators": 3, "num_leaves": 4}}}
+    if name == "curves":
+        fields["evaluator"] = {"linear": {}}
     if name != "lightgbm":
         fields[SECTIONS[plugin.role]] = {name: params | ({"k": 3} if plugin.role == "selector" else {})}
     search = {"trials": 2, "folds": 2, "jobs": 0, "require": [name]}

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from autofs.plugin.context import Context
+from autofs.plugin.screening.linear import LinearLearner
 from autofs.plugin.screening.residuals import Learner, Matrix, OutOfFoldModel
 from autofs.plugin.screening.signal import binned_signal
 from autofs.scoring.splits import Split
@@ -52,7 +53,8 @@ def shared_baseline(
     key = hashlib.sha256(b"".join(part.tobytes() for part in parts)).digest()
     if key not in cache:
         weights = None if context.weights is None else context.weights[rows]
-        learner = Learner(y[rows], len(context.classes), cv, weights, seed, threads)
+        kind = LinearLearner if context.is_linear else Learner
+        learner = kind(y[rows], len(context.classes), cv, weights, seed, threads, context.objective)
         cache[key] = _fit(frame, list(kinds), rows, learner)
     return cache[key]
 

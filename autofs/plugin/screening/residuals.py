@@ -12,6 +12,9 @@ import numpy as np
 import polars as pl
 from scipy.special import expit, log_softmax, softmax
 
+from autofs.plugin.screening.signal import binned_signal
+from autofs.scoring.losses import deviances
+from autofs.scoring.objectives import Objective
 from autofs.scoring.splits import Split
 
 # Residuals only have to rank candidates. Longer, finer boosting took twice the time and found no more on the suite.
@@ -60,6 +63,8 @@ class OutOfFoldModel:
 class Learner:
     """``classes`` is 0 for regression. ``tested`` are the rows that some fold tests."""
 
+    sees_only_order = True
+
     def __init__(
         self,
         y: np.ndarray,
@@ -68,9 +73,12 @@ class Learner:
         weights: np.ndarray | None,
         seed: int,
         threads: int,
+        objective: Objective = Objective(),
     ) -> None:
-        self.classes, self.weights = classes, weights
-        self.y = y if classes else _winsorised(y)
+        self.classes, self.weights = classes, objective.weights(y, weights)
+        y = np.log1p(y) if objective.in_logs else y
+        self.objective = objective if self.sees_only_order else Objective()
+        self.y = y if classes else y / (y.mean() or 1) if self.objective.has_log_link else _winsorised(y)
         self.folds = cv
         self.tested = np.unique(np.concatenate([test for _, test in self.folds]))
         self.params: dict[str, Any] = {
@@ -89,6 +97,10 @@ class Learner:
             "num_threads": threads,
             "verbose": -1,
         }
+        if quantile := self.objective.quantile:
+            self.params |= {"objective": "quantile", "alpha": quantile}
+        elif self.objective.has_log_link:
+            self.params |= {"objective": "tweedie", "tweedie_variance_power": objective.parameter, "max_delta_step": 1}
 
     @cached_property
     def chance(self) -> np.ndarray:
@@ -116,6 +128,12 @@ class Learner:
             scores[test] = np.reshape(raw, (len(test), -1))
             importances += model.feature_importance("gain")
         return OutOfFoldModel(columns, scores[self.tested], *self._errors(scores[self.tested]), importances)
+
+    def signal(self, candidates: Matrix, fit: OutOfFoldModel) -> np.ndarray:
+        """How much of the residual each candidate explains, as a z-score."""
+        whole = len(self.tested) == candidates.values.shape[1]
+        values = candidates.values if whole else candidates.values.take(self.tested, axis=1)
+        return binned_signal(values, self.hardest(fit.residual, fit.losses))
 
     def rank(
         self, base: OutOfFoldModel, company: Matrix, candidates: Matrix
@@ -173,7 +191,13 @@ class Learner:
     def _errors(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's loss, and the residual with a row for each output, centred and scaled."""
         y = self.y[self.tested]
-        if not self.classes:
+        if quantile := self.objective.quantile:
+            residual = quantile - (y[:, None] < scores)
+            losses = residual[:, 0] * (y - scores[:, 0])
+        elif self.objective.has_log_link:
+            mean, power = np.exp(scores), self.objective.parameter
+            residual, losses = (y[:, None] - mean) * mean ** (1 - power), deviances(power, y, mean[:, 0])
+        elif not self.classes:
             residual = y[:, None] - scores
             losses = residual[:, 0] ** 2
         elif self.classes == 2:

@@ -19,7 +19,7 @@ from autofs.plugin.expressions.training import TrainingRows
 from autofs.plugin.expressions.tree import Call, Expression, walk
 from autofs.plugin.screening.baseline import Baseline, sample_rows, shared_baseline
 from autofs.plugin.screening.residuals import Learner, Matrix, OutOfFoldModel
-from autofs.plugin.screening.signal import binned_signal, grouped_signal
+from autofs.plugin.screening.signal import grouped_signal
 from autofs.scoring.splits import Split
 from autofs.terms import Kind
 
@@ -47,7 +47,8 @@ class Screen:
 
     Each candidate is scored against the out-of-fold residual of a LightGBM on the raw columns. The survivors
     are ranked together in one LightGBM. The winners, without near-duplicates, are admitted if a new
-    out-of-fold model with them is better, and its residual serves the next round.
+    out-of-fold model with them is better, and its residual serves the next round. These models follow the run's
+    objective, and are linear if its evaluator is.
 
     Attributes
     ----------
@@ -133,7 +134,7 @@ class Screen:
                 room = limit - len(chosen)
                 matrix = self._matrix(best)
                 picks, fit = self._admit(matrix, fit, room if left == 1 else -(-2 * room // 3))
-                winners = _shortest_equals(picks, best, matrix)
+                winners = _shortest_equals(picks, best, matrix) if self._by_order else [best[i] for i in picks]
                 chosen += winners
                 if (
                     not winners
@@ -163,13 +164,13 @@ class Screen:
         marks = [node for node in candidates if is_mark(node)]
         others = [node for node in candidates if not is_mark(node)]
         values, raw = self.values([*marks, *others]), self._baseline.fit.columns
-        matrix, learner = Matrix.of(values[len(marks) :], len(self.rows)), self._baseline.learner
+        matrix, y, weights = Matrix.of(values[len(marks) :], len(self.rows)), self.y[self.rows], self._sample.weights
         if marks:
             marked = pl.DataFrame({str(i): values[i] for i in range(len(marks))})
             scale = TargetScale.marked_in(dict(zip(marked.columns, marks, strict=True)))
-            y = scale.scaled(self.y[self.rows], marked)
-            weights = scale.weights(self._sample.weights, marked, self.context.metric)
-            learner = Learner(y, 0, learner.folds, weights, self._seed, self._threads)
+            y, weights = scale.scaled(y, marked), scale.weights(weights, marked, self.context.objective)
+        # Trees under squared error or log loss, whose gains are the steadiest, whatever the evaluator.
+        learner = Learner(y, len(self.context.classes), self._sampled[1], weights, self._seed, self._threads)
         if not (unlike := _unlike(matrix, raw, len(matrix))):
             return marks
         columns, parts = raw + matrix[unlike], self._stretches()
@@ -241,21 +242,16 @@ class Screen:
             return np.concatenate([np.empty(0), *threads.map(batch, range(0, len(candidates), size))])
 
     def _signal(self, matrix: Matrix, fit: OutOfFoldModel) -> np.ndarray:
-        if not len(matrix):
-            return np.empty(0)
-        learner = self._baseline.learner
-        whole = len(learner.tested) == matrix.values.shape[1]
-        values = matrix.values if whole else matrix.values.take(learner.tested, axis=1)
-        return binned_signal(values, learner.hardest(fit.residual, fit.losses))
+        return self._baseline.learner.signal(matrix, fit) if len(matrix) else np.empty(0)
 
     def _admit(self, candidates: Matrix, fit: OutOfFoldModel, room: int) -> tuple[list[int], OutOfFoldModel]:
         """Candidates come best first. Gives the winners' positions, and the model that has them."""
-        survivors = _unlike(candidates, fit.columns, _SURVIVORS)
+        survivors = _unlike(candidates, fit.columns, _SURVIVORS) if self._by_order else range(len(candidates))
         if not survivors:
             return [], fit
         learner = self._baseline.learner
         company = fit.columns[np.argsort(-fit.importances, kind="stable")[:12]]
-        gains, others = learner.rank(fit, company, candidates[survivors])
+        gains, others = learner.rank(fit, company, candidates[list(survivors)])
         bar = max(np.median(others) / 2, _LEAST_GAIN * gains.max())
         leading = np.argsort(-gains, kind="stable")[: max(room, _FEWEST_FINALISTS)]
         finalists = [survivors[i] for i in leading if gains[i] > bar]
@@ -268,7 +264,12 @@ class Screen:
             return [], fit
         used = better.importances[len(fit.columns) :]
         order = np.argsort(-used, kind="stable")[:room]
-        return [finalists[i] for i in order if used[i] > _LEAST_IMPORTANCE * used.max()], better
+        return [finalists[i] for i in order if used[i] > self._by_order * _LEAST_IMPORTANCE * used.max()], better
+
+    @property
+    def _by_order(self) -> bool:
+        """To trees, columns that order the rows alike are the same."""
+        return self._baseline.learner.sees_only_order
 
     def _matrix(self, nodes: Sequence[Expression]) -> Matrix:
         return Matrix.of(self.values(nodes), self._sample.frame.height)

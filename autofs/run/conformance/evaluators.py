@@ -13,6 +13,7 @@ from autofs.fitting.evaluating import fit_evaluator, score_model
 from autofs.fitting.fold_context import FoldContext, JobLog
 from autofs.fitting.representing import assemble
 from autofs.pipeline.fitted import Fitted
+from autofs.fitting.evaluating import NO_WEIGHTS
 from autofs.pipeline.model import predict_with
 from autofs.run.conformance.checks import Checks, during
 from autofs.run.conformance.harness import ContractError, Unchecked, difference, through_a_file
@@ -89,11 +90,9 @@ class Evaluator(Checks[EvaluatorFit]):
             try:
                 self.fit(FoldContext(replace(problem, data=data), "all", 1))
             except Exception as error:
-                if "unexpected keyword argument 'sample_weight'" not in str(error):
+                if NO_WEIGHTS not in str(error):
                     raise
-                raise Unchecked(
-                    "fit takes no sample_weight, so a run with data.weight cannot use it."
-                ) from error
+                raise Unchecked(NO_WEIGHTS) from error
 
     def saving(self) -> None:
         # A run without a target saves no model.

@@ -23,7 +23,7 @@ _FEW_ROWS = 50
 _MANY_CLASSES = 5
 # From this many columns on, each tree looks at fewer of them, in coarser bins, and one fold stops it.
 _WIDE = 1000
-_NATIVE_METRICS = {"mae": "l1"}
+_OBJECTIVES = {"absolute": "l1", "quantile": "quantile", "poisson": "poisson", "tweedie": "tweedie"}
 
 
 @dataclass(eq=False, repr=False)
@@ -76,6 +76,8 @@ class LightGBM:
         self.offset_, self.scale_ = (
             (0.0, 1.0) if context.classes else (float(y.mean()), float(y.std()) or 1.0)
         )
+        if context.objective.has_log_link:
+            self.offset_, self.scale_ = 0.0, self.offset_ or 1.0
         categorical = [i for i, kind in enumerate(context.kinds.values()) if kind in ("category", "text")]
         whole = lgb.Dataset(
             X,
@@ -163,11 +165,16 @@ class LightGBM:
         bold = trees > _MANY_CLASSES and not careful and self.learning_rate is None
         rate = 0.06 if careful else 0.2 if bold else 0.1
         directions = self._directions(context)
-        # LightGBM's absolute error takes no constraints.
-        objective = context.task if directions else _NATIVE_METRICS.get(context.metric, context.task)
+        wanted = context.objective
+        # LightGBM's absolute error and quantiles take no constraints.
+        if directions and wanted.name == "quantile":
+            raise UserError("LightGBM cannot keep monotone constraints under the pinball loss.")
+        objective = context.task if directions and wanted.quantile else _OBJECTIVES.get(wanted.name, context.task)
         return {
             **({"monotone_constraints": directions} if directions else {}),
             "objective": objective,
+            **({"alpha": wanted.parameter} if objective == "quantile" else {}),
+            **({"tweedie_variance_power": wanted.parameter} if objective == "tweedie" else {}),
             "num_class": trees,
             "learning_rate": self.learning_rate or rate,
             # Each of many classes is rare, so its first leaves would overshoot at a bold rate.

@@ -13,6 +13,7 @@ def evaluator() -> list[Spec]:
             input="codes",
             tasks=("binary", "multiclass", "regression"),
             cost=0.3,
+            is_linear=True,
             needs_target=True,
         )
     ]

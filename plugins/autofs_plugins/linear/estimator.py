@@ -1,4 +1,4 @@
-"""Logistic and ridge regression."""
+"""Logistic and ridge regression, or that of a quantile or of counts where the metric calls for it."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from scipy.special import expit, softmax
 from autofs.plugin import Context
 from autofs_plugins._limits import POSITIVE, check_limits
 
-_MOST_LEVELS = 200
+_MOST_LEVELS, _REWEIGHTINGS = 200, 25
 _STATE = ("levels_", "centre_", "scale_", "coef_", "intercept_", "classes_")
 
 
@@ -26,6 +26,9 @@ class Linear:
         Filled by the core.
     """
 
+    # A state of format 1 does not say.
+    in_logs_ = False
+
     def __init__(self, C: float = 1.0, context: Context | None = None) -> None:
         self.C = C
         self.context = context
@@ -35,8 +38,6 @@ class Linear:
         return {"C": self.C, "context": self.context}
 
     def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
-        from sklearn.linear_model import LogisticRegression, Ridge
-
         check_limits(self, {"C": POSITIVE})
         assert self.context is not None
         categorical = np.array([kind in ("category", "text") for kind in self.context.kinds.values()])
@@ -52,8 +53,7 @@ class Linear:
         if len(self.classes_) == 1:
             self.coef_, self.intercept_ = np.zeros((1, design.shape[1])), np.zeros(1)
         else:
-            model = LogisticRegression(C=self.C, max_iter=500) if self.context.classes else Ridge(1 / self.C)
-            model.fit(design, y, sample_weight=sample_weight)
+            model = self._solved(self.context, design, y, sample_weight)
             self.coef_, self.intercept_ = np.atleast_2d(model.coef_), np.atleast_1d(model.intercept_)
         # A column's importance is the variance that it adds to the scores.
         owner = np.r_[np.flatnonzero(~categorical), np.repeat(np.arange(X.shape[1]), self.levels_)]
@@ -62,19 +62,40 @@ class Linear:
         self.feature_importances_ = np.bincount(owner, variance, X.shape[1])
         return self
 
+    def _solved(self, context: Context, design: Any, y: np.ndarray, weights: np.ndarray | None) -> Any:
+        from sklearn.linear_model import LogisticRegression, Ridge, TweedieRegressor
+
+        objective = context.objective
+        self.in_logs_ = objective.has_log_link
+        if context.classes:
+            return LogisticRegression(C=self.C, max_iter=500).fit(design, y, sample_weight=weights)
+        if objective.has_log_link:
+            model = TweedieRegressor(power=objective.parameter, alpha=1 / (self.C * len(y)), link="log", max_iter=500)
+            return model.fit(design, y, sample_weight=weights)
+        model = Ridge(1 / self.C).fit(design, y, sample_weight=weights)
+        # Least squares, reweighted again and again, nears a quantile far sooner than a linear programme.
+        for _ in range(_REWEIGHTINGS if objective.quantile else 0):
+            errors = y - model.predict(design)
+            sizes = np.maximum(np.abs(errors), 0.01 * np.abs(errors).mean() + 1e-300)
+            again = np.abs((errors < 0) - (objective.quantile or 0)) / sizes * (1 if weights is None else weights)
+            model.fit(design, y, sample_weight=again / again.mean())
+        return model
+
     def predict(self, X: np.ndarray) -> np.ndarray:
-        return self._scores(X)[:, 0]
+        scores = self._scores(X)[:, 0]
+        return np.exp(scores.clip(max=300)) if self.in_logs_ else scores
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
         scores = self._scores(X)
         return expit(np.hstack([-scores, scores])) if len(self.classes_) == 2 else softmax(scores, axis=1)
 
     def get_state(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _STATE}
+        return {name: getattr(self, name) for name in (*_STATE, "in_logs_")}
 
     def set_state(self, state: dict[str, Any]) -> None:
         for name in _STATE:
             setattr(self, name, state[name])
+        self.in_logs_ = bool(state.get("in_logs_"))
 
     def _scores(self, X: np.ndarray) -> np.ndarray:
         return self._design(X) @ self.coef_.T + self.intercept_
