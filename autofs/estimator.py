@@ -19,14 +19,12 @@ from sklearn.utils import ClassifierTags, RegressorTags
 from sklearn.utils.validation import check_is_fitted
 
 from autofs.errors import UserError
+from autofs.estimator_kind import EstimatorKind, expected_kind, kind_of_model, kind_of_task
 from autofs.files import replacing
 from autofs.pipeline.containers import is_positional, like
-from autofs.estimator_kind import EstimatorKind, expected_kind, kind_of_model, kind_of_task
-from autofs.plugin.spec import Input
-from autofs.run.given_splits import checked_splits
-from autofs.scoring.splits import Split
 from autofs.pipeline.inputs import pick
 from autofs.pipeline.pipeline import Address, Tables
+from autofs.plugin.spec import Input
 from autofs.recipe.feature_list import read_feature_list
 from autofs.recipe.flags import recipe_from_flags
 from autofs.recipe.loading import read_place, to_yaml
@@ -34,10 +32,12 @@ from autofs.recipe.schema import Recipe
 from autofs.report import notebook_summary
 from autofs.report.run import RunContent, run_page
 from autofs.run.driver import run_in_memory
+from autofs.run.given_splits import checked_splits
 from autofs.run.refit import refit_in_memory, table_changes
 from autofs.run.result import Result
 from autofs.run.watcher import Watcher
 from autofs.run_folder import FEATURE_LIST, FEATURES, LEADERBOARD
+from autofs.scoring.splits import Split
 from autofs.table.frames import to_frame, to_series
 
 _TASKS: dict[EstimatorKind, str] = {"classifier": "multiclass", "regressor": "regression"}
@@ -187,11 +187,17 @@ class AutoFS(TransformerMixin, BaseEstimator):
         if self.cv is None or isinstance(self.cv, Integral):
             return []
         has_groups = self.group in frame.columns
-        groups = frame.get_column(str(self.group)).rank("dense").fill_null(0).to_numpy() if has_groups else None
+        groups = (
+            frame.get_column(str(self.group)).rank("dense").fill_null(0).to_numpy() if has_groups else None
+        )
 
         def splits() -> Iterator[Any]:
-            is_splitter = hasattr(self.cv, "get_n_splits") or (hasattr(self.cv, "split") and type(self.cv) is not str)
-            yield from self.cv.split(X, y if y is None else np.array(y.tolist()), groups) if is_splitter else self.cv
+            is_splitter = hasattr(self.cv, "get_n_splits") or (
+                hasattr(self.cv, "split") and type(self.cv) is not str
+            )
+            yield from (
+                self.cv.split(X, y if y is None else np.array(y.tolist()), groups) if is_splitter else self.cv
+            )
 
         return checked_splits(splits(), frame.height)
 
@@ -270,7 +276,11 @@ class AutoFS(TransformerMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
         fitted = getattr(self, "summary_", None)
-        kind = kind_of_task(fitted["task"]) if fitted else expected_kind(self.task, self.horizon, self.model, self.metric)
+        kind = (
+            kind_of_task(fitted["task"])
+            if fitted
+            else expected_kind(self.task, self.horizon, self.model, self.metric)
+        )
         tags.estimator_type, tags.input_tags.sparse = kind, True
         tags.classifier_tags = ClassifierTags() if kind == "classifier" else None
         tags.regressor_tags = RegressorTags() if kind == "regressor" else None
@@ -306,10 +316,14 @@ def _validation_rows(validation: Any, roles: Mapping[str, str | None]) -> pl.Dat
     """One table, with the target and the weights under their names in the training table."""
     if validation is None:
         return None
-    X, y, weights = (*validation, None, None)[:3] if isinstance(validation, tuple) else (validation, None, None)
+    X, y, weights = (
+        (*validation, None, None)[:3] if isinstance(validation, tuple) else (validation, None, None)
+    )
     frame = _with_roles(X, y, weights, roles)[0]
     weight = roles["weight"]
-    return frame if weight is None or weight in frame.columns else frame.with_columns(pl.lit(1.0).alias(weight))
+    return (
+        frame if weight is None or weight in frame.columns else frame.with_columns(pl.lit(1.0).alias(weight))
+    )
 
 
 def _own_values(X: Any, y: Any) -> np.ndarray | None:

@@ -13,7 +13,11 @@ from autofs.table.frames import to_series
 from autofs.table.kinds.target import read_target
 
 EstimatorKind = Literal["classifier", "regressor"] | None
-_KINDS: dict[str, EstimatorKind] = {"binary": "classifier", "multiclass": "classifier", "regression": "regressor"}
+_KINDS: dict[str, EstimatorKind] = {
+    "binary": "classifier",
+    "multiclass": "classifier",
+    "regression": "regressor",
+}
 
 
 def kind_of_task(task: Any) -> EstimatorKind:
@@ -32,7 +36,11 @@ def expected_kind(task: Any, horizon: Any, model: Any, metric: Any) -> Estimator
     try:
         known = bundled(metric) if isinstance(metric, str) else None
         by_metric = kind_of_task(known.tasks[0]) if known else None
-        return "regressor" if horizon is not None else kind_of_model(model) or by_metric or _kind_of_callers_target()
+        return (
+            "regressor"
+            if horizon is not None
+            else kind_of_model(model) or by_metric or _kind_of_callers_target()
+        )
     except UserError:
         # fit says what is wrong.
         return None

@@ -19,7 +19,9 @@ def pickled(value: Any, code: Mapping[str, Any]) -> bytes:
     lone = [
         module
         for module in modules
-        if module and not module.__package__ and "site-packages" not in (getattr(module, "__file__", "") or "")
+        if module
+        and not module.__package__
+        and "site-packages" not in (getattr(module, "__file__", "") or "")
         if module.__name__ not in sys.stdlib_module_names
     ]
     with _LOCK:

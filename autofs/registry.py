@@ -87,7 +87,9 @@ def declared(hooks: object, package: str) -> list[Plugin]:
     with _LOCK:
         try:
             _MANAGER.register(hooks)
-            return [plugin for hook in _MANAGER.get_hookcallers(hooks) or () for plugin in _call(hook, package)]
+            return [
+                plugin for hook in _MANAGER.get_hookcallers(hooks) or () for plugin in _call(hook, package)
+            ]
         finally:
             if _MANAGER.is_registered(hooks):
                 _MANAGER.unregister(hooks)

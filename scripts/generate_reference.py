@@ -15,9 +15,9 @@ from pydantic.json_schema import GenerateJsonSchema
 from autofs.plugin import Choice, Spec
 from autofs.plugin.spaces import Space
 from autofs.recipe.options import SECTIONS
-from autofs.scoring.metrics import names_for
 from autofs.recipe.schema import Recipe
 from autofs.registry import installed
+from autofs.scoring.metrics import names_for
 from autofs.terms import FEATURE_KINDS, TASKS, Role
 
 DOCS = Path(__file__).parent.parent / "docs"

@@ -89,7 +89,9 @@ def forecast_to_file(
     plugins: list[str] | None,
 ) -> None:
     _check_out(out, history)
-    rows = _load(run, related, database, history, _read_options(settings), plugins, with_model=True).forecast(warn)
+    rows = _load(run, related, database, history, _read_options(settings), plugins, with_model=True).forecast(
+        warn
+    )
     _write(iter([rows]), out)
 
 

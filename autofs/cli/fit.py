@@ -18,7 +18,8 @@ def fit(
     trials: Annotated[int | None, Option(metavar="N", help="Run this many trials, reproducibly.")] = None,
     task: take.Task = None,
     metric: Annotated[
-        str | None, Option(metavar="NAME", help="Such as auroc, f1, mae or pinball_0.9, or a scikit-learn scorer.")
+        str | None,
+        Option(metavar="NAME", help="Such as auroc, f1, mae or pinball_0.9, or a scikit-learn scorer."),
     ] = None,
     drop: take.Drop = None,
     time: take.Time = None,

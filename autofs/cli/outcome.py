@@ -15,12 +15,11 @@ from autofs.cli.progress import progress_bar
 from autofs.cli.terminal import print_table, say, warn
 from autofs.fitting.plans import RAW
 from autofs.recipe.schema import Recipe
-from autofs.report.outcome import has_gains, untested_by_reason
+from autofs.report.outcome import has_gains, metric_title, untested_by_reason
 from autofs.run.driver import run_in_folder
 from autofs.run.result import Result
 from autofs.run.watcher import Watcher
 from autofs.table.cells import shortened
-from autofs.report.outcome import metric_title
 
 _TOP = 5
 _INTERRUPTED = 130

@@ -18,5 +18,14 @@ def predict(
     from autofs.cli.applying import apply_to_file
 
     apply_to_file(
-        run, table, out, settings or [], related or [], database, history, keep=keep or [], plugins=plugins, predict=True
+        run,
+        table,
+        out,
+        settings or [],
+        related or [],
+        database,
+        history,
+        keep=keep or [],
+        plugins=plugins,
+        predict=True,
     )

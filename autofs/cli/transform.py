@@ -18,5 +18,14 @@ def transform(
     from autofs.cli.applying import apply_to_file
 
     apply_to_file(
-        run, table, out, settings or [], related or [], database, history, keep=keep or [], plugins=plugins, predict=False
+        run,
+        table,
+        out,
+        settings or [],
+        related or [],
+        database,
+        history,
+        keep=keep or [],
+        plugins=plugins,
+        predict=False,
     )

@@ -26,9 +26,16 @@ def importances_of(fitted: Fitted) -> np.ndarray | None:
     model, owners = fitted.estimator, fitted.encoder.owners
     last = model.steps[-1][1] if hasattr(model, "steps") else model
     values = getattr(last, "feature_importances_", None)
-    if values is None and fitted.code is not None and fitted.encoder.form == "one_hot" and hasattr(last, "coef_"):
+    if (
+        values is None
+        and fitted.code is not None
+        and fitted.encoder.form == "one_hot"
+        and hasattr(last, "coef_")
+    ):
         values = (np.atleast_2d(last.coef_) ** 2).sum(axis=0)
     # A pipeline's steps may have made other columns, or put them in another order.
-    if values is None or (last is not model and (len(values) != len(owners) or fitted.encoder.form in FRAMES)):
+    if values is None or (
+        last is not model and (len(values) != len(owners) or fitted.encoder.form in FRAMES)
+    ):
         return None
     return np.bincount(owners, np.asarray(values, float), len(fitted.encoder.kinds))

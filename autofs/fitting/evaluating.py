@@ -8,14 +8,14 @@ import numpy as np
 
 from autofs.errors import UserError
 from autofs.fitting.columns import Columns
+from autofs.fitting.estimator_traits import importances_of, weight_parameter
 from autofs.fitting.fold_context import FoldContext, JobLog
 from autofs.fitting.plans import Step
+from autofs.fitting.threshold import best_threshold, decided
 from autofs.pipeline.fitted import Fitted
 from autofs.pipeline.model import predict_with
-from autofs.fitting.estimator_traits import importances_of, weight_parameter
-from autofs.fitting.threshold import best_threshold, decided
-from autofs.terms import Notice
 from autofs.scoring.metrics import BLOCKS, Score
+from autofs.terms import Notice
 
 NO_WEIGHTS = "fit takes no sample_weight, so a run with data.weight cannot use it."
 # A threshold is tuned on about this many rows of the rarer class.
@@ -44,7 +44,9 @@ def _fit(fold: FoldContext, step: Step, columns: Columns, log: JobLog) -> tuple[
             if weights is not None and fold.problem.data.weights is not None:
                 raise UserError(NO_WEIGHTS)
             if weights is not None:
-                message = f"{step.label} takes no sample_weight, so its training does not quite follow the metric."
+                message = (
+                    f"{step.label} takes no sample_weight, so its training does not quite follow the metric."
+                )
                 log.notices.append(Notice("plugin", None, message))
             fitted.estimator.fit(x, y)
         importances = importances_of(fitted)
@@ -61,7 +63,9 @@ def _tuned_threshold(fold: FoldContext, step: Step, columns: Columns, log: JobLo
     """From models on inner folds of the training rows, until enough of the rarer class has been predicted."""
     wanted, tested, chances = _RARE_ROWS if isinstance(fold.part, int) else _FINAL_RARE_ROWS, [], []
     for train, test in sorted(fold.cv, key=lambda split: -len(split[0])):
-        inner = FoldContext(fold.problem, 0, fold.threads, split=(fold.train_rows[train], fold.train_rows[test]))
+        inner = FoldContext(
+            fold.problem, 0, fold.threads, split=(fold.train_rows[train], fold.train_rows[test])
+        )
         part = replace(columns, train=columns.train[train], test=columns.train[test])
         chances.append(predict_test_rows(inner, step, _fit(inner, step, part, log)[0], part, log)[:, 1])
         tested.append(inner.test_rows)
@@ -71,7 +75,9 @@ def _tuned_threshold(fold: FoldContext, step: Step, columns: Columns, log: JobLo
         return None
     with fold.running(step, log):
         raw = fold.problem.data.table.frame[rows]
-        return best_threshold(fold.problem.metric, fold.labels(rows), np.concatenate(chances), fold.weights(rows), raw)
+        return best_threshold(
+            fold.problem.metric, fold.labels(rows), np.concatenate(chances), fold.weights(rows), raw
+        )
 
 
 def most_important(fold: FoldContext, step: Step, columns: Columns, count: int, log: JobLog) -> list[str]:
@@ -112,7 +118,9 @@ def score_chance(fold: FoldContext) -> Score | None:
     counts = np.bincount(y, weights, classes)
     # Always naming the rarer of two classes may score best, as under F1.
     guesses = np.eye(2) if problem.metric.of_labels and classes == 2 else [counts / counts.sum()]
-    return min((score_prediction(fold, np.tile(guess, (rows, 1))) for guess in guesses), key=lambda one: one.loss)
+    return min(
+        (score_prediction(fold, np.tile(guess, (rows, 1))) for guess in guesses), key=lambda one: one.loss
+    )
 
 
 def score_prediction(fold: FoldContext, prediction: np.ndarray) -> Score:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import inspect
 import math
 import time
 from collections import Counter
@@ -30,7 +29,6 @@ from autofs.plugin.building import build
 from autofs.plugin.expressions.evaluation import RelatedValues
 from autofs.plugin.expressions.scale import TargetScale
 from autofs.plugin.fit_state import FitState
-from autofs.registry import installed
 from autofs.scoring.rolling import RollingSplitter
 from autofs.scoring.splits import Split
 from autofs.terms import Kind, Notice
@@ -96,7 +94,9 @@ class FoldContext:
             fold.y, fold.objective = scale.scaled(self.y, train), self.objective.in_scale()
             weights = self.objective.weights(self.y, self.train_weights)
             # An error in logarithms does not grow with the level.
-            fold.train_weights = weights if self.objective.in_logs else scale.weights(weights, train, self.objective)
+            fold.train_weights = (
+                weights if self.objective.in_logs else scale.weights(weights, train, self.objective)
+            )
         return fold
 
     def extended(

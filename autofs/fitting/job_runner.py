@@ -171,7 +171,14 @@ class JobRunner:
             parts, lambda block: (made[block.fitted].step, made[block.fitted].choice.answers)
         )
         listing["inner_folds"] = job.inner_folds
-        return JobResult(features, {}, pipeline=pipeline, table=table, listing=listing, threshold=model and model.threshold)
+        return JobResult(
+            features,
+            {},
+            pipeline=pipeline,
+            table=table,
+            listing=listing,
+            threshold=model.threshold if model else None,
+        )
 
 
 def _chosen_blocks(fold: FoldContext, job: Job, log: JobLog) -> tuple[list[FittedBlock], Columns]:

@@ -8,12 +8,12 @@ from typing import Literal
 
 import numpy as np
 
+from autofs.own_code import OwnCode
 from autofs.pipeline.forecast.panel import ORIGIN, Panel
 from autofs.pipeline.related.database import Database
 from autofs.pipeline.related.graph import Join
 from autofs.plugin import Context, Spec
 from autofs.registry import OWN_FEATURES, Plugin
-from autofs.own_code import OwnCode
 from autofs.scoring.metrics import Metric
 from autofs.scoring.rolling import RollingSplitter
 from autofs.scoring.splits import Split, Splitter
@@ -125,7 +125,12 @@ class Problem:
             found.append("The target is the same in every held-out row, so the verdict says little.")
         train, test = self.splits[0]
         times, gap = data.splitter.times, 0 if data.panel else data.splitter.gap
-        if with_folds and not data.splitter.given and times is not None and times[train].max() + gap >= times[test].min():
+        if (
+            with_folds
+            and not data.splitter.given
+            and times is not None
+            and times[train].max() + gap >= times[test].min()
+        ):
             found.append(
                 "The rows before the holdout span too little time for folds that keep to time and data.gap, so the "
                 "leaderboard may flatter. The verdict keeps to both."

@@ -28,7 +28,7 @@ from autofs.plugin.expressions.scale import TargetScale
 from autofs.plugin.expressions.series import series_in
 from autofs.plugin.expressions.training import TrainingRows
 from autofs.plugin.expressions.tree import Column
-from autofs.registry import OWN_FEATURES, installed
+from autofs.registry import OWN_FEATURES
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,7 +132,9 @@ def _fit_plugin(
     columns = output_columns(output, fold.train.height)
     if y is not None and needs_cross_fitting(spec, estimator):
         x, cv = fitted.encoder.encode(fold.train), fold.cv_for(spec)
-        columns = cross_fitted(lambda: fold.prepare(step, fold.train, kinds, log)[0].estimator, x, y, cv, columns)
+        columns = cross_fitted(
+            lambda: fold.prepare(step, fold.train, kinds, log)[0].estimator, x, y, cv, columns
+        )
     block, descriptions = _describe(step, fitted, output, len(columns))
     reasons = getattr(estimator, "reasons_", None) or {}
     features = [
@@ -154,7 +156,9 @@ def _fit_plugin(
 
 
 def _is_input(column: pl.Series, train: pl.DataFrame) -> bool:
-    return column.name in train.columns and column.equals(output_columns(pick(train, [column.name]), len(column))[0])
+    return column.name in train.columns and column.equals(
+        output_columns(pick(train, [column.name]), len(column))[0]
+    )
 
 
 def _listed_places(listed: ListedStep, names: Sequence[str], count: int) -> dict[str, int]:

@@ -10,7 +10,6 @@ import numpy as np
 from autofs.fitting.columns import Columns
 from autofs.fitting.fold_context import FoldContext, JobLog
 from autofs.fitting.plans import Step
-from autofs.registry import installed
 from autofs.terms import Notice
 
 

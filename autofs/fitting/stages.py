@@ -12,14 +12,15 @@ from autofs.fitting.representing import FittedBlock, assemble
 from autofs.plugin.expressions.formulas import Formulas
 from autofs.plugin.expressions.printing import formula
 from autofs.plugin.expressions.tree import Expression, substituted
-from autofs.registry import installed
 
 
 def represent_in_stages(
     fold: FoldContext, plan: Plan, make: Callable[[FoldContext, Step], FittedBlock]
 ) -> dict[str, FittedBlock]:
     """Each step's block by its label, the extracted ones first."""
-    first = [step for step in plan.representations if fold.problem.plugin(step.plugin).spec.stage == "extract"]
+    first = [
+        step for step in plan.representations if fold.problem.plugin(step.plugin).spec.stage == "extract"
+    ]
     blocks = {step.label: make(fold, step) for step in first}
     if len(first) < len(plan.representations) and any(block.features for block in blocks.values()):
         columns = assemble(fold, [*blocks.values()])

@@ -22,7 +22,9 @@ def best_threshold(
     losses = np.array([metric.loss_of(y, decided(chances, one), rows)(weights) for one in candidates])
     losses = np.nan_to_num(losses, nan=np.nanmax(losses))
     smooth = np.convolve(np.pad(losses, _NEIGHBOURS // 2, "edge"), np.ones(_NEIGHBOURS), "valid")
-    return 0.5 if losses[candidates == 0.5][0] <= losses[smooth.argmin()] else float(candidates[smooth.argmin()])
+    return (
+        0.5 if losses[candidates == 0.5][0] <= losses[smooth.argmin()] else float(candidates[smooth.argmin()])
+    )
 
 
 def decided(chances: np.ndarray, threshold: float) -> np.ndarray:

@@ -13,7 +13,7 @@ from autofs.registry import Plugin, Registry, installed
 
 @dataclass(frozen=True, eq=False)
 class OwnCode:
-    """``code`` has the user's classes, functions and scorers by name, which is how recipes and saved files find them."""
+    """``code`` has the user's classes, functions and scorers under the names that recipes and saved files use."""
 
     plugins: Mapping[str, Plugin] = field(default_factory=dict)
     code: Mapping[str, Any] = field(default_factory=dict)
@@ -26,7 +26,11 @@ class OwnCode:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """What a notebook, a script or a lone file defines is sent whole, since a worker may be unable to import it."""
-        return (_unpickled, (pickled((self.plugins, self.code), self.code),)) if self.code or self.plugins else (OwnCode, ())
+        return (
+            (_unpickled, (pickled((self.plugins, self.code), self.code),))
+            if self.code or self.plugins
+            else (OwnCode, ())
+        )
 
     def __or__(self, other: OwnCode) -> OwnCode:
         return OwnCode({**self.plugins, **other.plugins}, {**self.code, **other.code})

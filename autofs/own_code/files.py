@@ -39,9 +39,13 @@ def from_modules(sources: Iterable[str | os.PathLike[str] | ModuleType]) -> OwnC
         except UserError:
             raise
         except (Exception, SystemExit) as error:
-            lines = [one.lineno for one in traceback.extract_tb(error.__traceback__) if one.filename == str(source)]
+            lines = [
+                one.lineno for one in traceback.extract_tb(error.__traceback__) if one.filename == str(source)
+            ]
             place = f"{source}, line {lines[-1]}" if lines else source
-            raise UserError(f"The plugins in {place} did not load: {type(error).__name__}: {error}") from error
+            raise UserError(
+                f"The plugins in {place} did not load: {type(error).__name__}: {error}"
+            ) from error
         for name in found.plugins.keys() & {*installed().plugins, *own.plugins}:
             raise UserError(f"{source} has a plugin {name!r}, and that name is taken. Give it another.")
         own |= found
@@ -56,7 +60,7 @@ def _imported(name: str) -> ModuleType:
         raise UserError(f"There is no plugin file at {path}. Check the path.")
     # Its classes must be found under its name, unless that would hide a module of another file.
     rival = getattr(sys.modules.get(path.stem), "__file__", "") or ""
-    is_free = path.stem not in sys.modules or Path(rival).name == path.name and "site-packages" not in rival
+    is_free = path.stem not in sys.modules or (Path(rival).name == path.name and "site-packages" not in rival)
     is_free &= path.stem not in sys.stdlib_module_names
     module = ModuleType(path.stem if is_free else f"{path.stem}_plugins")
     module.__file__, sys.modules[module.__name__] = name, module
@@ -65,7 +69,7 @@ def _imported(name: str) -> ModuleType:
 
 
 def _read(module: ModuleType) -> OwnCode:
-    plugins, code = {}, {}
+    plugins, code = {}, dict[str, Any]()
     for plugin in declared(module, ""):
         spec = plugin.spec
         spec = replace(spec, estimator=spec.load()) if isinstance(spec.estimator, str) else spec

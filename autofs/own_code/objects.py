@@ -21,14 +21,19 @@ from autofs.terms import KINDS, Role, Task
 # What a saved pipeline may hold of these needs no supplying.
 LIBRARIES = ("sklearn", "numpy", "scipy", "builtins", "lightgbm", "xgboost", "catboost")
 _METHODS: dict[Role, str] = {"selector": "get_support", "representation": "transform", "evaluator": "predict"}
-_TASKS: dict[str | None, tuple[Task, ...]] = {"classifier": ("binary", "multiclass"), "regressor": ("regression",)}
+_TASKS: dict[str | None, tuple[Task, ...]] = {
+    "classifier": ("binary", "multiclass"),
+    "regressor": ("regression",),
+}
 _LINEAR = ("LinearSVC", "LinearSVR", "LinearDiscriminantAnalysis")
 
 
 def as_plugin(given: Any, taken: OwnCode, table: Input, role: Role | None = None) -> OwnCode:
     """``table`` is the form in which the user gave the rows, and in which their own code gets them."""
     if not (isinstance(given, Spec) or hasattr(given, "fit")):
-        raise UserError(f"{given!r} is no plugin. Give a plugin's name, a class or estimator with fit, or a Spec.")
+        raise UserError(
+            f"{given!r} is no plugin. Give a plugin's name, a class or estimator with fit, or a Spec."
+        )
     estimator = given
     if isinstance(given, Spec):
         estimator = given.load() if isinstance(given.estimator, str) else given.estimator
@@ -60,7 +65,9 @@ def code_in(given: Any) -> dict[str, Any]:
         if callable(part) or hasattr(part, "fit"):
             is_own = (named.__module__ or "").partition(".")[0] not in LIBRARIES
             if is_own and code.setdefault(named.__name__, named) is not named:
-                raise UserError(f"Two functions are named {named.__name__}, so they could not be saved. Name each.")
+                raise UserError(
+                    f"Two functions are named {named.__name__}, so they could not be saved. Name each."
+                )
     return code
 
 
@@ -92,7 +99,9 @@ def _installed(estimator: Any, role: Role) -> Plugin | None:
         if is_alike and not own.__module__.startswith("sklearn") and spec.load() is own:
             defaults = inspect.signature(own).parameters
             values = parameters_of(estimator, deep=False) if is_instance(estimator) else {}
-            changed = {n: value for n, value in values.items() if n in defaults and value != defaults[n].default}
+            changed = {
+                n: value for n, value in values.items() if n in defaults and value != defaults[n].default
+            }
             space = {name: values for name, values in spec.space.items() if name not in changed}
             return replace(plugin, spec=replace(spec, params={**spec.params, **changed}, space=space))
     return None
@@ -119,7 +128,9 @@ def _described(estimator: Any, name: str, role: Role, table: Input) -> Spec:
         k = getattr(sample, "k", None) if is_instance(estimator) else None
         return replace(spec, params={"k": k} if type(k) is int else {})
     if role == "evaluator":
-        form = table if picks or is_own or takes_labels else "codes" if tags.input_tags.allow_nan else "one_hot"
+        form = (
+            table if picks or is_own or takes_labels else "codes" if tags.input_tags.allow_nan else "one_hot"
+        )
         tasks = _TASKS.get(tags.estimator_type, ("binary", "multiclass", "regression"))
         if tags.estimator_type == "classifier" and not hasattr(sample, "predict_proba"):
             from sklearn.calibration import CalibratedClassifierCV

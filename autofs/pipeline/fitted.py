@@ -55,6 +55,7 @@ class Fitted:
     @classmethod
     def from_state(cls, state: Mapping[str, Any], supplied: OwnCode = NO_CODE) -> Fitted:
         name, code = state["plugin"], None
+        own: Any
         if "needs" in state:
             code = _needed(name, state["needs"], supplied)
             own = code[state["needs"][0]] if "state" in state else None
@@ -77,7 +78,9 @@ class Fitted:
 def _installed(name: str) -> tuple[Spec, Any]:
     if name not in installed().plugins:
         reason = installed().errors.get(name, "it is not installed")
-        raise PluginError(f"This pipeline needs the plugin {name!r}, but {reason}. Install it, and try again.")
+        raise PluginError(
+            f"This pipeline needs the plugin {name!r}, but {reason}. Install it, and try again."
+        )
     spec = installed().plugins[name].spec
     try:
         return spec, spec.load()

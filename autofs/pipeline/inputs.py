@@ -44,7 +44,9 @@ class Encoder:
             return cls(form, kinds, {})
         most = _MOST_FLAGS if form == "one_hot" else _MAX_LEVELS
         levels = {
-            name: _levels(frame.get_column(name))[:most] for name, kind in kinds.items() if kind not in _NUMERIC
+            name: _levels(frame.get_column(name))[:most]
+            for name, kind in kinds.items()
+            if kind not in _NUMERIC
         }
         coded = cls("codes", kinds, levels)
         if form == "codes":
@@ -56,7 +58,9 @@ class Encoder:
 
     def check(self, offered: Mapping[str, Kind | None]) -> None:
         """Raise unless this encoder, which came from a file, can encode such columns."""
-        worded = {name for name, kind in self.kinds.items() if kind not in _NUMERIC and self.form not in FRAMES}
+        worded = {
+            name for name, kind in self.kinds.items() if kind not in _NUMERIC and self.form not in FRAMES
+        }
         shape = None if self.form in (*FRAMES, "codes") else (len(self.kinds),)
         if not (
             self.form in get_args(Input)

@@ -12,13 +12,13 @@ import numpy as np
 import polars as pl
 
 from autofs.errors import UserError
+from autofs.own_code import NO_CODE, OwnCode
 from autofs.pipeline import archive
 from autofs.pipeline.blocks import Block, Opaque, block_from_state, block_state, compute, kinds_of
 from autofs.pipeline.drift import ColumnProfile, Drift, Profile
 from autofs.pipeline.fitted import Fitted, PluginError
 from autofs.pipeline.forecast.new_rows import as_written, future_rows, placed, with_history
 from autofs.pipeline.forecast.panel import Panel
-from autofs.own_code import NO_CODE, OwnCode
 from autofs.pipeline.inputs import FRAMES
 from autofs.pipeline.model import predict_with
 from autofs.pipeline.related.database import Database
@@ -212,7 +212,9 @@ class Parts:
         )
 
     @classmethod
-    def from_bytes(cls, content: bytes, source: str, with_model: bool = True, own: OwnCode = NO_CODE) -> Parts:
+    def from_bytes(
+        cls, content: bytes, source: str, with_model: bool = True, own: OwnCode = NO_CODE
+    ) -> Parts:
         """Without the model, its library is not imported either."""
         state = archive.unpack(content, source)
         try:

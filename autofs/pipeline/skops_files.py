@@ -86,7 +86,11 @@ def _trusted_types(content: bytes, plugin: str, own: Any, code: Mapping[str, Any
     from skops.io import get_untrusted_types
 
     names = get_untrusted_types(data=content)
-    packages = {"sklearn", *_BOOSTING, *(one.__module__.split(".")[0] for one in (own, *code.values()) if one)}
+    packages = {
+        "sklearn",
+        *_BOOSTING,
+        *(one.__module__.split(".")[0] for one in (own, *code.values()) if one),
+    }
     for name in names:
         module, _, attribute = name.rpartition(".")
         if module.split(".")[0] in _BOOSTING:
@@ -98,7 +102,12 @@ def _trusted_types(content: bytes, plugin: str, own: Any, code: Mapping[str, Any
             module in _PLAIN_MODULES.split() and getattr(found, "__module__", None) == module
         )
         is_supplied = module == _SUPPLIED and attribute in code
-        if not (is_supplied or is_plain or (own and found is own) or (is_estimator and module.split(".")[0] in packages)):
+        if not (
+            is_supplied
+            or is_plain
+            or (own and found is own)
+            or (is_estimator and module.split(".")[0] in packages)
+        ):
             raise UserError(
                 f"The plugin {plugin!r} holds a {name}, which cannot be saved or loaded safely. "
                 "Give its class get_state() and set_state()."
@@ -129,7 +138,13 @@ def _as_plain(value: Any) -> Any:
     """skops saves no table of pandas or polars, so one becomes Parquet."""
     import pandas as pd
 
-    kinds = {"index": pd.Index, "series": pd.Series, "frame": pd.DataFrame, "column": pl.Series, "polars": pl.DataFrame}
+    kinds = {
+        "index": pd.Index,
+        "series": pd.Series,
+        "frame": pd.DataFrame,
+        "column": pl.Series,
+        "polars": pl.DataFrame,
+    }
     if not (kind := next((name for name, one in kinds.items() if isinstance(value, one)), None)):
         return value
     frame, buffer = value.to_frame() if hasattr(value, "to_frame") else value, io.BytesIO()

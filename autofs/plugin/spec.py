@@ -36,7 +36,7 @@ class Spec:
         ``matrix`` is a complete, standardised float array with one column for each input column.
         ``unscaled`` is the same in the columns' own units, with categories as codes from 0 and times as
         seconds. ``codes`` is that with missing values left as NaN. ``frame`` is the typed polars frame, and
-        ``pandas`` the same in pandas. ``one_hot`` is ``matrix`` with a flag for each of a category's 50 commonest values.
+        ``pandas`` the same in pandas. ``one_hot`` is ``matrix`` with flags for a category's 50 commonest values.
     kinds : sequence of str
         The kinds of column that it is given. It is skipped on a table that has none of them.
     tasks : sequence of str
@@ -102,7 +102,9 @@ class Spec:
         if not (":" in self.estimator if isinstance(self.estimator, str) else hasattr(self.estimator, "fit")):
             raise ValueError(f"{self.name}: give a class that has fit, or its name as 'package.module:Class'")
         if self.learns_nothing and self.input not in ("frame", "pandas"):
-            raise ValueError(f"{self.name}: learns_nothing needs the input frame or pandas, since others are fitted")
+            raise ValueError(
+                f"{self.name}: learns_nothing needs the input frame or pandas, since others are fitted"
+            )
         if self.input not in get_args(Input):
             raise ValueError(f"{self.name}: input is one of {get_args(Input)}, not {self.input!r}")
         if self.stage not in get_args(Stage):

@@ -72,7 +72,12 @@ class FeatureList(Section):
 
     def recipe(self, folder: Path = Path(), own: OwnCode | None = None) -> Recipe:
         """The table's roles, the evaluator and the seed, with no plugin to search."""
-        sections = {"data": self.data, "evaluator": self.evaluator, "search": self.search, "plugins": self.plugins}
+        sections = {
+            "data": self.data,
+            "evaluator": self.evaluator,
+            "search": self.search,
+            "plugins": self.plugins,
+        }
         return make_recipe({**sections, "representations": {}, "selectors": {}}, (), self._where, folder, own)
 
 

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from autofs.errors import UserError
-from autofs.recipe.loading import Place, make_recipe, plugin_paths
-from autofs.recipe.options import SECTIONS, default_evaluator, default_plugins
-from autofs.recipe.schema import Recipe
 from autofs.own_code import OwnCode
 from autofs.own_code.files import from_modules
 from autofs.own_code.objects import as_plugin
 from autofs.plugin.spec import Input
+from autofs.recipe.loading import Place, make_recipe, plugin_paths
+from autofs.recipe.options import SECTIONS, default_evaluator, default_plugins
+from autofs.recipe.schema import Recipe
 from autofs.terms import Role
 
 _NO_PLUGINS: dict[str, Any] = {"representations": {}, "selectors": {}}

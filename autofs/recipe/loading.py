@@ -30,7 +30,9 @@ _MAX_VALUES = 200_000
 # YAML would read a lone | or - as structure, and cut "Order #" at the comment.
 _NOT_YAML = re.compile(r"""\W|(?!\s*[\[{"']).*#.*""")
 
-NO_OWN_SPLITS = "A forecast is judged on its last horizons, so it takes no validation rows or folds of your own."
+NO_OWN_SPLITS = (
+    "A forecast is judged on its last horizons, so it takes no validation rows or folds of your own."
+)
 
 Place = tuple[str, ...]
 Model = TypeVar("Model", bound=BaseModel)
@@ -131,7 +133,9 @@ def make_recipe(
 
 
 def plugin_paths(names: Iterable[Any], folder: Path = Path()) -> list[str]:
-    return [str((folder / Path(one).expanduser()).resolve()) if is_file(str(one)) else str(one) for one in names]
+    return [
+        str((folder / Path(one).expanduser()).resolve()) if is_file(str(one)) else str(one) for one in names
+    ]
 
 
 def read_data(fields: Mapping[str, Any], settings: Iterable[str]) -> Data:

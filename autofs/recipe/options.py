@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
 
 from autofs.errors import UserError, nearest
+from autofs.own_code import NO_CODE, OwnCode
 from autofs.plugin import Choice, Float, Int, Spec
+from autofs.plugin.building import parameter_names
 from autofs.plugin.spaces import Space
 from autofs.recipe.schema import Recipe
-from autofs.own_code import NO_CODE, OwnCode
-from autofs.plugin.building import parameter_names
 from autofs.scoring.metrics import BUNDLED, bundled
 from autofs.terms import TASKS, Role, Task
 
@@ -81,7 +80,9 @@ def default_plugins(recipe: Recipe) -> dict[str, dict[str, Any]]:
     registry, has_horizon = recipe.own.registry, recipe.data.horizon is not None
 
     def takes_part(spec: Spec) -> bool:
-        is_served = (has_horizon or not spec.needs_horizon) and (evaluator_of(recipe).is_linear or not spec.is_linear)
+        is_served = (has_horizon or not spec.needs_horizon) and (
+            evaluator_of(recipe).is_linear or not spec.is_linear
+        )
         return is_served and not spec.needs_network
 
     return {
@@ -104,7 +105,9 @@ def options_of(recipe: Recipe, role: Role) -> list[Option]:
 
 def evaluator_of(recipe: Recipe) -> Spec:
     ((label, given),) = recipe.evaluator.items()
-    return make_option("evaluator", label, {"plugin": given.get("plugin", label)}, ("evaluator", label), recipe.own).spec
+    return make_option(
+        "evaluator", label, {"plugin": given.get("plugin", label)}, ("evaluator", label), recipe.own
+    ).spec
 
 
 def implied_task(recipe: Recipe) -> Task | None:

@@ -18,8 +18,8 @@ from autofs.recipe.durations import duration
 from autofs.recipe.loading import NO_OWN_SPLITS
 from autofs.recipe.options import implied_task
 from autofs.recipe.schema import Data, Recipe
-from autofs.run.given_splits import splits_of_column, with_validation
 from autofs.run.foreign_keys import with_foreign_keys
+from autofs.run.given_splits import splits_of_column, with_validation
 from autofs.run.panel_setup import as_forecast, check_forecast_roles, panel_notices, series_kinds
 from autofs.run.related_tables import read_related
 from autofs.run.typed_columns import all_numbers, require_columns, type_columns
@@ -42,7 +42,9 @@ def read_source(data: Data) -> pl.DataFrame:
     return read_file(data.path, data.read_options())
 
 
-def dataset_of(recipe: Recipe, raw: pl.DataFrame, y: np.ndarray | None = None, cv: Sequence[Split] = ()) -> Dataset:
+def dataset_of(
+    recipe: Recipe, raw: pl.DataFrame, y: np.ndarray | None = None, cv: Sequence[Split] = ()
+) -> Dataset:
     """``y`` is the target as a caller holds it, so that predicted labels compare equal to it."""
     section = recipe.data.model_copy(update={"task": implied_task(recipe)})
     data = make_dataset(section, raw, recipe.search.seed, bool(recipe.search.cluster), cv)
@@ -185,7 +187,13 @@ def _lookup_leaks(data: Dataset, database: Database, y: np.ndarray) -> list[Noti
 def _check_roles(data: Data, raw: pl.DataFrame) -> None:
     if not raw.height:
         raise UserError("The table is empty: it has no rows. Check the file, or its sheet.")
-    roles = {"target": data.target, "time": data.time, "group": data.group, "weight": data.weight, "fold": data.fold}
+    roles = {
+        "target": data.target,
+        "time": data.time,
+        "group": data.group,
+        "weight": data.weight,
+        "fold": data.fold,
+    }
     for role, name in roles.items():
         require_columns(raw.columns, [] if name is None else [name], f"the {role}")
     require_columns(raw.columns, data.drop, "dropping")

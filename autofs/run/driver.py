@@ -88,7 +88,11 @@ def run_in_folder(recipe: Recipe, out: Path, watcher: Watcher) -> Result:
 
 
 def run_in_memory(
-    recipe: Recipe, rows: pl.DataFrame, watcher: Watcher, y: np.ndarray | None = None, cv: Sequence[Split] = ()
+    recipe: Recipe,
+    rows: pl.DataFrame,
+    watcher: Watcher,
+    y: np.ndarray | None = None,
+    cv: Sequence[Split] = (),
 ) -> Result:
     """``y`` is the target as the caller holds it, so that predicted labels compare equal to it."""
     clock = Clock(watcher.started or time.monotonic(), recipe.budget)
@@ -188,9 +192,7 @@ def _set_up(recipe: Recipe, problem: Problem, dropped: pl.DataFrame) -> _Setup:
 
 def _names_its_plugins(recipe: Recipe) -> bool:
     """A recipe with every plugin expects some not to apply. One that names a few expects them to run."""
-    return not set(default_plugins(recipe)["representations"]) <= set(
-        recipe.representations or ()
-    )
+    return not set(default_plugins(recipe)["representations"]) <= set(recipe.representations or ())
 
 
 def _plugin_notices(recipe: Recipe, skipped: Mapping[str, str]) -> list[Notice]:

@@ -69,7 +69,13 @@ def _with_recipe(
     settings = {"plugin": evaluator.plugin} if evaluator.plugin != evaluator.label else {}
     settings |= as_fixed(evaluator.params) | ({"metric": metric} if (metric := metric_of(recipe)) else {})
     search = {"seed": recipe.search.seed} | ({"rows": max(rows, 100)} if rows else {})
-    return {**listing, "plugins": recipe.plugins, "data": data, "evaluator": {evaluator.label: settings}, "search": search}
+    return {
+        **listing,
+        "plugins": recipe.plugins,
+        "data": data,
+        "evaluator": {evaluator.label: settings},
+        "search": search,
+    }
 
 
 def _from_pipeline(folder: Path, rows: int) -> str:

@@ -11,7 +11,6 @@ from autofs.errors import UserError
 from autofs.fitting.jobs import Failure, Job, JobResult
 from autofs.fitting.plans import RAW
 from autofs.fitting.problem import Part, Problem
-from autofs.plugin import Context
 from autofs.registry import OWN_FEATURES
 from autofs.run.feature_gains import FeatureGains, measure_gains
 from autofs.run.trimming import needless_features

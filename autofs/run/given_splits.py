@@ -38,7 +38,10 @@ def with_validation(data: Data, raw: pl.DataFrame) -> pl.DataFrame:
         raise UserError("The validation table has no rows.")
     return pl.DataFrame(
         [
-            _stacked(one, pick(rows, [one.name]).to_series() if one.name in rows.columns else one.clear(rows.height))
+            _stacked(
+                one,
+                pick(rows, [one.name]).to_series() if one.name in rows.columns else one.clear(rows.height),
+            )
             for one in raw.get_columns()
         ]
     )
@@ -49,7 +52,11 @@ def _stacked(first: pl.Series, second: pl.Series) -> pl.Series:
     dtypes = (first.dtype, second.dtype)
     if first.dtype != second.dtype and pl.Null not in dtypes and not all(one.is_numeric() for one in dtypes):
         first, second = labels(first), labels(second)
-    return pl.concat([first.to_frame("x"), second.to_frame("x")], how="vertical_relaxed").to_series().alias(first.name)
+    return (
+        pl.concat([first.to_frame("x"), second.to_frame("x")], how="vertical_relaxed")
+        .to_series()
+        .alias(first.name)
+    )
 
 
 def splits_of_column(column: pl.Series) -> list[Split]:
@@ -58,8 +65,12 @@ def splits_of_column(column: pl.Series) -> list[Split]:
     numbers = names.cast(pl.Float64, strict=False)
     folds = (numbers if numbers.count() == names.count() else names).rank("dense").fill_null(0).to_numpy()
     if not 1 <= folds.max() <= MOST_SPLITS:
-        raise UserError(f"{column.name!r} names {folds.max()} folds. A column of folds has 1 to {MOST_SPLITS}.")
-    splits = ((np.flatnonzero(folds != one), np.flatnonzero(folds == one)) for one in range(1, folds.max() + 1))
+        raise UserError(
+            f"{column.name!r} names {folds.max()} folds. A column of folds has 1 to {MOST_SPLITS}."
+        )
+    splits = (
+        (np.flatnonzero(folds != one), np.flatnonzero(folds == one)) for one in range(1, folds.max() + 1)
+    )
     return checked_splits(splits, len(column), f"The column {column.name!r}")
 
 
@@ -72,7 +83,9 @@ def checked_splits(splits: Iterable[Any], rows: int, source: str = "cv") -> list
     except (IndexError, TypeError, ValueError) as error:
         raise UserError(f"{source} does not split these {rows:,} rows: {error}") from error
     if not 1 <= len(found) <= MOST_SPLITS:
-        raise UserError(f"{source} gives {'too many splits' if found else 'no split'}. Give 1 to {MOST_SPLITS}.")
+        raise UserError(
+            f"{source} gives {'too many splits' if found else 'no split'}. Give 1 to {MOST_SPLITS}."
+        )
     for number, (train, test) in enumerate(found, 1):
         if both := len(np.intersect1d(train, test, assume_unique=True)):
             raise UserError(

@@ -16,7 +16,7 @@ from autofs.plugin.expressions.scale import is_mark
 from autofs.plugin.expressions.tree import Column, Expression, columns_of
 from autofs.recipe.feature_list import FeatureList, PluginColumn
 from autofs.recipe.options import make_option
-from autofs.registry import OWN_FEATURES, installed
+from autofs.registry import OWN_FEATURES
 from autofs.run.named_formulas import check_names, checked_kind, has_scale, in_order, located, written_out
 from autofs.table.cells import quoted
 from autofs.terms import Kind, Notice
@@ -159,7 +159,10 @@ class ListedFeatures:
             section = self._file.representations[label]
             with located(self._file.where("representations", label)):
                 option = make_option(
-                    "representation", label, {**section.settings, "plugin": section.plugin or label}, own=problem.own
+                    "representation",
+                    label,
+                    {**section.settings, "plugin": section.plugin or label},
+                    own=problem.own,
                 )
                 if reason := problem.obstacle(option.spec, "representation"):
                     raise UserError(f"{label} cannot run here: {reason}.")

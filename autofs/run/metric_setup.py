@@ -26,9 +26,13 @@ def choose_metric(recipe: Recipe, data: Dataset) -> Metric:
     if data.target and data.y is not None:
         y, objective, target = data.y[data.labelled], metric.objective, data.target.name
         if (objective.in_logs or objective.has_log_link) and y.min() < 0:
-            raise UserError(f"{metric.title} needs a target of at least 0, and {target!r} reaches {y.min():g}.")
+            raise UserError(
+                f"{metric.title} needs a target of at least 0, and {target!r} reaches {y.min():g}."
+            )
         if objective.relative and not y.all():
-            raise UserError(f"{metric.title} divides by the target, and {target!r} holds zeros. Use mae or rmsle.")
+            raise UserError(
+                f"{metric.title} divides by the target, and {target!r} holds zeros. Use mae or rmsle."
+            )
     return metric
 
 
@@ -36,9 +40,8 @@ def _user_metric(name: str, recipe: Recipe, data: Dataset) -> Metric:
     assert data.target and data.y is not None
     rows, labels = data.splitter.sample(data.rows, _PROBED_ROWS), data.target.classes
     # A scorer's name cannot say which label is positive, so it gets the codes.
-    function, labels = (
-        (recipe.own.code[name], labels) if name in recipe.own.code else (scorer_named(name), range(len(labels)))
-    )
+    function = recipe.own.code.get(name) or scorer_named(name)
+    labels = labels if name in recipe.own.code else tuple(range(len(labels)))
     if labels:
         # A rare class must be among them.
         rows = np.union1d(rows, data.rows[np.unique(data.y[data.rows], return_index=True)[1]])

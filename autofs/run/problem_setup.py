@@ -14,9 +14,9 @@ from autofs.fitting.problem import Dataset, Part, Problem
 from autofs.pipeline.related.views import RelatedTables
 from autofs.plugin import Context
 from autofs.recipe.options import evaluator_of, monotone_names
+from autofs.recipe.schema import Recipe
 from autofs.run.given_splits import crossing_notices
 from autofs.run.metric_setup import check_scorable, choose_metric
-from autofs.recipe.schema import Recipe
 from autofs.run.panel_setup import describe_forecast
 from autofs.scoring.rolling import RollingSplitter
 from autofs.scoring.splits import FEWEST_SERIES, Split, Splitter
@@ -106,7 +106,10 @@ def _flat_problem(recipe: Recipe, data: Dataset, sizes: Sizes) -> Problem:
     data = replace(data, notices=(*data.notices, *crossing_notices(data, recipe.data, given)))
     data = _with_found_groups(data) if sizes.find_groups else data
     splitter = data.splitter
-    if not (halves := given[-1:] or splitter.holdout(data.rows)) or min(len(train) for train, _ in halves) < 2:
+    if (
+        not (halves := given[-1:] or splitter.holdout(data.rows))
+        or min(len(train) for train, _ in halves) < 2
+    ):
         columns = " and ".join(repr(name) for name in (recipe.data.time, recipe.data.group) if name)
         raise UserError(
             f"There are too few different values in {columns} to split the rows by. "
@@ -116,7 +119,9 @@ def _flat_problem(recipe: Recipe, data: Dataset, sizes: Sizes) -> Problem:
     sample = splitter.sample(holdout[0], sizes.rows)
     folds = splitter.given_within(sample) or _own_folds(recipe, splitter, sample, sizes.folds)
     _refuse_constant(data, holdout[0])
-    unfit = np.setdiff1d(np.arange(data.first_validation or data.table.frame.height), data.rows, assume_unique=True)
+    unfit = np.setdiff1d(
+        np.arange(data.first_validation or data.table.frame.height), data.rows, assume_unique=True
+    )
     halves = [_sampled(splitter, half, _VERDICT_TIMES * sizes.rows) for half in halves]
     splits: dict[Part, Split] = {"holdout": _joined(halves), "all": (data.rows, unfit)}
     splits.update(enumerate(folds))
@@ -128,10 +133,14 @@ def _given_splits(data: Dataset) -> list[Split]:
     splits = data.splitter.given_within(data.rows)
     if data.first_validation is None:
         if splits and min(map(len, splits[-1])) < MIN_ROWS // 4:
-            raise UserError(f"Your last split gives the verdict, and needs {MIN_ROWS // 4} usable rows on each side.")
+            raise UserError(
+                f"Your last split gives the verdict, and needs {MIN_ROWS // 4} usable rows on each side."
+            )
         return splits
     if len(data.validation) < MIN_ROWS // 4:
-        raise UserError(f"The validation table has {len(data.validation)} rows with a target, too few for a verdict.")
+        raise UserError(
+            f"The validation table has {len(data.validation)} rows with a target, too few for a verdict."
+        )
     return [*splits, (data.rows, data.validation)]
 
 
@@ -176,7 +185,12 @@ def _with_found_groups(data: Dataset) -> Dataset:
     if splitter.times is not None:
         series = find_series(frame, splitter.times, FEWEST_SERIES)
         return replace(data, splitter=replace(splitter, series=series))
-    if splitter.groups is None and data.y is not None and not splitter.given and data.first_validation is None:
+    if (
+        splitter.groups is None
+        and data.y is not None
+        and not splitter.given
+        and data.first_validation is None
+    ):
         columns = [frame.get_column(name) for name in data.features]
         if found := find_copies(columns, data.y):
             return replace(

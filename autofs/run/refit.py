@@ -22,6 +22,7 @@ from autofs.execution.pool_size import open_pool
 from autofs.fitting.jobs import Failure, Job, JobResult, Listed
 from autofs.fitting.plans import Plan, Step
 from autofs.fitting.problem import Problem
+from autofs.own_code import OwnCode
 from autofs.recipe.feature_list import FeatureList, read_feature_list
 from autofs.recipe.loading import Place, resolve_paths
 from autofs.recipe.options import options_of
@@ -41,9 +42,8 @@ from autofs.run.result import Result
 from autofs.run.result_files import result_files, stored
 from autofs.run.summary import summarise
 from autofs.run.watcher import Warnings, Watcher, log_traceback
-from autofs.scoring.verdict import judge
-from autofs.own_code import OwnCode
 from autofs.scoring.splits import Split
+from autofs.scoring.verdict import judge
 from autofs.search.loop import Progress
 from autofs.search.trials import Trial
 from autofs.table.cells import quoted
@@ -81,7 +81,10 @@ def refit_in_folder(
     started, changes = watcher.started or time.monotonic(), list(changes)
     text, path = read_feature_file(source)
     file = read_feature_list(text, str(path), changes)
-    recipe, features = file.recipe(Path() if ("plugins",) in dict(changes) else path.parent), ListedFeatures(file, without)
+    recipe, features = (
+        file.recipe(Path() if ("plugins",) in dict(changes) else path.parent),
+        ListedFeatures(file, without),
+    )
     resolve_paths(recipe.data, path.parent, {place for place, _ in changes})
     _set_table(recipe, table)
     raw = read_source(recipe.data)
@@ -101,7 +104,12 @@ def refit_in_folder(
 
 
 def refit_in_memory(
-    file: FeatureList, rows: pl.DataFrame, without: Collection[str], y: np.ndarray | None, own: OwnCode, cv: Sequence[Split]
+    file: FeatureList,
+    rows: pl.DataFrame,
+    without: Collection[str],
+    y: np.ndarray | None,
+    own: OwnCode,
+    cv: Sequence[Split],
 ) -> tuple[Result, Recipe]:
     """``y`` is the target as the caller holds it."""
     started = time.monotonic()
@@ -161,9 +169,7 @@ def _fit(refit: _Refit, folder: Folder | None, watcher: Watcher, started: float)
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="autofs-")))
         problem = replace(refit.problem, context=replace(refit.problem.context, scratch=scratch))
         plugins = [step.plugin for step in (*steps.values(), plan.evaluator) if step.plugin != OWN_FEATURES]
-        pool = stack.enter_context(
-            closing(open_pool(recipe.search, problem, 3, plugins))
-        )
+        pool = stack.enter_context(closing(open_pool(recipe.search, problem, 3, plugins)))
         pool.start(problem)
         warnings.add([*refit.notices, *data.notices, *problem.holdout_warnings(with_folds=False)])
         warnings.add(leak_notices(data, recipe.data.time, recipe.data.group, problem.splits["holdout"][1]))

@@ -10,7 +10,6 @@ from autofs.errors import UserError
 from autofs.execution.pool_size import threads_for
 from autofs.fitting.fold_context import FoldContext, JobLog, StepError
 from autofs.fitting.plans import Step
-from autofs.fitting.problem import Problem
 from autofs.fitting.representing import assemble
 from autofs.fitting.selecting import select
 from autofs.pipeline.parts import Warn

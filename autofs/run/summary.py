@@ -93,7 +93,9 @@ def _given_up(lost: Unfinished) -> str:
     )
 
 
-def _sentence(final: FinalResult, metric: Metric, trials: Sequence[Trial], untested: Mapping[str, str]) -> str:
+def _sentence(
+    final: FinalResult, metric: Metric, trials: Sequence[Trial], untested: Mapping[str, str]
+) -> str:
     why_raw = None
     if final.winner.is_raw:
         why_raw = "no pipeline beat the raw columns"

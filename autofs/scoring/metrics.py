@@ -131,7 +131,9 @@ BUNDLED = {
         Metric("log_loss", "log loss", CLASSES, losses.log_loss, objective=_LOG_LOSS),
         _ranking("auroc", "AUROC", losses.auroc),
         # For probabilities that log loss has trained, no threshold does better than the likeliest class.
-        Metric("accuracy", "accuracy", CLASSES, losses.error_rate, objective=_LOG_LOSS, higher_is_better=True),
+        Metric(
+            "accuracy", "accuracy", CLASSES, losses.error_rate, objective=_LOG_LOSS, higher_is_better=True
+        ),
         _ranking("average_precision", "average precision", losses.average_precision),
         _ranking("f1", "F1", losses.f1, of_labels=True),
         Metric("brier", "Brier score", CLASSES, losses.brier, objective=_LOG_LOSS),

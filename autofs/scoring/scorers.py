@@ -66,7 +66,9 @@ class UserMetric(Metric):
 
         model = _Predictions(prediction, np.array(self.labels), set() if asked is None else asked)
         truth = model.labels[y] if self.labels else y
-        table = rows.to_pandas() if self.reads_rows and rows is not None else pd.DataFrame(index=range(len(y)))
+        table = (
+            rows.to_pandas() if self.reads_rows and rows is not None else pd.DataFrame(index=range(len(y)))
+        )
 
         def value(weights: np.ndarray) -> float:
             kept = np.flatnonzero(weights)
@@ -87,7 +89,7 @@ class UserMetric(Metric):
 
 @dataclass
 class _Predictions:
-    """Stands for a fitted model before a scorer. Rows are found by their index, and ``asked`` collects the methods used."""
+    """Stands for a fitted model before a scorer. Rows are found by their index. ``asked`` notes a call for labels."""
 
     values: np.ndarray
     labels: np.ndarray
@@ -147,7 +149,9 @@ def user_metric(
     parameters = inspect.signature(function).parameters.values()
     needed = [one for one in parameters if one.default is one.empty and one.kind <= one.POSITIONAL_OR_KEYWORD]
     if len(needed) not in (2, 3):
-        raise UserError(f"The metric {name} must take (y_true, y_pred), or (estimator, X, y) as a scorer does.")
+        raise UserError(
+            f"The metric {name} must take (y_true, y_pred), or (estimator, X, y) as a scorer does."
+        )
     # What make_scorer gives keeps its function and that one's arguments under these names.
     inner, given = getattr(function, "_score_func", None), getattr(function, "_kwargs", {})
     suited = (make(given) for part, make in _OBJECTIVES.items() if part in name_of_scorer(function))
@@ -166,7 +170,9 @@ def user_metric(
     wrong = 0.9 * metric._exact((y + 1) % len(labels)) + 0.1 / len(labels) if labels else y[::-1] + y.std()
     best, worst = (metric._value_of(y, one, rows, asked)(weights) for one in (metric._exact(y), wrong))
     if not np.isfinite([best, worst]).all():
-        raise UserError(f"The metric {name} gives {best + worst} on the training rows. It must give a number.")
+        raise UserError(
+            f"The metric {name} gives {best + worst} on the training rows. It must give a number."
+        )
     if best == worst:
         raise UserError(
             f"The metric {name} gives {best:g} for perfect predictions and for wrong ones. It gets targets such as "

@@ -32,7 +32,9 @@ class Splitter:
 
     def given_within(self, rows: np.ndarray) -> list[Split]:
         """What is left of the user's splits among these rows."""
-        return _two_sided([(train[np.isin(train, rows)], test[np.isin(test, rows)]) for train, test in self.given])
+        return _two_sided(
+            [(train[np.isin(train, rows)], test[np.isin(test, rows)]) for train, test in self.given]
+        )
 
     def holdout(self, rows: np.ndarray) -> list[Split]:
         """About a fifth of the rows to test on: in one split, in two halves of long-lived groups, or in none."""

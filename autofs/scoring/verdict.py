@@ -34,9 +34,7 @@ def judge(metric: Metric, best: Score, raw: Score, chance: Score | None, trainin
     informed = chance is None or (over := gain([best], [chance])).value > over.error
     word: Word = "better" if low > 0 and informed else "worse" if high < 0 else "unclear"
     at_chance = None if chance is None else metric.shown(chance)
-    return Verdict(
-        word, metric.shown(raw), metric.shown(best), found.value, (low, high), at_chance
-    )
+    return Verdict(word, metric.shown(raw), metric.shown(best), found.value, (low, high), at_chance)
 
 
 def is_refuted(verdict: Verdict, searched: Gain) -> bool:

@@ -77,7 +77,9 @@ class TargetScale:
         y = np.expm1(scaled + np.log1p(base)) if self.log else base + level * scaled
         return y if self.lowest is None else np.maximum(y, self.lowest)
 
-    def weights(self, own: np.ndarray | None, features: pl.DataFrame, objective: Objective) -> np.ndarray | None:
+    def weights(
+        self, own: np.ndarray | None, features: pl.DataFrame, objective: Objective
+    ) -> np.ndarray | None:
         """With these, the error in the scaled target is in proportion to the error in the user's units."""
         if self.level is None:
             return own

@@ -33,7 +33,9 @@ class LinearLearner(Learner):
     def signal(self, candidates: Matrix, fit: OutOfFoldModel) -> np.ndarray:
         return _z_scores(self._news(candidates, fit), self.hardest(fit.residual, fit.losses))
 
-    def rank(self, base: OutOfFoldModel, company: Matrix, candidates: Matrix) -> tuple[np.ndarray, np.ndarray]:
+    def rank(
+        self, base: OutOfFoldModel, company: Matrix, candidates: Matrix
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Forward selection. An earlier pick has a higher gain, and the rest have none."""
         news, residual = self._news(candidates, base), self.hardest(base.residual, base.losses).copy()
         gains = np.zeros(len(candidates))
@@ -80,7 +82,10 @@ def _basis(learner: Learner, fit: OutOfFoldModel) -> np.ndarray:
 
 def _design(columns: Matrix) -> tuple[np.ndarray, np.ndarray]:
     """Standardised numbers and flags of common categories, and the column that each comes from."""
-    parts, owners = [_standardised(columns.values[~columns.categorical])], [np.flatnonzero(~columns.categorical)]
+    parts, owners = (
+        [_standardised(columns.values[~columns.categorical])],
+        [np.flatnonzero(~columns.categorical)],
+    )
     most = int(np.clip(_MOST_FLAGS // max(1, columns.categorical.sum()), 3, _MOST_LEVELS))
     for place in np.flatnonzero(columns.categorical):
         levels, counts = np.unique(columns.values[place], return_counts=True)
@@ -94,7 +99,9 @@ def _standardised(values: np.ndarray) -> np.ndarray:
     """Each row of ``values``, with a missing one at the mean."""
     known = ~np.isnan(values)
     centred = np.where(known, values, 0).astype(float)
-    centred = known * (centred - centred.sum(axis=1, keepdims=True) / np.maximum(known.sum(axis=1, keepdims=True), 1))
+    centred = known * (
+        centred - centred.sum(axis=1, keepdims=True) / np.maximum(known.sum(axis=1, keepdims=True), 1)
+    )
     return (centred / np.maximum(centred.std(axis=1, keepdims=True), 1e-30)).astype(np.float32)
 
 

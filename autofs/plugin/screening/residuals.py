@@ -100,7 +100,11 @@ class Learner:
         if quantile := self.objective.quantile:
             self.params |= {"objective": "quantile", "alpha": quantile}
         elif self.objective.has_log_link:
-            self.params |= {"objective": "tweedie", "tweedie_variance_power": objective.parameter, "max_delta_step": 1}
+            self.params |= {
+                "objective": "tweedie",
+                "tweedie_variance_power": objective.parameter,
+                "max_delta_step": 1,
+            }
 
     @cached_property
     def chance(self) -> np.ndarray:

@@ -134,7 +134,9 @@ class Screen:
                 room = limit - len(chosen)
                 matrix = self._matrix(best)
                 picks, fit = self._admit(matrix, fit, room if left == 1 else -(-2 * room // 3))
-                winners = _shortest_equals(picks, best, matrix) if self._by_order else [best[i] for i in picks]
+                winners = (
+                    _shortest_equals(picks, best, matrix) if self._by_order else [best[i] for i in picks]
+                )
                 chosen += winners
                 if (
                     not winners
@@ -164,7 +166,11 @@ class Screen:
         marks = [node for node in candidates if is_mark(node)]
         others = [node for node in candidates if not is_mark(node)]
         values, raw = self.values([*marks, *others]), self._baseline.fit.columns
-        matrix, y, weights = Matrix.of(values[len(marks) :], len(self.rows)), self.y[self.rows], self._sample.weights
+        matrix, y, weights = (
+            Matrix.of(values[len(marks) :], len(self.rows)),
+            self.y[self.rows],
+            self._sample.weights,
+        )
         if marks:
             marked = pl.DataFrame({str(i): values[i] for i in range(len(marks))})
             scale = TargetScale.marked_in(dict(zip(marked.columns, marks, strict=True)))
@@ -264,7 +270,9 @@ class Screen:
             return [], fit
         used = better.importances[len(fit.columns) :]
         order = np.argsort(-used, kind="stable")[:room]
-        return [finalists[i] for i in order if used[i] > self._by_order * _LEAST_IMPORTANCE * used.max()], better
+        return [
+            finalists[i] for i in order if used[i] > self._by_order * _LEAST_IMPORTANCE * used.max()
+        ], better
 
     @property
     def _by_order(self) -> bool:

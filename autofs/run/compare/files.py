@@ -107,7 +107,7 @@ def _summary(comparison: Comparison) -> dict[str, Any]:
     return _nulled(
         {
             "metric": comparison.metric.name,
-"higher_is_better": comparison.higher_is_better,
+            "higher_is_better": comparison.higher_is_better,
             "evaluator": comparison.evaluator,
             "splits": len(comparison.everything),
             "all_columns": asdict(comparison.estimate(comparison.everything)),

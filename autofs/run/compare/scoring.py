@@ -15,18 +15,15 @@ from autofs.errors import UserError
 from autofs.fitting.evaluating import fit_evaluator, score_model
 from autofs.fitting.fold_context import FoldContext, JobLog, StepError
 from autofs.fitting.plans import Step
-from autofs.fitting.problem import Problem
 from autofs.fitting.representing import assemble
 from autofs.fitting.selecting import select
 from autofs.pipeline.parts import Warn, log_notice
 from autofs.recipe.options import options_of
 from autofs.recipe.schema import Recipe
-from autofs.registry import installed
 from autofs.run.compare.plan import settings_of, sizes_of, splits_of
 from autofs.run.compare.results import Comparison, Entry
 from autofs.run.dataset import dataset_of, leak_notices, read_source
 from autofs.run.problem_setup import plain_problem
-from autofs.scoring.metrics import shown
 from autofs.terms import Notice
 
 

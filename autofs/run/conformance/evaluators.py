@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from autofs.fitting.evaluating import fit_evaluator, score_model
+from autofs.fitting.evaluating import NO_WEIGHTS, fit_evaluator, score_model
 from autofs.fitting.fold_context import FoldContext, JobLog
 from autofs.fitting.representing import assemble
 from autofs.pipeline.fitted import Fitted
-from autofs.fitting.evaluating import NO_WEIGHTS
 from autofs.pipeline.model import predict_with
 from autofs.run.conformance.checks import Checks, during
 from autofs.run.conformance.harness import ContractError, Unchecked, difference, through_a_file

@@ -12,7 +12,6 @@ import polars as pl
 
 from autofs.fitting.fold_context import FoldContext
 from autofs.fitting.plans import Step
-from autofs.fitting.problem import Problem
 from autofs.pipeline import archive
 from autofs.plugin import Choice
 from autofs.recipe.options import Option

@@ -24,6 +24,7 @@ class Boosting:
 
     library: ClassVar[str]
     n_estimators: int
+    classes_: np.ndarray
     cv: Any
     context: Context | None
 
@@ -58,7 +59,9 @@ class Boosting:
         if context.final or context.time or not folds:
             count = max(1, min(self.n_estimators, round(1.1 * np.mean(rounds or [30]))))
             if self._train(rows(slice(None)), count, None, share(1)) < count and context.final:
-                context.warn("A final model was cut short for time, which may tilt the verdict. Raise --budget.")
+                context.warn(
+                    "A final model was cut short for time, which may tilt the verdict. Raise --budget."
+                )
         return self
 
     def predict(self, X: np.ndarray) -> np.ndarray:

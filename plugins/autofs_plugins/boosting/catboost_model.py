@@ -58,7 +58,10 @@ class CatBoost(Boosting):
             "loss_function": losses[objective.name],
             "iterations": rounds,
             "learning_rate": self.learning_rate or (0.1 if self.context.final else 0.2),
-            **{name: getattr(self, name) for name in ("depth", "l2_leaf_reg", "border_count", "max_ctr_complexity")},
+            **{
+                name: getattr(self, name)
+                for name in ("depth", "l2_leaf_reg", "border_count", "max_ctr_complexity")
+            },
             # More steps take several times as long, for no lower loss.
             **({} if objective.quantile else {"leaf_estimation_iterations": 1}),
             "boosting_type": "Plain",
@@ -67,11 +70,15 @@ class CatBoost(Boosting):
             "allow_writing_files": False,
             "logging_level": "Silent",
         }
-        in_time = SimpleNamespace(after_iteration=lambda at: at.iteration < LEAST_ROUNDS or time.monotonic() < deadline)
+        in_time = SimpleNamespace(
+            after_iteration=lambda at: at.iteration < LEAST_ROUNDS or time.monotonic() < deadline
+        )
         stopping = {} if stop is None else {"eval_set": self._pool(*stop), "early_stopping_rounds": PATIENCE}
         self.model_ = self._imported().CatBoost(params)
         self.model_.fit(self._pool(*train), callbacks=[in_time], **stopping)
-        self.feature_importances_ = np.nan_to_num(self.model_.get_feature_importance(thread_count=self.n_jobs))
+        self.feature_importances_ = np.nan_to_num(
+            self.model_.get_feature_importance(thread_count=self.n_jobs)
+        )
         return self.model_.tree_count_
 
     def _pool(self, X: np.ndarray, y: np.ndarray | None = None, weights: np.ndarray | None = None) -> Any:
@@ -83,7 +90,9 @@ class CatBoost(Boosting):
             for place, (values, is_category) in enumerate(zip(numbers.T, self.categorical_, strict=True))
         }
         categorical = np.flatnonzero(self.categorical_).tolist()
-        return self._imported().Pool(pd.DataFrame(columns), y, categorical, weight=weights, thread_count=self.n_jobs)
+        return self._imported().Pool(
+            pd.DataFrame(columns), y, categorical, weight=weights, thread_count=self.n_jobs
+        )
 
     def _raw(self, X: np.ndarray) -> np.ndarray:
         return self.model_.predict(self._pool(X), prediction_type="RawFormulaVal", thread_count=self.n_jobs)

@@ -67,8 +67,14 @@ class XGBoost(Boosting):
             def after_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
                 return epoch >= LEAST_ROUNDS and time.monotonic() > deadline
 
-        stopping = {} if stop is None else {"evals": [(self._matrix(*stop), "stop")], "early_stopping_rounds": PATIENCE}
-        model = xgboost.train(params, self._matrix(*train), rounds, callbacks=[InTime()], verbose_eval=False, **stopping)
+        stopping = (
+            {}
+            if stop is None
+            else {"evals": [(self._matrix(*stop), "stop")], "early_stopping_rounds": PATIENCE}
+        )
+        model = xgboost.train(
+            params, self._matrix(*train), rounds, callbacks=[InTime()], verbose_eval=False, **stopping
+        )
         self.model_ = model if stop is None else model[: model.best_iteration + 1]
         gains = self.model_.get_score(importance_type="total_gain")
         self.feature_importances_ = np.array([gains.get(f"f{i}", 0.0) for i in range(len(self.categorical_))])

@@ -72,10 +72,15 @@ def _evidence(screen: Screen, name: str, key: Expression) -> Named:
     shares = np.bincount(y, minlength=len(classes)) / len(y)
     for code in [1] if len(classes) == 2 else np.argsort(-shares, kind="stable")[:_MOST_CLASSES]:
         is_binary, share = len(classes) == 2, shares[code]
-        rate = call("target_mean_by", key) if is_binary else call("target_rate_by", Constant(classes[code]), key)
+        rate = (
+            call("target_mean_by", key) if is_binary else call("target_rate_by", Constant(classes[code]), key)
+        )
         odds = call("divide", call("add", rate, _LEAST_RATE), call("subtract", 1 + _LEAST_RATE, rate))
         usual = _short(np.log((share + _LEAST_RATE) / (1 + _LEAST_RATE - share)), 3)
-        yield f"{name}_woe" + f"_{classes[code]}" * (not is_binary), call("subtract", call("log", odds), usual)
+        yield (
+            f"{name}_woe" + f"_{classes[code]}" * (not is_binary),
+            call("subtract", call("log", odds), usual),
+        )
 
 
 def _short(number: float, digits: int) -> float:

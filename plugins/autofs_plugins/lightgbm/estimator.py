@@ -169,7 +169,9 @@ class LightGBM:
         # LightGBM's absolute error and quantiles take no constraints.
         if directions and wanted.name == "quantile":
             raise UserError("LightGBM cannot keep monotone constraints under the pinball loss.")
-        objective = context.task if directions and wanted.quantile else _OBJECTIVES.get(wanted.name, context.task)
+        objective = (
+            context.task if directions and wanted.quantile else _OBJECTIVES.get(wanted.name, context.task)
+        )
         return {
             **({"monotone_constraints": directions} if directions else {}),
             "objective": objective,

@@ -70,14 +70,18 @@ class Linear:
         if context.classes:
             return LogisticRegression(C=self.C, max_iter=500).fit(design, y, sample_weight=weights)
         if objective.has_log_link:
-            model = TweedieRegressor(power=objective.parameter, alpha=1 / (self.C * len(y)), link="log", max_iter=500)
+            model = TweedieRegressor(
+                power=objective.parameter, alpha=1 / (self.C * len(y)), link="log", max_iter=500
+            )
             return model.fit(design, y, sample_weight=weights)
         model = Ridge(1 / self.C).fit(design, y, sample_weight=weights)
         # Least squares, reweighted again and again, nears a quantile far sooner than a linear programme.
         for _ in range(_REWEIGHTINGS if objective.quantile else 0):
             errors = y - model.predict(design)
             sizes = np.maximum(np.abs(errors), 0.01 * np.abs(errors).mean() + 1e-300)
-            again = np.abs((errors < 0) - (objective.quantile or 0)) / sizes * (1 if weights is None else weights)
+            again = (
+                np.abs((errors < 0) - (objective.quantile or 0)) / sizes * (1 if weights is None else weights)
+            )
             model.fit(design, y, sample_weight=again / again.mean())
         return model
 
