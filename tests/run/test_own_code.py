@@ -84,7 +84,7 @@ def test_a_class_runs_in_workers_and_a_saved_file_asks_for_it_by_name(tmp_path):
     fs.save(path := tmp_path / "p.autofs")
     with pytest.raises(UserError, match=r"plugins=\[Crowding\]"):
         package.load(path)
-    moved = type("Crowding", (BaseEstimator,), {"transform": Crowding.transform})
+    moved = type("Crowding", (BaseEstimator,), {"fit": Crowding.fit, "transform": Crowding.transform})
     for other in (package.load(path, plugins=[moved]), pickle.loads(pickle.dumps(fs))):
         pd.testing.assert_series_equal(other.predict(NEW), fs.predict(NEW))
     expected = fs.transform(NEW)
