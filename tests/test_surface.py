@@ -22,7 +22,7 @@ MEMBERS = {
     "autofs.plugin:Spec": """name estimator space params description input kinds tasks cost needs_target
         needs_time needs_related needs_horizon needs_network is_floor stage api""",
     "autofs.plugin:Context": """task kinds metric target classes description descriptions time group gap related graph
-        weights unlabelled held_out final deadline seconds_left scratch warn count progress forecast""",
+        weights unlabelled held_out final deadline seconds_left pace scratch warn count progress forecast""",
     "autofs.plugin:Related": "frame kinds keys time to many timed",
     "autofs.plugin:Float": "low high log default",
     "autofs.plugin:Int": "low high log default",

@@ -28,6 +28,9 @@ from autofs.plugin.expressions.training import TrainingRows
 from autofs.plugin.expressions.tree import Column
 from autofs.registry import OWN_FEATURES, installed
 
+# Where the saved fit's readings of the clock stand among its choices.
+_PACE = "pace"
+
 
 @dataclass(frozen=True, eq=False)
 class FittedBlock:
@@ -65,7 +68,10 @@ def represent(
             block, train, features = _fit_formulas(fold, choice.formulas)
         else:
             fold.state.choices = answers = dict(choice.answers) if choice else {}
+            fold.state.paces, fold.state.repeats_paces = dict(answers.get(_PACE, {})), _PACE in answers
             block, train, features, idle = _fit_plugin(fold, step, log, listed)
+            if fold.part == "all" and (paces := {name: one for name, one in fold.state.paces.items() if one}):
+                answers[_PACE] = paces
             formulas = features if isinstance(block, Formulas) else None
             choice = BlockChoice(
                 len(features), formulas, json.loads(json.dumps(answers if formulas is None else {})), idle

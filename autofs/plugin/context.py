@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from autofs.plugin.fit_state import FitState
+from autofs.plugin.pace import Pace
 from autofs.terms import Kind, Task
 
 if TYPE_CHECKING:
@@ -138,6 +139,16 @@ class Context:
     @property
     def seconds_left(self) -> float:
         return self.deadline - time.monotonic()
+
+    def pace(self, name: str, seconds: float, parts: int = 1) -> Callable[[], float]:
+        """A clock to call at each step of some work. It gives the share of ``seconds`` spent, in whole ``parts``.
+
+        ``autofs refit`` gets the saved fit's readings again, so it trains for as many steps.
+        """
+        state = self._state
+        marks = state.paces.get(name, []) if state.repeats_paces else []
+        state.paces[name] = marks
+        return Pace(seconds, parts, marks, state.repeats_paces)
 
     def __sklearn_clone__(self) -> Context:
         return self

@@ -24,7 +24,8 @@ class FitState:
     ``baselines`` caches the screening engine's models, and is shared by the fits on the same rows. ``choices``
     holds the answers of ``Screen.once``; the first transformer to be fitted takes it. ``had_candidates`` is None
     unless that happened. ``choosing_seconds`` is the time that a fit with its choices given will not spend.
-    ``related`` computes aggregates, and ``extracted`` names the columns of the first stage.
+    ``related`` computes aggregates, and ``extracted`` names the columns of the first stage. ``paces`` has the
+    readings of ``Context.pace``.
     """
 
     raw: pl.DataFrame | None = None
@@ -35,6 +36,8 @@ class FitState:
     choosing_seconds: float = 0.0
     related: RelatedValues | None = None
     extracted: Collection[str] = ()
+    paces: dict[str, list[int]] = field(default_factory=dict)
+    repeats_paces: bool = False
 
     def allows(self, node: Expression) -> bool:
         """A statistic that is not cross-fitted may not read an extracted column.

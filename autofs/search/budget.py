@@ -16,6 +16,8 @@ from autofs.search.trials import Trial
 _LEAST_SHARE_OF_COST = 0.2
 # A step is asked to end at its deadline, and its worker is killed at this multiple of it.
 _OVERRUN = 2.0
+# A network would use any time that is left, for little gain, and so would each refit of it.
+_MOST_STRETCH = 1.5
 # The share of the budget that the raw table's folds may take, and its final fits again.
 _RAW_SHARE = 0.3
 # The most of the budget that is kept for trimming the winner's features and measuring their gains.
@@ -165,6 +167,6 @@ class Budget:
             if sum(needs.values()) <= left:
                 break
         stretch = max(1.0, left / (sum(needs.values()) or 1)) / self._turns(trial.plan)
-        return Allowance(
-            {label: seconds * stretch + 1 for label, seconds in needs.items()}, inner_folds=folds
-        )
+        most = dict.fromkeys(trial.plan.labels, _MOST_STRETCH / self._turns(trial.plan))
+        seconds = {label: own * min(stretch, most.get(label, math.inf)) + 1 for label, own in needs.items()}
+        return Allowance(seconds, inner_folds=folds)

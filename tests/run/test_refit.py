@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from ruamel.yaml import YAML
 from running import QUICK, autofs, fit, houses, saved
 
 import autofs as package
+from autofs.search.budget import Allowance, Budget
 
 STORED = Path(__file__).parent.parent / "stored"
 
@@ -160,6 +162,18 @@ def test_columns_that_only_a_plugin_can_make_are_refitted_from_python(use, time,
     assert fs.transform(new).columns == features.columns[1:]
     fs.report(tmp_path / "page.html")
     assert "What each feature is worth" in (tmp_path / "page.html").read_text()
+
+
+def test_a_network_that_the_time_cut_short_is_refitted_with_as_many_steps(monkeypatch):
+    final = Budget.for_final
+    monkeypatch.setattr(Budget, "for_final", lambda *args: replace(final(*args), seconds={"switchtab": 2.0}))
+    settings = {"search.require": "switchtab", "representations.switchtab.max_epochs": 3}
+    settings |= {"representations.switchtab.repeats": 60, "search.folds": 2}
+    rows, fs = houses(), package.AutoFS(trials=2, use=["switchtab"], jobs=0, settings=settings)
+    monkeypatch.setattr(Budget, "for_trial", lambda *_, **__: Allowance({"switchtab": 0.5}))
+    features = fs.fit(rows, "y").transform(rows)
+    assert "pace" in fs._feature_list
+    assert_frame_equal(fs.refit(rows).transform(rows), features, check_exact=True)
 
 
 def test_a_database_is_refitted_with_its_own_tables_or_newer_ones():

@@ -36,7 +36,8 @@ class NetworkModel(Predictor):
         parts = [*(train for train, _ in screen.cv), np.arange(len(x))]
         random = np.random.default_rng(self.random_state)
         splits = [tuning_split(screen, random.permutation(part), 0.1) for part in parts for _ in range(count)]
-        layers = train(x, (y - middle) / spread, splits, shares, self.random_state, screen.context.deadline)
+        spent = screen.context.pace("training", screen.context.seconds_left)
+        layers = train(x, (y - middle) / spread, splits, shares, self.random_state, spent)
         *folds, whole = ([layer[i : i + count] for layer in layers] for i in range(0, len(splits), count))
         predictions = np.full(y.shape, np.nan)
         for own, (_, test) in zip(folds, screen.cv, strict=True):

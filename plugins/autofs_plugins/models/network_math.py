@@ -6,8 +6,7 @@ the chances of classes. Otherwise they are standardised numbers.
 
 from __future__ import annotations
 
-import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy.special import expit, softmax
@@ -32,7 +31,7 @@ def train(
     splits: Sequence[tuple[np.ndarray, np.ndarray]],
     shares: bool,
     seed: int,
-    deadline: float,
+    spent: Callable[[], float],
 ) -> Layers:
     """One network for each split, by AdamW. It trains on the first rows, and keeps its best state on the second."""
     random, x, y = np.random.default_rng(seed), x.astype(np.float32), y.astype(np.float32)
@@ -56,7 +55,7 @@ def train(
             least, idle = np.where(better, errors, least), np.where(better, 0, idle + 1)
             for kept, average in zip(best, averaged, strict=True):
                 kept[better] = average[better]
-            if idle.min() >= _PATIENCE or time.monotonic() > deadline:
+            if idle.min() >= _PATIENCE or spent() >= 1:
                 break
     return best
 

@@ -5,7 +5,9 @@ from __future__ import annotations
 import logging
 import math
 import time
+from collections import Counter
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -28,6 +30,8 @@ MAX_STOP_ROWS = 1_500
 # Beside the head, reconstruction is estimated on a smaller batch: the same loss for much less work.
 REBUILT_SHARE = 0.25
 DROPOUT = 0.1
+# Under a deadline, the learning rate follows the time in this many steps.
+CLOCK_PARTS = 20
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,7 @@ class SwitchTabFit:
     def __init__(self, rows: Rows, scored: int, settings: Settings, context: Context, seed: int) -> None:
         self._rows, self._scored, self._settings, self._context = rows, scored, settings, context
         self._seed, self._device = seed, choose_device(settings.device)
+        self._stages: Counter[str] = Counter()
 
     def autoencoder(self, deadline: float, parts: int) -> Weights:
         """One network that sees no label, so that its features are safe on its own training rows."""
@@ -76,7 +81,8 @@ class SwitchTabFit:
             for member, (_, test) in enumerate(folds):
                 self._add_output(total, heads[-1].member(member), test)
             # A repeat that is cut short would only dilute the ones before it.
-            if deadline - time.monotonic() < 0.8 * (time.monotonic() - began):
+            spare = deadline - time.monotonic() - 0.8 * (time.monotonic() - began)
+            if self._context.pace(f"repeat {repeat + 2}", spare)() >= 1:
                 break
         tested = np.zeros(self._scored, np.float32)
         for _, test in folds:
@@ -220,7 +226,9 @@ class SwitchTabFit:
         def progress(done: float) -> None:
             self._context.progress(f"switchtab: {name}, {done:.0%}")
 
-        trained = train(weights, feeds, objective, schedule, self._device, progress)
+        self._stages[name] += 1
+        clock = partial(self._context.pace, f"{name} {self._stages[name]}", parts=CLOCK_PARTS)
+        trained = train(weights, feeds, objective, schedule, self._device, progress, clock)
         log.info("switchtab: %s of %d network(s) was best at steps %s", name, len(feeds), trained.best_step)
         advice = f"Lower learning_rate, which is {self._settings.learning_rate:g}."
         if (trained.diverged & (trained.best_step == 0)).any():

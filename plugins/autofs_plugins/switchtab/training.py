@@ -145,8 +145,12 @@ def train(
     schedule: Schedule,
     device: torch.device,
     progress: Callable[[float], None],
+    clock: Callable[[float], Callable[[], float]] = lambda _: lambda: 0.0,
 ) -> Trained:
-    """Run one stage. A member's result is the running average of its weights at its best check."""
+    """Run one stage. A member's result is the running average of its weights at its best check.
+
+    ``clock(seconds)`` gives a function for the share of them that is spent.
+    """
     optimiser = Optimiser(weights, device)
     stop_rows = max(len(feed.stop) for feed in feeds)
     stopping = _side_by_side([feed.stopping(stop_rows, objective.labelled > 0) for feed in feeds], device)
@@ -160,26 +164,23 @@ def train(
     began = time.monotonic()
     best, best_loss = optimiser.average.clone(), check()
     # The last check must fit before the deadline too.
-    start = time.monotonic()
-    seconds = schedule.deadline - start - (start - began)
+    share_spent = clock(schedule.deadline - 2 * time.monotonic() + began)
     first_loss, best_step, gained_at = best_loss.copy(), np.zeros_like(active), np.zeros_like(active)
     diverged = np.zeros(len(feeds), bool)
     batch_rows = objective.labelled + objective.rebuilt
     width = stopping[0].shape[2] + stopping[1].shape[2]
     block = max(1, BLOCK_CELLS // (width * batch_rows * len(feeds)))
     ops = with_dropout(objective.dropout, weights["encode0.bias"].shape[1] * batch_rows, device)
-    step, rows_seen, late = 0, 0, seconds <= 0
-    while len(active) and not late:
+    step, rows_seen, spent = 0, 0, share_spent()
+    while len(active) and spent < 1:
         for batch in _draw([feeds[i] for i in active], objective, schedule.check_every, block, device):
-            spent = (time.monotonic() - start) / seconds
             done = np.minimum(1, np.maximum(step / schedule.steps[active], spent))
             step += 1
             rates = schedule.rate * min(1, step / WARM_UP_STEPS) * np.minimum(1, (1 - done) / schedule.decay)
             loss = losses(ops, optimiser.weights, batch, objective).sum()
             optimiser.step(loss, torch.tensor(rates[:, None], dtype=torch.float32, device=device))
             rows_seen += batch_rows * len(active)
-            # Stop if one more step as long as this one would end late.
-            if late := 2 * (time.monotonic() - start) / seconds - spent >= 1:
+            if (spent := share_spent()) >= 1:
                 break
         now = check()
         gained_at[active[now < best_loss[active] * (1 - MIN_IMPROVEMENT)]] = step
