@@ -237,7 +237,9 @@ def _parts(
         [name for name in data.table.schema.kinds if name in read or name in outputs]
     )
     extracted = {name: offered.kinds[name] for name in offered.sources if name in read}
-    profile = profile_of(fold.train, schema.kinds, fold.problem.context.time, data.panel is not None)
+    context = fold.problem.context
+    placing = {context.time, context.group, *(database.graph.inputs() if database else ())}
+    profile = profile_of(fold.train, schema.kinds, placing, data.panel is not None)
     return Parts(
         schema,
         data.columns,

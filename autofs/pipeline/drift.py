@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import astuple, dataclass
 from typing import Any
 
@@ -117,11 +117,11 @@ Profile = Mapping[str, ColumnProfile]
 
 
 def profile_of(
-    frame: pl.DataFrame, kinds: Mapping[str, Kind], time: str | None = None, is_forecast: bool = False
+    frame: pl.DataFrame, kinds: Mapping[str, Kind], placing: Collection[str | None] = (), is_forecast: bool = False
 ) -> Profile:
-    """New rows are meant to have other values of the ``time``."""
+    """New rows are meant to have other values of the ``placing`` columns: the time, the group and keys."""
     return {
-        name: ColumnProfile.of(frame.get_column(name), None if name == time else kind, is_forecast)
+        name: ColumnProfile.of(frame.get_column(name), None if name in placing and kind == "number" else kind, is_forecast)
         for name, kind in kinds.items()
     }
 

@@ -16,7 +16,7 @@ class Pace:
     marks: list[int]
     is_repeat: bool
     _calls: int = 0
-    _started: float = field(default_factory=time.monotonic)
+    _started: float = field(default_factory=lambda: time.monotonic())
     _last: float = 0.0
 
     def __call__(self) -> float:

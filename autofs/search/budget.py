@@ -18,6 +18,8 @@ _LEAST_SHARE_OF_COST = 0.2
 _OVERRUN = 2.0
 # A network would use any time that is left, for little gain, and so would each refit of it.
 _MOST_STRETCH = 1.5
+# The least share of its expected time that an evaluator gets in a final fit.
+_HURRIED = 0.25
 # The share of the budget that the raw table's folds may take, and its final fits again.
 _RAW_SHARE = 0.3
 # The most of the budget that is kept for trimming the winner's features and measuring their gains.
@@ -115,6 +117,11 @@ class Budget:
     def can_finish(self, trial: Trial) -> bool:
         return trial.is_raw or self.reserve(trial) <= self.clock.left + self.clock.grace
 
+    def can_hurry(self, trial: Trial) -> bool:
+        """Whether it can be finished if its evaluator is cut short."""
+        evaluating = self.final_seconds(trial)[trial.plan.evaluator.label]
+        return self.reserve(trial) - (1 - _HURRIED) * evaluating <= self.clock.left + self.clock.grace / 2
+
     def for_raw(self, plan: Plan, final: bool = False) -> Allowance:
         """For a fold or a final fit of the raw table. Without it there is nothing to save, so it may end late."""
         if self.clock.budget is None:
@@ -169,4 +176,7 @@ class Budget:
         stretch = max(1.0, left / (sum(needs.values()) or 1)) / self._turns(trial.plan)
         most = dict.fromkeys(trial.plan.labels, _MOST_STRETCH / self._turns(trial.plan))
         seconds = {label: own * min(stretch, most.get(label, math.inf)) + 1 for label, own in needs.items()}
+        if (lacking := sum(needs.values()) - left) > 0:
+            own = needs[label := trial.plan.evaluator.label]
+            seconds[label] = max(_HURRIED * own, own - lacking) * stretch + 1
         return Allowance(seconds, inner_folds=folds)

@@ -38,6 +38,8 @@ if TYPE_CHECKING:
 _MOST_DRAWS = 24
 # The draws that stay next to the best plan, before the search looks further.
 _NEARBY_DRAWS = 16
+# A model with fewer trees loses a few percent, which is no reason to give up a lead of this size.
+_WORTH_HURRYING = 0.1
 
 
 @dataclass(frozen=True)
@@ -120,6 +122,10 @@ class Loop:
         candidates = [trial for trial in self.candidates() if trial not in self._set_aside]
         in_time = [trial for trial in candidates if trial is self.winner or self.budget.can_finish(trial)]
         self.winner, raw = pick_winner(in_time or candidates, self.space.presumed), best_raw(self.trials)
+        best = pick_winner(candidates, self.space.presumed)
+        is_far_ahead = best and self.winner and gain(best.scores, self.winner.scores).value > _WORTH_HURRYING
+        if best and is_far_ahead and self.budget.can_hurry(best):
+            self.winner = best
         if self.winner and raw:
             # Without labels all columns are the ideal, and the question is how near to them a few come.
             self._gain = None if self.space.stands_in else gain(self.winner.scores, raw.scores).value

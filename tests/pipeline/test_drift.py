@@ -100,7 +100,7 @@ def test_any_number_in_another_unit_is_named(factor):
 def test_a_shifted_number_is_named_unless_it_is_the_time_or_in_a_forecast():
     random = np.random.default_rng(0)
     train, kinds = numbers(random, 3000), {"year": "number"}
-    for options, expected in (({}, 1), ({"time": "year"}, 0), ({"is_forecast": True}, 0)):
+    for options, expected in (({}, 1), ({"placing": ["year"]}, 0), ({"is_forecast": True}, 0)):
         drift = Drift(profile_of(train, kinds, **options))
         drift.add(numbers(random, 100).with_columns(pl.col("year") + 30))
         messages = [notice.message for notice in drift.notices()]
