@@ -1,15 +1,17 @@
-"""Running exported code for real: in DuckDB, in a throwaway PostgreSQL, and as a Python module."""
+"""Running exported code for real: in DuckDB, SQLite, a throwaway PostgreSQL and a local Spark, and as a Python module."""
 
 from __future__ import annotations
 
 import os
 import shutil
+import sqlite3
 import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import duckdb
 import numpy as np
@@ -113,6 +115,71 @@ def in_duckdb(
         for name, frame in related.items():
             connection.register(name, frame.to_arrow())
         return _fetched(connection.execute(query))
+
+
+def in_sqlite(query: str, rows: pl.DataFrame, related: Mapping[str, pl.DataFrame] = {}) -> pl.DataFrame:
+    """Times go in as ISO text, and booleans as 1 and 0. They come out so too: see ``typed_like``."""
+    with closing(sqlite3.connect(":memory:")) as connection:
+        for name, frame in {"input": rows, **related}.items():
+            table, *columns = ('"' + one.replace('"', '""') + '"' for one in (name, *frame.columns))
+            connection.execute(f"CREATE TABLE {table} ({', '.join(columns)})")
+            cells = (
+                [cell if isinstance(cell, int | float | str | None) else str(cell) for cell in row]
+                for row in frame.iter_rows()
+            )
+            connection.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(columns))})", cells)
+        return _fetched(connection.execute(query))
+
+
+def typed_like(found: pl.DataFrame, expected: pl.DataFrame) -> pl.DataFrame:
+    """SQLite's result, with its text as times and its integers as booleans where ``expected`` has those."""
+
+    def typed(column: pl.Series, dtype: Any) -> pl.Series:
+        if (column.dtype, dtype) == (pl.String, pl.Datetime):
+            return column.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us")
+        return column.cast(dtype) if (column.dtype, dtype) == (pl.Int64, pl.Boolean) else column
+
+    return pl.DataFrame([typed(*pair) for pair in zip(found, expected.dtypes, strict=True)])
+
+
+def has_java() -> bool:
+    return bool(os.environ.get("JAVA_HOME") or shutil.which("java"))
+
+
+@contextmanager
+def spark(settings: Mapping[str, str] = {}) -> Iterator[Any]:
+    """A new session on one core, which listens only on the loopback address."""
+    from pyspark.sql import SparkSession
+
+    with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, SPARK_LOCAL_IP="127.0.0.1"):
+        options = {
+            "spark.driver.host": "127.0.0.1",
+            "spark.driver.bindAddress": "127.0.0.1",
+            "spark.driver.memory": "2g",
+            "spark.ui.enabled": "false",
+            "spark.ui.showConsoleProgress": "false",
+            "spark.log.level": "OFF",
+            "spark.local.dir": folder,
+            "spark.sql.warehouse.dir": folder,
+            "spark.sql.shuffle.partitions": "1",
+        }
+        session = SparkSession.builder.master("local[1]").config(map={**options, **settings}).getOrCreate()
+        try:
+            yield session
+        finally:
+            session.stop()
+
+
+def in_spark(
+    session: Any, query: str, rows: pl.DataFrame, related: Mapping[str, pl.DataFrame] = {}
+) -> pl.DataFrame:
+    with tempfile.TemporaryDirectory() as folder:
+        for at, (name, frame) in enumerate({"input": rows, **related}.items()):
+            frame.write_parquet(file := Path(folder, f"{at}.parquet"))
+            session.read.parquet(str(file)).createOrReplaceTempView(f"`{name}`")
+        result = session.sql(query)
+        cells = [tuple(row) for row in result.collect()]
+    return pl.DataFrame(cells, schema=result.columns, orient="row", infer_schema_length=None)
 
 
 def in_python(module: str, rows: Any) -> Any:

@@ -49,7 +49,7 @@ COMMANDS = {
     "autofs inspect": "--target --json --task --drop --time --group --set --series --horizon",
     "autofs select": "--method --k -k --target --task --drop --seed --set",
     "autofs compare": "--out --set",
-    "autofs export": "--to --dialect",
+    "autofs export": "--to --dialect --predict --keep",
     "autofs report": "",
     "autofs plugins": "--json",
     "autofs plugins new": "--kind --out",

@@ -10,20 +10,32 @@ from autofs.cli.terminal import note, say
 from autofs.errors import UserError, nearest
 
 _LANGUAGES = ("sql", "python")
+Keep = Annotated[
+    list[str] | None,
+    Option(metavar="COL", help="Copy an input column, such as an id, to the output. Repeats."),
+]
 
 
 def export(
     run: take.Run,
     to: Annotated[str, Option(metavar="LANGUAGE", help="sql or python.")],
     dialect: Annotated[
-        str | None, Option(metavar="NAME", help="For SQL: duckdb or postgres.  [default: duckdb]")
+        str | None,
+        Option(metavar="NAME", help="For SQL: duckdb, postgres, sqlite or spark.  [default: duckdb]"),
     ] = None,
+    predict: Annotated[
+        bool, Option("--predict", help="For SQL: give the model's predictions in place of the features.")
+    ] = False,
+    keep: Keep = None,
 ) -> None:
-    """Print the features as one SQL query over a table named input, or as a Python module."""
+    """Print the features or predictions as one SQL query over a table named input, or the features as Python."""
     if to.lower() not in _LANGUAGES:
         raise UserError(f"There is no export to {to!r}. {nearest(to, _LANGUAGES)}")
     if dialect and to.lower() != "sql":
         raise UserError("--dialect names a kind of SQL. Leave it out, or pass --to sql.")
+    if (predict or keep) and to.lower() != "sql":
+        flag = "--predict" if predict else "--keep"
+        raise UserError(f"Only the SQL export takes {flag}. Leave it out, or pass --to sql.")
 
     from autofs.pipeline.export.dialects import DIALECTS
     from autofs.pipeline.export.python import to_python
@@ -33,8 +45,10 @@ def export(
     engine = (dialect or "duckdb").lower().replace("postgresql", "postgres")
     if engine not in DIALECTS:
         raise UserError(f"There is no dialect {dialect!r}. {nearest(engine, DIALECTS)}")
-    parts = load_parts(run, with_model=False)
-    exported = to_sql(parts, DIALECTS[engine]) if to.lower() == "sql" else to_python(parts)
+    parts = load_parts(run, with_model=predict)
+    exported = (
+        to_sql(parts, DIALECTS[engine], predict, keep or ()) if to.lower() == "sql" else to_python(parts)
+    )
     if sys.stdout.isatty():
         say(exported.code.rstrip())
     else:

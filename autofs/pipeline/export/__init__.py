@@ -1,1 +1,1 @@
-"""A pipeline's features as code that runs without autofs: one SQL query, or one Python module."""
+"""A pipeline's features, or its predictions, as code that runs without autofs: one SQL query, or one Python module."""

@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from autofs.errors import UserError
-from autofs.pipeline.export.dialects import Dialect
-from autofs.pipeline.export.scope import comment, wrapped
+from autofs.pipeline.export.dialects.base import Cells, Dialect
+from autofs.pipeline.export.scope import wrapped
 
 
 @dataclass
@@ -44,19 +44,18 @@ class Query:
 
     def define(self, name: str, select: str) -> None:
         """Add a table that later steps may read."""
-        if (table := f"{name} AS (\n{select}\n)") not in self._tables:
+        if (table := f"{name} AS {self.dialect.materialized}(\n{select}\n)") not in self._tables:
             self._tables.append(table)
 
     def join(
-        self, columns: Mapping[str, str], keys: Sequence[tuple[str, str]], defaults: Mapping[str, str]
+        self, columns: Mapping[str, Cells], keys: Sequence[tuple[str, str]], defaults: Mapping[str, str]
     ) -> list[str]:
-        """Look rows up in a table, given as an array for each column, and name each of the columns ``defaults``.
+        """Look rows up in a table, given as its columns, and name each of the columns ``defaults``.
 
         ``keys`` holds a value, with any literal of its type, for each of the table's first columns.
         """
-        table, step = f"lookup_{len(self._tables) + 1}", self._step_after(" ".join(key for key, _ in keys))
-        arrays = ",\n".join(f"    unnest({array}) AS {name}" for name, array in columns.items())
-        self._tables.append(f"{table} AS (\n  SELECT\n    TRUE AS known,\n{arrays}\n)")
+        table, step = f"lookup_{len(self._tables) + 1}", self._join_step([key for key, _ in keys])
+        self.define(table, self.dialect.table(columns))
         tests = [
             self.dialect.same(key, f"{table}.{name}", filler)
             for (key, filler), name in zip(keys, columns, strict=False)
@@ -73,7 +72,7 @@ class Query:
         ``values`` are expressions over that result, whose name stands as ``{}``.
         """
         self._joined += 1
-        table, step = f"related_{self._joined}", self._step_after(" ".join(keys))
+        table, step = f"related_{self._joined}", self._join_step(keys)
         listed = ", ".join(f"{key} AS key{i}" for i, key in enumerate(keys))
         tests = " AND ".join(f"{table}.key{i} = {key}" for i, key in enumerate(keys))
         joined = query(f"(SELECT DISTINCT {listed} FROM step_{step - 1})")
@@ -100,10 +99,17 @@ class Query:
             self._values[name] = _Value(sql, step)
         return self._names[sql]
 
-    def _step_after(self, sql: str) -> int:
+    def _join_step(self, keys: Sequence[str]) -> int:
+        """The first step that has these values, and room for another table."""
+        step = self._step_after(" ".join(keys))
+        while len(self._joins.get(step, ())) == self.dialect.most_joins:
+            step = self._step_after(" ".join(keys), step + 1)
+        return step
+
+    def _step_after(self, sql: str, earliest: int = 1) -> int:
         # A literal that looks like one of our names only keeps that value a little longer.
         read = [self._values[name] for name in re.findall(r"\bv\d+\b", sql) if name in self._values]
-        step = 1 + max((value.step for value in read), default=0)
+        step = max([earliest, *(value.step + 1 for value in read)])
         for value in read:
             value.last_use = max(value.last_use, step)
         return step
@@ -112,16 +118,17 @@ class Query:
         live = {name: value for name, value in self._values.items() if value.step <= step < value.last_use}
         kept = [name for name, value in live.items() if value.step < step]
         if self._joins:
-            kept.insert(0, "input_row" if step > 1 else "row_number() OVER () AS input_row")
+            kept.insert(0, "input_row" if step > 1 else f"{self.dialect.row_number} AS input_row")
         made = [
-            (comment("    --", [value.note]) if value.note else "") + f"    {value.sql} AS {name}"
+            (self.dialect.comment([value.note], "    ") if value.note else "") + f"    {value.sql} AS {name}"
             for name, value in live.items()
             if value.step == step
         ]
         self._check_width(len(kept) + len(made))
         columns = ",\n".join(["    " + wrapped(kept, "    ")] * bool(kept) + made)
         source = (f"step_{step - 1}" if step > 1 else self._source) + "".join(self._joins.get(step, ()))
-        return f"step_{step} AS (\n  SELECT\n{columns}\n  FROM {source}{self.dialect.fence}\n)"
+        select = f"  SELECT\n{columns}\n  FROM {source}{self.dialect.fence}"
+        return f"step_{step} AS {self.dialect.materialized}(\n{select}\n)"
 
     def _check_width(self, width: int) -> None:
         if (most := self.dialect.most_columns) and width > most:

@@ -15,6 +15,7 @@ from autofs.plugin.expressions.tree import columns_of
 from autofs.table.kinds.schema import Schema
 
 _ADVICE = "To keep the search to features that can be exported, set search.exportable: true and fit again."
+_CAUSES_SHOWN = 5
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,13 @@ class Scope:
     graph: Graph | None
 
 
-def scope_of(parts: Parts, unreadable: Mapping[str, str], with_related: bool = True) -> Scope:
-    """``unreadable`` gives, for each column that the target language cannot read, the reason."""
+def scope_of(
+    parts: Parts, unreadable: Mapping[str, str], with_related: bool = True, needed: Sequence[str] = ()
+) -> Scope:
+    """``unreadable`` gives, for each column that the target language cannot read, the reason.
+
+    ``needed`` are the features that the model reads, if it is exported too.
+    """
     lost = dict(unreadable)
     blocks = []
     for block in parts.blocks:
@@ -53,8 +59,14 @@ def scope_of(parts: Parts, unreadable: Mapping[str, str], with_related: bool = T
                     f"it reads {'other rows' if parts.panel else 'a related table'}, which only the SQL export does"
                 )
         blocks.append(block.renamed({name: name for name in block.features if name not in lost}))
+    advice = [_ADVICE] * any(isinstance(block, Opaque) for block in parts.blocks)
+    if causes := [f"It reads {name!r}, and {lost[name]}." for name in needed if name in lost]:
+        more = [f"It reads {len(causes) - _CAUSES_SHOWN} more such features."] * (len(causes) > _CAUSES_SHOWN)
+        raise UserError(
+            "\n".join(["The model cannot be written as SQL.", *causes[:_CAUSES_SHOWN], *more, *advice])
+        )
     notes = [f"The feature {name!r} is left out: {lost[name]}." for name in parts.outputs if name in lost]
-    notes += [_ADVICE] * any(isinstance(block, Opaque) for block in parts.blocks)
+    notes += advice
     if not (outputs := tuple(name for name in parts.outputs if name not in lost)):
         raise UserError("\n".join(["No feature of this pipeline can be exported.", *notes]))
     nodes = [node for block in blocks for node in block.features.values()]

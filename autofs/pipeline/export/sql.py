@@ -1,18 +1,22 @@
-"""A pipeline's features as one query over a table named ``input``."""
+"""A pipeline's features or predictions as one query over a table named ``input``."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime
 
 import polars as pl
 
-from autofs.pipeline.export.dialects import DOUBLE, Dialect
+from autofs.errors import UserError
+from autofs.pipeline.export.dialects.base import Cells, Dialect
+from autofs.pipeline.export.dialects.plain import PlainDialect
 from autofs.pipeline.export.query import Query
-from autofs.pipeline.export.scope import Export, comment, scope_of, wrapped
+from autofs.pipeline.export.scope import Export, Scope, scope_of
 from autofs.pipeline.export.sql_dates import pattern_regex
 from autofs.pipeline.export.sql_expressions import as_operand, compiled, read_column
+from autofs.pipeline.export.sql_model import SqlModel
 from autofs.pipeline.export.sql_related import join_aggregates
 from autofs.pipeline.export.sql_series import SeriesQuery
 from autofs.pipeline.forecast.panel import ORIGIN
@@ -25,19 +29,40 @@ from autofs.plugin.expressions.tree import Column, Expression
 from autofs.table.kinds.rules import ColumnRule
 from autofs.terms import Kind
 
-# For a lookup's column: its type in SQL, and some literal of that type.
-_TYPES = {
-    pl.Float64: (DOUBLE, "0"),
-    pl.String: ("TEXT", "''"),
-    pl.Datetime: ("TIMESTAMP", "TIMESTAMP '1970-01-01'"),
-}
+
+def to_sql(parts: Parts, dialect: Dialect, predict: bool = False, keep: Sequence[str] = ()) -> Export:
+    """With ``predict``, the columns of ``predictions`` stand in place of the features. Those in ``keep`` come first."""
+    query = Query(dialect)
+    model = SqlModel(query, parts) if predict else None
+    scope = scope_of(parts, _unreadable(parts, dialect), needed=model.reads if model else ())
+    values, series = _values(query, parts, scope)
+    if model:
+        outputs, notes = model.predictions(values), []
+        if series:
+            outputs = {name: series.within_horizon(value) for name, value in outputs.items()}
+    else:
+        outputs, notes = {name: values[name] for name in scope.outputs}, [*scope.notes]
+        for name in outputs:
+            if scope.schema.kinds.get(name) == "datetime":
+                outputs[name] = query.let(dialect.shown_time(outputs[name]))
+    outputs = _kept(query, keep, outputs, () if model else scope.schema.kinds) | outputs
+    names = _output_names(list(outputs), dialect)
+    notes += [
+        f"The {'column' if model else 'feature'} {name!r} is named {new!r}, as {dialect.title} cannot keep its name."
+        for name, new in names.items()
+        if name != new
+    ]
+    code = query.select({names[name]: value for name, value in outputs.items()})
+    return Export(
+        dialect.comment([*notes, *_title(dialect, scope, predict, bool(series))]) + code, tuple(notes)
+    )
 
 
-def to_sql(parts: Parts, dialect: Dialect) -> Export:
-    scope, query = scope_of(parts, _unreadable(parts, dialect)), Query(dialect)
+def _values(query: Query, parts: Parts, scope: Scope) -> tuple[dict[str, str], SeriesQuery | None]:
+    """The value of each column and feature, and the forecast's series if any feature needs their origins."""
     values = {column.name: read_column(query, column) for column in scope.schema.columns}
     calls = [*dict.fromkeys(series_in(node for block in scope.blocks for node in block.features.values()))]
-    is_related, of_series = bool(scope.graph and scope.graph.links), {}
+    is_related, series, of_series = bool(scope.graph and scope.graph.links), None, {}
     if parts.panel and (calls or is_related):
         series = SeriesQuery(query, parts.panel, _target_rule(parts), calls)
         of_series = series.values()
@@ -45,26 +70,47 @@ def to_sql(parts: Parts, dialect: Dialect) -> Export:
     for block in scope.blocks:
         found = join_aggregates(query, scope.graph, block.features.values(), values) if scope.graph else {}
         values |= _features(query, block, values, scope.schema.kinds, found | of_series)
-    names = _output_names(scope.outputs, dialect)
-    notes = scope.notes + tuple(
-        f"The feature {name!r} is named {new!r}, as {dialect.title} cannot keep its name."
-        for name, new in names.items()
-        if name != new
-    )
-    title: tuple[str, ...] = (
-        f"The features of an autofs pipeline, for {dialect.title}, from a table or view named input.",
-        "Fitted lookups come first. The steps then read each column, whatever its type, and compute the formulas.",
-    )
-    if parts.panel and (calls or is_related):
-        title += (
-            "The input holds the series' past with its targets, and then the rows to forecast with none.",
+    return values, series
+
+
+def _title(dialect: Dialect, scope: Scope, predict: bool, has_series: bool) -> list[str]:
+    what = "predictions" if predict else "features"
+    how = "which holds plain values" if isinstance(dialect, PlainDialect) else "whatever its type"
+    lines = [
+        f"The {what} of an autofs pipeline, for {dialect.title}, from a table or view named input.",
+        f"Fitted lookups come first. The steps then read each column, {how}, and compute the formulas.",
+    ]
+    if predict:
+        lines.append("The last steps add up the model's trees, one on each line.")
+    if has_series:
+        lines.append(
+            "The input holds the series' past with its targets, and then the rows to forecast with none."
         )
     if scope.graph and scope.graph.links:
         sources = ", ".join(dict.fromkeys(".".join(link.source) for link in scope.graph.links.values()))
-        moment = "origin" if parts.panel else "time"
-        title += (f"It also reads {sources}: for each row, only what was known before that row's {moment}.",)
-    code = query.select({names[name]: values[name] for name in scope.outputs})
-    return Export(comment("--", [*notes, *title]) + code, notes)
+        moment = "origin" if has_series else "time"
+        lines.append(
+            f"It also reads {sources}: for each row, only what was known before that row's {moment}."
+        )
+    return lines
+
+
+def _kept(
+    query: Query, keep: Sequence[str], outputs: Collection[str], raw: Collection[str]
+) -> dict[str, str]:
+    """Input columns as they are. One of the ``raw`` columns among the outputs is there already, and only moves."""
+    sql = query.dialect
+    for name in keep:
+        if not name or sql.nameable(name) != name:
+            raise UserError(
+                f"{sql.title} cannot name the column {name!r} for --keep. Rename it in the table."
+            )
+        twins = [other for other in outputs if sql.identity(other) == sql.identity(name)]
+        if twins and not (name in twins and name in raw):
+            raise UserError(
+                f"--keep names {name!r}, and so does a column of the output. Rename it in the table."
+            )
+    return {name: query.read(f"input.{sql.name(name)}") for name in keep}
 
 
 def _target_rule(parts: Parts) -> ColumnRule:
@@ -81,18 +127,25 @@ def _unreadable(parts: Parts, dialect: Dialect) -> dict[str, str]:
         name = column.name
         if (twin := first.get(dialect.identity(name), name)) != name:
             reasons[name] = f"{dialect.title} cannot tell the column {name!r} from {twin!r}. Rename one"
-        elif "\0" in name:
-            reasons[name] = f"SQL cannot name the column {name!r}. Rename it"
-        elif column.pattern and not pattern_regex(column.pattern):
+        elif dialect.nameable(name) != name:
+            reasons[name] = f"{dialect.title} cannot name the column {name!r}. Rename it"
+        elif column.pattern and not _reads_pattern(dialect, column.pattern):
             reasons[name] = f"the date pattern {column.pattern!r} of {name!r} has no form in SQL"
     return reasons
+
+
+def _reads_pattern(dialect: Dialect, pattern: str) -> bool:
+    if isinstance(dialect, PlainDialect):
+        # Only ISO times are read, so the pattern must not give one of them another meaning.
+        return not pattern.startswith(("%Y-", "%G-")) or pattern.startswith(("%Y-%m", "%Y-%b", "%Y-%B"))
+    return bool(pattern_regex(pattern))
 
 
 def _output_names(names: Sequence[str], dialect: Dialect) -> dict[str, str]:
     """Names are cut as the engine would cut them, so that it still finds them by the full ones."""
     taken, given = set(), {}
     for name in names:
-        whole = name.replace("\0", "")
+        whole = dialect.nameable(name)
         fresh, number = _cut(whole, dialect, ""), 1
         while dialect.identity(fresh) in taken:
             number += 1
@@ -134,12 +187,18 @@ def _join(query: Query, lookups: Sequence[Lookup], keys: Sequence[str]) -> list[
     def literal(value: object) -> str:
         return sql.literal(None if isinstance(value, float) and not math.isfinite(value) else value)  # type: ignore[arg-type]
 
-    types = [_TYPES[column.dtype.base_type()] for column in table.get_columns()]
-    arrays = {
-        column.name: f"CAST(ARRAY[{wrapped([literal(cell) for cell in column], ' ' * 6)}] AS {kind}[])"
+    # For each type of column: its name in SQL, and any value of it.
+    known = {
+        pl.Float64: (sql.double, "0"),
+        pl.String: (sql.string, "''"),
+        pl.Datetime: (sql.time, sql.literal(datetime(1970, 1, 1))),
+    }
+    types = [known[column.dtype.base_type()] for column in table.get_columns()]
+    columns = {
+        column.name: Cells(kind, [literal(cell) for cell in column])
         for column, (kind, _) in zip(table.get_columns(), types, strict=True)
     }
     defaults = {name: literal(lookup.default) for name, lookup in zip(values, lookups, strict=True)}
     return query.join(
-        arrays, [(key, filler) for key, (_, filler) in zip(keys, types, strict=False)], defaults
+        columns, [(key, filler) for key, (_, filler) in zip(keys, types, strict=False)], defaults
     )

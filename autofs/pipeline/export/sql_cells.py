@@ -1,21 +1,26 @@
-"""Reading labels, yes/no and numbers in SQL as ``autofs.table`` does, from a column of any type."""
+"""Reading labels, yes/no and numbers in DuckDB and PostgreSQL as ``autofs.table`` does, from a column of any type."""
 
 from __future__ import annotations
 
 import math
 import re
 
-from autofs.pipeline.export.dialects import DOUBLE, number
+from autofs.pipeline.export.dialects.base import LARGEST
+from autofs.pipeline.export.dialects.parsing import ParsingDialect
 from autofs.pipeline.export.query import Query
 from autofs.table import cells
 from autofs.table.frames import clean_name
 from autofs.table.kinds import numbers
 from autofs.table.kinds.rules import ColumnRule
 
-_LARGEST = "1.7976931348623157e308"
 _ODD_SIGNS = "−–\xa0\u2009\u202f"
 _OPEN = r"^[-+]?[1-9][0-9]{{0,2}}[{}][0-9]{{3}}$"
 _PLAIN = r"^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)?$"
+
+
+def parsing(query: Query) -> ParsingDialect:
+    assert isinstance(query.dialect, ParsingDialect)
+    return query.dialect
 
 
 def source(query: Query, column: ColumnRule) -> str:
@@ -33,7 +38,7 @@ def cell_text(query: Query, column: ColumnRule, text: str) -> str:
     return (
         f"CASE WHEN NOT {sql.has_type(raw, 'float', 'single')} THEN {trimmed(query, text)} "
         f"WHEN abs({value}) < 9.2e18 AND {value} = floor({value}) THEN CAST(CAST({value} AS BIGINT) AS TEXT) "
-        f"WHEN abs({value}) <= {_LARGEST} THEN {text} END"
+        f"WHEN abs({value}) <= {LARGEST} THEN {text} END"
     )
 
 
@@ -49,14 +54,20 @@ def refusal(query: Query, column: ColumnRule, text: str, doubt: str, kind: str) 
     return f"CAST({text} || {message} AS {kind})"
 
 
-def read_label(query: Query, column: ColumnRule) -> str:
+def with_own_truths(query: Query, column: ColumnRule, text: str) -> str:
     sql = query.dialect
+    for word, own in column.truths.items():
+        text = query.let(f"CASE WHEN {text} = {sql.text(word)} THEN {sql.text(own)} ELSE {text} END")
+    return text
+
+
+def read_label(query: Query, column: ColumnRule) -> str:
+    sql = parsing(query)
     text = query.read(cell_text(query, column, f"CAST({source(query, column)} AS TEXT)"))
-    text = sql.replace(f"replace({sql.normalized(text)}, chr(160), ' ')", "\r\n?", "\n", every=True)
+    text = sql.replace_all(f"replace({sql.normalized(text)}, chr(160), ' ')", "\r\n?", "\n")
     text = query.let(sql.replace(text, f"^{cells.WHOLE.pattern}$", r"\1"))
     text = without(query, text, cells.MARKERS | {*column.missing})
-    for truth, own in column.truths.items():
-        text = query.let(f"CASE WHEN {text} = {sql.text(truth)} THEN {sql.text(own)} ELSE {text} END")
+    text = with_own_truths(query, column, text)
     if not column.digits:
         return text
     short = sql.matches(text, f"^[0-9]{{1,{column.digits}}}$")
@@ -64,9 +75,13 @@ def read_label(query: Query, column: ColumnRule) -> str:
 
 
 def read_boolean(query: Query, column: ColumnRule) -> str:
-    word = query.let(f"lower(translate({read_label(query, column)}, 'Í', 'í'))")
+    return truth(query, f"lower(translate({read_label(query, column)}, 'Í', 'í'))")
+
+
+def truth(query: Query, lower_case: str) -> str:
+    word = query.let(lower_case)
     yes, no = (
-        query.dialect.among(word, (one for one, truth in cells.TRUTH.items() if truth is wanted))
+        query.dialect.among(word, (one for one, meaning in cells.TRUTH.items() if meaning is wanted))
         for wanted in (True, False)
     )
     return query.let(f"CASE WHEN {yes} THEN TRUE WHEN {no} THEN FALSE END")
@@ -80,14 +95,16 @@ def read_number(query: Query, column: ColumnRule) -> str:
     text = without(query, text, column.missing)
     value = f"coalesce({stored}, {(_clock if column.format == 'clock' else _written)(query, column, text)})"
     # NaN is larger than any number, in both engines.
-    tests = [f"abs({value}) <= {_LARGEST}"]
-    tests += [f"{value} <> {number(one)}" for one in numbers.sentinels(column.missing) if math.isfinite(one)]
+    tests = [f"abs({value}) <= {LARGEST}"]
+    tests += [
+        f"{value} <> {sql.number(one)}" for one in numbers.sentinels(column.missing) if math.isfinite(one)
+    ]
     return query.let(f"CASE WHEN {' AND '.join(tests)} THEN {value} END")
 
 
 def _written(query: Query, column: ColumnRule, text: str) -> str:
     """Numbers with separators, an accountant's minus sign or the column's own unit."""
-    sql = query.dialect
+    sql = parsing(query)
     bare = f"translate({text}, {sql.text(_ODD_SIGNS)}, '--   ')"
     if column.unit:
         unit = re.escape(column.unit).replace("\\ ", " ") + "s?"
@@ -99,7 +116,7 @@ def _written(query: Query, column: ColumnRule, text: str) -> str:
     point, comma = column.point_is_decimal, column.comma_is_decimal
     if comma is None and point is None:
         doubt = "may have a decimal comma or a thousands separator. Write it with neither"
-        open_comma = refusal(query, column, text, doubt, DOUBLE) + "::TEXT"
+        open_comma = refusal(query, column, text, doubt, sql.double) + "::TEXT"
     else:
         open_comma = with_comma if (not point if comma is None else comma) else with_point
     open_point = with_point if (not comma if point is None else point) else with_comma
@@ -115,10 +132,11 @@ def _written(query: Query, column: ColumnRule, text: str) -> str:
 
 def _clock(query: Query, column: ColumnRule, text: str) -> str:
     """A time of day, in hours."""
-    groups = query.let(query.dialect.groups(text, numbers.CLOCK))
-    hour, minute, second, half = (query.dialect.group(groups, position) for position in (1, 2, 3, 4))
+    sql = parsing(query)
+    groups = query.let(sql.groups(text, numbers.CLOCK))
+    hour, minute, second, half = (sql.group(groups, position) for position in (1, 2, 3, 4))
     hour = query.let(hour_of_day(f"CAST({hour} AS INTEGER)", f"lower({half})"))
-    seconds = f"{hour} * 3600 + CAST({minute} AS INTEGER) * 60 + coalesce(CAST({second} AS {DOUBLE}), 0)"
+    seconds = f"{hour} * 3600 + CAST({minute} AS INTEGER) * 60 + coalesce(CAST({second} AS {sql.double}), 0)"
     return query.let(f"CASE WHEN {hour} <= 24 THEN ({seconds}) / 3600 END")
 
 

@@ -1,4 +1,4 @@
-"""Reading times in SQL as ``autofs.table.kinds.dates`` does, from a column of any type.
+"""Reading times in DuckDB and PostgreSQL as ``autofs.table.kinds.dates`` does, from a column of any type.
 
 Text is taken apart by the same regular expression, since the engines' own casts know few spellings, follow the
 session's settings, and stop at a cell that is no date.
@@ -10,13 +10,11 @@ import re
 from collections.abc import Mapping
 from datetime import datetime
 
-from autofs.pipeline.export.dialects import DOUBLE
 from autofs.pipeline.export.query import Query
-from autofs.pipeline.export.sql_cells import cell_text, hour_of_day, refusal, source, without
+from autofs.pipeline.export.sql_cells import cell_text, hour_of_day, parsing, refusal, source, without
 from autofs.table.kinds import dates
 from autofs.table.kinds.rules import ColumnRule
 
-_EPOCH = "TIMESTAMP '1970-01-01'"
 # Cells that a cast cannot fail on, which is many times quicker than taking them apart.
 _SURELY_ISO = (
     "^[1-9][0-9]{3}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)"
@@ -55,7 +53,7 @@ def pattern_regex(pattern: str) -> str | None:
 
 
 def read_time(query: Query, column: ColumnRule) -> str:
-    sql, raw = query.dialect, source(query, column)
+    sql, raw = parsing(query), source(query, column)
     typed, iso = sql.has_type(raw, "time"), sql.as_iso(raw)
     stored = query.read(f"CASE WHEN {typed} THEN CAST({iso} AS TIMESTAMP) END")
     marked = [datetime.fromisoformat(marker) for marker in column.missing if dates.ISO.fullmatch(marker)]
@@ -67,9 +65,7 @@ def read_time(query: Query, column: ColumnRule) -> str:
         sure = query.let(sql.matches(text, _SURELY_ISO))
         readings.append(query.let(f"CASE WHEN {sure} THEN CAST({text} AS TIMESTAMP) END"))
         text = query.let(f"CASE WHEN NOT {sure} THEN {text} END")
-    spaced = sql.replace(
-        f"translate({text}, {sql.text(chr(0xA0) + chr(0x202F))}, '  ')", r"\s{2,}", " ", every=True
-    )
+    spaced = sql.replace_all(f"translate({text}, {sql.text(chr(0xA0) + chr(0x202F))}, '  ')", r"\s{2,}", " ")
     text = query.let(f"lower(translate({spaced}, 'ÄÉÛ', 'äéû'))")
     if column.pattern and (regex := pattern_regex(column.pattern)):
         readings.append(_by_pattern(query, text, regex))
@@ -83,12 +79,12 @@ class _Fields:
 
     def __init__(self, query: Query, text: str, regex: str) -> None:
         self._query, self._positions = query, re.compile(regex).groupindex
-        self._groups = query.let(query.dialect.groups(text, re.sub(r"\?P<\w+>", "", regex)))
+        self._groups = query.let(parsing(query).groups(text, re.sub(r"\?P<\w+>", "", regex)))
 
     def text(self, name: str) -> str:
         if name not in self._positions:
             return "CAST(NULL AS TEXT)"
-        return self._query.dialect.group(self._groups, self._positions[name])
+        return parsing(self._query).group(self._groups, self._positions[name])
 
     def number(self, name: str) -> str:
         return f"CAST({self.text(name)} AS INTEGER)"
@@ -96,7 +92,7 @@ class _Fields:
     def number_or_word(self, name: str) -> tuple[str, str]:
         """A part that may be a number or a month's name, as each."""
         text = self.text(name)
-        digits = self._query.dialect.matches(text, "^[0-9]")
+        digits = parsing(self._query).matches(text, "^[0-9]")
         return self._query.let(f"CASE WHEN {digits} THEN {self.number(name)} END"), self.coded(
             name, dates.MONTHS
         )
@@ -134,7 +130,7 @@ def _moment(query: Query, year: str, month: str, day: str, clock: str, within: s
     year, month, day = map(query.let, (year, month, day))
     valid = f"{year} BETWEEN 1000 AND 9999 AND {month} BETWEEN 1 AND 12"
     date = query.let(f"CASE WHEN {valid} THEN make_date({year}, {month}, 1) + CAST({day} - 1 AS INTEGER) END")
-    moment = f"CAST({date} AS TIMESTAMP) + {query.dialect.interval(clock)}"
+    moment = f"CAST({date} AS TIMESTAMP) + {parsing(query).interval(clock)}"
     return query.let(f"CASE WHEN extract({within} FROM {date}) = {day} THEN {moment} END")
 
 
@@ -148,7 +144,7 @@ def _by_pattern(query: Query, text: str, regex: str) -> str:
 
 
 def _spelt(query: Query, column: ColumnRule, text: str) -> str:
-    sql = query.dialect
+    sql = parsing(query)
     first_day = text
     for period, by in dates.PERIODS:
         first_day = sql.replace(first_day, period, by)
@@ -193,10 +189,10 @@ def _spelt(query: Query, column: ColumnRule, text: str) -> str:
 
 def _serial(query: Query, text: str) -> str:
     """Spreadsheet day numbers and Unix times."""
-    plain = query.dialect.matches(text, "^[0-9]{5,13}([.,][0-9]*)?$")
-    value = query.let(f"CASE WHEN {plain} THEN CAST(replace({text}, ',', '.') AS {DOUBLE}) END")
+    plain = parsing(query).matches(text, "^[0-9]{5,13}([.,][0-9]*)?$")
+    value = query.let(f"CASE WHEN {plain} THEN CAST(replace({text}, ',', '.') AS {query.dialect.double}) END")
     micros = (
         f"CASE WHEN {value} BETWEEN 10000 AND 80000 THEN round(({value} - 25569) * 86400000) * 1000 "
         f"WHEN {value} BETWEEN 1e8 AND 5e9 THEN {value} * 1e6 WHEN {value} BETWEEN 1e11 AND 5e12 THEN {value} * 1e3 END"
     )
-    return f"{_EPOCH} + " + query.dialect.interval(f"CAST({micros} AS BIGINT)")
+    return parsing(query).from_microseconds(f"CAST({micros} AS BIGINT)")

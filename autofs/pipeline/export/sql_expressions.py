@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from functools import cache
 
-from autofs.pipeline.export.dialects import DOUBLE
+from autofs.pipeline.export.dialects.plain import PlainDialect
 from autofs.pipeline.export.query import Query
 from autofs.pipeline.export.sql_cells import read_boolean, read_label, read_number
 from autofs.pipeline.export.sql_dates import read_time
 from autofs.pipeline.export.sql_functions import apply
+from autofs.pipeline.export.sql_plain_cells import PlainReader
 from autofs.plugin.expressions.operators import arguments
 from autofs.plugin.expressions.printing import formula
 from autofs.plugin.expressions.tree import Call, Column, Constant, Expression
@@ -20,13 +21,18 @@ _READERS = {"number": read_number, "boolean": read_boolean, "datetime": read_tim
 
 
 def read_column(query: Query, column: ColumnRule) -> str:
-    value = _READERS.get(column.kind, read_label)(query, column)
+    if isinstance(query.dialect, PlainDialect):
+        value = PlainReader(query, query.dialect, column).value()
+    else:
+        value = _READERS.get(column.kind, read_label)(query, column)
     return query.describe(value, f"{formula(Column(column.name))}: {column.kind}")
 
 
 def as_operand(query: Query, value: str, kind: Kind | None) -> str:
     """In a formula, yes and no are 1 and 0."""
-    return query.let(f"CAST(CAST({value} AS INTEGER) AS {DOUBLE})") if kind == "boolean" else value
+    return (
+        query.let(f"CAST(CAST({value} AS INTEGER) AS {query.dialect.double})") if kind == "boolean" else value
+    )
 
 
 def compiled(query: Query, leaves: Mapping[Expression, str]) -> Callable[[Expression], str]:
@@ -36,7 +42,7 @@ def compiled(query: Query, leaves: Mapping[Expression, str]) -> Callable[[Expres
     def value(node: Expression) -> str:
         if isinstance(node, Constant):
             # A value of its own, or PostgreSQL would work out ln(0) while planning, whatever guards it.
-            kind = "TEXT" if isinstance(node.value, str) else DOUBLE
+            kind = query.dialect.string if isinstance(node.value, str) else query.dialect.double
             return query.read(f"CAST({query.dialect.literal(node.value)} AS {kind})")
         if node in leaves or not isinstance(node, Call):
             return leaves[node]

@@ -1,14 +1,13 @@
 """The functions of the expression language in SQL. Every number is a double, so no division is an integer's.
 
-PostgreSQL stops at an overflow or an underflow, and both engines at the logarithm of 0, so each is ruled out first.
+PostgreSQL stops at an overflow or an underflow, and some engines at the logarithm of 0, so each is ruled out first.
 """
 
 from __future__ import annotations
 
-import string
 from collections.abc import Callable
 
-from autofs.pipeline.export.dialects import DOUBLE
+from autofs.pipeline.export.dialects.base import Dialect
 from autofs.pipeline.export.query import Query
 
 # The logarithms of the smallest and largest doubles.
@@ -21,16 +20,17 @@ _TERMS_AT_ONCE = 200
 def apply(query: Query, op: str, *args: str) -> str:
     """Name a function's result. ``args`` are names of values, or the word or count that the formula holds."""
     form = FUNCTIONS[op]
-    return query.let(form.format(*args, all=", ".join(args)) if isinstance(form, str) else form(query, *args))
+    double = query.dialect.double
+    return query.let(form.format(*args, double=double) if isinstance(form, str) else form(query, *args))
 
 
-def lower(text: str) -> str:
-    """Only ASCII letters change, whatever the database's locale."""
-    return f"translate({text}, '{string.ascii_uppercase}', '{string.ascii_lowercase}')"
+def _double(sql: str, double: str = "{double}") -> str:
+    return f"CAST({sql} AS {double})"
 
 
-def _double(sql: str) -> str:
-    return f"CAST({sql} AS {DOUBLE})"
+def _number(form: Callable[..., str]) -> Callable[..., str]:
+    """``form`` takes the dialect and the arguments, and gives a value of any numeric type."""
+    return lambda query, *args: _double(form(query.dialect, *args), query.dialect.double)
 
 
 def _flag(condition: str) -> str:
@@ -38,26 +38,26 @@ def _flag(condition: str) -> str:
 
 
 def _in_range(logarithm: str, result: str) -> str:
-    return f"WHEN {logarithm} < {_TOO_SMALL} THEN 0 WHEN {logarithm} < {_TOO_LARGE} THEN {result} END"
+    return f"WHEN {logarithm} < {_TOO_SMALL} THEN 0e0 WHEN {logarithm} < {_TOO_LARGE} THEN {result} END"
 
 
-def _if_small(result: str, *terms: str) -> str:
-    sizes = ", ".join(f"abs({term})" for term in terms)
-    return f"CASE WHEN greatest({sizes}) < {_LARGEST / len(terms):.2e} THEN {result} END"
+def _if_small(query: Query, result: str, *terms: str) -> str:
+    size = query.dialect.across("greatest", [f"abs({term})" for term in terms])
+    return f"CASE WHEN {size} < {_LARGEST / len(terms):.2e} THEN {result} END"
 
 
-def _added(query: Query, terms: list[str]) -> str:
+def added(query: Query, terms: list[str]) -> str:
     while len(terms) > _TERMS_AT_ONCE:
         terms = [query.let(" + ".join(terms[:_TERMS_AT_ONCE])), *terms[_TERMS_AT_ONCE:]]
     return " + ".join(terms)
 
 
 def _sum_of(query: Query, *parts: str) -> str:
-    return _if_small(_added(query, [f"coalesce({part}, 0)" for part in parts]), *parts)
+    return _if_small(query, added(query, [f"coalesce({part}, 0)" for part in parts]), *parts)
 
 
 def _count(query: Query, parts: tuple[str, ...], test: str) -> str:
-    return _double(_added(query, [f"CAST({part} {test} AS INTEGER)" for part in parts]))
+    return _double(added(query, [f"CAST({part} {test} AS INTEGER)" for part in parts]), query.dialect.double)
 
 
 def _mean_of(query: Query, *parts: str) -> str:
@@ -74,7 +74,7 @@ def _mod(query: Query, a: str, b: str) -> str:
 def _power(query: Query, a: str, b: str) -> str:
     size = apply(query, "multiply", b, apply(query, "log", apply(query, "abs", a)))
     return (
-        f"CASE WHEN {a} = 0 AND {b} >= 0 THEN power({a}, {b}) WHEN {a} < 0 AND {b} <> floor({b}) THEN NULL "
+        f"CASE WHEN {a} = 0 AND {b} >= 0 THEN power({a}, {b}) WHEN {a} < 0 AND {b} <> {query.dialect.floor(b)} THEN NULL "
         + _in_range(size, f"power({a}, {b})")
     )
 
@@ -83,17 +83,21 @@ def _hypot(query: Query, a: str, b: str) -> str:
     return f"sqrt({apply(query, 'add', apply(query, 'multiply', a, a), apply(query, 'multiply', b, b))})"
 
 
-def _word_count(query: Query, text: str) -> str:
-    return _double(f"length(replace({query.dialect.replace(text, '[^ ]+', 'x', every=True)}, ' ', ''))")
+def _has_word(sql: Dialect, text: str, word: str) -> str:
+    return f"CAST({sql.has_word(sql.lower(text), word)} AS INTEGER)"
 
 
-def _part(field: str) -> str:
-    return _double(f"extract({field} FROM {{0}})")
+def _days_between(query: Query, a: str, b: str) -> str:
+    return _double(query.dialect.microseconds(a, b), query.dialect.double) + " / 86400000000"
+
+
+def _part(field: str) -> Callable[..., str]:
+    return _number(lambda sql, time: sql.part(field, time))
 
 
 FUNCTIONS: dict[str, str | Callable[..., str]] = {
-    "add": _if_small("{0} + {1}", "{0}", "{1}"),
-    "subtract": _if_small("{0} - {1}", "{0}", "{1}"),
+    "add": lambda query, a, b: _if_small(query, f"{a} + {b}", a, b),
+    "subtract": lambda query, a, b: _if_small(query, f"{a} - {b}", a, b),
     "multiply": "CASE WHEN {0} = 0 OR {1} = 0 THEN {0} * {1} "
     + _in_range("ln(abs({0})) + ln(abs({1}))", "{0} * {1}"),
     "divide": "CASE WHEN {1} = 0 THEN NULL WHEN {0} = 0 THEN {0} / {1} "
@@ -105,7 +109,7 @@ FUNCTIONS: dict[str, str | Callable[..., str]] = {
     "sqrt": "CASE WHEN {0} >= 0 THEN sqrt({0}) END",
     "log": "CASE WHEN {0} > 0 THEN ln({0}) END",
     "exp": "CASE WHEN abs({0}) < 700 THEN exp({0}) END",
-    "floor": "floor({0})",
+    "floor": lambda query, value: query.dialect.floor(value),
     "sin": "sin({0})",
     "cos": "cos({0})",
     "hypot": _hypot,
@@ -120,9 +124,9 @@ FUNCTIONS: dict[str, str | Callable[..., str]] = {
     "either": "1 - " + _flag("{0} = 0") + " * " + _flag("{1} = 0"),
     "if": "CASE WHEN {0} <> 0 THEN {1} ELSE {2} END",
     "is_missing": _flag("{0} IS NULL"),
-    "coalesce": "coalesce({all})",
-    "least": "least({all})",
-    "greatest": "greatest({all})",
+    "coalesce": lambda query, *parts: query.dialect.across("coalesce", parts),
+    "least": lambda query, *parts: query.dialect.across("least", parts),
+    "greatest": lambda query, *parts: query.dialect.across("greatest", parts),
     "sum_of": _sum_of,
     "mean_of": _mean_of,
     "count_missing": lambda query, *parts: _count(query, parts, "IS NULL"),
@@ -134,15 +138,13 @@ FUNCTIONS: dict[str, str | Callable[..., str]] = {
     "weekday": _part("isodow"),
     "week": _part("week"),
     "day_of_year": _part("doy"),
-    "date": _double("CAST({0} AS DATE) - DATE '1970-01-01'"),
-    "days_between": lambda query, a, b: _double(query.dialect.microseconds(a, b)) + " / 86400000000",
+    "date": _number(lambda sql, time: sql.days(time)),
+    "days_between": _days_between,
     "length": _double("length({0})"),
-    "word_count": _word_count,
-    "has_word": lambda query, text, word: _flag(
-        query.dialect.matches(lower(text), f"(^|[^a-z0-9]){word}([^a-z0-9]|$)")
-    ),
-    "first_number": lambda query, text: _double(query.dialect.first_match(text, "[0-9]{1,15}")),
-    "first_word": lambda query, text: query.dialect.first_match(lower(text), "[a-z0-9]+"),
+    "word_count": _number(lambda sql, text: sql.word_count(text)),
+    "has_word": _number(_has_word),
+    "first_number": _number(lambda sql, text: f"substr({sql.first_run(text, '0-9')}, 1, 15)"),
+    "first_word": lambda query, text: query.dialect.first_run(query.dialect.lower(text), "a-z0-9"),
     "prefix": "substr({0}, 1, {1})",
-    "simplify": lambda query, text: query.dialect.replace(lower(text), "[^a-z0-9]+", "", every=True),
+    "simplify": lambda query, text: query.dialect.only(query.dialect.lower(text), "a-z0-9"),
 }

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from textwrap import indent
 
-from autofs.pipeline.export.dialects import DOUBLE, Dialect, number
+from autofs.pipeline.export.dialects.base import Dialect
 from autofs.pipeline.export.query import Query
 from autofs.pipeline.export.sql_expressions import as_operand, compiled, read_column
 from autofs.pipeline.related.events import Leaf, column_of, leaves_of
@@ -22,7 +22,6 @@ _FUNCTIONS = {
     "distinct": "count(DISTINCT {value})",
     "sum": "sum({value})",
     "mean": "avg({value})",
-    "std": "stddev_samp({value})",
     "min": "min({value})",
     "max": "max({value})",
     "latest": "max({value})",
@@ -51,7 +50,7 @@ def join_aggregates(
         if is_timed(chain):
             keys.append(query.let(_as_number(query.dialect, columns[str(graph.time)], graph.dated)))
         # A key with no events has a count and a sum of 0, and a row with no key or time has none.
-        zero = f"CASE WHEN {' AND '.join(f'{key} IS NOT NULL' for key in keys)} THEN 0 END"
+        zero = f"CASE WHEN {' AND '.join(f'{key} IS NOT NULL' for key in keys)} THEN 0e0 END"
         values = [
             f"coalesce({{}}.a{i}, {zero})"
             if Aggregate.of(node).function in ("count", "distinct", "sum")
@@ -59,13 +58,15 @@ def join_aggregates(
             for i, node in enumerate(group)
         ]
         names = query.join_query(keys, partial(_grouped, query.dialect, graph, chain, group), values)
-        found |= {node: query.describe(name, formula(node)) for node, name in zip(group, names, strict=True)}
+        for node, name in zip(group, names, strict=True):
+            is_deviation = Aggregate.of(node).function == "std"
+            value = query.let(query.dialect.finished_deviation(name)) if is_deviation else name
+            found[node] = query.describe(value, formula(node))
     return found
 
 
 def _as_number(dialect: Dialect, time: str, dated: bool) -> str:
-    start = "TIMESTAMP '1970-01-01'"
-    return f"CAST({dialect.microseconds(start, time) if dated else time} AS {DOUBLE})"
+    return f"CAST({dialect.microseconds(None, time) if dated else time} AS {dialect.double})"
 
 
 def _grouped(dialect: Dialect, graph: Graph, chain: list[Link], nodes: Sequence[Leaf], rows: str) -> str:
@@ -88,14 +89,16 @@ def _grouped(dialect: Dialect, graph: Graph, chain: list[Link], nodes: Sequence[
         name, kind = f"x{sources.index((value, condition))}", type_of(node, {}, graph.kinds)
         filters = [f"{name} IS NOT NULL"]
         if window and window.unit:
-            filters.append(f"known >= {keys[-1]} - {number(window.length * SPAN_UNITS[window.unit])}")
+            filters.append(f"known >= {keys[-1]} - {dialect.number(window.length * SPAN_UNITS[window.unit])}")
         elif window:
             filters.append(f"back <= {int(window.length)}")
-        sql = _FUNCTIONS[function].format(value=name + dialect.bytewise * (kind == "text"))
+        ordered = name + dialect.bytewise * (kind == "text")
+        sql = dialect.deviation(name) if function == "std" else _FUNCTIONS[function].format(value=ordered)
         sql += f" FILTER (WHERE {' AND '.join(filters)})"
         if function.startswith("time_") and graph.dated:
-            sql = f"floor({sql} / 1000000) / 86400"
-        lines.append(f"CAST({sql} AS {DOUBLE}) AS a{i}" if kind == "number" else f"{sql} AS a{i}")
+            sql = f"CAST(floor({sql} / 1000000) AS {dialect.double}) / 86400"
+        is_number = kind == "number" and function != "std"
+        lines.append(f"CAST({sql} AS {dialect.double}) AS a{i}" if is_number else f"{sql} AS a{i}")
     listed = ",\n      ".join([", ".join(keys), *lines])
     return (
         f"    SELECT\n      {listed}\n    FROM (\n      SELECT r.*, e.*, {seen}\n      FROM {rows} AS r JOIN (\n"
@@ -125,7 +128,7 @@ def _events(
     )
     listed = [f"t0.own{i}" for i in range(len(chain[0].keys))]
     listed += [f"t{places.index(column_of(leaf).table)}.leaf{i}" for i, leaf in enumerate(leaves)]
-    listed += [f"greatest({', '.join(times)}) AS known"] * bool(times)
+    listed += [f"{dialect.across('greatest', times)} AS known"] if times else []
     known = f" WHERE {' AND '.join(f'{time} IS NOT NULL' for time in times)}" * bool(times)
     query = Query(dialect, f"(SELECT {', '.join(listed)} FROM {tables}{known}) AS input")
     value = compiled(query, {leaf: query.read(f"input.leaf{i}") for i, leaf in enumerate(leaves)})
@@ -157,7 +160,7 @@ def _typed(dialect: Dialect, graph: Graph, link: Link, below: Sequence[str], lea
             outputs[f"leaf{i}"] = value = read(column_of(leaf).name)
             if not isinstance(leaf, Column):
                 peers = f"PARTITION BY {outputs['known']}"
-                smaller = f"CAST(rank() OVER ({peers} ORDER BY {value} NULLS LAST) - 1 AS {DOUBLE})"
+                smaller = f"CAST(rank() OVER ({peers} ORDER BY {value} NULLS LAST) - 1 AS {dialect.double})"
                 share = f"{smaller} / count({value}) OVER ({peers})"
                 outputs[f"leaf{i}"] = query.let(f"CASE WHEN {value} IS NOT NULL THEN {share} END")
     return indent(query.select(outputs, end=""), "  ")

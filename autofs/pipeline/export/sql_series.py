@@ -10,11 +10,8 @@ from collections.abc import Sequence
 from functools import partial
 from textwrap import indent
 
-import numpy as np
-
-from autofs.pipeline.export.dialects import DOUBLE, number
+from autofs.pipeline.export.dialects.base import Cells
 from autofs.pipeline.export.query import Query
-from autofs.pipeline.export.scope import wrapped
 from autofs.pipeline.export.sql_expressions import as_operand, compiled, read_column
 from autofs.pipeline.forecast.panel import Panel
 from autofs.pipeline.forecast.steps import DAY
@@ -23,38 +20,40 @@ from autofs.plugin.expressions.series import OF_TIME, SeriesValue, lengths_of
 from autofs.plugin.expressions.tree import Call, Column, Expression, columns_of
 from autofs.table.kinds.rules import ColumnRule
 
-_EPOCH = "TIMESTAMP '1970-01-01'"
-_FUNCTIONS = {"mean": "avg", "std": "stddev_samp", "min": "min", "max": "max"}
+_FUNCTIONS = {"mean": "avg", "min": "min", "max": "max"}
 
 
 class SeriesQuery:
     """``step`` and ``origin`` name each row's step and that of its origin, which is null past the horizon."""
 
     def __init__(self, query: Query, panel: Panel, target: ColumnRule, nodes: Sequence[Call]) -> None:
-        self._query, self._panel, self._nodes = query, panel, nodes
+        self._query, self._sql, self._panel, self._nodes = query, query.dialect, panel, nodes
         self._rules = {rule.name: rule for rule in (*panel.schema.columns, target)}
         self._sources = list(dict.fromkeys(SeriesValue.of(node) for node in nodes if node.op not in OF_TIME))
         self._keys = list(dict.fromkeys(key for node in nodes for key in panel.keys_of(node)))
         query.define("series", self._typed_rows())
         self.step, horizon, fitted = self._step(query), panel.horizon, panel.last
         last = query.read("(SELECT max(step) FROM series WHERE target IS NOT NULL)")
+        newer = self._sql.across("greatest", [f"{self.step} - {horizon}", str(fitted)])
         self.origin = query.let(
             f"CASE WHEN {self.step} > {last} + {horizon} THEN NULL WHEN {self.step} > {last} THEN {last} "
-            f"WHEN {self.step} > {fitted} THEN greatest({self.step} - {horizon}, {fitted}) "
+            f"WHEN {self.step} > {fitted} THEN {newer} "
             f"ELSE {self.step} - {horizon} END"
         )
         query.describe(self.origin, "the last step that the row's forecast may know")
 
     def origin_time(self) -> str:
-        steps, sql = self._panel.steps, self._query.dialect
-        moment = f"{number(steps.start)} + {self.origin} * CAST({number(steps.length)} AS {DOUBLE})"
+        steps, sql = self._panel.steps, self._sql
         if steps.months:
-            start, day = sql.literal(steps.times(np.zeros(1))[0]), f"INTERVAL '{int(steps.month_end)} day'"
-            months = f"CAST({self.origin} * {steps.months} AS INTEGER) * INTERVAL '1 month'"
-            return self._query.let(f"{start} + {day} + {months} - {day}")
-        return self._query.let(
-            f"{_EPOCH} + {sql.interval(f'CAST({moment} AS BIGINT)')}" if steps.dated else moment
-        )
+            time = sql.monthly_time(steps, self.origin)
+        else:
+            time = f"{sql.number(steps.start)} + {self.origin} * CAST({sql.number(steps.length)} AS {sql.double})"
+            time = sql.from_microseconds(f"CAST({time} AS BIGINT)") if steps.dated else time
+        return self._query.let(time)
+
+    def within_horizon(self, value: str) -> str:
+        """Null for a row that is past the horizon, which ``predict`` refuses."""
+        return self._query.let(f"CASE WHEN {self.origin} IS NOT NULL OR {self.step} IS NULL THEN {value} END")
 
     def values(self) -> dict[Expression, str]:
         found: dict[Expression, str] = {
@@ -86,15 +85,12 @@ class SeriesQuery:
 
     def _time(self, query: Query) -> str:
         time = self._column(query, self._panel.time)
-        return query.let(
-            f"CAST({query.dialect.microseconds(_EPOCH, time) if self._panel.steps.dated else time} AS {DOUBLE})"
-        )
+        time = self._sql.microseconds(None, time) if self._panel.steps.dated else time
+        return query.let(f"CAST({time} AS {self._sql.double})")
 
     def _step(self, query: Query) -> str:
-        steps = self._panel.steps
-        return query.let(
-            f"CAST(floor(({self._time(query)} - {number(steps.start)}) / {number(steps.length)} + 0.5) AS BIGINT)"
-        )
+        start, length = map(self._sql.number, (self._panel.steps.start, self._panel.steps.length))
+        return query.let(f"CAST(floor(({self._time(query)} - {start}) / {length} + 0.5) AS BIGINT)")
 
     def _typed_rows(self) -> str:
         query = Query(self._query.dialect)
@@ -114,7 +110,8 @@ class SeriesQuery:
         )
 
         def over(value: str, start: str, end: str, order: str = "step") -> str:
-            return f"{value} OVER ({{keys}}ORDER BY {order} RANGE BETWEEN {start} AND {end})"
+            afresh = "" if value.startswith(("min", "max")) else self._sql.whole_frame
+            return f"{value} OVER ({{keys}}ORDER BY {order} RANGE BETWEEN {start} AND {end}{afresh})"
 
         def single(place: str) -> str:
             return over(f"max(x{at})", place, place)
@@ -132,8 +129,9 @@ class SeriesQuery:
                 return [over(f"min{event}", "CURRENT ROW", f"{horizon} FOLLOWING")]
             case "last_mean":
                 return [over(f"avg(x{at})", f"{lengths[0] - 1} PRECEDING", "CURRENT ROW", f"seen{at}")]
-        back, function = sum(lengths[1:]), _FUNCTIONS[node.op.partition("_")[2]]
-        return [over(f"{function}(x{at})", f"{lengths[0] - 1 + back} PRECEDING", f"{back} PRECEDING")]
+        back, function = sum(lengths[1:]), node.op.partition("_")[2]
+        value = self._sql.deviation(f"x{at}") if function == "std" else f"{_FUNCTIONS[function]}(x{at})"
+        return [over(value, f"{lengths[0] - 1 + back} PRECEDING", f"{back} PRECEDING")]
 
     def _windowed(
         self, names: Sequence[str], nodes: Sequence[Call], windows: Sequence[str], rows: str
@@ -169,9 +167,8 @@ class SeriesQuery:
                 value = f"CASE WHEN {step} {sign} {lengths[0]} <= {visible} THEN {read[0]} END"
             case "seasonal_mean":
                 period, count = lengths
-                nearest = self._query.let(
-                    f"greatest(1, ceil(({step} - ({visible})) / CAST({period} AS {DOUBLE})))"
-                )
+                periods = f"ceil(({step} - ({visible})) / CAST({period} AS {self._sql.double}))"
+                nearest = self._query.let(self._sql.across("greatest", ["1", periods]))
                 seasons = [
                     self._query.let(
                         f"CASE WHEN {self.origin} IS NOT NULL "
@@ -185,17 +182,20 @@ class SeriesQuery:
                 value = f"CASE WHEN {self.origin} IS NOT NULL THEN {step} - {read[0]} END"
             case "steps_until":
                 value = f"CASE WHEN {read[0]} BETWEEN {step} AND {visible} THEN {read[0]} - {step} END"
+            case "recent_std":
+                value = self._sql.finished_deviation(read[0])
             case _:
                 value = read[0]
-        return self._query.let(f"CAST({value} AS {DOUBLE})")
+        return self._query.let(f"CAST({value} AS {self._sql.double})")
 
     def _of_time(self, node: Call) -> str:
         query, holidays = self._query, self._panel.holidays
         if node.op == "steps_ahead" or holidays is None:
-            return query.let(f"CAST({self.step} - {self.origin} AS {DOUBLE})")
-        days = wrapped([str(int(day)) for day in holidays], " " * 4)
-        query.define("holidays", f"  SELECT unnest(CAST(ARRAY[\n    {days}\n  ] AS INTEGER[])) AS day")
-        today = query.let(f"floor({self._time(query)} / {number(DAY)})")
+            return query.let(f"CAST({self.step} - {self.origin} AS {self._sql.double})")
+        query.define(
+            "holidays", self._sql.table({"day": Cells("INTEGER", [str(int(day)) for day in holidays])})
+        )
+        today = query.let(self._sql.floor(f"{self._time(query)} / {self._sql.number(DAY)}"))
         if node.op == "days_to_holiday":
             return query.let(f"(SELECT min(day) FROM holidays WHERE day >= {today}) - {today}")
         return query.let(f"{today} - (SELECT max(day) FROM holidays WHERE day <= {today})")
