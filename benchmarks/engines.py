@@ -1,4 +1,4 @@
-"""Running exported code for real: in DuckDB, SQLite, a throwaway PostgreSQL and a local Spark, and as a Python module."""
+"""Running exported code for real: in DuckDB, SQLite, a throwaway PostgreSQL, a local Spark and Python."""
 
 from __future__ import annotations
 

@@ -6,6 +6,7 @@ from running import houses
 from autofs.pipeline.export.dialects import DIALECTS
 from autofs.pipeline.export.python import to_python
 from autofs.pipeline.export.sql import to_sql
+from autofs.table.frames import to_frame
 from benchmarks import engines
 from benchmarks.assembling import assemble
 
@@ -26,23 +27,38 @@ def postgres():
         yield connection
 
 
-@pytest.fixture(params=["duckdb", "postgres"])
+@pytest.fixture(scope="session")
+def spark():
+    if not engines.has_java():
+        pytest.skip("Spark needs Java, which is not installed (Debian's package: default-jre-headless)")
+    # Not UTC, and with summer time, so that a query which depends on the zone fails.
+    with engines.spark({"spark.sql.session.timeZone": "America/St_Johns"}) as session:
+        yield session
+
+
+def _runner(request):
+    run = getattr(engines, f"in_{request.param}")
+    return partial(run, request.getfixturevalue(request.param)) if request.param in ("postgres", "spark") else run
+
+
+@pytest.fixture(params=["duckdb", "postgres", "sqlite", "spark"])
 def database(request):
     """A dialect's name, and a function that runs a query of it on some rows."""
-    if request.param == "duckdb":
-        return "duckdb", engines.in_duckdb
-    return "postgres", partial(engines.in_postgres, request.getfixturevalue("postgres"))
+    return request.param, _runner(request)
 
 
-@pytest.fixture(params=["duckdb", "postgres", "python"])
+@pytest.fixture(params=["duckdb", "postgres", "sqlite", "python", "spark"])
 def exported(request):
     """A function that exports a pipeline, and runs the export on some rows."""
-    if request.param == "python":
-        return lambda parts, rows: engines.in_python(to_python(parts).code, rows)
-    run = engines.in_duckdb
-    if request.param == "postgres":
-        run = partial(engines.in_postgres, request.getfixturevalue("postgres"))
-    return lambda parts, rows: run(to_sql(parts, DIALECTS[request.param]).code, rows)
+    run = _runner(request)
+
+    def result(parts, rows):
+        if request.param == "python":
+            return run(to_python(parts).code, rows)
+        found = run(to_sql(parts, DIALECTS[request.param]).code, rows)
+        return engines.typed_like(found, parts.features(to_frame(rows))) if request.param == "sqlite" else found
+
+    return result
 
 
 @pytest.fixture(scope="session")

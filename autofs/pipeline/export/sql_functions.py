@@ -74,7 +74,8 @@ def _mod(query: Query, a: str, b: str) -> str:
 def _power(query: Query, a: str, b: str) -> str:
     size = apply(query, "multiply", b, apply(query, "log", apply(query, "abs", a)))
     return (
-        f"CASE WHEN {a} = 0 AND {b} >= 0 THEN power({a}, {b}) WHEN {a} < 0 AND {b} <> {query.dialect.floor(b)} THEN NULL "
+        f"CASE WHEN {a} = 0 AND {b} >= 0 THEN power({a}, {b}) "
+        f"WHEN {a} < 0 AND {b} <> {query.dialect.floor(b)} THEN NULL "
         + _in_range(size, f"power({a}, {b})")
     )
 
