@@ -38,7 +38,11 @@ def spark():
 
 def _runner(request):
     run = getattr(engines, f"in_{request.param}")
-    return partial(run, request.getfixturevalue(request.param)) if request.param in ("postgres", "spark") else run
+    return (
+        partial(run, request.getfixturevalue(request.param))
+        if request.param in ("postgres", "spark")
+        else run
+    )
 
 
 @pytest.fixture(params=["duckdb", "postgres", "sqlite", "spark"])
@@ -56,7 +60,9 @@ def exported(request):
         if request.param == "python":
             return run(to_python(parts).code, rows)
         found = run(to_sql(parts, DIALECTS[request.param]).code, rows)
-        return engines.typed_like(found, parts.features(to_frame(rows))) if request.param == "sqlite" else found
+        return (
+            engines.typed_like(found, parts.features(to_frame(rows))) if request.param == "sqlite" else found
+        )
 
     return result
 

@@ -75,8 +75,7 @@ def _power(query: Query, a: str, b: str) -> str:
     size = apply(query, "multiply", b, apply(query, "log", apply(query, "abs", a)))
     return (
         f"CASE WHEN {a} = 0 AND {b} >= 0 THEN power({a}, {b}) "
-        f"WHEN {a} < 0 AND {b} <> {query.dialect.floor(b)} THEN NULL "
-        + _in_range(size, f"power({a}, {b})")
+        f"WHEN {a} < 0 AND {b} <> {query.dialect.floor(b)} THEN NULL " + _in_range(size, f"power({a}, {b})")
     )
 
 
