@@ -99,7 +99,7 @@ class PlainReader:
         query, sql, column = self._query, self._sql, self._column
         text = without(query, self._cell_text(), column.missing)
         readings = [query.read(stored)] if (stored := sql.stored_time(self._raw)) else []
-        readings.append(self._iso(text))
+        readings.append(self._iso(text if column.pattern else self._unpacked(text)))
         if not column.pattern:
             is_unix = f"{sql.fits(text, '[1-9]' + '[0-9]' * 8)} OR {sql.fits(text, '[1-4]' + '[0-9]' * 9)}"
             readings.append(f"CASE WHEN {is_unix} THEN CAST({text} AS BIGINT) * {SECOND} END")
@@ -109,6 +109,16 @@ class PlainReader:
         gaps = "".join(f"WHEN {value} = {sql.literal(one)} THEN NULL " for one in marked if not one.tzinfo)
         return query.let(
             f"CASE {gaps}WHEN {value} IS NOT NULL OR {self._is_gap(text)} THEN {value} ELSE {refusal} END"
+        )
+
+    def _unpacked(self, text: str) -> str:
+        """20240131 and 20240131T130500, with the dashes and colons put in."""
+        day = "[12][0-9][0-9][0-9][01][0-9][0-3][0-9]"
+        date = f"substr({text}, 1, 4) || '-' || substr({text}, 5, 2) || '-' || substr({text}, 7, 2)"
+        clock = f"substr({text}, 9, 3) || ':' || substr({text}, 12, 2) || ':' || substr({text}, 14)"
+        return self._query.let(
+            f"CASE WHEN {self._sql.fits(text, day)} THEN {date} "
+            f"WHEN {self._sql.fits(text, day + 'T' + '[0-9]' * 6)} THEN {date} || {clock} ELSE {text} END"
         )
 
     def _iso(self, text: str) -> str:
