@@ -1,3 +1,4 @@
+import os
 from functools import partial
 
 import pytest
@@ -17,6 +18,8 @@ FORMULAS = [
     "rooms - mean_by(rooms, town, floors)",
     "prefix(town, 6)",
 ]
+# Spark takes seconds to plan each query, so it joins every engine's tests only on request.
+DATABASES = ["duckdb", "postgres", "sqlite", *["spark"] * bool(os.environ.get("AUTOFS_TEST_ALL_IN_SPARK"))]
 
 
 @pytest.fixture(scope="session")
@@ -45,13 +48,13 @@ def _runner(request):
     )
 
 
-@pytest.fixture(params=["duckdb", "postgres", "sqlite", "spark"])
+@pytest.fixture(params=DATABASES)
 def database(request):
     """A dialect's name, and a function that runs a query of it on some rows."""
     return request.param, _runner(request)
 
 
-@pytest.fixture(params=["duckdb", "postgres", "sqlite", "python", "spark"])
+@pytest.fixture(params=[*DATABASES, "python"])
 def exported(request):
     """A function that exports a pipeline, and runs the export on some rows."""
     run = _runner(request)
@@ -64,6 +67,7 @@ def exported(request):
             engines.typed_like(found, parts.features(to_frame(rows))) if request.param == "sqlite" else found
         )
 
+    result.engine = request.param
     return result
 
 

@@ -1,4 +1,4 @@
-"""Every way of computing a formula gives the same: polars, one row, DuckDB, PostgreSQL and exported Python."""
+"""Every way of computing a formula gives the same: polars, one row, each dialect of SQL and exported Python."""
 
 import random
 from datetime import datetime

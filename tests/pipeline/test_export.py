@@ -20,7 +20,7 @@ from autofs.plugin import Column, Constant, call, formula
 from autofs.table.frames import to_frame
 from benchmarks import export as benchmark
 from benchmarks.assembling import assemble
-from benchmarks.engines import in_duckdb, in_python, largest_difference, load_into_postgres
+from benchmarks.engines import in_duckdb, in_python, largest_difference, load_into_postgres, typed_like
 
 SHARED = Path(__file__).parents[3] / "shared"
 AWKWARD = [
@@ -158,7 +158,8 @@ def test_the_command_prints_a_query(house_file, database):
     ran = autofs("export", house_file.parent, "--to", "sql", *["--dialect", dialect] * (dialect != "duckdb"))
     rows = houses(50, seed=2)
     assert (ran.code, ran.err) == (0, "")
-    assert largest_difference(run(ran.out, rows), load(house_file).transform(rows)) < 1e-12
+    expected = load(house_file).transform(rows)
+    assert largest_difference(typed_like(run(ran.out, rows), expected), expected) < 1e-12
 
 
 @pytest.mark.parametrize(

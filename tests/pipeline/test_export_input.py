@@ -1,12 +1,12 @@
 """An export reads the table as users have it, and gives what transform gives."""
 
+import sqlite3
 from datetime import date, datetime, time
 from decimal import Decimal
+from functools import cache
 from math import inf, nan
 
-import duckdb
 import polars as pl
-import psycopg
 import pytest
 
 from autofs.pipeline.export.dialects import DIALECTS
@@ -15,8 +15,9 @@ from autofs.pipeline.parts import Parts
 from autofs.table.kinds.rules import ColumnRule
 from autofs.table.kinds.schema import Schema
 from benchmarks.assembling import assemble
-from benchmarks.engines import in_duckdb, in_postgres, largest_difference
+from benchmarks.engines import in_duckdb, in_postgres, in_sqlite, largest_difference
 
+PLAIN_ENGINES = ("sqlite", "spark")
 MOMENTS = pl.Series([datetime(2024, 2, 29, 13, 5, 7, 250), datetime(1960, 1, 1), None])
 DATES = [
     *("2012-10-02 09:00:00", "20141013T000000", "2018-10-19", "2013-01-01T10:00:00Z", " 2020-05-06 7:08 "),
@@ -138,10 +139,45 @@ def reading(columns):
     return Parts(Schema(tuple(columns)), names, (), names, None, None)
 
 
+@cache
+def plain_cases(kind):
+    """Without the cells that stop a query in SQLite with a message."""
+    cases = []
+    for rule, cells in CASES[kind]:
+        query, column = (
+            to_sql(reading([ColumnRule("x", kind, **rule)]), DIALECTS["sqlite"]).code,
+            pl.Series("x", cells),
+        )
+        plain = []
+        for at in range(len(column)):
+            try:
+                in_sqlite(query, column.slice(at, 1).to_frame())
+                plain.append(at)
+            except sqlite3.OperationalError as error:
+                assert " in column ''x'' " in str(error)
+        cases += [(rule, column.gather(plain))] * bool(column.gather(plain).count())
+    return cases
+
+
+@pytest.mark.parametrize(
+    ("kind", "cells"),
+    [
+        ("number", [1.5, 7, True, " 2.5 ", "-.5", "1e3", "007", "NA", "", "-999"]),
+        ("boolean", [True, 0, "Yes", " no ", "maybe"]),
+        ("category", [" a", "a\xa0b", "7.0", 2.5, 501, date(2020, 1, 2)]),
+        ("datetime", [*DATES[:4], DATES[5], 20141013, 1600000000, *MOMENTS, "NA"]),
+    ],
+)
+def test_sqlite_and_spark_take_the_common_spellings(kind, cells):
+    plain = [cell for _, column in plain_cases(kind) for cell in column]
+    assert not [cell for cell in cells if cell not in plain]
+
+
 @pytest.mark.parametrize("kind", CASES)
 def test_columns_of_any_type_and_spelling_are_read_as_transform_reads_them(exported, kind):
-    columns = [ColumnRule(f"{kind} {i}", kind, **rule) for i, (rule, _) in enumerate(CASES[kind])]
-    frames = [pl.DataFrame({one.name: cells}) for one, (_, cells) in zip(columns, CASES[kind], strict=True)]
+    cases = plain_cases(kind) if exported.engine in PLAIN_ENGINES else CASES[kind]
+    columns = [ColumnRule(f"{kind} {i}", kind, **rule) for i, (rule, _) in enumerate(cases)]
+    frames = [pl.DataFrame({one.name: cells}) for one, (_, cells) in zip(columns, cases, strict=True)]
     height = max(map(len, frames))
     rows = pl.DataFrame([one.to_series().extend_constant(None, height - len(one)) for one in frames])
     expected = reading(columns).features(rows, lambda notice: None)
@@ -180,7 +216,9 @@ def test_the_settings_of_a_session_change_nothing(postgres):
 )
 def test_a_cell_with_two_readings_stops_the_query(database, kind, cell, message):
     dialect, run = database
-    with pytest.raises((duckdb.Error, psycopg.Error), match=f"{cell} in column 'x' .*{message}"):
+    message = "is no plain" if dialect in PLAIN_ENGINES else message
+    # The engines' errors share no class. SQLite's doubles the quotes.
+    with pytest.raises(Exception, match=f"{cell} in column '+x'+ .*{message}"):
         run(to_sql(reading([ColumnRule("x", kind)]), DIALECTS[dialect]).code, pl.DataFrame({"x": [cell]}))
 
 

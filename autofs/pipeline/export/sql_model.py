@@ -67,7 +67,8 @@ class SqlModel:
         sums = []
         for start in range(0, len(trees), _TREES_AT_ONCE):
             cases = [self._case(tree, test) for tree in trees[start : start + _TREES_AT_ONCE]]
-            sums.append(self._query.let("CAST(" + "\n      + ".join(cases) + f" AS {self._sql.double})"))
+            total = "CAST(" + "\n      + ".join(cases) + f" AS {self._sql.double})"
+            sums.append(self._query.let(self._sql.interpreted(total)))
         return self._query.let(added(self._query, sums or [f"CAST(0 AS {self._sql.double})"]))
 
     def _case(self, tree: Tree, test: Callable[[Split, bool], str]) -> str:

@@ -110,6 +110,10 @@ class Dialect(ABC):
         """The first, least or greatest of the values that are not null."""
         return f"{function}({', '.join(values)})" if values[1:] else values[0]
 
+    def interpreted(self, value: str) -> str:
+        """The same value, from an expression too large to be compiled."""
+        return value
+
     def deviation(self, value: str) -> str:
         """The aggregate for a sample's standard deviation. ``finished_deviation`` reads its result."""
         return f"stddev_samp({value})"

@@ -67,6 +67,10 @@ class Spark(PlainDialect, RegexDialect):
         # Its own gives a 64-bit integer. Doubles of this size are whole already.
         return f"CASE WHEN abs({value}) < 1e18 THEN CAST(floor({value}) AS DOUBLE) ELSE {value} END"
 
+    def interpreted(self, value: str) -> str:
+        # Spark generates no Java for zip_with, as it does for transform. That of 350 trees overflows a 2 GB heap.
+        return f"zip_with(array(0), array(0), (unused_a, unused_b) -> {value})[0]"
+
     def stored_time(self, column: str) -> str:
         return (
             f"CASE WHEN typeof({column}) = 'timestamp' THEN unix_micros(try_cast({column} AS TIMESTAMP)) END"
