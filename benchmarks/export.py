@@ -1,6 +1,7 @@
-"""Exported SQL and Python against ``transform``, on real tables with awkward rows put among their own.
+"""Exports against ``transform`` and ``predict``, on real tables with awkward rows put among their own.
 
-python -m benchmarks.export --shared ../shared
+python -m benchmarks.export --shared ../shared              # features, in DuckDB, PostgreSQL and Python
+python -m benchmarks.export --shared ../shared --predict    # predictions, in every dialect
 """
 
 from __future__ import annotations
@@ -8,6 +9,9 @@ from __future__ import annotations
 import argparse
 import json
 import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -30,6 +34,8 @@ from benchmarks import engines
 from benchmarks.assembling import assemble
 
 TABLES = ("metro_traffic", "king_county", "airbnb_nyc", "hotel_bookings", "flights")
+# A number, two classes and six.
+PREDICTED_TABLES = ("king_county", "hotel_bookings", "satimage")
 ENGINES = ("DuckDB, Parquet", "DuckDB, CSV", "PostgreSQL", "Python")
 PLUGINS = ["arithmetic", "calendar", "groups", "target_stats"]
 
@@ -79,12 +85,14 @@ def searched(train: pl.DataFrame, entry: dict[str, Any]) -> Parts:
     dated = "datetime" in assemble(train, target=entry["target"]).schema.kinds.values()
     plugins = [name for name in PLUGINS if dated or name != "calendar"]
     settings = {"search.folds": 2, "search.exportable": True, "search.require": plugins}
-    model = AutoFS(trials=4, task=entry["task"], use=plugins, jobs=0, settings=settings).fit(
-        train, entry["target"]
-    )
+    model = AutoFS(trials=4, task=entry["task"], use=plugins, jobs=0, settings=settings)
+    return saved_parts(model.fit(train, entry["target"]))
+
+
+def saved_parts(model: AutoFS) -> Parts:
     with tempfile.TemporaryDirectory() as folder:
         model.save(Path(folder, "pipeline.autofs"))
-        return load_parts(Path(folder), with_model=False)
+        return load_parts(Path(folder), with_model=True)
 
 
 def made_to_a_rule(train: pl.DataFrame, entry: dict[str, Any]) -> Parts:
@@ -121,21 +129,69 @@ def compare(parts: Parts, new: pl.DataFrame, postgres: Any) -> dict[str, float]:
     }
 
 
+def compare_predictions(
+    parts: Parts, new: pl.DataFrame, runners: Mapping[str, Callable[[str, pl.DataFrame], pl.DataFrame]]
+) -> Iterator[dict[str, Any]]:
+    """For each dialect, the largest difference of a prediction or a probability. Raises if a label differs."""
+    new = spoiled(new, parts)
+    expected, boosters = parts.predictions(new), parts.predictor()[1].estimator.boosters_
+    for dialect, run in runners.items():
+        query, start = to_sql(parts, DIALECTS[dialect], predict=True).code, time.perf_counter()
+        found = engines.typed_like(run(query, new), expected)
+        seconds = time.perf_counter() - start
+        numbers = pl.selectors.float()
+        yield {
+            "dialect": dialect,
+            "formulas": sum(len(block.features) for block in parts.blocks),
+            "trees": sum(booster.num_trees() for booster in boosters),
+            "megabytes": round(len(query.encode()) / 1e6, 2),
+            "seconds": round(seconds, 1),
+            "relative": engines.largest_difference(found, expected),
+            "absolute": float(np.abs((found.select(numbers) - expected.select(numbers)).to_numpy()).max()),
+        }
+
+
+def feature_results(options: argparse.Namespace) -> Iterator[dict[str, Any]]:
+    with engines.postgres() as connection:
+        for table in options.tables or TABLES:
+            train, new, entry = read(table, options.shared, options.rows)
+            for make in (searched, made_to_a_rule):
+                yield {
+                    "table": table,
+                    "pipeline": make.__name__,
+                    **compare(make(train, entry), new, connection),
+                }
+
+
+def prediction_results(options: argparse.Namespace) -> Iterator[dict[str, Any]]:
+    with engines.postgres() as connection, engines.spark() as session:
+        runners = {
+            "duckdb": engines.in_duckdb,
+            "postgres": partial(engines.in_postgres, connection),
+            "sqlite": engines.in_sqlite,
+            "spark": partial(engines.in_spark, session),
+        }
+        for table in options.tables or PREDICTED_TABLES:
+            train, new, entry = read(table, options.shared, options.rows)
+            settings = {"search.exportable": True, "search.require": ["arithmetic"]}
+            model = AutoFS(budget=options.budget, task=entry["task"], jobs=0, settings=settings)
+            parts = saved_parts(model.fit(train, entry["target"]))
+            yield from ({"table": table, **found} for found in compare_predictions(parts, new, runners))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--shared", type=Path, default=Path("../shared"))
     parser.add_argument("--rows", type=int, default=3000, help="training rows, and new rows")
-    parser.add_argument("--tables", nargs="+", default=TABLES)
+    parser.add_argument("--tables", nargs="+")
+    parser.add_argument("--predict", action="store_true")
+    parser.add_argument("--budget", type=float, default=20, help="seconds for each search of --predict")
     options, results = parser.parse_args(), []
-    with engines.postgres() as connection:
-        for table in options.tables:
-            train, new, entry = read(table, options.shared, options.rows)
-            for make in (searched, made_to_a_rule):
-                found = compare(make(train, entry), new, connection)
-                results.append({"table": table, "pipeline": make.__name__, **found})
-                print(json.dumps(results[-1]), flush=True)
+    for result in (prediction_results if options.predict else feature_results)(options):
+        results.append(result)
+        print(json.dumps(result), flush=True)
     Path("runs").mkdir(exist_ok=True)
-    pl.DataFrame(results).write_csv("runs/export.csv")
+    pl.DataFrame(results).write_csv(f"runs/export{'_predictions' * options.predict}.csv")
 
 
 if __name__ == "__main__":

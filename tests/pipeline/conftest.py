@@ -34,8 +34,15 @@ def postgres():
 def spark():
     if not engines.has_java():
         pytest.skip("Spark needs Java, which is not installed (Debian's package: default-jre-headless)")
-    # Not UTC, and with summer time, so that a query which depends on the zone fails.
-    with engines.spark({"spark.sql.session.timeZone": "America/St_Johns"}) as session:
+    settings = {
+        # Not UTC, and with summer time, so that a query which depends on the zone fails.
+        "spark.sql.session.timeZone": "America/St_Johns",
+        # For the deepest formula.
+        "spark.sql.analyzer.maxIterations": "1000",
+        # Java's optimising compiler does not pay for itself on a few rows.
+        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+    }
+    with engines.spark(settings) as session:
         yield session
 
 

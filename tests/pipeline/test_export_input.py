@@ -144,6 +144,9 @@ def plain_cases(kind):
     """Without the cells that stop a query in SQLite with a message."""
     cases = []
     for rule, cells in CASES[kind]:
+        if kind == "category" and cells[0] is True:
+            # SQLite stores it as 1, which is another label.
+            continue
         query, column = (
             to_sql(reading([ColumnRule("x", kind, **rule)]), DIALECTS["sqlite"]).code,
             pl.Series("x", cells),
