@@ -86,10 +86,7 @@ def searched(train: pl.DataFrame, entry: dict[str, Any]) -> Parts:
     plugins = [name for name in PLUGINS if dated or name != "calendar"]
     settings = {"search.folds": 2, "search.exportable": True, "search.require": plugins}
     model = AutoFS(trials=4, task=entry["task"], use=plugins, jobs=0, settings=settings)
-    return saved_parts(model.fit(train, entry["target"]))
-
-
-def saved_parts(model: AutoFS) -> Parts:
+    model.fit(train, entry["target"])
     with tempfile.TemporaryDirectory() as folder:
         model.save(Path(folder, "pipeline.autofs"))
         return load_parts(Path(folder), with_model=True)
@@ -173,9 +170,7 @@ def prediction_results(options: argparse.Namespace) -> Iterator[dict[str, Any]]:
         }
         for table in options.tables or PREDICTED_TABLES:
             train, new, entry = read(table, options.shared, options.rows)
-            settings = {"search.exportable": True, "search.require": ["arithmetic"]}
-            model = AutoFS(budget=options.budget, task=entry["task"], jobs=0, settings=settings)
-            parts = saved_parts(model.fit(train, entry["target"]))
+            parts = searched(train, entry)
             yield from ({"table": table, **found} for found in compare_predictions(parts, new, runners))
 
 
@@ -185,7 +180,6 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=3000, help="training rows, and new rows")
     parser.add_argument("--tables", nargs="+")
     parser.add_argument("--predict", action="store_true")
-    parser.add_argument("--budget", type=float, default=20, help="seconds for each search of --predict")
     options, results = parser.parse_args(), []
     for result in (prediction_results if options.predict else feature_results)(options):
         results.append(result)
