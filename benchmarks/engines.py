@@ -175,7 +175,9 @@ def in_spark(
 ) -> pl.DataFrame:
     with tempfile.TemporaryDirectory() as folder:
         for at, (name, frame) in enumerate({"input": rows, **related}.items()):
-            frame.write_parquet(file := Path(folder, f"{at}.parquet"))
+            # Spark reads no nanoseconds.
+            times = pl.selectors.datetime().dt.cast_time_unit("us")
+            frame.with_columns(times).write_parquet(file := Path(folder, f"{at}.parquet"))
             session.read.parquet(str(file)).createOrReplaceTempView(f"`{name}`")
         result = session.sql(query)
         cells = [tuple(row) for row in result.collect()]

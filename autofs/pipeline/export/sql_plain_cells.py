@@ -51,7 +51,7 @@ class PlainReader:
             f"CASE WHEN NOT {sql.has_type(self._raw, 'float', 'single')} THEN {sql.trimmed(text, cells.BLANKS)} "
             f"WHEN abs({value}) < 9.2e18 AND {value} = floor({value}) "
             f"THEN CAST(CAST({value} AS BIGINT) AS {sql.string}) "
-            f"WHEN {is_exact} THEN {text} WHEN abs({value}) <= {LARGEST} THEN {refusal} END"
+            f"WHEN abs({value}) <= {LARGEST} THEN CASE WHEN {is_exact} THEN {text} ELSE {refusal} END END"
         )
 
     def _label(self) -> str:
