@@ -117,11 +117,16 @@ Profile = Mapping[str, ColumnProfile]
 
 
 def profile_of(
-    frame: pl.DataFrame, kinds: Mapping[str, Kind], placing: Collection[str | None] = (), is_forecast: bool = False
+    frame: pl.DataFrame,
+    kinds: Mapping[str, Kind],
+    placing: Collection[str | None] = (),
+    is_forecast: bool = False,
 ) -> Profile:
     """New rows are meant to have other values of the ``placing`` columns: the time, the group and keys."""
     return {
-        name: ColumnProfile.of(frame.get_column(name), None if name in placing and kind == "number" else kind, is_forecast)
+        name: ColumnProfile.of(
+            frame.get_column(name), None if name in placing and kind == "number" else kind, is_forecast
+        )
         for name, kind in kinds.items()
     }
 
