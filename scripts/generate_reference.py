@@ -147,7 +147,7 @@ class _AsTyped(GenerateJsonSchema):
         inner = super().function_before_schema(schema)
         shorter = {
             "_listed": [inner.get("items"), {"type": "null"}],
-            "_mapped": [{"type": "null"}],
+            "mapped": [{"type": "null"}],
             "_key_pairs": [{"type": ["string", "array"]}],
         }.get(schema["function"]["function"].__name__)
         return {"anyOf": [inner, *shorter]} if shorter else inner

@@ -19,7 +19,7 @@ from autofs_plugins.switchtab.batches import Feed, Labels, Lot, Shuffle
 from autofs_plugins.switchtab.columns import BLOCK_CELLS, Rows
 from autofs_plugins.switchtab.model import Head, block_rows, run
 from autofs_plugins.switchtab.network import Shape, Weights
-from autofs_plugins.switchtab.training import Objective, Schedule, Trained, choose_device, train
+from autofs_plugins.switchtab.training import CLOCK_PARTS, Objective, Schedule, Trained, choose_device, train
 from autofs_plugins.switchtab.waves import measure_detail
 
 log = logging.getLogger("autofs")
@@ -30,8 +30,6 @@ MAX_STOP_ROWS = 1_500
 # Beside the head, reconstruction is estimated on a smaller batch: the same loss for much less work.
 REBUILT_SHARE = 0.25
 DROPOUT = 0.1
-# Under a deadline, the learning rate follows the time in this many steps.
-CLOCK_PARTS = 20
 
 
 @dataclass(frozen=True)

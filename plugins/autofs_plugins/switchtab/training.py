@@ -23,6 +23,8 @@ PATIENCE_CHECKS = 8
 PATIENCE_SHARE = 0.5
 MIN_IMPROVEMENT = 1e-3
 DIVERGED = 1e3
+# Under a deadline, the learning rate follows the time in this many steps, each taken at its middle.
+CLOCK_PARTS = 20
 
 TORCH = Ops(
     affine=torch.baddbmm,
@@ -174,7 +176,9 @@ def train(
     step, rows_seen, spent = 0, 0, share_spent()
     while len(active) and spent < 1:
         for batch in _draw([feeds[i] for i in active], objective, schedule.check_every, block, device):
-            done = np.minimum(1, np.maximum(step / schedule.steps[active], spent))
+            done = np.minimum(
+                1, np.maximum(step / schedule.steps[active], spent and spent + 0.5 / CLOCK_PARTS)
+            )
             step += 1
             rates = schedule.rate * min(1, step / WARM_UP_STEPS) * np.minimum(1, (1 - done) / schedule.decay)
             loss = losses(ops, optimiser.weights, batch, objective).sum()
