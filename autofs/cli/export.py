@@ -10,10 +10,6 @@ from autofs.cli.terminal import note, say
 from autofs.errors import UserError, nearest
 
 _LANGUAGES = ("sql", "python")
-Keep = Annotated[
-    list[str] | None,
-    Option(metavar="COL", help="Copy an input column, such as an id, to the output. Repeats."),
-]
 
 
 def export(
@@ -26,7 +22,7 @@ def export(
     predict: Annotated[
         bool, Option("--predict", help="For SQL: give the model's predictions in place of the features.")
     ] = False,
-    keep: Keep = None,
+    keep: take.Keep = None,
 ) -> None:
     """Print the features or predictions as one SQL query over a table named input, or the features as Python."""
     if to.lower() not in _LANGUAGES:

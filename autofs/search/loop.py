@@ -122,7 +122,7 @@ class Loop:
         candidates = [trial for trial in self.candidates() if trial not in self._set_aside]
         in_time = [trial for trial in candidates if trial is self.winner or self.budget.can_finish(trial)]
         self.winner, raw = pick_winner(in_time or candidates, self.space.presumed), best_raw(self.trials)
-        best = pick_winner(candidates, self.space.presumed)
+        best = None if in_time == candidates else pick_winner(candidates, self.space.presumed)
         is_far_ahead = best and self.winner and gain(best.scores, self.winner.scores).value > _WORTH_HURRYING
         if best and is_far_ahead and self.budget.can_hurry(best):
             self.winner = best
