@@ -9,6 +9,7 @@ from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from numbers import Integral
 from pathlib import Path
+from types import MethodType
 from typing import Any, Self
 
 import numpy as np
@@ -23,7 +24,7 @@ from autofs.estimator_kind import EstimatorKind, expected_kind, kind_of_model, k
 from autofs.files import replacing
 from autofs.pipeline.containers import is_positional, like
 from autofs.pipeline.inputs import pick
-from autofs.pipeline.pipeline import Address, Tables
+from autofs.pipeline.pipeline import NO_PROBABILITIES, Address, Tables
 from autofs.plugin.spec import Input
 from autofs.recipe.feature_list import read_feature_list
 from autofs.recipe.flags import recipe_from_flags
@@ -41,6 +42,21 @@ from autofs.scoring.splits import Split
 from autofs.table.frames import to_frame, to_series
 
 _TASKS: dict[EstimatorKind, str] = {"classifier": "multiclass", "regressor": "regression"}
+
+
+class _NoProbabilities(UserError, AttributeError):
+    pass
+
+
+def _not_for_regressors(method: Callable[..., np.ndarray]) -> Any:
+    """scikit-learn expects a regressor to lack the method. Its own ``available_if`` would raise no UserError."""
+
+    def bound(self: AutoFS) -> Callable[..., np.ndarray]:
+        if self.__sklearn_tags__().estimator_type == "regressor":
+            raise _NoProbabilities(NO_PROBABILITIES)
+        return MethodType(method, self)
+
+    return property(bound)
 
 
 @dataclass(eq=False, repr=False)
@@ -242,6 +258,7 @@ class AutoFS(TransformerMixin, BaseEstimator):
         rows = self._pipeline.forecast(history, related=related, database=database)
         return rows if isinstance(self.leaderboard_, pl.DataFrame) else rows.to_pandas()
 
+    @_not_for_regressors
     def predict_proba(self, X: Any, *, related: Tables = None, database: Address = None) -> np.ndarray:
         check_is_fitted(self)
         return self._pipeline.predict_proba(X, related=related, database=database)
@@ -330,7 +347,9 @@ def _own_values(X: Any, y: Any) -> np.ndarray | None:
     """The target's values before they are read, whether ``y`` holds them or names a frame's column."""
     if isinstance(y, str | int):
         y = X[y] if y in getattr(X, "columns", ()) else None
-    return None if y is None else np.array(y.to_list() if hasattr(y, "to_list") else y, object).ravel()
+    if y is None:
+        return None
+    return np.asarray(y.to_list() if hasattr(y, "to_list") else y, dtype=object).ravel()
 
 
 def _one_column(values: Any, role: str) -> pl.Series:

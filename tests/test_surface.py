@@ -20,9 +20,10 @@ MEMBERS = {
     "autofs.pipeline.pipeline:Pipeline": "features classes transform predict predict_proba save forecast",
     "autofs.hookspecs": "representation selector evaluator",
     "autofs.plugin:Spec": """name estimator space params description input kinds tasks cost needs_target
-        needs_time needs_related needs_horizon needs_network is_floor stage api""",
+        needs_time needs_related needs_horizon needs_network is_floor is_linear learns_nothing stage api""",
     "autofs.plugin:Context": """task kinds metric target classes description descriptions time group gap related graph
-        weights unlabelled held_out final deadline seconds_left pace scratch warn count progress forecast""",
+        weights unlabelled held_out final deadline seconds_left pace scratch warn count progress forecast
+        objective is_linear""",
     "autofs.plugin:Related": "frame kinds keys time to many timed",
     "autofs.plugin:Float": "low high log default",
     "autofs.plugin:Int": "low high log default",
@@ -42,16 +43,16 @@ MEMBERS = {
 COMMANDS = {
     "autofs": "--version",
     "autofs fit": """--target --out --budget --trials --task --metric --drop --time --group --max-features --use
-        --seed --jobs --cluster --set --series --horizon""",
+        --seed --jobs --cluster --set --series --horizon --plugins""",
     "autofs run": "--out --jobs --cluster --set",
     "autofs refit": "--out --without --related --database --jobs --set",
-    "autofs transform": "--out --set --related --database --history --keep",
-    "autofs predict": "--out --set --related --database --history --keep",
-    "autofs forecast": "--out --set --related --database --history",
+    "autofs transform": "--out --set --related --database --history --keep --plugins",
+    "autofs predict": "--out --set --related --database --history --keep --plugins",
+    "autofs forecast": "--out --set --related --database --history --plugins",
     "autofs inspect": "--target --json --task --drop --time --group --set --series --horizon",
     "autofs select": "--method --k -k --target --task --drop --seed --set",
     "autofs compare": "--out --set",
-    "autofs export": "--to --dialect --predict --keep",
+    "autofs export": "--to --dialect --predict --keep --plugins",
     "autofs report": "",
     "autofs plugins": "--json",
     "autofs plugins new": "--kind --out",
@@ -69,7 +70,7 @@ def test_no_public_name_disappears(place):
 
 
 def test_no_parameter_of_the_estimator_disappears():
-    names = "budget trials task metric use drop time group max_features seed jobs settings series horizon"
+    names = "budget trials task metric use drop time group max_features seed jobs settings series horizon model cv"
     assert set(names.split()) <= AutoFS().get_params().keys()
 
 

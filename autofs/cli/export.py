@@ -23,6 +23,7 @@ def export(
         bool, Option("--predict", help="For SQL: give the model's predictions in place of the features.")
     ] = False,
     keep: take.Keep = None,
+    plugins: take.Plugins = None,
 ) -> None:
     """Print the features or predictions as one SQL query over a table named input, or the features as Python."""
     if to.lower() not in _LANGUAGES:
@@ -41,7 +42,7 @@ def export(
     engine = (dialect or "duckdb").lower().replace("postgresql", "postgres")
     if engine not in DIALECTS:
         raise UserError(f"There is no dialect {dialect!r}. {nearest(engine, DIALECTS)}")
-    parts = load_parts(run, with_model=predict)
+    parts = load_parts(run, with_model=predict, plugins=plugins)
     exported = (
         to_sql(parts, DIALECTS[engine], predict, keep or ()) if to.lower() == "sql" else to_python(parts)
     )

@@ -123,6 +123,9 @@ def _described(estimator: Any, name: str, role: Role, table: Input) -> Spec:
     picks |= is_instance(sample) and bool(parameters_of(sample).get("cat_features"))
     takes_labels = (tags.input_tags.categorical or tags.input_tags.string) and not tags.input_tags.allow_nan
     is_own = bool(code_in(sample)) and (role == "representation" or len(parts) > 1)
+    if table == "frame" and not code_in(sample):
+        # Parts of scikit-learn, such as make_column_selector, take no polars.
+        table = "pandas"
     spec = Spec(name, estimator, needs_target=tags.target_tags.required)
     if role == "selector":
         k = getattr(sample, "k", None) if is_instance(estimator) else None

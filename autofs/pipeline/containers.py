@@ -9,9 +9,15 @@ import polars as pl
 
 def is_row(rows: Any) -> bool:
     """Whether this is one dict of values, and not a dict of columns or any other table."""
-    return isinstance(rows, Mapping) and not (
-        rows
-        and all(isinstance(one, list | tuple | range) or getattr(one, "shape", ()) for one in rows.values())
+    return (
+        isinstance(rows, Mapping)
+        and not hasattr(rows, "toarray")
+        and not (
+            rows
+            and all(
+                isinstance(one, list | tuple | range) or getattr(one, "shape", ()) for one in rows.values()
+            )
+        )
     )
 
 

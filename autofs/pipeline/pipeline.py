@@ -24,6 +24,7 @@ from autofs.table.frames import to_frame
 Output = TypeVar("Output")
 Tables = Mapping[str, Any] | None
 Address = str | os.PathLike[str] | None
+NO_PROBABILITIES = "This pipeline predicts numbers, which have no class probabilities. Use predict."
 
 
 class Pipeline:
@@ -83,7 +84,7 @@ class Pipeline:
     def predict_proba(self, rows: Any, *, related: Tables = None, database: Address = None) -> np.ndarray:
         """An array with a row for each row and a column for each of ``classes``; one-dimensional for a dict."""
         if not self._parts.predictor()[0].classes:
-            raise UserError("This pipeline predicts numbers, which have no class probabilities. Use predict.")
+            raise UserError(NO_PROBABILITIES)
         return self._scores(rows, self._given(related, database, None))
 
     def forecast(

@@ -269,6 +269,8 @@ def _weights(data: Data, raw: pl.DataFrame) -> np.ndarray:
     assert data.weight is not None
     typed = type_columns(data, raw, [data.weight], {data.weight: "number"})
     weights = typed.frame.to_series().to_numpy()
-    if not (weights >= 0).all() or not weights.any():
+    if not weights.any():
+        raise UserError(f"The weights in {data.weight!r} are all zero. Give some rows a weight above 0.")
+    if not (weights >= 0).all():
         raise UserError(f"The weights in {data.weight!r} must be numbers of at least 0, with none missing.")
     return weights / weights[weights > 0].mean()

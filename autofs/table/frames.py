@@ -40,6 +40,10 @@ def to_frame(data: Any) -> pl.DataFrame:
         return _assembled(data.columns, (_from_pandas(column) for _, column in data.items()))
     if pandas and isinstance(data, pandas.Series):
         raise _not_a_table("a pandas Series, which may be a row or a column")
+    # Before mappings, since one kind of sparse matrix is a dict.
+    if hasattr(data, "toarray"):
+        check_width(data.shape[-1])
+        data = data.toarray()
     if isinstance(data, Mapping):
         return _from_mapping(data)
     if isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
@@ -49,9 +53,6 @@ def to_frame(data: Any) -> pl.DataFrame:
         return _assembled(keys, (_from_objects([row.get(key) for row in data]) for key in keys))
     if hasattr(data, "__arrow_c_stream__") and hasattr(data, "column_names"):
         return to_frame(pl.DataFrame(data))
-    if hasattr(data, "toarray"):
-        check_width(data.shape[-1])
-        data = data.toarray()
     array = np.asarray(data, dtype=object if isinstance(data, list | tuple) else None)
     if array.dtype.names:
         return _from_mapping({name: array[name] for name in array.dtype.names})
@@ -115,7 +116,10 @@ def to_series(values: Any) -> pl.Series:
         return values
     if hasattr(values, "iloc"):
         return _from_pandas(values)
-    return _from_array(values) if isinstance(values, np.ndarray) else _from_objects(list(values))
+    is_array = isinstance(values, np.ndarray) or (
+        not isinstance(values, Iterable) and hasattr(values, "__array__")
+    )
+    return _from_array(np.asanyarray(values)) if is_array else _from_objects(list(values))
 
 
 def _from_pandas(column: Any) -> pl.Series:

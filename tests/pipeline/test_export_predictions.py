@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 from running import autofs, houses
 
-from autofs import UserError
+from autofs import AutoFS, UserError
 from autofs.pipeline.export.dialects import DIALECTS
 from autofs.pipeline.export.sql import to_sql
 from autofs.plugin.expressions.scale import TargetScale
@@ -138,6 +138,17 @@ def test_several_deep_boosters_with_other_settings(database, settings):
     halves = (lightgbm.Dataset(x[at::2], y[at::2], categorical_feature=labels) for at in (0, 1))
     parts.model.estimator.boosters_ = [lightgbm.train(options, half, 2) for half in halves]
     check(parts, rows, {}, *database)
+
+
+@pytest.mark.parametrize("metric", ["f1", "rmsle", "poisson", "tweedie_1.3", "pinball_0.8", "mape"])
+def test_a_metrics_threshold_scale_and_link_are_in_the_sql(metric, tmp_path):
+    rows = houses(400).select("rooms", "people", "y")
+    y = rows["y"] > rows["y"].quantile(0.9) if metric == "f1" else np.exp(rows["y"] / rows["y"].std())
+    fs = AutoFS(trials=1, metric=metric, use=["arithmetic"], jobs=0).fit(rows.drop("y"), y)
+    fs.save(tmp_path / "p.autofs")
+    found = in_duckdb(autofs("export", tmp_path / "p.autofs", "--to", "sql", "--predict").out, rows)
+    assert fs.summary_["threshold"] != 0.5
+    assert found["prediction"].to_list() == pytest.approx(fs.predict(rows).to_list())
 
 
 @pytest.mark.parametrize("classes", [(3, 10), (0.5, 2.0), (False, True)])

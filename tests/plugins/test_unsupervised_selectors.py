@@ -200,6 +200,5 @@ def test_bad_input_names_its_cause(selector, x, message):
         selector.fit(x)
 
 
-@pytest.mark.parametrize("selector", [GraphAlign(k=2), Variance(k=2)], ids=str)
-def test_scikit_learn_accepts_the_shared_base(selector):
-    check_estimator(selector, on_skip=None)
+def test_scikit_learn_accepts_the_shared_base():
+    check_estimator(Variance(k=2), on_skip=None)

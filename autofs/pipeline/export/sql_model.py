@@ -27,7 +27,7 @@ class SqlModel:
         self._query, self._sql, self._scale = query, query.dialect, parts.scale
         self._target, model = parts.predictor()
         self._boosters, self._encoder = Boosters.of(model), model.encoder
-        self._names = list(model.encoder.kinds)
+        self._names, self._threshold = list(model.encoder.kinds), model.threshold
         self.reads = [self._names[at] for at in sorted(self._boosters.columns)]
         self.reads += parts.scale.names if parts.scale else []
 
@@ -36,7 +36,8 @@ class SqlModel:
         inputs = {at: self._input(self._names[at], features) for at in sorted(self._boosters.columns)}
         scores = [[self._score(trees, inputs) for trees in booster] for booster in self._boosters.trees]
         if self._target.task == "regression":
-            number, mean = self._sql.number, self._mean([score for (score,) in scores])
+            number = self._sql.number
+            mean = self._mean([self._exp(score) if self._boosters.in_logs else score for (score,) in scores])
             value = self._query.let(
                 f"{mean} * {number(self._boosters.scale)} + {number(self._boosters.offset)}"
             )
@@ -45,12 +46,19 @@ class SqlModel:
         if len(chances) == 1:
             chances.insert(0, self._query.let(f"1 - {chances[0]}"))
         classes = list(zip(self._target.classes, chances, strict=True))
-        highest = self._query.let(self._sql.across("greatest", chances))
-        cases = " ".join(f"WHEN {chance} THEN {self._label(label)}" for label, chance in classes)
         return {
-            "prediction": self._query.let(f"CASE {highest} {cases} END"),
+            "prediction": self._query.let(self._predicted_class(chances)),
             **{f"probability_{label}": chance for label, chance in classes},
         }
+
+    def _predicted_class(self, chances: Sequence[str]) -> str:
+        labels = [self._label(label) for label in self._target.classes]
+        if self._threshold is not None:
+            test = f"{chances[1]} > {self._sql.number(self._threshold)}"
+            return f"CASE WHEN {test} THEN {labels[1]} ELSE {labels[0]} END"
+        highest = self._query.let(self._sql.across("greatest", chances))
+        cases = " ".join(f"WHEN {one} THEN {label}" for one, label in zip(chances, labels, strict=True))
+        return f"CASE {highest} {cases} END"
 
     def _input(self, name: str, features: Mapping[str, str]) -> str:
         """As the encoder gives it to the trees, except that a label stays text."""

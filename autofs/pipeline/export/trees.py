@@ -12,7 +12,8 @@ from autofs.pipeline.fitted import Fitted
 ZERO = 1.0000000180025095e-35
 # The bits of a split's decision type.
 _BY_CATEGORY, _DEFAULT_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8
-_OBJECTIVES = ("regression", "regression_l1", "binary sigmoid:1", "multiclass")
+_LOG_LINKS = ("poisson", "tweedie")
+_OBJECTIVES = ("regression", "regression_l1", "quantile", "binary sigmoid:1", "multiclass", *_LOG_LINKS)
 
 
 @dataclass(frozen=True)
@@ -43,13 +44,15 @@ def leaves_of(tree: Tree) -> int:
 class Boosters:
     """``trees[booster][output]`` add up to a raw score. There is an output for each of over two classes, or one.
 
-    The boosters' predictions are averaged. A number is then multiplied by ``scale``, and ``offset`` is added.
+    With ``in_logs``, a score is the logarithm of a prediction. The boosters' predictions are averaged. A number is then
+    multiplied by ``scale``, and ``offset`` is added.
     """
 
     trees: list[list[list[Tree]]]
     columns: frozenset[int]
     scale: float
     offset: float
+    in_logs: bool
 
     @classmethod
     def of(cls, model: Fitted) -> Boosters:
@@ -71,7 +74,9 @@ class Boosters:
             outputs = int(head["num_tree_per_iteration"])
             trees.append([[_tree(block) for block in blocks[at::outputs]] for at in range(outputs)])
             columns |= {int(column) for block in blocks for column in block["split_feature"].split()}
-        return cls(trees, frozenset(columns), state["scale"], state["offset"])
+        return cls(
+            trees, frozenset(columns), state["scale"], state["offset"], head["objective"] in _LOG_LINKS
+        )
 
 
 def _fields(text: str) -> dict[str, str]:
