@@ -39,6 +39,14 @@ class Judged:
     summary: dict[str, Any]
 
 
+@dataclass(frozen=True)
+class Features:
+    train: pd.DataFrame
+    test: pd.DataFrame
+    took: Measured
+    summary: dict[str, Any]
+
+
 @cache
 def yardstick(name: str, shared: Path = SHARED) -> ModuleType:
     """Import ``judge`` or ``clustering`` from the shared folder."""
@@ -101,6 +109,17 @@ def judge_fit(
     """Fit on the judge's training rows with these flags, transform its test rows, and have it score them."""
     judge = yardstick("judge", shared)
     split = judge.load(table, seed)
+    made = make_features(split, flags, keep, checkout)
+    raw, took = raw_loss(table, seed, shared), made.took
+    return Judged(
+        1 - judge.loss(split, made.train, made.test) / raw, raw, took.seconds, took.peak_gb, made.summary
+    )
+
+
+def make_features(
+    split: Any, flags: Sequence[str], keep: Path | None = None, checkout: Path | None = None
+) -> Features:
+    """The features of both sides of the judge's split, from a fit on its training rows."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         run, train, test = keep or folder / "run", folder / "train.parquet", folder / "test.parquet"
@@ -111,8 +130,9 @@ def judge_fit(
             checkout=checkout,
         )
         measure([*AUTOFS, "transform", run, test, "--out", folder / "features.parquet"], checkout=checkout)
-        fitted = pd.read_parquet(run / "features.parquet").drop(columns=split.target)
-        loss = judge.loss(split, fitted, pd.read_parquet(folder / "features.parquet"))
-        summary = json.loads((run / "summary.json").read_text())
-    raw = raw_loss(table, seed, shared)
-    return Judged(1 - loss / raw, raw, took.seconds, took.peak_gb, summary)
+        return Features(
+            pd.read_parquet(run / "features.parquet").drop(columns=split.target),
+            pd.read_parquet(folder / "features.parquet"),
+            took,
+            json.loads((run / "summary.json").read_text()),
+        )

@@ -14,12 +14,14 @@ from benchmarks.markdown import table
 RowsOf = Callable[[str, argparse.Namespace], Iterable[dict[str, Any]]]
 
 
-def print_parts(parser: argparse.ArgumentParser, parts: Sequence[str], rows_of: RowsOf) -> None:
+def print_parts(
+    parser: argparse.ArgumentParser, parts: Sequence[str], rows_of: RowsOf, budget: float = 120
+) -> None:
     """``parser`` has the benchmark's own options, and gets the shared ones here."""
     parser.add_argument("parts", nargs="*", default=parts)
     parser.add_argument("--shared", type=Path, default=SHARED)
     parser.add_argument("--tasks", type=lambda text: text.split(","))
-    parser.add_argument("--budget", type=float, default=120)
+    parser.add_argument("--budget", type=float, default=budget)
     parser.add_argument("--keep", type=Path, help="A folder to keep the runs in.")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(parts):

@@ -60,6 +60,7 @@ def table(rows, seed):
     targets = {
         "calendar": (frame, hours % 24),
         "coordinates": (frame, np.sin(lat + lon)),
+        "curves": (frame, np.abs(a - 5)),
         "neighbours": (frame, np.sin(lat + lon)),
         "families": (frame, sum(bills)),
         "groups": (frame.with_columns(a=price), a),

@@ -1,0 +1,1 @@
+"""Features chosen for other models and other metrics."""
