@@ -154,7 +154,7 @@ class Panel:
         is_whole = some is None or 2 * len(some) > len(order.rows)
         rows, places = (order.rows, order.places) if is_whole else (order.rows[some], order.places[some])
         values = evaluate([source.value], lambda leaf: self.frame.get_column(leaf.name).gather(rows))[0]  # type: ignore[union-attr]
-        track = Track(places, values.to_numpy())
+        track = Track(order, places, values.to_numpy())
         return self._tracks.setdefault(source, track) if is_whole else track
 
     def _of_time(self, node: Call, rows: pl.DataFrame, ahead: np.ndarray) -> np.ndarray:

@@ -38,6 +38,10 @@ class Sorted:
         self.rows, self.places = known[order].astype(np.uint32), places[order]
         self.starts = np.searchsorted(self.places, np.arange(self._table.height + 1) << _STEP_BITS)
 
+    @cached_property
+    def timeline(self) -> Timeline:
+        return Timeline(*unpacked(self.places))
+
     def codes(self, frame: pl.DataFrame) -> np.ndarray:
         """The number of each row's keys, or -1 if they are missing or new."""
         return positions(_keys(frame, self._names), self._table)
@@ -66,9 +70,12 @@ class Asked:
 
 
 class Track:
-    """Sorted places with their values. Rows that share a place count as their mean."""
+    """Sorted places with their values. Rows that share a place count as their mean.
 
-    def __init__(self, places: np.ndarray, values: np.ndarray) -> None:
+    Tracks that have all the places of an ``order`` share its timeline, which is large.
+    """
+
+    def __init__(self, order: Sorted, places: np.ndarray, values: np.ndarray) -> None:
         if not (known := ~np.isnan(values)).all():
             places, values = places[known], values[known]
         if not (is_new := np.diff(places, prepend=-1) != 0).all():
@@ -77,7 +84,7 @@ class Track:
                 places[starts],
                 np.add.reduceat(values, starts) / np.diff(starts, append=len(values)),
             )
-        self._places, self._values = places, values
+        self._order, self._places, self._values = order, places, values
 
     def read(
         self, function: str, lengths: list[int], rows: Asked, slices: dict[object, Slices]
@@ -126,5 +133,6 @@ class Track:
 
     @cached_property
     def _windows(self) -> tuple[Timeline, EventValues]:
-        timeline = Timeline(*unpacked(self._places))
+        is_whole = self._places is self._order.places
+        timeline = self._order.timeline if is_whole else Timeline(*unpacked(self._places))
         return timeline, EventValues(timeline, self._values)

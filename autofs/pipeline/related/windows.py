@@ -41,15 +41,22 @@ class Timeline:
     def __init__(self, keys: np.ndarray, times: np.ndarray) -> None:
         is_new = np.ones(len(keys), dtype=bool)
         is_new[1:] = (keys[1:] != keys[:-1]) | (times[1:] != times[:-1])
-        self.starts, self.step_of = np.flatnonzero(is_new), np.cumsum(is_new) - 1
+        # There are under twice as many blocks as events.
+        self.whole = np.int32 if len(keys) < 2**30 else np.int64
+        self.starts, self.step_of = (
+            np.flatnonzero(is_new).astype(self.whole),
+            is_new.cumsum(dtype=self.whole) - 1,
+        )
         self.steps = _pairs(keys[self.starts], times[self.starts])
-        _, self._key_of, sizes = np.unique(keys[self.starts], return_inverse=True, return_counts=True)
+        self._key_of = (np.diff(self.steps.real, prepend=self.steps.real[:1]) != 0).cumsum(dtype=self.whole)
+        sizes = np.bincount(self._key_of)
         # For each width: where each key's blocks start, and for each block of the next width its first half.
         self._offsets, self.halves = [np.cumsum(sizes) - sizes], list[np.ndarray]()
         self.size = len(self.steps)
         while (sizes := sizes // 2).any():
             starts = np.cumsum(sizes) - sizes
-            self.halves.append(np.repeat(self._offsets[-1] - 2 * starts, sizes) + 2 * np.arange(sizes.sum()))
+            halves = np.repeat(self._offsets[-1] - 2 * starts, sizes) + 2 * np.arange(sizes.sum())
+            self.halves.append(halves.astype(self.whole))
             self._offsets.append(self.size + starts)
             self.size += len(self.halves[-1])
 
@@ -76,7 +83,7 @@ class Timeline:
 
     def combined(self, values: np.ndarray, combine: np.ufunc) -> np.ndarray:
         """A value for each block, from one for each event."""
-        blocks, at = np.empty(self.size), len(self.steps)
+        blocks, at = np.empty(self.size, values.dtype), len(self.steps)
         blocks[:at] = values if len(values) == at else combine.reduceat(values, self.starts)
         for halves in self.halves:
             blocks[at : (at := at + len(halves))] = combine(blocks[halves], blocks[halves + 1])
@@ -108,7 +115,7 @@ class EventValues:
 
     @cached_property
     def _counts(self) -> np.ndarray:
-        return self._timeline.combined(self._known.astype(float), np.add)
+        return self._timeline.combined(self._known.astype(self._timeline.whole), np.add)
 
     @cached_property
     def _sums(self) -> np.ndarray:
