@@ -10,6 +10,8 @@ import pytest
 from distributed import Client, LocalCluster
 from running import autofs, fit, houses, saved
 
+from autofs import AutoFS
+
 FLAGS = ("--use", "arithmetic", "--use", "calendar", "--use", "tree_importance", "--set", "search.folds=4")
 
 
@@ -45,6 +47,22 @@ def test_scores_equal_the_local_ones_even_if_a_worker_is_killed(cluster, tmp_pat
     fit(table, tmp_path / "local", "--trials", 6, "--jobs", 0, *FLAGS)
     assert victim not in cluster.run(os.getpid).values()
     assert scores(out).equals(scores(tmp_path / "local"))
+
+
+def test_a_class_and_a_metric_that_no_worker_can_import_are_sent_to_it(cluster):
+    class Crowding:
+        def fit(self, X, y=None):
+            return self
+
+        def transform(self, X):
+            return X.select(crowd=X["rooms"] / X["people"])
+
+    def fitted(**settings):
+        fs = AutoFS(trials=2, use=[Crowding], metric=lambda y, guess: abs(y - guess).mean(), cv=2, settings=settings)
+        return fs.fit(houses(300), "y")
+
+    remote, local = fitted(**{"search.cluster": cluster.scheduler.address}), fitted(**{"search.jobs": 0})
+    assert "crowd" in remote.get_feature_names_out() and remote.summary_["holdout"] == local.summary_["holdout"]
 
 
 def test_a_worker_that_lacks_a_plugin_is_named_before_the_search(cluster, stranger, tmp_path):

@@ -42,7 +42,7 @@ class Timeline:
         is_new = np.ones(len(keys), dtype=bool)
         is_new[1:] = (keys[1:] != keys[:-1]) | (times[1:] != times[:-1])
         # There are under twice as many blocks as events.
-        self.whole = np.int32 if len(keys) < 2**30 else np.int64
+        self.whole: type[np.signedinteger] = np.int32 if len(keys) < 2**30 else np.int64
         self.starts, self.step_of = (
             np.flatnonzero(is_new).astype(self.whole),
             is_new.cumsum(dtype=self.whole) - 1,
