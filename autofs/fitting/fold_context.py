@@ -95,7 +95,9 @@ class FoldContext:
             weights = self.objective.weights(self.y, self.train_weights)
             # An error in logarithms does not grow with the level.
             fold.train_weights = (
-                weights if self.objective.in_logs else scale.weights(weights, train, self.objective)
+                weights
+                if self.objective.in_logs
+                else scale.weights(weights, train, not self.objective.quantile)
             )
         return fold
 

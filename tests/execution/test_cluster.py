@@ -58,11 +58,15 @@ def test_a_class_and_a_metric_that_no_worker_can_import_are_sent_to_it(cluster):
             return X.select(crowd=X["rooms"] / X["people"])
 
     def fitted(**settings):
-        fs = AutoFS(trials=2, use=[Crowding], metric=lambda y, guess: abs(y - guess).mean(), cv=2, settings=settings)
+        fs = AutoFS(
+            trials=2, use=[Crowding], metric=lambda y, guess: abs(y - guess).mean(), cv=2, settings=settings
+        )
         return fs.fit(houses(300), "y")
 
     remote, local = fitted(**{"search.cluster": cluster.scheduler.address}), fitted(**{"search.jobs": 0})
-    assert "crowd" in remote.get_feature_names_out() and remote.summary_["holdout"] == local.summary_["holdout"]
+    assert (
+        "crowd" in remote.get_feature_names_out() and remote.summary_["holdout"] == local.summary_["holdout"]
+    )
 
 
 def test_a_worker_that_lacks_a_plugin_is_named_before_the_search(cluster, stranger, tmp_path):

@@ -25,7 +25,7 @@ def recipe(server, selector, search, data=None, **fields):
         {
             "data": {"target": "y", "description": "A made-up task.", **(data or {})},
             "selectors": {"llm4fs": served | selector},
-            "evaluator": "linear",
+            "evaluator": "lightgbm" if fields else "linear",
             "search": {"jobs": 0, "folds": 2, **search},
             **fields,
         }

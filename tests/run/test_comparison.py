@@ -109,7 +109,7 @@ def test_selectors_without_a_target_are_compared_by_the_clustering_evaluator(rec
     found = compare(
         recipe(["variance", "lasso"], {"target": None}, evaluator="clustering", compare={"splits": 2})
     )
-    assert found.metric == "neighbour_error"
+    assert found.metric.name == "neighbour_error"
     assert found.failures == {"lasso": "it needs a target."}
 
 

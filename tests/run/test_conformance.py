@@ -70,7 +70,7 @@ def test_a_fault_fails_its_own_check_and_no_other(stranger, name, check, words):
     assert words in failed[check]
 
 
-@pytest.mark.parametrize("name", ["cross_fitted", "principal"])
+@pytest.mark.parametrize("name", ["cross_fitted", "left_to_the_core", "principal"])
 def test_a_sound_stranger_passes(stranger, name):
     stranger("faulty")
     assert {finding.status for finding in check_plugin(name)} == {"passed"}

@@ -12,7 +12,6 @@ import numpy as np
 import polars as pl
 
 from autofs.plugin.expressions.tree import Call, Expression, call
-from autofs.scoring.objectives import Objective
 
 MARKS = {"shift_by": "target_base", "log_shift_by": "target_base", "scale_by": "target_level"}
 
@@ -77,13 +76,11 @@ class TargetScale:
         y = np.expm1(scaled + np.log1p(base)) if self.log else base + level * scaled
         return y if self.lowest is None else np.maximum(y, self.lowest)
 
-    def weights(
-        self, own: np.ndarray | None, features: pl.DataFrame, objective: Objective
-    ) -> np.ndarray | None:
+    def weights(self, own: np.ndarray | None, features: pl.DataFrame, is_squared: bool) -> np.ndarray | None:
         """With these, the error in the scaled target is in proportion to the error in the user's units."""
         if self.level is None:
             return own
-        weights = self._values(features)[1] ** (1 if objective.quantile else 2) * (1 if own is None else own)
+        weights = self._values(features)[1] ** (2 if is_squared else 1) * (1 if own is None else own)
         return weights / weights.mean()
 
     def _values(self, features: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:

@@ -174,7 +174,10 @@ class Screen:
         if marks:
             marked = pl.DataFrame({str(i): values[i] for i in range(len(marks))})
             scale = TargetScale.marked_in(dict(zip(marked.columns, marks, strict=True)))
-            y, weights = scale.scaled(y, marked), scale.weights(weights, marked, self.context.objective)
+            y, weights = (
+                scale.scaled(y, marked),
+                scale.weights(weights, marked, not self.context.objective.quantile),
+            )
         # Trees under squared error or log loss, whose gains are the steadiest, whatever the evaluator.
         learner = Learner(y, len(self.context.classes), self._sampled[1], weights, self._seed, self._threads)
         if not (unlike := _unlike(matrix, raw, len(matrix))):

@@ -78,11 +78,14 @@ class Linear:
         # Least squares, reweighted again and again, nears a quantile far sooner than a linear programme.
         for _ in range(_REWEIGHTINGS if objective.quantile else 0):
             errors = y - model.predict(design)
-            sizes = np.maximum(np.abs(errors), 0.01 * np.abs(errors).mean() + 1e-300)
+            usual = np.abs(errors).mean() + 1e-300
+            # A row with the usual error keeps a weight of about 1, and so the penalty keeps its strength.
             again = (
-                np.abs((errors < 0) - (objective.quantile or 0)) / sizes * (1 if weights is None else weights)
+                2
+                * np.abs((errors < 0) - (objective.quantile or 0))
+                / np.maximum(np.abs(errors) / usual, 0.01)
             )
-            model.fit(design, y, sample_weight=again / again.mean())
+            model.fit(design, y, sample_weight=again if weights is None else again * weights)
         return model
 
     def predict(self, X: np.ndarray) -> np.ndarray:

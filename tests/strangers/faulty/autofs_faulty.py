@@ -38,6 +38,13 @@ class Means(Plain):
         return np.array([self.means_.get(code, np.nan) for code in np.nan_to_num(X[:, self.column], nan=-1)])
 
 
+class LeakyMeans(Means):
+    """With a fit_transform of its own, the core leaves the cross-fitting to it."""
+
+    def fit_transform(self, X, y):
+        return self.fit(X, y).transform(X)
+
+
 class CrossFittedMeans(Means):
     def __init__(self, column=0, cv=None):
         self.column, self.cv = column, cv
@@ -157,11 +164,12 @@ def spec(name, estimator, **options):
 def representation():
     supervised = {"input": "codes", "kinds": ("category",), "needs_target": True}
     return [
-        spec("leaky", "Means", params={"column": 1}, **supervised),
-        spec("faintly_leaky", "Means", **supervised),
-        spec("faintly_leaky_classes", "Means", tasks=("binary",), **supervised),
+        spec("leaky", "LeakyMeans", params={"column": 1}, **supervised),
+        spec("faintly_leaky", "LeakyMeans", **supervised),
+        spec("faintly_leaky_classes", "LeakyMeans", tasks=("binary",), **supervised),
         spec("disguised", "DisguisedMeans", params={"column": 1}, **supervised),
         spec("disguised_classes", "DisguisedMeans", params={"column": 2}, tasks=("binary",), **supervised),
+        spec("left_to_the_core", "Means", params={"column": 1}, **supervised),
         spec("cross_fitted", "CrossFittedMeans", params={"column": 1}, **supervised),
         spec("batch_centred", "BatchCentred"),
         spec("unseeded", "Unseeded"),
