@@ -21,6 +21,8 @@ lint: install
 	$(BIN)/lint-imports
 
 test: lint
+	@# Tests start hundreds of processes, each of which would compile the source where bytecode is not written.
+	$(BIN)/python -m compileall -q autofs plugins
 	$(BIN)/python -m pytest -n 2
 
 include scripts/local-llm.mk

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -42,11 +43,9 @@ class Timeline:
         is_new = np.ones(len(keys), dtype=bool)
         is_new[1:] = (keys[1:] != keys[:-1]) | (times[1:] != times[:-1])
         # There are under twice as many blocks as events.
-        self.whole: type[np.signedinteger] = np.int32 if len(keys) < 2**30 else np.int64
-        self.starts, self.step_of = (
-            np.flatnonzero(is_new).astype(self.whole),
-            is_new.cumsum(dtype=self.whole) - 1,
-        )
+        self.whole: Any = np.int32 if len(keys) < 2**30 else np.int64
+        self.starts: np.ndarray = np.flatnonzero(is_new).astype(self.whole)
+        self.step_of = is_new.cumsum(dtype=self.whole) - 1
         self.steps = _pairs(keys[self.starts], times[self.starts])
         self._key_of = (np.diff(self.steps.real, prepend=self.steps.real[:1]) != 0).cumsum(dtype=self.whole)
         sizes = np.bincount(self._key_of)
