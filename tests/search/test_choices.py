@@ -1,7 +1,9 @@
 """What the search tries, and what it keeps."""
 
 import json
+import time
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -19,6 +21,8 @@ from autofs.run.problem_setup import choose_sizes, make_problem
 from autofs.scoring.intervals import training_error
 from autofs.scoring.metrics import BLOCKS, bundled
 from autofs.scoring.verdict import judge
+from autofs.search.budget import Budget, Clock
+from autofs.search.loop import Loop
 from autofs.search.planner import gain_rates, one_change
 from autofs.search.pruning import should_prune
 from autofs.search.ranking import pick_winner
@@ -49,6 +53,33 @@ def test_a_forecast_needs_evidence_to_go_without_its_lags():
     lags = trial(1, 20, other * 1.002 * raw.loss / trial(1, 20, other).loss)
     assert pick_winner([raw, lags]) is raw and pick_winner([raw, lags], {"a"}) is lags
     assert pick_winner([raw, trial(1, 20, 1.2 * other)], {"a"}) is raw
+
+
+@pytest.mark.parametrize(
+    ("errors", "seconds", "is_saved"),
+    [(0.95, 1, True), (0.95, 10, False), (0.7, 10, True), (0.7, 100, False)],
+)
+def test_only_a_large_lead_is_finished_with_a_model_cut_short(errors, seconds, is_saved):
+    recipe = recipe_from_flags({"target": "y"}, {"budget": 60}, ["arithmetic"], None, [])
+    data = make_dataset(recipe.data, houses(300), 0)
+    problem = make_problem(recipe, data, choose_sizes(recipe, data))
+    space, raw, best = SearchSpace.of(recipe, problem), trial(0, 0, NOISE[0]), trial(1, 2, errors * NOISE[0])
+    plan = replace(best.plan, representations=[Step("arithmetic", "arithmetic", {})])
+    best = replace(best, plan=plan, costs={"lightgbm": Cost(seconds)})
+    # The budget is used up, and 11 seconds of grace are left.
+    budget = Budget(Clock(time.monotonic() - 60, 60), problem, space, 2)
+    loop = SimpleNamespace(
+        _set_aside=set(),
+        candidates=lambda: [raw, best],
+        trials=[raw, best],
+        winner=raw,
+        budget=budget,
+        space=space,
+    )
+    Loop.elect(loop)
+    assert (loop.winner is best) == is_saved
+    if is_saved and seconds == 10:
+        assert budget.for_final(best).seconds["lightgbm"] < 0.5 * budget.final_seconds(best)["lightgbm"]
 
 
 def test_a_clearly_weaker_trial_is_pruned_at_its_first_fold():

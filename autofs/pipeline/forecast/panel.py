@@ -131,7 +131,7 @@ class Panel:
             for source, group in sources.items():
                 track, slices = self._track(source, order, own[0]), dict[object, Slices]()
                 asked = Asked(*own, own[2] + self.reach(source))
-                for node in group:
+                for node in sorted(group, key=lambda node: (node.op == "last_mean", lengths_of(node))):
                     found[node] = values = np.full(rows.height, np.nan)
                     values[placed] = track.read(node.op, lengths_of(node), asked, slices)
         return {node: pl.Series(found.pop(node), nan_to_null=True) for node in dict.fromkeys(nodes)}

@@ -89,7 +89,7 @@ class Track:
     def read(
         self, function: str, lengths: list[int], rows: Asked, slices: dict[object, Slices]
     ) -> np.ndarray:
-        """``slices`` keeps the windows of these rows for the next function."""
+        """``slices`` keeps the last window of these rows for the next function. All would take gigabytes."""
         if not len(self._places):
             return np.full(len(rows.steps), np.nan)
         if function in ("lag", "lead"):
@@ -101,6 +101,7 @@ class Track:
         window, back = Window(lengths[0], None if function == "last_mean" else "units"), sum(lengths[1:])
         timeline, values = self._windows
         if (window, back) not in slices:
+            slices.clear()
             slices[window, back] = timeline.slices(rows.codes, rows.origins - back + 1.0, window)
         return values.statistic(function.partition("_")[2], slices[window, back])
 
