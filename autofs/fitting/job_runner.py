@@ -171,6 +171,7 @@ class JobRunner:
             parts, lambda block: (made[block.fitted].step, made[block.fitted].choice.answers)
         )
         listing["inner_folds"] = job.inner_folds
+        listing["evaluator"] = getattr(model and model.estimator, "_refit_params", {})
         return JobResult(
             features,
             {},

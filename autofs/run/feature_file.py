@@ -67,7 +67,8 @@ def _with_recipe(
         found = {name: kind for name, kind in kinds.items() if kind != "constant"}
         section["kinds"] = found | section.get("kinds", {})
     settings = {"plugin": evaluator.plugin} if evaluator.plugin != evaluator.label else {}
-    settings |= as_fixed(evaluator.params) | ({"metric": metric} if (metric := metric_of(recipe)) else {})
+    settings |= as_fixed(evaluator.params) | listing.get("evaluator", {})
+    settings |= {"metric": metric} if (metric := metric_of(recipe)) else {}
     search = {"seed": recipe.search.seed} | ({"rows": max(rows, 100)} if rows else {})
     return {
         **listing,

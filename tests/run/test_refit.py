@@ -176,6 +176,15 @@ def test_a_network_that_the_time_cut_short_is_refitted_with_as_many_steps(monkey
     assert_frame_equal(fs.refit(rows).transform(rows), features, check_exact=True)
 
 
+def test_a_model_that_the_time_cut_short_is_refitted_with_as_many_trees(monkeypatch):
+    final = Budget.for_final
+    monkeypatch.setattr(Budget, "for_final", lambda *args: replace(final(*args), seconds={"lightgbm": 1e-6}))
+    rows, fs = houses(), package.AutoFS(trials=2, use=["arithmetic"], jobs=0, cv=2)
+    prediction = fs.fit(rows, "y").predict(rows)
+    assert "n_estimators: 11" in fs._feature_list
+    assert fs.refit(rows).predict(rows).equals(prediction)
+
+
 def test_a_database_is_refitted_with_its_own_tables_or_newer_ones():
     tables = databases.shop()
     fs, rows = databases.fit(tables), tables["labels"]

@@ -58,7 +58,9 @@ class Boosting:
             rounds.append(self._train(rows(train), self.n_estimators, rows(stop), share(fits)))
         if context.final or context.time or not folds:
             count = max(1, min(self.n_estimators, round(1.1 * np.mean(rounds or [30]))))
-            if self._train(rows(slice(None)), count, None, share(1)) < count and context.final:
+            if (trained := self._train(rows(slice(None)), count, None, share(1))) < count and context.final:
+                # A refit has no deadline, and gets the same model from this limit.
+                self._refit_params = {"n_estimators": trained}
                 context.warn(
                     "A final model was cut short for time, which may tilt the verdict. Raise --budget."
                 )

@@ -96,12 +96,12 @@ class LightGBM:
             if folds
             else []
         )
-        self.boosters_, rounds = [], []
+        self.boosters_, rounds, cuts = [], [], list[int]()
         for number, (train, stop) in enumerate(folds):
             fits_left = len(folds) - number + 1.4 * context.final
             callbacks: list[Any] = [
                 lgb.early_stopping(_PATIENCE // (1 + (len(context.classes) > _MANY_CLASSES)), verbose=False),
-                _until(context, 1 / fits_left),
+                _until(context, 1 / fits_left, cuts),
             ]
             booster = lgb.train(
                 params,
@@ -117,7 +117,9 @@ class LightGBM:
         if context.final or context.time or not folds:
             # More rows bear a few more trees.
             count = min(self.n_estimators, round(1.1 * np.mean(rounds or [30])))
-            self.boosters_ = [lgb.train(params, whole, max(count, 1), callbacks=[_until(context, 1)])]
+            self.boosters_ = [lgb.train(params, whole, max(count, 1), callbacks=[_until(context, 1, cuts)])]
+        # A refit has no deadline, and gets the same model from this limit.
+        self._refit_params = {"n_estimators": self.boosters_[0].current_iteration()} if cuts else {}
         self.feature_importances_ = np.sum(
             [booster.feature_importance("gain") for booster in self.boosters_], 0
         )
@@ -201,12 +203,13 @@ class LightGBM:
         }
 
 
-def _until(context: Context, share: float) -> Callable[[Any], None]:
-    """A callback that ends boosting once this share of the time is up."""
+def _until(context: Context, share: float, cuts: list[int]) -> Callable[[Any], None]:
+    """A callback that ends boosting once this share of the time is up, and adds that round to ``cuts``."""
     deadline = time.monotonic() + share * context.seconds_left
 
     def check(state: Any) -> None:
         if time.monotonic() > deadline and state.iteration >= 10:
+            cuts.append(state.iteration)
             if context.final:
                 context.warn(
                     "A final model was cut short for time, which may tilt the verdict. Raise --budget."
