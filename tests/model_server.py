@@ -30,6 +30,7 @@ class Say:
     finish: str = "stop"
     delay: float = 0.0
     headers: dict = field(default_factory=dict)
+    blank_lines: int = 0
 
 
 def data_of(body):
@@ -73,12 +74,15 @@ class ModelServer:
                     self.send_response(say.status)
                     headers = {
                         "Content-Type": "application/json",
-                        "Content-Length": len(payload),
+                        "Content-Length": len(payload) + say.blank_lines,
                         **say.headers,
                     }
                     for name, value in headers.items():
                         self.send_header(name, str(value))
                     self.end_headers()
+                    for _ in range(say.blank_lines):
+                        self.wfile.write(b"\n")
+                        time.sleep(0.05)
                     self.wfile.write(payload)
 
             def log_message(self, *_):

@@ -19,6 +19,7 @@ from autofs.pipeline.drift import ColumnProfile, Drift, Profile
 from autofs.pipeline.fitted import Fitted, PluginError
 from autofs.pipeline.forecast.new_rows import as_written, future_rows, placed, with_history
 from autofs.pipeline.forecast.panel import Panel
+from autofs.pipeline.forks import require_threads
 from autofs.pipeline.inputs import FRAMES
 from autofs.pipeline.model import predict_with
 from autofs.pipeline.related.database import Database
@@ -118,6 +119,7 @@ class Parts:
     def features(
         self, rows: pl.DataFrame, warn: Warn = log_notice, drift: Drift | None = None
     ) -> pl.DataFrame:
+        require_threads()
         y, panel, database = None, self.panel, self.database
         if panel and self.target:
             frame, panel = placed(panel, rows, self.target, warn)
@@ -148,7 +150,7 @@ class Parts:
         """``features`` for one row. Formulas and lookups are computed without polars, which is far quicker."""
         if len(self._formulas) < len(self.blocks) or self.related_kinds:
             return self.features(to_frame([row])).row(0, named=True)
-        values = self.schema.parse_row(row, log_notice)
+        values = self.schema.parse_row(row, log_notice, require_threads)
         for block in self._formulas:
             values.update(block.transform_row(values))
         return {name: values[name] for name in self.outputs}

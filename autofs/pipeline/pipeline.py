@@ -17,6 +17,7 @@ from autofs.own_code.files import supplied
 from autofs.pipeline import archive
 from autofs.pipeline.containers import is_positional, is_row, like
 from autofs.pipeline.drift import MIN_ROWS, Drift
+from autofs.pipeline.forks import require_threads
 from autofs.pipeline.parts import Parts, Warn, log_notice
 from autofs.run_folder import PIPELINE
 from autofs.table.frames import to_frame
@@ -91,6 +92,7 @@ class Pipeline:
         self, history: Any = None, *, related: Tables = None, database: Address = None
     ) -> pl.DataFrame:
         """A row for each series and each step of the horizon after the last known target, with its ``prediction``."""
+        require_threads()
         return self._given(related, database, history).forecast()
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -99,6 +101,8 @@ class Pipeline:
             draft.write_bytes(self._content)
 
     def _given(self, related: Tables, database: Address, history: Any) -> Parts:
+        if related or database or history is not None:
+            require_threads()
         parts = self._parts.with_related(related, database)
         return parts.with_history(None if history is None else to_frame(history))
 
@@ -107,6 +111,7 @@ class Pipeline:
 
     def _watched(self, compute: Callable[[pl.DataFrame, Warn, Drift], Output], rows: Any) -> Output:
         """Compute on the rows, and log a warning for each column that has drifted."""
+        require_threads()
         frame = self._frame(rows)
         drift = Drift(self._parts.profile if frame.height >= MIN_ROWS else {})
         output = compute(frame, log_notice, drift)

@@ -7,6 +7,8 @@ from autofs.errors import UserError
 MAX_COLUMNS = 100_000
 MAX_CELL = 100_000  # characters
 MAX_LINE = 32_000_000  # characters
+# A compressed file may unpack to this many bytes, or to this many times its size if that is more.
+MAX_UNPACKED, MAX_COMPRESSION = 100_000_000, 250
 
 
 def check_width(columns: int) -> None:

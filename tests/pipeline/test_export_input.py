@@ -87,6 +87,7 @@ CASES = {
         ({}, [7, 2**62 + 1, None]),
         ({}, [Decimal("1.234"), Decimal("-1000.100"), None]),
         ({}, [True, False, None]),
+        ({"comma_is_decimal": True, "point_is_decimal": False}, [Decimal("1.234"), Decimal("20.500")]),
         ({"point_is_decimal": True}, WRITTEN),
         ({"comma_is_decimal": False}, ["1,234", "1.23", "12,345.5"]),
         ({"comma_is_decimal": True, "point_is_decimal": False}, ["1,234", "1.234", "12.345,5", "-0,5"]),

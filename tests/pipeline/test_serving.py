@@ -1,6 +1,8 @@
 """Predictions that other systems can use: with the rows' ids, and from MLflow."""
 
 import io
+import subprocess
+import sys
 
 import numpy as np
 import polars as pl
@@ -45,3 +47,31 @@ def test_mlflow_loads_a_logged_model_that_predicts_the_same(house_file, tmp_path
     rows = ROWS.drop("y").to_pandas()
     predicted = mlflow.pyfunc.load_model(model.model_uri).predict(rows)
     np.testing.assert_array_equal(predicted, load(house_file).predict(rows))
+
+
+FORKING = """
+import os, signal, sys, autofs
+from autofs.pipeline import forks
+
+forks._PATIENCE_SECONDS = 1
+pipeline, rows = autofs.load(sys.argv[1]), autofs.read_table(sys.argv[2])
+expected, row = pipeline.predict(rows)[0], rows.row(0, named=True)
+if not os.fork():
+    signal.alarm(30)
+    print(pipeline.predict(row) == expected, flush=True)
+    for given in (rows, row | {"rooms": "1,234.5"}):
+        try:
+            pipeline.predict(given)
+        except autofs.UserError as error:
+            print(error, flush=True)
+    os._exit(0)
+os.wait()
+"""
+
+
+def test_after_a_fork_one_row_is_predicted_and_a_frame_gets_an_error_in_place_of_a_hang(house_file, tmp_path):
+    command = [sys.executable, "-c", FORKING, house_file, saved(ROWS, tmp_path / "rows.parquet")]
+    ran = subprocess.run(command, capture_output=True, text=True)
+    assert ran.stdout.startswith("True") and ran.stdout.count("Load the pipeline after the fork") == 2, (
+        ran.stderr
+    )

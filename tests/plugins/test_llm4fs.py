@@ -1,10 +1,12 @@
 import json
 import logging
 import math
+import os
 import subprocess
 import sys
 import traceback
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
@@ -66,6 +68,7 @@ def cut_off(finish):
 RECOVERIES = {
     "429": [Say("slow down", 429, headers={"Retry-After": "0"}), good],
     "500": [Say("oops", 500), good],
+    "blank": [" \n", good],
     "fence": [lambda data: f"Here [as asked]:\n```json\n{json.dumps(good(data))}\n```\nAnything else?"],
     "think": [
         lambda data: f"<think>{json.dumps(scored([('h', 1)]))} [or {{</think>\n{json.dumps(good(data))}"
@@ -91,6 +94,10 @@ FAILURES = {
     "429": (Say("slow down", 429), "after 3 tries: the rate limit", 3),
     "429 for an hour": (Say("slow down", 429, headers={"Retry-After": "3600"}), "rate limit", 1),
     "500": (Say("oops", 500), "after 3 tries: the server failed.*oops", 3),
+    "503 for an hour": (Say("later", 503, headers={"Retry-After": "3600"}), "the server failed", 1),
+    "402": (Say("Insufficient Balance", 402), "no balance", 1),
+    "no quota": (Say("You exceeded your current quota, please check your plan", 429), "no balance", 1),
+    "blank": ("", "after 3 tries: its reply was blank", 3),
     "bad key": (Say(f"Incorrect API key provided: {KEY}", 401), r"refused the key.*_API_KEY", 1),
     "no such model": (Say(f"no such model for {KEY}", 404), "Check model", 1),
     "cut off": (cut_off("length"), "cut off.*max_tokens", 4),
@@ -291,6 +298,41 @@ def test_spending_is_counted_and_stops_short_of_the_cap(tmp_path):
     costs = [amount for name, amount in counted if name == "llm_cost_usd"]
     assert len(costs) == len(server.bodies) > 1
     assert 0.002 < sum(costs) <= 0.003
+
+
+@pytest.mark.parametrize("vendor", ["moonshot", "dashscope", "groq"])
+def test_openais_key_goes_to_no_other_vendor(vendor, monkeypatch):
+    monkeypatch.delenv(f"{vendor.upper()}_API_KEY", raising=False)
+    with ModelServer(good) as server:
+        monkeypatch.setenv(f"{vendor.upper()}_API_BASE", server.url)
+        with suppress(UserError):
+            LLM4FS(model=f"{vendor}/some-model").fit(X, Y)
+        assert f"Bearer {KEY}" not in server.keys and os.environ["OPENAI_API_KEY"] == KEY
+        monkeypatch.setenv(f"{vendor.upper()}_API_KEY", "its-own-key")
+        LLM4FS(model=f"{vendor}/another-model").fit(X, Y)
+    assert server.keys[-1] == "Bearer its-own-key"
+
+
+def test_the_timeout_ends_a_reply_that_trickles():
+    with (
+        ModelServer(lambda data: Say(good(data), blank_lines=40)) as server,
+        pytest.raises(UserError, match="timed out"),
+    ):
+        fit(server, timeout=0.5)
+
+
+def test_a_thinking_model_has_no_cap_and_deepseek_gets_no_schema():
+    with ModelServer(good) as server:
+        fit(server, model="deepseek/deepseek-flash", reasoning_effort="none", reply_format="schema")
+    (body,) = server.bodies
+    assert "max_tokens" not in body and body["thinking"] == {"type": "disabled"}
+    assert body["response_format"] == {"type": "json_object"}
+
+
+def test_a_reply_that_was_cached_with_a_cap_serves_without_one():
+    with ModelServer(good) as server:
+        fit(server, max_tokens=8192)
+    assert ranking(fit(server, max_calls=0)) == list(TRUTH)
 
 
 def test_an_unknown_price_is_not_zero_and_cannot_be_capped():

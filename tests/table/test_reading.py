@@ -279,3 +279,11 @@ def test_rows_between_two_stray_quotes_get_a_warning_and_an_address_does_not(sav
     assert read_file(table('"Ann Lee\n4 Mill Lane\nYork"')).height == 40 and not caplog.text
     list(read_batches(table('"so it began')))
     assert "so it began" in caplog.text and "look like rows" in caplog.text
+
+
+@pytest.mark.parametrize("piece", [b"x", b"1\n"], ids=["one line", "short rows"])
+def test_a_small_file_that_unpacks_to_a_huge_one_is_refused(tmp_path, piece):
+    # Members of a gzip file follow one another, and unpack as one.
+    (tmp_path / "t.csv.gz").write_bytes(gzip.compress(piece * 10_000_000) * 20)
+    with pytest.raises(UserError, match="unpacks to over 250 times its size"):
+        read_file(tmp_path / "t.csv.gz")

@@ -89,8 +89,10 @@ def truth(query: Query, lower_case: str) -> str:
 
 def read_number(query: Query, column: ColumnRule) -> str:
     sql, raw = query.dialect, source(query, column)
-    numeric = sql.has_type(raw, "float", "single", "integer")
-    stored = query.read(f"CASE WHEN {numeric} THEN {sql.as_double(raw)} END")
+    numeric = sql.has_type(raw, "float", "single", "integer", "decimal")
+    # By way of text, a decimal gives the double that a CSV file would.
+    decimal = f"WHEN {sql.has_type(raw, 'decimal')} THEN {sql.as_double(f'CAST({raw} AS TEXT)')}"
+    stored = query.read(f"CASE {decimal} WHEN {numeric} THEN {sql.as_double(raw)} END")
     text = query.read(f"CASE WHEN NOT {numeric} THEN {trimmed(query, f'CAST({raw} AS TEXT)')} END")
     text = without(query, text, column.missing)
     value = f"coalesce({stored}, {(_clock if column.format == 'clock' else _written)(query, column, text)})"

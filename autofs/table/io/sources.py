@@ -15,7 +15,7 @@ from typing import Any
 from charset_normalizer import from_bytes
 
 from autofs.errors import UserError
-from autofs.table.limits import MAX_LINE
+from autofs.table.limits import MAX_COMPRESSION, MAX_LINE, MAX_UNPACKED
 
 _BLOCK = 1 << 20
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -53,15 +53,26 @@ def unpacked(path: Path) -> Iterator[Path]:
     with stream, TemporaryDirectory() as folder:
         plain = Path(folder, "table" + Path(name).suffix)
         with plain.open("wb") as copy:
-            shutil.copyfileobj(stream, copy, _BLOCK)
+            while block := stream.read(_BLOCK):
+                copy.write(block)
+                _check_unpacked(copy.tell(), path)
         yield plain
+
+
+def _check_unpacked(size: int, path: Path) -> None:
+    if size > max(MAX_UNPACKED, MAX_COMPRESSION * path.stat().st_size):
+        raise UserError(
+            f"It unpacks to over {MAX_COMPRESSION} times its size, which is the limit. "
+            "If you trust it, unpack it yourself and name the result."
+        )
 
 
 def _zipped_table(path: Path) -> str:
     """The name of the one file in a zip archive. A workbook is a zip archive too, and gives ""."""
     with zipfile.ZipFile(path) as archive:
-        names = archive.namelist()
+        names, size = archive.namelist(), sum(member.file_size for member in archive.infolist())
     if "[Content_Types].xml" in names or "content.xml" in names:
+        _check_unpacked(size, path)
         return ""
     names = [name for name in names if not re.search(r"/$|(^|/)(\.|__MACOSX)", name)]
     if len(names) != 1:

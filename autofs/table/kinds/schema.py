@@ -80,13 +80,17 @@ class Schema:
         return pl.DataFrame(parse_columns(self.columns, found, warn or (lambda notice: None)))
 
     def parse_row(
-        self, row: Mapping[str, Any], warn: Callable[[Notice], None] | None = None
+        self,
+        row: Mapping[str, Any],
+        warn: Callable[[Notice], None] | None = None,
+        before_polars: Callable[[], None] = lambda: None,
     ) -> dict[str, Any]:
         """Read one row as `parse` would, with no call to polars where its values are ordinary."""
         parsed = {}
         for column in self.columns:
             value = row.get(column.name, NEEDS_FULL_PARSER)
             if value is not None and (value := parse_cell(column, value)) is NEEDS_FULL_PARSER:
+                before_polars()
                 return self.parse(to_frame([row]), warn).row(0, named=True)
             parsed[column.name] = value
         return parsed

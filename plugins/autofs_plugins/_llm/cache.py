@@ -23,6 +23,10 @@ class Reply:
     text: str
     too_long: bool = False
 
+    @property
+    def is_blank(self) -> bool:
+        return not (self.text.strip() or self.too_long)
+
 
 def default_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "autofs" / "llm"
@@ -37,7 +41,7 @@ def read(path: Path) -> Reply | None:
         reply = Reply(**json.loads(path.read_bytes()))
     except (OSError, ValueError, TypeError):
         return None
-    return reply if isinstance(reply.text, str) else None
+    return reply if isinstance(reply.text, str) and not reply.is_blank else None
 
 
 def read_or_fetch(path: Path, fetch: Callable[[], Reply]) -> tuple[Reply, bool]:

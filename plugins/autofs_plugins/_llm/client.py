@@ -22,10 +22,13 @@ _TRIES = 3
 _FIRST_WAIT = 0.5
 _LONGEST_WAIT = 60.0
 _SHORTEST_CALL = 20.0
+# The cap on a reply that max_cost needs. Replies that were cached under it also serve a request with no cap.
+_USUAL_TOKENS = 8192
 _LIMITS = {
     "reply_format": one_of("json", "schema", "text"),
     "temperature": NOT_NEGATIVE,
-    "max_tokens": COUNT,
+    "max_tokens": COUNT | UNSET,
+    "reasoning_effort": one_of("none", "minimal", "low", "medium", "high", "xhigh", "max") | UNSET,
     "timeout": POSITIVE,
     "max_calls": whole(0),
     "max_cost": NOT_NEGATIVE | UNSET,
@@ -65,7 +68,8 @@ class Settings:
     model: str
     api_base: str | None
     temperature: float
-    max_tokens: int
+    max_tokens: int | None
+    reasoning_effort: str | None
     reply_format: str
     timeout: float
     cache: str | Path | None
@@ -107,7 +111,7 @@ class Client:
         requests = [self._request(prompt) for prompt in prompts]
         if self.settings.dry_run:
             raise UserError(self._write_out(requests))
-        needed = sum(not (self._folder / cache.file_name(request)).exists() for request in requests)
+        needed = sum(not cache.read(self._file(prompt)) for prompt in prompts)
         if needed > self.settings.max_calls:
             raise UserError(
                 f"{needed} request(s) to {self.settings.model} are not in the cache, and max_calls is "
@@ -128,7 +132,10 @@ class Client:
         )
 
     def _file(self, prompt: Prompt) -> Path:
-        return self._folder / cache.file_name(self._request(prompt))
+        request = self._request(prompt)
+        capped = self._folder / cache.file_name({"max_tokens": _USUAL_TOKENS} | request)
+        reply = cache.read(capped)
+        return capped if reply and not reply.too_long else self._folder / cache.file_name(request)
 
     def _request(self, prompt: Prompt) -> dict[str, Any]:
         settings = self.settings
@@ -137,9 +144,15 @@ class Client:
             "api_base": settings.api_base,
             "messages": prompt.messages(),
             "temperature": float(settings.temperature),
-            "max_tokens": int(settings.max_tokens),
         }
-        if settings.reply_format == "json":
+        if settings.max_tokens or settings.max_cost is not None:
+            request["max_tokens"] = int(settings.max_tokens or _USUAL_TOKENS)
+        if settings.reasoning_effort:
+            request["reasoning_effort"] = settings.reasoning_effort
+        # DeepSeek takes no schema.
+        if settings.reply_format == "json" or (
+            settings.reply_format == "schema" and settings.model.startswith("deepseek/")
+        ):
             request["response_format"] = {"type": "json_object"}
         elif settings.reply_format == "schema":
             schema = {"name": "reply", "schema": prompt.schema}
@@ -183,7 +196,9 @@ class Client:
         price = transport.price(settings.model)
         # No token is shorter than a byte, so this is the most that the call can cost.
         size = len(json.dumps(request, ensure_ascii=False).encode())
-        reserved = 0.0 if price is None else size * price[0] + settings.max_tokens * price[1]
+        reserved = (
+            0.0 if price is None else size * price[0] + request.get("max_tokens", _USUAL_TOKENS) * price[1]
+        )
         self._reserve(reserved, priced=price is not None)
         self._count("llm_calls", 1)
         self._context.progress(f"asking {settings.model}")
@@ -198,6 +213,10 @@ class Client:
         self._count("llm_input_tokens", tokens[0])
         self._count("llm_output_tokens", tokens[1])
         self._settle(reserved, math.nan if price is None else tokens[0] * price[0] + tokens[1] * price[1])
+        if answer.reply.is_blank:
+            raise transport.CallFailed(
+                "its reply was blank. Try again later, or with reply_format: text.", True
+            )
         return answer.reply
 
     def _seconds_allowed(self) -> float:

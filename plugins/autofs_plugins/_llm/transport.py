@@ -5,7 +5,10 @@ from __future__ import annotations
 import logging
 import os
 import re
-from collections.abc import Mapping
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -14,7 +17,9 @@ from autofs_plugins._llm.cache import Reply
 
 _SECRET_NAME = re.compile("(KEY|TOKEN|SECRET|PASSWORD)$")
 _SHORTEST_SECRET = 8
-_HOSTED_KEYS = ("OPENAI_API_KEY", "DEEPSEEK_API_KEY")
+_OPENAI_KEY = "OPENAI_API_KEY"
+_HOSTED_KEYS = (_OPENAI_KEY, "DEEPSEEK_API_KEY", "MOONSHOT_API_KEY", "DASHSCOPE_API_KEY")
+_ENVIRONMENT = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -78,9 +83,17 @@ def send(request: Mapping[str, Any], timeout: float) -> Answer:
     # A local server needs no key, but the OpenAI client refuses to start without one.
     keyless = request.get("api_base") and not os.environ.get(variable)
     try:
-        response = litellm.completion(
-            **request, api_key="none" if keyless else None, timeout=timeout, max_retries=0, drop_params=True
-        )
+        with _without_openai_key(variable != _OPENAI_KEY):
+            response = _within(
+                timeout,
+                lambda: litellm.completion(
+                    **request,
+                    api_key="none" if keyless else None,
+                    timeout=timeout,
+                    max_retries=0,
+                    drop_params=True,
+                ),
+            )
         choice = response.choices[0]
     except litellm.ContextWindowExceededError:
         return Answer(Reply("", too_long=True), 0, 0)
@@ -94,24 +107,56 @@ def send(request: Mapping[str, Any], timeout: float) -> Answer:
     return Answer(reply, usage.prompt_tokens, usage.completion_tokens)
 
 
+@contextmanager
+def _without_openai_key(is_hidden: bool) -> Iterator[None]:
+    """litellm sends OpenAI's key to many another vendor whose own key is not set."""
+    with _ENVIRONMENT:
+        key = os.environ.pop(_OPENAI_KEY, None) if is_hidden else None
+        try:
+            yield
+        finally:
+            if key is not None:
+                os.environ[_OPENAI_KEY] = key
+
+
+def _within(seconds: float, call: Callable[[], Any]) -> Any:
+    """An HTTP client's timeout is for each read, so it never ends a reply that trickles."""
+    result: Future[Any] = Future()
+
+    def run() -> None:
+        try:
+            result.set_result(call())
+        except BaseException as error:
+            result.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return result.result(seconds)
+
+
 def _failure(error: Exception, variable: str, timeout: float) -> CallFailed:
     status = getattr(error, "status_code", None) or 500
     said = " ".join(_without_secrets(str(error)).split())
     said = re.sub(r"^(litellm\.\w+: |\w+Error: |\w+Exception - )+", "", said)[:200]
-    if isinstance(error, _litellm().Timeout):
+    if isinstance(error, (TimeoutError, _litellm().Timeout)):
         return CallFailed(
             f"it timed out after {timeout:.3g} s. Raise timeout, or the budget.", True, billed=True
         )
     if status in (401, 403):
         return CallFailed(f"the server refused the key (HTTP {status}). Check {variable} in the environment.")
+    if status == 402 or re.search(
+        "insufficient.(quota|balance)|exceeded your current quota", str(error), re.I
+    ):
+        return CallFailed(f"the account has no balance left (HTTP {status}: {said}). Add credit to it.")
+    asked = str((getattr(error, "litellm_response_headers", None) or {}).get("retry-after", ""))
+    wait = float(asked) if re.fullmatch(r"\d+(\.\d+)?", asked) else None
     if status == 429:
-        asked = str((getattr(error, "litellm_response_headers", None) or {}).get("retry-after", ""))
-        wait = float(asked) if re.fullmatch(r"\d+(\.\d+)?", asked) else None
         return CallFailed(
             f"the rate limit was reached (HTTP 429: {said}). Wait, or use fewer jobs.", True, wait
         )
     if status >= 500:
-        return CallFailed(f"the server failed or cannot be reached ({said}). Check it, and api_base.", True)
+        return CallFailed(
+            f"the server failed or cannot be reached ({said}). Check it, and api_base.", True, wait
+        )
     return CallFailed(f"the server refused the request (HTTP {status}: {said}). Check model and api_base.")
 
 

@@ -63,8 +63,11 @@ class LLM4FS(Ranker):
         Words on the task and on each column. In a run they come from the recipe's ``data``.
     batch_size, context_tokens : int
         The most columns, and the most tokens of prompt and answer, in one request.
-    temperature, max_tokens, timeout
-        Passed to the model.
+    temperature, max_tokens, reasoning_effort
+        Passed to the model. ``max_tokens`` counts its thinking too, so by default there is none, or 8,192 under
+        ``max_cost``. ``reasoning_effort="none"`` turns thinking off where the model allows it.
+    timeout : float
+        The most seconds for one whole call.
     reply_format : {"json", "schema", "text"}
         What the server is asked to enforce. ``schema`` keeps a small local model to the form, and ``text``
         serves a server that refuses ``response_format``.
@@ -115,7 +118,8 @@ class LLM4FS(Ranker):
     batch_size: int = 60
     context_tokens: int = 60_000
     temperature: float = 0.0
-    max_tokens: int = 8_192
+    max_tokens: int | None = None
+    reasoning_effort: str | None = None
     reply_format: str = "json"
     timeout: float = 300.0
     cache: str | Path | None = None

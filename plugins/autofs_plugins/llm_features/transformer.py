@@ -67,7 +67,8 @@ class LLMFeatures(FormulaTransformer):
     description: str = ""
     descriptions: Mapping[str, str] | None = None
     temperature: float = 0.0
-    max_tokens: int = 8_192
+    max_tokens: int | None = None
+    reasoning_effort: str | None = None
     reply_format: str = "json"
     timeout: float = 300.0
     cache: str | Path | None = None

@@ -12,7 +12,7 @@ from autofs.pipeline.export.scope import comment
 from autofs.pipeline.forecast.steps import Steps
 
 LARGEST = "1.7976931348623157e308"
-Family = Literal["float", "single", "integer", "time"]
+Family = Literal["float", "single", "integer", "decimal", "time"]
 
 
 class Cells(NamedTuple):

@@ -14,6 +14,7 @@ class DuckDB(ParsingDialect):
         "float": ("DOUBLE",),
         "single": ("FLOAT",),
         "integer": ("TINYINT", "SMALLINT", "INTEGER", "BIGINT"),
+        "decimal": ("DECIMAL",),
         "time": ("DATE", "TIMESTAMP"),
     }
 
@@ -23,6 +24,9 @@ class DuckDB(ParsingDialect):
         # One flat call, since a chain of || has a limit to its length.
         marked = "".join(c if c.isprintable() and c != "%" else _percent_encoded(c) for c in value)
         return f"url_decode({self.text(marked)})"
+
+    def type_name(self, column: str) -> str:
+        return f"split_part(typeof({column}), '(', 1)"
 
     def as_double(self, column: str) -> str:
         return f"TRY_CAST({column} AS DOUBLE)"

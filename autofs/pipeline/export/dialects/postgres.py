@@ -18,6 +18,7 @@ class PostgreSQL(ParsingDialect):
         "float": ("double precision",),
         "single": ("real",),
         "integer": ("smallint", "integer", "bigint"),
+        "decimal": ("numeric",),
         "time": ("date", "timestamp without time zone"),
     }
 
