@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from autofs.errors import UserError
 from autofs.fitting.jobs import Failure, Job, JobResult
 from autofs.fitting.plans import RAW
-from autofs.fitting.problem import Part, Problem
+from autofs.fitting.problem import FEWEST_INNER_FOLDS, Part, Problem
 from autofs.registry import OWN_FEATURES
 from autofs.run.feature_gains import FeatureGains, measure_gains
 from autofs.run.trimming import needless_features
@@ -25,6 +25,8 @@ from autofs.terms import Notice
 
 # The winner's representations, and then the next best pipeline, get this multiple of their expected time.
 _STRETCH = 1.5
+# A pipeline whose final fits take at most this share of the winner's time is fitted first, in case the winner overruns.
+_FALLBACK_SHARE = 0.15
 log = logging.getLogger("autofs")
 
 
@@ -84,9 +86,11 @@ class FinalFits:
         # The raw table under a tuned evaluator gives way to the first, which is fitted already.
         if not self._fit(raw):
             raw = loop.trials[0]
+        self._fit_fallback()
         while (winner := loop.winner) and not winner.is_raw and not self._fit(winner):
             blamed = self._failures[winner].label
-            loop.elect(without=[winner, *(trial for trial in loop.trials if blamed in trial.plan.labels)])
+            doubtful = (one for one in loop.trials if blamed in one.plan.labels and one not in self._done)
+            loop.elect(without=[winner, *doubtful])
         if winner is None:
             if first in self._failures:
                 raise UserError(
@@ -119,6 +123,22 @@ class FinalFits:
         return FinalResult(
             verdict, raw, winner, saved, refit, unfinished, self._done[saved]["holdout"], gains
         )
+
+    def _fit_fallback(self) -> None:
+        """A worker that is stopped takes seconds to start again, which may leave no time for any next best."""
+        loop, budget = self._loop, self._loop.budget
+        if budget.clock.budget is None or loop.winner is None or loop.winner.is_raw:
+            return
+        needed = sum(budget.final_seconds(loop.winner).values())
+        cheap = [
+            trial
+            for trial in loop.candidates()
+            if trial.is_raw or sum(budget.final_seconds(trial).values()) <= _FALLBACK_SHARE * needed
+        ]
+        fallback = pick_winner(cheap, loop.space.presumed)
+        is_tight = 3 * needed > budget.clock.left + budget.clock.grace
+        if is_tight and fallback and not fallback.is_raw and self._fit(fallback, briefly=True):
+            budget.fitted.add(fallback)
 
     def _gains(self, scored: JobResult, saved: Trial, own: list[str]) -> FeatureGains:
         if self._context.task == "clustering":
@@ -174,12 +194,13 @@ class FinalFits:
         failure = self._failures.get(best) or Failure(None, "there was no time to fit it on all rows", True)
         return Unfinished(best.plan.title, gain(best.scores, raw.scores).value, _why(failure))
 
-    def _fit(self, trial: Trial) -> bool:
+    def _fit(self, trial: Trial, briefly: bool = False) -> bool:
         """Whether the trial now has its fit for the verdict and, if it may be saved, its refit."""
         if trial in self._done:
             return True
-        budget, plan, without = self._loop.budget, trial.plan, self._needless(trial)
+        budget, plan, without = self._loop.budget, trial.plan, [] if briefly else self._needless(trial)
         allowance = budget.for_raw(plan, final=True) if self._searching else budget.for_final(trial)
+        allowance = replace(allowance, inner_folds=FEWEST_INNER_FOLDS) if briefly else allowance
         jobs = [
             Job(plan, "holdout", allowance.seconds, trial.choices, allowance.inner_folds, without=without)
         ]
@@ -220,7 +241,7 @@ class FinalFits:
         needs = budget.final_seconds(trial, allowance.inner_folds)
         others = [one for one in self._loop.candidates() if label not in one.plan.labels]
         other = pick_winner(others, self._loop.space.presumed)
-        if other is None or other.is_raw:
+        if other is None or other.is_raw or other in budget.fitted:
             return 0.0
         most = (
             budget.clock.left + budget.clock.grace - _STRETCH * sum(needs[step] for step in trial.plan.labels)

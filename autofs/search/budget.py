@@ -60,13 +60,17 @@ class Clock:
 
 
 class Budget:
-    """``final_ratio`` is how many times as long as on a fold the evaluator took in the raw table's final fits."""
+    """``final_ratio`` is how many times as long as on a fold the evaluator took in the raw table's final fits.
+
+    ``fitted`` are the trials whose final fits are done.
+    """
 
     def __init__(self, clock: Clock, problem: Problem, space: SearchSpace, slots: int) -> None:
         self.clock, self._problem, self._space, self._slots = clock, problem, space, slots
         self._waves = math.ceil(problem.folds / slots)
         self._growth = len(problem.data.rows) / len(problem.splits[0][0])
         self.final_ratio = self._growth
+        self.fitted: set[Trial] = set()
         self._writing = 1 + problem.data.table.frame.estimated_size() / 5e7
 
     def measure_finals(self, ratio: float) -> None:
@@ -115,7 +119,9 @@ class Budget:
         return self.clock.left + self.clock.grace - self._writing
 
     def can_finish(self, trial: Trial) -> bool:
-        return trial.is_raw or self.reserve(trial) <= self.clock.left + self.clock.grace
+        return (
+            trial.is_raw or trial in self.fitted or self.reserve(trial) <= self.clock.left + self.clock.grace
+        )
 
     def can_hurry(self, trial: Trial) -> bool:
         """Whether it can be finished if its evaluator is cut short."""

@@ -10,6 +10,8 @@ from running import QUICK, autofs, fit, houses, saved
 
 import autofs as library
 from autofs.fitting.job_runner import JobRunner
+from autofs.run.final_fits import FinalFits
+from autofs.search.budget import Budget
 
 
 @pytest.fixture
@@ -99,6 +101,28 @@ def test_a_winner_that_hangs_gives_way_to_the_next_best_and_the_same_command_res
     (tmp_path / "calm").touch()
     summary = fit(sums, tmp_path / "run", *flags, *limit)
     assert (summary["pipeline"], summary["unfinished"]) == ("raw + weak + hangs_at_refit", None)
+
+
+def test_a_cheap_pipeline_is_fitted_first_so_a_winner_may_use_up_all_the_time(
+    stranger, sums, tmp_path, monkeypatch
+):
+    stranger("unruly")
+    estimate, run = Budget.final_seconds, FinalFits._run
+
+    def dear(budget, trial, *folds):
+        return {label: 200 if label == "fails_at_refit" else 1 for label in estimate(budget, trial, *folds)}
+
+    def then_too_late(fits, trial, *rest):
+        results = run(fits, trial, *rest)
+        if "fails_at_refit" in trial.plan.labels:
+            object.__setattr__(fits._loop.budget.clock, "started", -1e6)
+        return results
+
+    monkeypatch.setattr(Budget, "final_seconds", dear)
+    monkeypatch.setattr(FinalFits, "_run", then_too_late)
+    flags = ("--trials", 3, "--budget", 400, "--use", "weak", "--use", "fails_at_refit", *QUICK)
+    summary = fit(sums, tmp_path / "run", *flags)
+    assert (summary["pipeline"], summary["verdict"]) == ("raw + weak", "better")
 
 
 @pytest.mark.parametrize("selector", [(), ("tree_importance",)])
