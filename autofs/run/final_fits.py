@@ -77,6 +77,8 @@ class FinalFits:
         label = raw.plan.evaluator.label
         costs = [raw.costs[label], *(done.costs[label] for done in self._done[raw].values())]
         fold, *finals = (cost.seconds - cost.fixed for cost in costs)
+        # A worker answers in about a third of the time that it takes to import its models too.
+        self._loop.budget.restart_seconds = 3 * self._loop.dispatcher.pool.start_seconds
         self._loop.budget.measure_finals(max(finals) / max(fold, 1e-3))
 
     def finish(self) -> FinalResult:
@@ -246,9 +248,10 @@ class FinalFits:
         most = (
             budget.clock.left + budget.clock.grace - _STRETCH * sum(needs[step] for step in trial.plan.labels)
         )
-        # Stopping the step costs a worker, whose start varies much with the machine's load.
-        needed = budget.reserve(other) + 2 * self._loop.dispatcher.pool.start_seconds
-        return max(0.0, min(_STRETCH * needed, most))
+        # Stopping the step costs a worker, and this fit may have to wait for one too.
+        return max(
+            0.0, min(_STRETCH * budget.reserve(other) + budget.restart_seconds, most - budget.restart_seconds)
+        )
 
     def _tick(self) -> None:
         try:

@@ -62,7 +62,8 @@ class Clock:
 class Budget:
     """``final_ratio`` is how many times as long as on a fold the evaluator took in the raw table's final fits.
 
-    ``fitted`` are the trials whose final fits are done.
+    ``fitted`` are the trials whose final fits are done. The search ends by killing its workers, and new ones take
+    ``restart_seconds`` to be of use.
     """
 
     def __init__(self, clock: Clock, problem: Problem, space: SearchSpace, slots: int) -> None:
@@ -71,6 +72,7 @@ class Budget:
         self._growth = len(problem.data.rows) / len(problem.splits[0][0])
         self.final_ratio = self._growth
         self.fitted: set[Trial] = set()
+        self.restart_seconds = 0.0
         self._writing = 1 + problem.data.table.frame.estimated_size() / 5e7
 
     def measure_finals(self, ratio: float) -> None:
@@ -120,7 +122,9 @@ class Budget:
 
     def can_finish(self, trial: Trial) -> bool:
         return (
-            trial.is_raw or trial in self.fitted or self.reserve(trial) <= self.clock.left + self.clock.grace
+            trial.is_raw
+            or trial in self.fitted
+            or self.reserve(trial) + self.restart_seconds <= self.clock.left + self.clock.grace
         )
 
     def can_hurry(self, trial: Trial) -> bool:
