@@ -87,12 +87,12 @@ def measure(
     return Measured(time.monotonic() - started, peak / 1e9)
 
 
-def raw_loss(table: str, seed: int, shared: Path = SHARED) -> float:
+def raw_loss(table: str, seed: int, shared: Path = SHARED, data: Path | None = None) -> float:
     """The judge's loss on the raw columns, kept on disk since it never changes."""
     kept = Path("runs/judge") / f"{table}-{seed}.json"
     if not kept.exists():
         judge = yardstick("judge", shared)
-        split = judge.load(table, seed)
+        split = judge.load(table, seed, data or judge.DATA)
         kept.parent.mkdir(parents=True, exist_ok=True)
         kept.write_text(json.dumps(judge.loss(split, split.train, split.test)))
     return json.loads(kept.read_text())
@@ -105,12 +105,16 @@ def judge_fit(
     shared: Path = SHARED,
     keep: Path | None = None,
     checkout: Path | None = None,
+    data: Path | None = None,
 ) -> Judged:
-    """Fit on the judge's training rows with these flags, transform its test rows, and have it score them."""
+    """Fit on the judge's training rows with these flags, transform its test rows, and have it score them.
+
+    ``data`` is the folder of the table's catalogue, if that is not the suite's.
+    """
     judge = yardstick("judge", shared)
-    split = judge.load(table, seed)
+    split = judge.load(table, seed, data or judge.DATA)
     made = make_features(split, flags, keep, checkout)
-    raw, took = raw_loss(table, seed, shared), made.took
+    raw, took = raw_loss(table, seed, shared, data), made.took
     return Judged(
         1 - judge.loss(split, made.train, made.test) / raw, raw, took.seconds, took.peak_gb, made.summary
     )

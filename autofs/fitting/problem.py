@@ -59,6 +59,7 @@ class Dataset:
     panel: Panel | None = None
     validation: np.ndarray = field(default_factory=lambda: np.arange(0))
     first_validation: int | None = None
+    zones: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def labelled(self) -> np.ndarray:

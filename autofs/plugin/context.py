@@ -84,6 +84,8 @@ class Context:
         The recipe's words on the task and on each column.
     time, group : str or None
         The columns that order and group the rows.
+    zones : dict
+        The time zone of each column of times that came with one. Its values here are in UTC.
     gap : float
         How long a target takes to become known: seconds if ``time`` is a date, else its own units.
     related : dict of Related
@@ -142,6 +144,7 @@ class Context:
     forecast: Forecast | None = None
     objective: Objective = Objective()
     is_linear: bool = False
+    zones: Mapping[str, str] = field(default_factory=dict)
     _state: FitState = field(default_factory=FitState, repr=False)
 
     @property

@@ -14,6 +14,7 @@ from autofs.pipeline.forecast.panel import ORIGIN
 from autofs.pipeline.inputs import pick
 from autofs.pipeline.related.database import Database
 from autofs.plugin import Column
+from autofs.plugin.expressions.zones import is_zone
 from autofs.recipe.durations import duration
 from autofs.recipe.loading import NO_OWN_SPLITS
 from autofs.recipe.options import implied_task
@@ -126,6 +127,7 @@ def make_dataset(
         database=None,
         notices=tuple(notices),
         weight=data.weight,
+        zones=_zones(raw, names),
     )
     if data.horizon is not None:
         # Related tables are read as of each row's origin.
@@ -133,6 +135,11 @@ def make_dataset(
     database, joins, found = read_related(data, dataset.table, in_memory)
     found = [*found, *([] if dataset.panel else panel_notices(dataset, data))]
     return replace(dataset, database=database, joins=joins, notices=(*dataset.notices, *found))
+
+
+def _zones(raw: pl.DataFrame, names: list[str]) -> dict[str, str]:
+    zones = {name: getattr(raw.get_column(name).dtype, "time_zone", None) for name in names}
+    return {name: zone for name, zone in zones.items() if zone and zone != "UTC" and is_zone(zone)}
 
 
 def leak_notices(

@@ -84,6 +84,7 @@ def plain_problem(
         related=RelatedTables(data.database, sampled=False) if data.database else {},
         graph=RelatedTables(data.database, sampled=True) if data.database else {},
         scratch=scratch,
+        zones=data.zones,
     )
     return Problem(data, splits, context, recipe.search.seed, metric, recipe.own)
 

@@ -18,9 +18,9 @@ from autofs_plugins.arithmetic.transformer import Arithmetic
 from autofs_plugins.groups.transformer import Groups
 from autofs_plugins.target_stats.transformer import TargetStats
 from benchmarks.judging import measure, raw_loss, yardstick
+from benchmarks.peers import interpreter
 from benchmarks.suite.runs import Results
 
-ENVIRONMENT = Path(".venv-openfe")
 # OpenFE calls arguments that scikit-learn dropped in 1.6, and relies on pandas 2's object strings.
 _REQUIREMENTS = ("openfe==0.0.12", "scikit-learn==1.5.*", "pandas<3", "pyarrow", "matplotlib")
 _TIMINGS = 3
@@ -38,7 +38,7 @@ def compare(table: str, results: Results, limit: float) -> None:
         script = Path(__file__).with_name("openfe_worker.py")
         try:
             # With -P the script's folder is not searched, where this file would hide the package.
-            measure([interpreter(), "-P", script, folder, split.target, split.task], limit)
+            measure([interpreter("openfe", _REQUIREMENTS), "-P", script, folder, split.target, split.task], limit)
         except TimeoutError:
             results.add({**row, "seconds": f"over {limit:g}"})
             return
@@ -76,10 +76,3 @@ def our_rate(split: Any) -> dict[str, float]:
     }
 
 
-def interpreter() -> Path:
-    python = ENVIRONMENT.absolute() / "bin/python"
-    if not (ENVIRONMENT / "installed").exists():
-        subprocess.run([sys.executable, "-m", "venv", ENVIRONMENT], check=True)
-        subprocess.run([python, "-m", "pip", "install", "--quiet", *_REQUIREMENTS], check=True)
-        (ENVIRONMENT / "installed").touch()
-    return python

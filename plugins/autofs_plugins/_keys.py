@@ -9,6 +9,7 @@ from itertools import combinations
 import numpy as np
 
 from autofs.plugin import Column, Expression, Screen, call
+from autofs_plugins._local_time import local_time
 
 _MOST_KEYS = 60
 # A fold that begins within a day lets a few rows find their date.
@@ -29,7 +30,7 @@ def find_keys(screen: Screen) -> list[Key]:
         column, kind = Column(name), screen.context.kinds[name]
         nodes: list[Expression] = [column]
         if kind == "datetime":
-            nodes = [call(part, column) for part in ("date", "hour", "weekday", "month")]
+            nodes = [call(part, local_time(screen.context, name)) for part in ("date", "hour", "weekday", "month")]
             counts = [values.n_unique() for values in screen.values(nodes)]
         else:
             counts = [frame.get_column(name).n_unique()]

@@ -28,6 +28,9 @@ TEXTS = [
     "--",
     "line\nb",
     "v1",
+    "Action| b ;['Sci-Fi', \"B\"]，戏剧",
+    "Rs. 1,248 CC; 23,4 km/l, 1.2.3 or 7.50.",
+    "ОТЛИЧНО 很好吃 a*[b]?^",
 ]
 TIMES = [
     None,
@@ -35,6 +38,8 @@ TIMES = [
     datetime(2024, 12, 30),
     datetime(2024, 2, 29, 12, 30),
     datetime(1969, 12, 31, 18),
+    datetime(2024, 3, 10, 7),
+    datetime(2024, 3, 10, 6, 59, 59),
     datetime(1700, 5, 5, 5, 5, 5),
 ]
 KINDS = {
@@ -47,7 +52,7 @@ KINDS = {
     "u": "datetime",
 }
 COLUMNS = {"number": "ab", "text": "sr", "time": "tu"}
-WRITTEN = {"word": Constant("b"), "count": Constant(2.0)}
+WRITTEN = {"word": Constant("b"), "count": Constant(2.0), "place": Constant(2.0), "phrase": Constant("b"), "zone": Constant("America/New_York")}
 
 
 def table(seed):
@@ -84,6 +89,10 @@ def calls_of(op):
 
 
 LOOKUPS = [
+    *(f"has_text(r, '{phrase}')" for phrase in ("отлично", "好吃", "*[b]?^", "\\d%", "''s 1", "ß", "😀É")),
+    *(f"{op}(s, {place})" for op in ("number_in", "part") for place in (1, 4)),
+    "has_item(s, 'sci-fi') + has_item(s, '戏剧')",
+    "hour(in_zone(t, 'Asia/Kolkata')) + minute(in_zone(t, 'Etc/GMT+5'))",
     "count_by(s)",
     "count_by(a)",
     "count_by(f, t)",

@@ -14,8 +14,8 @@ RUNTIME_FILES = (
     *("errors.py", "terms.py", "pipeline/containers.py"),
     *(f"table/{name}.py" for name in ("limits", "cells", "frames")),
     *(f"table/kinds/{name}.py" for name in ("dates", "numbers", "rules", "parsing", "parse_cell", "schema")),
-    *(f"plugin/expressions/{name}.py" for name in ("tree", "operators", "lookups", "aggregates")),
-    *(f"plugin/expressions/{name}.py" for name in ("series", "scale", "evaluation", "formulas")),
+    *(f"plugin/expressions/{name}.py" for name in ("tree", "strings", "zones", "operators")),
+    *(f"plugin/expressions/{name}.py" for name in ("lookups", "aggregates", "series", "scale", "evaluation", "formulas")),
 )
 _OWN_IMPORT = re.compile(r"^from autofs\S* import (\([^)]*\)|.*)\n", re.MULTILINE)
 

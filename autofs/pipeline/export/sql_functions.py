@@ -7,6 +7,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from autofs.pipeline.export import sql_strings
+from autofs.plugin.expressions.strings import spaced_items
+from autofs.plugin.expressions.zones import zone_changes
 from autofs.pipeline.export.dialects.base import Dialect
 from autofs.pipeline.export.query import Query
 
@@ -18,7 +21,7 @@ _TERMS_AT_ONCE = 200
 
 
 def apply(query: Query, op: str, *args: str) -> str:
-    """Name a function's result. ``args`` are names of values, or the word or count that the formula holds."""
+    """Name a function's result. ``args`` are names of values, or the constant that the formula holds."""
     form = FUNCTIONS[op]
     double = query.dialect.double
     return query.let(form.format(*args, double=double) if isinstance(form, str) else form(query, *args))
@@ -87,6 +90,19 @@ def _has_word(sql: Dialect, text: str, word: str) -> str:
     return f"CAST({sql.has_word(sql.lower(text), word)} AS INTEGER)"
 
 
+def _has_text(query: Query, text: str, phrase: str) -> str:
+    return _double(f"CAST({query.dialect.has_text(text, phrase)} AS INTEGER)", query.dialect.double)
+
+
+def _in_zone(query: Query, time: str, zone: str) -> str:
+    """The offsets are written out, since SQLite knows no zones."""
+    changes, offsets = zone_changes(zone)
+    moment = query.let(query.dialect.microseconds(None, time))
+    cases = "".join(f" WHEN {moment} < {end} THEN {offset}" for end, offset in zip(changes, offsets, strict=False))
+    offset = f"CASE{cases} ELSE {offsets[-1]} END" if cases else offsets[-1]
+    return query.dialect.later(time, f"CAST({offset} AS BIGINT)")
+
+
 def _days_between(query: Query, a: str, b: str) -> str:
     return _double(query.dialect.microseconds(a, b), query.dialect.double) + " / 86400000000"
 
@@ -140,6 +156,7 @@ FUNCTIONS: dict[str, str | Callable[..., str]] = {
     "day_of_year": _part("doy"),
     "date": _number(lambda sql, time: sql.days(time)),
     "days_between": _days_between,
+    "in_zone": _in_zone,
     "length": _double("length({0})"),
     "word_count": _number(lambda sql, text: sql.word_count(text)),
     "has_word": _number(_has_word),
@@ -147,4 +164,10 @@ FUNCTIONS: dict[str, str | Callable[..., str]] = {
     "first_word": lambda query, text: query.dialect.first_run(query.dialect.lower(text), "a-z0-9"),
     "prefix": "substr({0}, 1, {1})",
     "simplify": lambda query, text: query.dialect.only(query.dialect.lower(text), "a-z0-9"),
+    "suffix": "CASE WHEN length({0}) > {1} THEN substr({0}, length({0}) - {1} + 1) ELSE {0} END",
+    "part": sql_strings.part,
+    "number_in": sql_strings.number_in,
+    "has_text": _has_text,
+    "has_item": lambda query, text, item: _has_text(query, sql_strings.spaced_items(query, text), spaced_items(item)),
+    "item_count": lambda query, text: apply(query, "word_count", sql_strings.spaced_items(query, text)),
 }

@@ -20,6 +20,7 @@ from autofs.plugin.expressions.tree import (
     reads_a_column,
     walk,
 )
+from autofs.plugin.expressions.zones import is_zone
 from autofs.terms import Kind
 
 _TYPES: dict[Kind, Type] = {"number": "number", "boolean": "number", "datetime": "time"}
@@ -157,9 +158,15 @@ def _check_argument(op: str, arg: Expression, found: Type, wanted: Parameter) ->
     if wanted == "word":
         if not (isinstance(value, str) and re.fullmatch("[a-z0-9]+", value)):
             raise UserError(f"{op} takes a quoted word of lower-case letters and digits.")
-    elif wanted == "count":
-        if not (isinstance(value, float) and value.is_integer() and 1 <= value <= 1000):
-            raise UserError(f"{op} takes a whole number from 1 to 1000.")
+    elif wanted == "phrase":
+        if not (isinstance(value, str) and value.isprintable() and 1 <= len(value) <= 100):
+            raise UserError(f"{op} takes a quoted text of 1 to 100 printable characters.")
+    elif wanted == "zone":
+        if not (isinstance(value, str) and is_zone(value)):
+            raise UserError(f"{op} takes a quoted time zone, such as 'America/New_York'.")
+    elif most := {"count": 1000, "place": 9}.get(wanted):
+        if not (isinstance(value, float) and value.is_integer() and 1 <= value <= most):
+            raise UserError(f"{op} takes a whole number from 1 to {most}.")
     elif wanted not in ("any", found):
         raise UserError(f"{op} takes a {wanted}, not a {found}.")
 

@@ -17,11 +17,16 @@ from typing import Any, Literal
 
 import polars as pl
 
+from autofs.plugin.expressions.strings import (
+    number_column, number_value, part_column, part_value, phrase_pattern, spaced_items, spaced_items_column,
+)
 from autofs.plugin.expressions.tree import Call, Constant, Expression
+from autofs.plugin.expressions.zones import local_column, local_value
 
 Type = Literal["number", "text", "time"]
 # A parameter's type: one of the above, any of them, or a constant that is written in the formula.
-Parameter = Literal["number", "text", "time", "any", "count", "word"]
+Parameter = Literal["number", "text", "time", "any", "count", "place", "word", "phrase", "zone"]
+WRITTEN = ("count", "place", "word", "phrase", "zone")
 
 _EPOCH = datetime(1970, 1, 1)
 _MICROSECONDS_A_DAY = 86_400_000_000
@@ -103,6 +108,14 @@ def _words(text: str) -> list[str]:
 def _first_number(text: str) -> float | None:
     found = re.search("[0-9]{1,15}", text)
     return float(found[0]) if found else None
+
+
+def _has_text_column(text: pl.Expr, phrase: str) -> pl.Expr:
+    return _number(text.str.contains(phrase_pattern(phrase)))
+
+
+def _has_text(text: str, phrase: str) -> float:
+    return float(bool(re.search(phrase_pattern(phrase), text)))
 
 
 _N: tuple[Parameter, ...] = ("number",)
@@ -199,6 +212,7 @@ OPERATORS: dict[str, Operator] = {
         lambda a, b: _divide(_number(b.dt.epoch("us") - a.dt.epoch("us")), pl.lit(_MICROSECONDS_A_DAY)),
         lambda a, b: float((b - a) // timedelta(microseconds=1)) / _MICROSECONDS_A_DAY,
     ),
+    "in_zone": Operator(("time", "zone"), "{0}_local", local_column, local_value, "time"),
     "length": Operator(
         ("text",), "{0}_length", lambda s: _number(s.str.len_chars()), lambda s: float(len(s))
     ),
@@ -241,12 +255,30 @@ OPERATORS: dict[str, Operator] = {
         lambda s: "".join(_words(s)),
         "text",
     ),
+    "suffix": Operator(
+        ("text", "count"), "{0}_last_{1}", lambda s, n: s.str.tail(int(n)), lambda s, n: s[-int(n) :], "text"
+    ),
+    "part": Operator(("text", "place"), "{0}_part_{1}", part_column, part_value, "text"),
+    "number_in": Operator(("text", "place"), "{0}_number_{1}", number_column, number_value),
+    "has_text": Operator(("text", "phrase"), "{0}_contains_{1}", _has_text_column, _has_text),
+    "has_item": Operator(
+        ("text", "phrase"),
+        "{0}_lists_{1}",
+        lambda s, item: _has_text_column(spaced_items_column(s), spaced_items(item)),
+        lambda s, item: _has_text(spaced_items(s), spaced_items(item)),
+    ),
+    "item_count": Operator(
+        ("text",),
+        "{0}_items",
+        lambda s: _number(spaced_items_column(s).str.count_matches("[^ ]+")),
+        lambda s: float(len(re.findall("[^ ]+", spaced_items(s)))),
+    ),
 }
 
 
 def arguments(node: Call) -> tuple[tuple[Expression, ...], tuple[float | str, ...]]:
-    """A call's arguments that are computed, and the word or count that is written after them."""
+    """A call's arguments that are computed, and the constant that is written after them."""
     last = node.args[-1]
-    if OPERATORS[node.op].parameters[-1] in ("word", "count") and isinstance(last, Constant):
+    if OPERATORS[node.op].parameters[-1] in WRITTEN and isinstance(last, Constant):
         return node.args[:-1], (last.value,)
     return node.args, ()

@@ -12,6 +12,9 @@ from autofs.terms import Kind
 
 _ID_WORDS = {"id", "ids", "uuid", "guid", "uid", "pid", "rowid", "identifier"}
 _ID_WORDS |= {"key", "index", "idx", "unnamed"}
+# Scripts with no spaces between words, and about how many characters a word has: Chinese and Japanese; Thai, Lao,
+# Burmese and Khmer.
+_UNSPACED = {"[\u3040-\u9fff]": 2, "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]": 4}
 
 
 def name_words(name: str) -> list[str]:
@@ -74,8 +77,9 @@ def is_clock(cell: str) -> bool:
 
 def kind_of_words(name: str, sample: Sequence[str], distinct: int, filled: int, height: int) -> Kind:
     words = sum(len(cell.split()) for cell in sample) / len(sample)
-    # Chinese and Japanese put no spaces between words, which are about two characters long.
-    words += sum(len(re.findall("[\u3040-\u9fff]", cell)) for cell in sample) / len(sample) / 2
+    for script, letters in _UNSPACED.items():
+        words += sum(len(re.findall(script, cell)) for cell in sample) / len(sample) / letters
+    words += sum(len(re.findall(r"\w[,;|]\w", cell)) for cell in sample) / len(sample) / 2
     share = distinct / filled
     if share >= 0.99 and filled > height / 2 and (named_like_id(name) or (words < 1.5 and filled >= 50)):
         return "identifier"

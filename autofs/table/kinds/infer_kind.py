@@ -131,6 +131,9 @@ class Typer:
             units = numbers.units(text.gather(scan.rows(numbers.UNIT)).unique()).unique().sort()
             if len(units) == 1:
                 column = replace(column, unit=units[0])
+            elif name not in self.kinds and len(units) >= text.drop_nulls().n_unique() > 2:
+                # Numbered labels, as in 1 Low, 2 Medium, 3 High.
+                return self._words(text)
             elif name not in self.kinds:
                 self._note(
                     "unit",

@@ -30,7 +30,8 @@ MEASURES = (
     r"|ms|s|sec|min|h|kWh?|hPa|[kMG]?Hz|[kKMGT]B|ppm|hours?|days?|weeks?|months?|years?|yrs?"
 )
 _UNIT_BEFORE = rf"^([-+(]?)({CURRENCY}) *"
-_UNIT_AFTER = rf" *({CURRENCY}|{MEASURES})([-)]?)$"
+# After a space, any word may be a unit.
+_UNIT_AFTER = rf" *({CURRENCY}|{MEASURES}| \p{{L}}[\p{{L}}/]*)([-)]?)$"
 _SPACED = r"[1-9]\d{0,2}([ '’]\d{3})+"
 WITH_POINT = rf"^[-+]?(\d*|[1-9]\d{{0,2}}(,\d{{2,3}})*,\d{{3}}|{_SPACED})(\.\d*)?([eE][-+]?\d+)?$"
 WITH_COMMA = rf"^[-+]?(\d*|[1-9]\d{{0,2}}(\.\d{{3}})+|{_SPACED})(,\d+)?([eE][-+]?\d+)?$"
@@ -193,8 +194,8 @@ def _dressed(cells: pl.DataFrame, missing: Sequence[str]) -> pl.DataFrame:
 def units(text: pl.Series) -> pl.Series:
     """The currency or unit in each cell."""
     cell = _normal(pl.first().str.strip_chars(BLANKS))
-    unit = pl.coalesce(cell.str.extract(_UNIT_BEFORE, 2), cell.str.extract(_UNIT_AFTER, 1))
-    return text.to_frame().select(unit.str.replace("(hour|day|week|month|year|yr|lb)s$", "${1}")).to_series()
+    unit = pl.coalesce(cell.str.extract(_UNIT_BEFORE, 2), cell.str.extract(_UNIT_AFTER, 1).str.strip_chars())
+    return text.to_frame().select(unit.str.replace(r"(yr|lb|^\p{L}{3,})s$", "${1}")).to_series()
 
 
 def hours(text: pl.Series) -> pl.Series:

@@ -14,7 +14,7 @@ _COMPARABLE = 12.0
 
 
 class Arithmetic(FormulaTransformer):
-    """Ratios, products, sums and differences of pairs of columns, then of the winners with a third.
+    """Ratios, products, sums and differences of pairs of columns, then of the winners with a third, and last digits.
 
     A count that can be 0 is divided by as ``count + 1``. Other columns that hold a 0 are never divisors.
 
@@ -33,6 +33,8 @@ class Arithmetic(FormulaTransformer):
         columns = [column for column in columns if column.spread > 0]
 
         def pairs() -> Iterator[Expression]:
+            for column in columns[:_MOST_PARTNERS]:
+                yield from (call("mod", column.node, base) for base in column.bases)
             for i, second in enumerate(columns):
                 for first in columns[:i]:
                     yield from _combine(*sorted((first, second), key=lambda operand: operand.position))
@@ -54,9 +56,12 @@ class _Operand:
     def __init__(self, node: Expression, values: pl.Series, position: int) -> None:
         self.node, self.position = node, position
         self.spread = float(values.std() or 0)  # type: ignore[arg-type]
+        # Last digits may tell of rounding, of a code's parts, or of the minutes in a time such as 1745.
+        is_whole = (values == values.floor()).all()
+        self.bases = [base for base in ((10, 100, 1000) if is_whole else (1,)) if self.spread > 2 * base]
         self.divisor: Expression | None = node
         if (values == 0).any():
-            counts = (values >= 0).all() and (values == values.floor()).all() and values.n_unique() > 2
+            counts = (values >= 0).all() and is_whole and values.n_unique() > 2
             self.divisor = call("add", node, 1) if counts else None
 
 

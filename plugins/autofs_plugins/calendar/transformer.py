@@ -5,12 +5,15 @@ from __future__ import annotations
 from itertools import combinations
 
 from autofs.plugin import Column, Expression, FormulaTransformer, Screen, call
+from autofs_plugins._local_time import local_time
 
 _PARTS = ("hour", "weekday", "month", "day_of_year", "day", "year", "week", "minute")
 
 
 class Calendar(FormulaTransformer):
     """The parts of each date that help, and the days between pairs of dates. Monday is weekday 1.
+
+    A column that came with a time zone has its parts in that zone.
 
     Examples
     --------
@@ -22,7 +25,7 @@ class Calendar(FormulaTransformer):
 
     def choose(self, screen: Screen) -> list[Expression]:
         dates = [Column(name) for name in screen.columns("datetime")]
-        candidates: list[Expression] = [call(part, date) for part in _PARTS for date in dates]
+        candidates: list[Expression] = [call(part, local_time(screen.context, date.name)) for part in _PARTS for date in dates]
         candidates += [call("days_between", *pair) for pair in combinations(dates[:20], 2)]
         varying = [
             node

@@ -9,12 +9,12 @@ from collections.abc import Iterator
 from autofs.plugin import Column, Constant, Expression, FormulaTransformer, Screen, call
 
 _LEAST, _MOST = 3, 60
-_MOST_FAMILIES = 60
+_MOST_FAMILIES, _MOST_SHARES = 60, 12
 _FEW_LEVELS = 7
 
 
 class Families(FormulaTransformer):
-    """The mean, extremes, range and trend of numbers whose names are alike, such as ``bill_1`` to ``bill_6``;
+    """The mean, extremes, range, trend and shares of numbers whose names are alike, such as ``bill_1`` to ``bill_6``;
     how many of several categories with the same levels have each level; and how many columns are missing.
 
     Examples
@@ -57,6 +57,9 @@ def _numbers(screen: Screen) -> Iterator[tuple[str, Expression]]:
             "positives_among": call("sum_of", *(call("greater", member, 0) for member in members)),
         }
         yield from ((f"{summary}_{stem}_columns", node) for summary, node in summaries.items())
+        if len(members) <= _MOST_SHARES and all((screen.frame.get_column(one.name) >= 0).all() for one in members):
+            total = call("sum_of", *members)
+            yield from ((f"{one.name}_share_of_{stem}_columns", call("divide", one, total)) for one in members)
 
 
 def _levels(screen: Screen) -> Iterator[tuple[str, Expression]]:

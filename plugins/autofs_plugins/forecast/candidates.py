@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from autofs.plugin import Column, Constant, Expression, Screen, call, name_of
+from autofs_plugins._local_time import local_time
 from autofs_plugins._past.events import commonest
 
 _DAY = 86_400
@@ -155,7 +156,7 @@ class Candidates:
         days = np.ptp(times.drop_nulls().to_numpy()) / np.timedelta64(1, "D")
         for part, (longest, fewest_days) in _CALENDAR.items():
             if step <= longest and days >= fewest_days:
-                yield call(part, self._time)
+                yield call(part, local_time(self._screen.context, self._time.name))
         if self._forecast.has_holidays:
             yield from (call(f"days_{way}_holiday", self._time) for way in ("to", "since"))
 

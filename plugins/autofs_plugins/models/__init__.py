@@ -9,9 +9,9 @@ def representation() -> list[Spec]:
         Spec(
             "text_model",
             "autofs_plugins.models.words:TextModel",
-            description="The prediction of a ridge regression on the words of the text columns",
+            description="The prediction of a ridge regression on the words of text, and on its letters where words fail",
             input="frame",
-            kinds=("text",),
+            kinds=("text", "category"),
             cost=1.8,
             needs_target=True,
         ),

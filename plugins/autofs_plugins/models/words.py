@@ -7,16 +7,20 @@ import polars as pl
 from scipy import sparse
 
 from autofs.plugin import Screen
+from autofs_plugins import _tokens
 from autofs_plugins.models.base import Predictor
 from autofs_plugins.models.design import common_levels, level_codes
 from autofs_plugins.models.outcome import Outcome
 from autofs_plugins.models.ridge import apply, cross_fit_ridge
 
-_MOST_COLUMNS, _MOST_WORDS, _MOST_CHARACTERS = 8, 20_000, 2000
+_MOST_COLUMNS, _MOST_WORDS = 8, 20_000
+_RARE, _MANY_RARE = 10, 50
 
 
 class TextModel(Predictor):
     """The out-of-fold prediction of a ridge regression on which words each text column holds.
+
+    Short answers, categories with many rare levels, and scripts without spaces also give runs of a few characters.
 
     Examples
     --------
@@ -27,34 +31,48 @@ class TextModel(Predictor):
     """
 
     def learn(self, screen: Screen) -> pl.DataFrame:
-        frame, outcome = screen.frame, Outcome.of(screen)
-        names = [name for name, kind in screen.context.kinds.items() if kind == "text"][:_MOST_COLUMNS]
-        found = {
-            name: common_levels(_words(frame.get_column(name))["word"], 3, _MOST_WORDS) for name in names
-        }
-        self.model_ = {"words": {name: words for name, words in found.items() if words}}
-        if not self.model_["words"] or not screen.cv:
+        frame, kinds = screen.frame, screen.context.kinds
+        names = [name for name, kind in kinds.items() if kind == "text"]
+        names += [name for name, kind in kinds.items() if kind == "category" and _is_typed(frame.get_column(name))]
+        self.model_ = {"words": {}, "grams": {}}
+        for name in names[:_MOST_COLUMNS]:
+            column = frame.get_column(name)
+            if words := common_levels(_tokens.words(column)["token"], 3, _MOST_WORDS):
+                self.model_["words"][name] = words
+            sizes = _tokens.gram_sizes(column)
+            if sizes and (grams := common_levels(_tokens.grams(column, sizes)["token"], 3, _MOST_WORDS)):
+                self.model_["grams"][name] = grams
+        if not (read := [*(self.model_["words"] | self.model_["grams"])]) or not screen.cv:
             return pl.DataFrame()
+        outcome = Outcome.of(screen)
         predictions, weights, intercept = cross_fit_ridge(frame, self._design, outcome.values, screen.cv)
         self.model_ |= {"weights": weights, "intercept": intercept}
-        return self.named("text_model", outcome.names, list(self.model_["words"]), predictions)
+        return self.named("text_model", outcome.names, read, predictions)
 
     def predict(self, frame: pl.DataFrame) -> np.ndarray:
         return apply(frame, self._design, self.model_["weights"]) + self.model_["intercept"]
 
     def _design(self, frame: pl.DataFrame) -> sparse.csr_array:
-        parts = []
-        for name, vocabulary in self.model_["words"].items():
-            words = _words(frame.get_column(name))
-            codes = level_codes(words["word"], vocabulary)
-            rows, codes = words["row"].to_numpy()[codes >= 0].astype(np.int64), codes[codes >= 0]
-            # Each text has the same length as a vector, so that a long one does not shout.
-            entries = 2 / np.sqrt(np.bincount(rows, minlength=frame.height)[rows])
-            parts.append(sparse.csr_array((entries, (rows, codes)), shape=(frame.height, len(vocabulary))))
+        parts = [
+            _flags(_tokens.words(frame.get_column(name)), words, frame.height)
+            for name, words in self.model_["words"].items()
+        ]
+        # A state of format 1 has words alone.
+        for name, grams in self.model_.get("grams", {}).items():
+            found = _tokens.grams(frame.get_column(name), sorted({*map(len, grams)}))
+            parts.append(_flags(found, grams, frame.height))
         return sparse.hstack(parts, format="csr")
 
 
-def _words(column: pl.Series) -> pl.DataFrame:
-    """A row for each different word of each text."""
-    words = column.str.slice(0, _MOST_CHARACTERS).str.to_lowercase().str.extract_all(r"\w+").list.unique()
-    return words.alias("word").to_frame().with_row_index("row").explode("word").drop_nulls()
+def _is_typed(column: pl.Series) -> bool:
+    """Whether a category has so many rare levels of letters that their spelling may tell more than they do."""
+    counts = column.drop_nulls().alias("level").value_counts()
+    return counts.filter(pl.col("count") < _RARE, pl.col("level").str.contains(r"\p{L}{2}")).height >= _MANY_RARE
+
+
+def _flags(tokens: pl.DataFrame, vocabulary: list[str], height: int) -> sparse.csr_array:
+    codes = level_codes(tokens["token"], vocabulary)
+    rows, codes = tokens["row"].to_numpy()[codes >= 0].astype(np.int64), codes[codes >= 0]
+    # Each text has the same length as a vector, so that a long one does not shout.
+    entries = 2 / np.sqrt(np.bincount(rows, minlength=height)[rows])
+    return sparse.csr_array((entries, (rows, codes)), shape=(height, len(vocabulary)))

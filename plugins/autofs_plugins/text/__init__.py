@@ -1,4 +1,4 @@
-"""Lengths, words, numbers and stems of short text and untidy categories."""
+"""Words, numbers, list items and parts of text and of untidy categories."""
 
 from autofs.plugin import Int, Spec, hookimpl
 
@@ -9,8 +9,8 @@ def representation() -> list[Spec]:
         Spec(
             "text",
             "autofs_plugins.text.transformer:Text",
-            space={"max_features": Int(2, 20, log=True, default=8)},
-            description="Lengths, words, numbers and stems of short text and untidy categories",
+            space={"max_features": Int(2, 40, log=True, default=20)},
+            description="Words, numbers, list items and parts of text and of untidy categories",
             input="frame",
             kinds=("text", "category"),
             cost=2.8,

@@ -10,6 +10,7 @@ from typing import ClassVar, Literal, NamedTuple
 
 from autofs.pipeline.export.scope import comment
 from autofs.pipeline.forecast.steps import Steps
+from autofs.plugin.expressions.strings import phrase_pattern
 
 LARGEST = "1.7976931348623157e308"
 Family = Literal["float", "single", "integer", "time"]
@@ -40,6 +41,8 @@ class Dialect(ABC):
     # Follows a window's frame, so that each row's sum is computed from that frame's values alone.
     whole_frame: ClassVar[str] = ""
     row_number: ClassVar[str] = "row_number() OVER ()"
+    # The function that finds its second text in its first.
+    position: ClassVar[str] = "instr"
     _types: ClassVar[dict[Family, tuple[str, ...]]]
 
     def literal(self, value: float | str | datetime | None) -> str:
@@ -130,6 +133,9 @@ class Dialect(ABC):
         """The time that is a whole number of them after the start of 1970."""
 
     @abstractmethod
+    def later(self, time: str, microseconds: str) -> str: ...
+
+    @abstractmethod
     def days(self, time: str) -> str:
         """The whole days from the start of 1970."""
 
@@ -154,7 +160,19 @@ class Dialect(ABC):
         """``text`` is in lower case."""
 
     @abstractmethod
+    def has_text(self, text: str, phrase: str) -> str:
+        """In any letter case."""
+
+    @abstractmethod
     def word_count(self, text: str) -> str: ...
+
+    @abstractmethod
+    def after_spaces(self, text: str) -> str:
+        """Without the spaces at its start."""
+
+    @abstractmethod
+    def before_marks(self, number: str) -> str:
+        """Without the points and commas at its end."""
 
     @abstractmethod
     def first_run(self, text: str, characters: str) -> str:
@@ -180,6 +198,15 @@ class RegexDialect(Dialect):
 
     def has_word(self, text: str, word: str) -> str:
         return self.matches(text, f"(^|[^a-z0-9]){word}([^a-z0-9]|$)")
+
+    def has_text(self, text: str, phrase: str) -> str:
+        return self.matches(text, phrase_pattern(phrase))
+
+    def after_spaces(self, text: str) -> str:
+        return self.replace_all(text, "^ +", "")
+
+    def before_marks(self, number: str) -> str:
+        return self.replace_all(number, "[.,]+$", "")
 
     def word_count(self, text: str) -> str:
         return f"length(replace({self.replace_all(text, '[^ ]+', 'x')}, ' ', ''))"

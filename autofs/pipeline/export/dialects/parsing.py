@@ -27,6 +27,9 @@ class ParsingDialect(RegexDialect):
             for name, cells in columns.items()
         )
 
+    def later(self, time: str, microseconds: str) -> str:
+        return f"{time} + {self.interval(microseconds)}"
+
     def from_microseconds(self, count: str) -> str:
         return f"{EPOCH} + {self.interval(count)}"
 

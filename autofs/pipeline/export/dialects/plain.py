@@ -47,6 +47,9 @@ class PlainDialect(Dialect):
     def from_microseconds(self, count: str) -> str:
         return count
 
+    def later(self, time: str, microseconds: str) -> str:
+        return f"{time} + {microseconds}"
+
     def days(self, time: str) -> str:
         return f"CAST(({time} - {remainder(time, DAY)}) / {DAY} AS INTEGER)"
 

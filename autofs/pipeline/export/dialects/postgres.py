@@ -13,6 +13,7 @@ class PostgreSQL(ParsingDialect):
     name_bytes = 63
     most_columns = 1664
     fence = " OFFSET 0"
+    position = "strpos"
     bytewise = ' COLLATE "C"'
     _types: ClassVar = {
         "float": ("double precision",),

@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import ClassVar, Literal
 
 from autofs.pipeline.export.dialects.plain import SECOND, PlainDialect, remainder
+from autofs.plugin.expressions.strings import cases_of
 
 # A function takes at most 127.
 _ARGUMENTS = 100
@@ -101,6 +102,16 @@ class SQLite(PlainDialect):
 
     def has_word(self, text: str, word: str) -> str:
         return self.fits(f"' ' || {text} || ' '", f"*[^a-z0-9]{word}[^a-z0-9]*")
+
+    def has_text(self, text: str, phrase: str) -> str:
+        pieces = (f"[{one}]" if one[1:] or one in "*?[" else one for one in map(cases_of, phrase))
+        return self.fits(text, f"*{''.join(pieces)}*")
+
+    def after_spaces(self, text: str) -> str:
+        return f"ltrim({text})"
+
+    def before_marks(self, number: str) -> str:
+        return f"rtrim({number}, '.,')"
 
     def word_count(self, text: str) -> str:
         return _folded(f"' ' || {text}", "0", "so_far + (substr(whole, at, 2) GLOB ' [^ ]')")

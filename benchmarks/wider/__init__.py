@@ -1,0 +1,1 @@
+"""Formulas alone, text tables, and tables that the defaults were not developed on."""
