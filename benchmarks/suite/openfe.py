@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import json
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -38,7 +36,9 @@ def compare(table: str, results: Results, limit: float) -> None:
         script = Path(__file__).with_name("openfe_worker.py")
         try:
             # With -P the script's folder is not searched, where this file would hide the package.
-            measure([interpreter("openfe", _REQUIREMENTS), "-P", script, folder, split.target, split.task], limit)
+            measure(
+                [interpreter("openfe", _REQUIREMENTS), "-P", script, folder, split.target, split.task], limit
+            )
         except TimeoutError:
             results.add({**row, "seconds": f"over {limit:g}"})
             return
@@ -74,5 +74,3 @@ def our_rate(split: Any) -> dict[str, float]:
         "our_rate": scored / (time.monotonic() - started),
         "scoring_rate": scored / scoring,
     }
-
-

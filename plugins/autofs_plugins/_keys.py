@@ -30,7 +30,9 @@ def find_keys(screen: Screen) -> list[Key]:
         column, kind = Column(name), screen.context.kinds[name]
         nodes: list[Expression] = [column]
         if kind == "datetime":
-            nodes = [call(part, local_time(screen.context, name)) for part in ("date", "hour", "weekday", "month")]
+            nodes = [
+                call(part, local_time(screen.context, name)) for part in ("date", "hour", "weekday", "month")
+            ]
             counts = [values.n_unique() for values in screen.values(nodes)]
         else:
             counts = [frame.get_column(name).n_unique()]

@@ -52,7 +52,13 @@ KINDS = {
     "u": "datetime",
 }
 COLUMNS = {"number": "ab", "text": "sr", "time": "tu"}
-WRITTEN = {"word": Constant("b"), "count": Constant(2.0), "place": Constant(2.0), "phrase": Constant("b"), "zone": Constant("America/New_York")}
+WRITTEN = {
+    "word": Constant("b"),
+    "count": Constant(2.0),
+    "place": Constant(2.0),
+    "phrase": Constant("b"),
+    "zone": Constant("America/New_York"),
+}
 
 
 def table(seed):
@@ -79,7 +85,7 @@ def calls_of(op):
     for chosen in COLUMNS if "any" in parameters else [None]:
         types = [chosen if wanted == "any" else wanted for wanted in parameters]
         args = [WRITTEN.get(kind) or Column(COLUMNS[kind][i % 2]) for i, kind in enumerate(types)]
-        yield call(op, *args)
+        yield call("days_between", args[0], call(op, *args)) if operator.result == "time" else call(op, *args)
         if types[0] == "number":
             yield call(op, Column("f"), *args[1:])
         if types[1:] == ["number"]:

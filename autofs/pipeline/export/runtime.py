@@ -15,7 +15,10 @@ RUNTIME_FILES = (
     *(f"table/{name}.py" for name in ("limits", "cells", "frames")),
     *(f"table/kinds/{name}.py" for name in ("dates", "numbers", "rules", "parsing", "parse_cell", "schema")),
     *(f"plugin/expressions/{name}.py" for name in ("tree", "strings", "zones", "operators")),
-    *(f"plugin/expressions/{name}.py" for name in ("lookups", "aggregates", "series", "scale", "evaluation", "formulas")),
+    *(
+        f"plugin/expressions/{name}.py"
+        for name in ("lookups", "aggregates", "series", "scale", "evaluation", "formulas")
+    ),
 )
 _OWN_IMPORT = re.compile(r"^from autofs\S* import (\([^)]*\)|.*)\n", re.MULTILINE)
 

@@ -8,10 +8,10 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from autofs.pipeline.export import sql_strings
-from autofs.plugin.expressions.strings import spaced_items
-from autofs.plugin.expressions.zones import zone_changes
 from autofs.pipeline.export.dialects.base import Dialect
 from autofs.pipeline.export.query import Query
+from autofs.plugin.expressions.strings import spaced_items
+from autofs.plugin.expressions.zones import zone_changes
 
 # The logarithms of the smallest and largest doubles.
 _TOO_SMALL, _TOO_LARGE = -744.4, 709.78
@@ -98,7 +98,9 @@ def _in_zone(query: Query, time: str, zone: str) -> str:
     """The offsets are written out, since SQLite knows no zones."""
     changes, offsets = zone_changes(zone)
     moment = query.let(query.dialect.microseconds(None, time))
-    cases = "".join(f" WHEN {moment} < {end} THEN {offset}" for end, offset in zip(changes, offsets, strict=False))
+    cases = "".join(
+        f" WHEN {moment} < {end} THEN {offset}" for end, offset in zip(changes, offsets, strict=False)
+    )
     offset = f"CASE{cases} ELSE {offsets[-1]} END" if cases else offsets[-1]
     return query.dialect.later(time, f"CAST({offset} AS BIGINT)")
 
@@ -168,6 +170,8 @@ FUNCTIONS: dict[str, str | Callable[..., str]] = {
     "part": sql_strings.part,
     "number_in": sql_strings.number_in,
     "has_text": _has_text,
-    "has_item": lambda query, text, item: _has_text(query, sql_strings.spaced_items(query, text), spaced_items(item)),
+    "has_item": lambda query, text, item: _has_text(
+        query, sql_strings.spaced_items(query, text), spaced_items(item)
+    ),
     "item_count": lambda query, text: apply(query, "word_count", sql_strings.spaced_items(query, text)),
 }

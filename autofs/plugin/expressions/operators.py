@@ -18,7 +18,13 @@ from typing import Any, Literal
 import polars as pl
 
 from autofs.plugin.expressions.strings import (
-    number_column, number_value, part_column, part_value, phrase_pattern, spaced_items, spaced_items_column,
+    number_column,
+    number_value,
+    part_column,
+    part_value,
+    phrase_pattern,
+    spaced_items,
+    spaced_items_column,
 )
 from autofs.plugin.expressions.tree import Call, Constant, Expression
 from autofs.plugin.expressions.zones import local_column, local_value

@@ -17,7 +17,9 @@ _PART = f"[^ {PART_SEPARATORS.removeprefix('-')}-]+"
 
 
 def cases_of(character: str) -> str:
-    return "".join(sorted({one for one in (character, character.lower(), character.upper()) if len(one) == 1}))
+    return "".join(
+        sorted({one for one in (character, character.lower(), character.upper()) if len(one) == 1})
+    )
 
 
 def phrase_pattern(phrase: str) -> str:
@@ -45,7 +47,9 @@ def part_value(text: str, place: float) -> str | None:
 
 
 def number_column(text: pl.Expr, place: float) -> pl.Expr:
-    run = text.str.extract_all(_NUMBER_RUN).list.get(int(place) - 1, null_on_oob=True).str.strip_chars_end(".,")
+    run = (
+        text.str.extract_all(_NUMBER_RUN).list.get(int(place) - 1, null_on_oob=True).str.strip_chars_end(".,")
+    )
     plain = (
         pl.when(run.str.contains(r"\.|,...$"))
         .then(run.str.replace_all(",", ""))

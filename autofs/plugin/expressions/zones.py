@@ -40,7 +40,9 @@ def zone_changes(name: str) -> tuple[list[int], list[int]]:
 
 def local_column(time: pl.Expr, zone: str) -> pl.Expr:
     changes, offsets = (pl.lit(pl.Series(values, dtype=pl.Int64)) for values in zone_changes(zone))
-    return time + pl.duration(microseconds=offsets.gather(changes.search_sorted(time.dt.epoch("us"), "right")))
+    return time + pl.duration(
+        microseconds=offsets.gather(changes.search_sorted(time.dt.epoch("us"), "right"))
+    )
 
 
 def local_value(time: datetime, zone: str) -> datetime:

@@ -25,7 +25,9 @@ class Calendar(FormulaTransformer):
 
     def choose(self, screen: Screen) -> list[Expression]:
         dates = [Column(name) for name in screen.columns("datetime")]
-        candidates: list[Expression] = [call(part, local_time(screen.context, date.name)) for part in _PARTS for date in dates]
+        candidates: list[Expression] = [
+            call(part, local_time(screen.context, date.name)) for part in _PARTS for date in dates
+        ]
         candidates += [call("days_between", *pair) for pair in combinations(dates[:20], 2)]
         varying = [
             node

@@ -57,9 +57,13 @@ def _numbers(screen: Screen) -> Iterator[tuple[str, Expression]]:
             "positives_among": call("sum_of", *(call("greater", member, 0) for member in members)),
         }
         yield from ((f"{summary}_{stem}_columns", node) for summary, node in summaries.items())
-        if len(members) <= _MOST_SHARES and all((screen.frame.get_column(one.name) >= 0).all() for one in members):
+        if len(members) <= _MOST_SHARES and all(
+            (screen.frame.get_column(one.name) >= 0).all() for one in members
+        ):
             total = call("sum_of", *members)
-            yield from ((f"{one.name}_share_of_{stem}_columns", call("divide", one, total)) for one in members)
+            yield from (
+                (f"{one.name}_share_of_{stem}_columns", call("divide", one, total)) for one in members
+            )
 
 
 def _levels(screen: Screen) -> Iterator[tuple[str, Expression]]:

@@ -9,7 +9,7 @@ def representation() -> list[Spec]:
         Spec(
             "text_model",
             "autofs_plugins.models.words:TextModel",
-            description="The prediction of a ridge regression on the words of text, and on its letters where words fail",
+            description="The prediction of a ridge regression on the words or the spelling of text",
             input="frame",
             kinds=("text", "category"),
             cost=1.8,

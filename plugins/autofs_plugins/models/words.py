@@ -33,7 +33,9 @@ class TextModel(Predictor):
     def learn(self, screen: Screen) -> pl.DataFrame:
         frame, kinds = screen.frame, screen.context.kinds
         names = [name for name, kind in kinds.items() if kind == "text"]
-        names += [name for name, kind in kinds.items() if kind == "category" and _is_typed(frame.get_column(name))]
+        names += [
+            name for name, kind in kinds.items() if kind == "category" and _is_typed(frame.get_column(name))
+        ]
         self.model_ = {"words": {}, "grams": {}}
         for name in names[:_MOST_COLUMNS]:
             column = frame.get_column(name)
@@ -67,7 +69,9 @@ class TextModel(Predictor):
 def _is_typed(column: pl.Series) -> bool:
     """Whether a category has so many rare levels of letters that their spelling may tell more than they do."""
     counts = column.drop_nulls().alias("level").value_counts()
-    return counts.filter(pl.col("count") < _RARE, pl.col("level").str.contains(r"\p{L}{2}")).height >= _MANY_RARE
+    return (
+        counts.filter(pl.col("count") < _RARE, pl.col("level").str.contains(r"\p{L}{2}")).height >= _MANY_RARE
+    )
 
 
 def _flags(tokens: pl.DataFrame, vocabulary: list[str], height: int) -> sparse.csr_array:

@@ -65,7 +65,9 @@ def _candidates(screen: Screen, name: str) -> Iterator[Expression]:
         yield from telling("has_word", words.filter(is_plain))
         yield from telling("has_text", words.filter(~is_plain))
         if sizes := _tokens.gram_sizes(texts):
-            yield from telling("has_text", _tokens.grams(texts, sizes).filter(~pl.col("token").str.contains(" ")))
+            yield from telling(
+                "has_text", _tokens.grams(texts, sizes).filter(~pl.col("token").str.contains(" "))
+            )
 
 
 def _statistics_of_parts(screen: Screen, column: Column) -> Iterator[Expression]:

@@ -13,8 +13,8 @@ from autofs_plugins.weighted.teacher import directions, slopes
 _MOST_COLUMNS, _MOST_MISSING, _FAR = 30, 0.2, 5.0
 # The numbers of terms to try, and the least share of the largest term that another must have.
 _TERMS, _LEAST_TERM = (2, 3, 5, 8), 0.15
-# Weights within this factor of each other are also tried as a plain sum.
-_ALIKE = 3.0
+# Weights within the first factor of each other give a plain sum, and those within the second nothing else.
+_ALIKE, _EQUAL = 3.0, 1.6
 _CENTRES, _CENTRE_TERMS = 12, (3, 5)
 
 Named = Iterator[tuple[str, Expression]]
@@ -61,9 +61,10 @@ def _candidates(screen: Screen, names: list[str], x: np.ndarray, seed: int) -> N
     found /= np.sqrt(1 + plain[rows].clip(-1e9, 1e9) ** 2)
     for terms, weights in _shortened(directions(found, random), width):
         chosen = [names[i] for i in terms]
-        if np.abs(weights).max() < _ALIKE * np.abs(weights).min():
+        if (apart := np.abs(weights).max() / np.abs(weights).min()) < _ALIKE:
             yield _sum(chosen, np.sign(weights))
-        yield _sum(chosen, weights)
+        if apart > _EQUAL:
+            yield _sum(chosen, weights)
     if (positive := np.flatnonzero(x.min(axis=0) > 0))[1:].size:
         spread = np.log(x[:, positive]).std(axis=0) + 1e-300
         in_logs = (found * x[rows] / width)[:, positive] * spread
@@ -108,10 +109,12 @@ def _product(names: Sequence[str], powers: np.ndarray) -> Named:
     powers = np.round(powers / powers[np.abs(powers).argmax()], 1)
     node: Expression | None = None
     title = ""
-    for at in sorted(np.flatnonzero(powers), key=lambda at: powers[at] < 0):
+    for at in sorted(np.flatnonzero(powers).tolist(), key=lambda at: powers[at] < 0):
         size, is_above = float(abs(powers[at])), powers[at] > 0
         term = Column(names[at]) if size == 1 else call("power", Column(names[at]), size)
-        title += ("_times_" if is_above else "_per_") * bool(title) + names[at] + f"_to_the_{size:g}" * (size != 1)
+        title += (
+            ("_times_" if is_above else "_per_") * bool(title) + names[at] + f"_to_the_{size:g}" * (size != 1)
+        )
         node = term if node is None else call("multiply" if is_above else "divide", node, term)
     if node is not None and np.count_nonzero(powers) > 1:
         yield title, node
@@ -119,7 +122,9 @@ def _product(names: Sequence[str], powers: np.ndarray) -> Named:
 
 def _distance(names: Sequence[str], centre: np.ndarray, widths: np.ndarray) -> tuple[str, Expression]:
     """Each column counts in units of its own spread."""
-    places = [round(float(at), 1 - int(np.floor(np.log10(width)))) for at, width in zip(centre, widths, strict=True)]
+    places = [
+        round(float(at), 1 - int(np.floor(np.log10(width)))) for at, width in zip(centre, widths, strict=True)
+    ]
     legs = (
         call("divide", call("subtract" if at >= 0 else "add", Column(name), abs(at)), _short(width))
         for name, at, width in zip(names, places, widths, strict=True)
