@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import subprocess
-import sys
 import tempfile
 import time
 from dataclasses import replace
@@ -18,18 +17,10 @@ from autofs.pipeline.pipeline import load_parts
 from autofs.table.frames import to_frame
 from benchmarks.databases.tasks import score
 from benchmarks.judging import yardstick
+from benchmarks.peers import interpreter
 
 _TASK = "online_retail_churn"
 _PACKAGES = ("featuretools==1.31.0", "pandas==2.2.*", "pyarrow", "setuptools<81")
-_ENVIRONMENT = Path(".venv-featuretools")
-
-
-def _python() -> Path:
-    if not (_ENVIRONMENT / "installed").exists():
-        subprocess.run([sys.executable, "-m", "venv", _ENVIRONMENT], check=True)
-        subprocess.run([_ENVIRONMENT / "bin/pip", "install", "--quiet", *_PACKAGES], check=True)
-        (_ENVIRONMENT / "installed").touch()
-    return _ENVIRONMENT / "bin/python"
 
 
 def compare(shared: Path, budget: float) -> list[dict[str, Any]]:
@@ -47,7 +38,14 @@ def compare(shared: Path, budget: float) -> list[dict[str, Any]]:
         seconds = time.monotonic() - started
         rows.to_parquet(folder / "rows.parquet")
         worker, out = Path(__file__).with_name("featuretools_worker.py"), folder / "theirs.parquet"
-        command = [_python(), worker, task.folder, json.dumps(task.entry), folder / "rows.parquet", out]
+        command = [
+            interpreter("featuretools", _PACKAGES),
+            worker,
+            task.folder,
+            json.dumps(task.entry),
+            folder / "rows.parquet",
+            out,
+        ]
         theirs_seconds, theirs = float(subprocess.check_output(command).split()[-1]), pd.read_parquet(out)
     table, count = pd.concat([rows, theirs], axis=1), len(task.train)
     settings = {"data.gap": task.entry["label_window"]}

@@ -28,7 +28,7 @@ def test_a_bundled_plugin_passes_every_check(name):
     with ModelServer(by_table({"a": 0.9}, 0.1) if plugin.role == "selector" else proposer) as server:
         served = {"model": "deepseek/deepseek-flash", "api_base": server.url}
         few = {"max_features": 3} if "max_features" in plugin.spec.space else {}
-        found = check_plugin(name, served if plugin.spec.needs_network else BRIEFLY.get(name, few))
+        found = check_plugin(name, served if name.startswith("llm") else BRIEFLY.get(name, few))
     assert [finding for finding in found if finding.status != "passed"] == []
 
 

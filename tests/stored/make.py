@@ -66,6 +66,8 @@ def table(rows, seed):
         "groups": (frame.with_columns(a=price), a),
         "target_stats": (frame.with_columns(b=np.floor(b / 2)), np.sin(7 * shop * np.floor(b / 2))),
         "text": (frame.drop("open"), word * 2.0 + a / 20),
+        "embedding": (frame.drop("open"), word * 2.0 + a / 20),
+        "weighted": (frame, a + b + lat + lon),
         "history": (frame.drop("open"), np.sin(hours / 40)),
         "forecast": (frame.drop("open", "note"), np.sin(hours / 40)),
         "related": (frame.drop("open"), np.sin(7 * shop)),
@@ -99,6 +101,7 @@ def language():
             call(op, *(operands[kind][i] for i, kind in enumerate(one.parameters * (1 + one.repeats))))
         )
         for op, one in OPERATORS.items()
+        if {*one.parameters} <= operands.keys()
     }
     lookups = (
         "count_by(shop, open)",
@@ -111,6 +114,23 @@ def language():
     formulas |= {text.partition("(")[0]: text for text in lookups}
     train = train.with_columns(y=pl.when("open").then(pl.lit("late")).otherwise(pl.lit("early")))
     return assemble(train, formulas, "y", kinds={"shop": "category", "note": "text"}), new
+
+
+def language_of_strings():
+    """The functions of strings and time zones that format 1 lacks."""
+    rows = pl.DataFrame({"s": ["Drama|War, 1,248 CC", "Отлично: AB-7.5", None], "t": table(3, 0)[0]["when"]})
+    texts = (
+        "suffix(s, 2)",
+        "part(s, 2)",
+        "number_in(s, 1)",
+        "has_text(s, 'отлич')",
+        "has_item(s, 'war')",
+        "item_count(s)",
+    )
+    formulas = {text.partition("(")[0]: text for text in texts} | {
+        "in_zone": "hour(in_zone(t, 'America/New_York'))"
+    }
+    return assemble(rows, formulas, kinds={"s": "text"}), rows
 
 
 def language_of_aggregates():
@@ -201,7 +221,7 @@ def store(name, plugin, folder, scratch, server):
         shops.write_parquet(scratch / "shops.parquet")
         data["related"] = {"shops": {"path": scratch / "shops.parquet", "keys": ["shop"]}}
     params = dict(SMALL.get(name, {}))
-    if plugin.spec.needs_network:
+    if name.startswith("llm"):
         params |= {"model": "openai/local", "api_base": server.url}
     fields = {"selectors": {}, "evaluator": {"lightgbm": {"n_estimators": 3, "num_leaves": 4}}}
     if name == "curves":
@@ -238,7 +258,14 @@ def main():
             store_run(folder, Path(scratch))
     folder = HERE / f"format-{FORMAT}"
     folder.mkdir(exist_ok=True)
-    for make in (language, language_of_aggregates, language_of_series, spellings, spellings_of_truth):
+    for make in (
+        language,
+        language_of_strings,
+        language_of_aggregates,
+        language_of_series,
+        spellings,
+        spellings_of_truth,
+    ):
         if not any(HERE.glob(f"format-*/{make.__name__}.autofs")):
             parts, new = make()
             keep(

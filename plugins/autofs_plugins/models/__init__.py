@@ -16,6 +16,16 @@ def representation() -> list[Spec]:
             needs_target=True,
         ),
         Spec(
+            "embedding",
+            "autofs_plugins.models.embedding:Embedding",
+            description="The prediction of a ridge regression on a pretrained model's embeddings of the text columns",
+            input="frame",
+            kinds=("text",),
+            cost=9,
+            needs_target=True,
+            needs_network=True,
+        ),
+        Spec(
             "linear_model",
             "autofs_plugins.models.additive:LinearModel",
             space={"crosses": Choice([True, False])},

@@ -28,9 +28,9 @@ class Weighted(FormulaTransformer):
 
     Examples
     --------
-    >>> x = np.random.default_rng(0).normal(size=(1500, 5))
-    >>> table = dict(zip("abcde", x.T))
-    >>> Weighted(max_features=1).fit_transform(table, x[:, :4].sum(axis=1)).columns
+    >>> x = np.random.default_rng(0).normal(size=(1500, 4))
+    >>> table = dict(zip("abcd", x.T))
+    >>> Weighted(max_features=1).fit_transform(table, x.sum(axis=1)).columns
     ['a_plus_b_plus_c_plus_d']
     """
 
