@@ -13,8 +13,10 @@ from autofs_plugins.weighted.teacher import directions, slopes
 _MOST_COLUMNS, _MOST_MISSING, _FAR = 30, 0.2, 5.0
 # The numbers of terms to try, and the least share of the largest term that another must have.
 _TERMS, _LEAST_TERM = (2, 3, 5, 8), 0.15
-# Weights within the first factor of each other give a plain sum, and those within the second nothing else.
-_ALIKE, _EQUAL = 3.0, 1.6
+# Weights within this factor of each other are also tried as a plain sum.
+_ALIKE = 3.0
+# The cosine from which two directions count as one.
+_SAME_WAY = 0.97
 _CENTRES, _CENTRE_TERMS = 12, (3, 5)
 
 Named = Iterator[tuple[str, Expression]]
@@ -60,11 +62,7 @@ def _candidates(screen: Screen, names: list[str], x: np.ndarray, seed: int) -> N
     rows, found = slopes(screen, np.arcsinh(plain).clip(-_FAR, _FAR), random)
     found /= np.sqrt(1 + plain[rows].clip(-1e9, 1e9) ** 2)
     for terms, weights in _shortened(directions(found, random), width):
-        chosen = [names[i] for i in terms]
-        if (apart := np.abs(weights).max() / np.abs(weights).min()) < _ALIKE:
-            yield _sum(chosen, np.sign(weights))
-        if apart > _EQUAL:
-            yield _sum(chosen, weights)
+        yield _sum([names[i] for i in terms], weights)
     if (positive := np.flatnonzero(x.min(axis=0) > 0))[1:].size:
         spread = np.log(x[:, positive]).std(axis=0) + 1e-300
         in_logs = (found * x[rows] / width)[:, positive] * spread
@@ -79,14 +77,23 @@ def _candidates(screen: Screen, names: list[str], x: np.ndarray, seed: int) -> N
 
 
 def _shortened(axes: np.ndarray, units: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Each direction's largest terms, and their weights in the columns' own units. The first is 1."""
+    """Each direction's largest terms, with equal weights and with their own, in the columns' units. The first is 1.
+
+    Of those that point nearly the same way, only the first is given.
+    """
+    given = np.zeros((1, len(units)))
     for axis in axes:
         order = np.argsort(-np.abs(axis), kind="stable")
         order = order[np.abs(axis[order]) > _LEAST_TERM * np.abs(axis).max()]
         for count in dict.fromkeys(min(count, len(order)) for count in _TERMS if len(order) > 1):
             terms = np.sort(order[:count])
-            weights = axis[terms] / units[terms]
-            yield terms, weights / weights[0]
+            own = axis[terms] / units[terms]
+            for weights in [np.sign(own)] * bool(np.abs(own).max() < _ALIKE * np.abs(own).min()) + [own]:
+                unit = np.bincount(terms, weights * units[terms], len(units))
+                unit /= np.linalg.norm(unit)
+                if np.abs(given @ unit).max() < _SAME_WAY:
+                    given = np.vstack([given, unit])
+                    yield terms, weights / weights[0]
 
 
 def _short(number: float, digits: int = 2) -> float:
