@@ -13,7 +13,7 @@ from autofs.pipeline.forecast.steps import Steps
 from autofs.plugin.expressions.strings import phrase_pattern
 
 LARGEST = "1.7976931348623157e308"
-Family = Literal["float", "single", "integer", "time"]
+Family = Literal["float", "single", "integer", "decimal", "time"]
 
 
 class Cells(NamedTuple):

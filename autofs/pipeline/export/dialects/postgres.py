@@ -19,6 +19,7 @@ class PostgreSQL(ParsingDialect):
         "float": ("double precision",),
         "single": ("real",),
         "integer": ("smallint", "integer", "bigint"),
+        "decimal": ("numeric",),
         "time": ("date", "timestamp without time zone"),
     }
 
