@@ -23,7 +23,7 @@ MEMBERS = {
         needs_time needs_related needs_horizon needs_network is_floor is_linear learns_nothing stage api""",
     "autofs.plugin:Context": """task kinds metric target classes description descriptions time group gap related graph
         weights unlabelled held_out final deadline seconds_left pace scratch warn count progress forecast
-        objective is_linear""",
+        objective is_linear zones""",
     "autofs.plugin:Related": "frame kinds keys time to many timed",
     "autofs.plugin:Float": "low high log default",
     "autofs.plugin:Int": "low high log default",

@@ -32,7 +32,7 @@ class Weighted(FormulaTransformer):
     --------
     >>> x = np.random.default_rng(0).normal(size=(1500, 4))
     >>> table = dict(zip("abcd", x.T))
-    >>> Weighted(max_features=1).fit_transform(table, x.sum(axis=1)).columns
+    >>> Weighted(max_features=1).fit_transform(table, np.sin(x.sum(axis=1))).columns
     ['a_plus_b_plus_c_plus_d']
     """
 
