@@ -9,11 +9,21 @@ def representation() -> list[Spec]:
         Spec(
             "text_model",
             "autofs_plugins.models.words:TextModel",
-            description="The prediction of a ridge regression on the words of the text columns",
+            description="The prediction of a ridge regression on the words or the spelling of text",
             input="frame",
-            kinds=("text",),
+            kinds=("text", "category"),
             cost=1.8,
             needs_target=True,
+        ),
+        Spec(
+            "embedding",
+            "autofs_plugins.models.embedding:Embedding",
+            description="The prediction of a ridge regression on a pretrained model's embeddings of the text columns",
+            input="frame",
+            kinds=("text",),
+            cost=9,
+            needs_target=True,
+            needs_network=True,
         ),
         Spec(
             "linear_model",
