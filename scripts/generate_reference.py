@@ -112,6 +112,8 @@ def _section(spec: Spec) -> Iterator[str]:
     facts = [f"{spec.description}."]
     if any(needs.values()):
         facts.append(f"Needs {' and '.join(need for need, has in needs.items() if has)}.")
+    if spec.only_where_named:
+        facts.append("It runs only where it is named.")
     if spec.kinds and set(spec.kinds) != set(FEATURE_KINDS):
         facts.append(f"Columns: {', '.join(spec.kinds)}.")
     if set(spec.tasks) | ({"clustering"} if spec.needs_target else set()) != set(TASKS):

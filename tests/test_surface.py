@@ -20,7 +20,8 @@ MEMBERS = {
     "autofs.pipeline.pipeline:Pipeline": "features classes transform predict predict_proba save forecast",
     "autofs.hookspecs": "representation selector evaluator",
     "autofs.plugin:Spec": """name estimator space params description input kinds tasks cost needs_target
-        needs_time needs_related needs_horizon needs_network is_floor is_linear learns_nothing stage api""",
+        needs_time needs_related needs_horizon needs_network only_where_named is_floor is_linear
+        learns_nothing stage api""",
     "autofs.plugin:Context": """task kinds metric target classes description descriptions time group gap related graph
         weights unlabelled held_out final deadline seconds_left pace scratch warn count progress forecast
         objective is_linear zones""",

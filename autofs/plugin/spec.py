@@ -54,6 +54,8 @@ class Spec:
         It serves forecasts alone, and its formulas may use the functions of series.
     needs_network : bool
         It calls another machine, so it runs only where a recipe names it.
+    only_where_named : bool
+        It is left out of the default search for another reason, such as being a paper's baseline.
     is_floor : bool
         It is there for comparison, as random columns are, so the search tries it last.
     is_linear : bool
@@ -90,6 +92,7 @@ class Spec:
     needs_related: bool = False
     needs_horizon: bool = False
     needs_network: bool = False
+    only_where_named: bool = False
     is_floor: bool = False
     is_linear: bool = False
     learns_nothing: bool = False

@@ -76,14 +76,14 @@ def resolve(recipe: Recipe) -> Recipe:
 
 
 def default_plugins(recipe: Recipe) -> dict[str, dict[str, Any]]:
-    """Every plugin that needs no network, nor a horizon or a linear evaluator that the recipe lacks."""
+    """Every plugin that runs unnamed, and needs no horizon or linear evaluator that the recipe lacks."""
     registry, has_horizon = recipe.own.registry, recipe.data.horizon is not None
 
     def takes_part(spec: Spec) -> bool:
         is_served = (has_horizon or not spec.needs_horizon) and (
             evaluator_of(recipe).is_linear or not spec.is_linear
         )
-        return is_served and not spec.needs_network
+        return is_served and not (spec.needs_network or spec.only_where_named)
 
     return {
         SECTIONS[role]: {name: {} for name in registry.names(role) if takes_part(registry.plugins[name].spec)}

@@ -16,7 +16,7 @@ from autofs_plugins.baselines.udfs import local_discrimination
 from autofs_plugins.dscofs.solver import Iterate, objective, solve, step
 from autofs_plugins.dscofs_cl import DSCOFSCL
 from autofs_plugins.dscofs_cl.factored import FactoredGraph, solve_factored
-from autofs_plugins.dscofs_cl.loss import contrast, double_contrast
+from autofs_plugins._sparse.contrast import contrast, double_contrast
 from autofs_plugins.dscofs_cl.pam import Alternation
 from autofs_plugins.dscofs_cl.problem import Settings, graph_start
 from autofs_plugins.graph_align.greedy import align

@@ -21,7 +21,7 @@ from autofs_plugins._sparse.linalg import (
     polar,
     shrinking_budgets,
 )
-from autofs_plugins.dscofs_cl.loss import double_contrast
+from autofs_plugins._sparse.contrast import double_contrast
 from autofs_plugins.dscofs_cl.problem import Settings, Solution, Start
 
 _MU, _ALPHA = 0.1, 0.01
