@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+DEMO_PACKAGES := --quiet -c constraints.txt -r .venv/demo-requirements.txt
 
 .PHONY: install demo test lint
 
@@ -10,7 +11,16 @@ install: .venv/installed
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[dev]"
 	touch $@
 
-demo: install
+# uv is quicker. It does not read pip's settings, such as a mirror, so pip takes over if it fails.
+.venv/demo-installed: pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python scripts/demo_requirements.py > .venv/demo-requirements.txt
+	$(BIN)/python -m pip install --quiet -c constraints.txt uv
+	$(BIN)/uv pip install --python $(BIN)/python $(DEMO_PACKAGES) || $(BIN)/python -m pip install $(DEMO_PACKAGES)
+	$(BIN)/python -m pip install --quiet --no-deps -e .
+	touch $@
+
+demo: .venv/demo-installed
 	rm -rf runs/quickstart
 	$(BIN)/autofs run recipes/quickstart.yaml --out runs/quickstart
 

@@ -39,6 +39,7 @@ from autofs.run.result import Result
 from autofs.run.watcher import Watcher
 from autofs.run_folder import FEATURE_LIST, FEATURES, LEADERBOARD
 from autofs.scoring.splits import Split
+from autofs.table.cells import MARKERS, object_text
 from autofs.table.frames import to_frame, to_series
 
 _TASKS: dict[EstimatorKind, str] = {"classifier": "multiclass", "regressor": "regression"}
@@ -163,7 +164,7 @@ class AutoFS(TransformerMixin, BaseEstimator):
             data, search, (one for one in use if one is not None), self.metric, changes, self.model, table
         )
         result = run_in_memory(recipe, frame, Watcher(started=started), own, self._splits(X, own, frame))
-        self._keep(result, recipe, X, inputs)
+        self._keep(result, recipe, X, own, inputs)
         if result.summary["ended"] == "interrupted":
             raise KeyboardInterrupt("This AutoFS is fitted with the best pipeline so far.")
         return like(pick(result.features, self._pipeline.features), X)
@@ -196,7 +197,9 @@ class AutoFS(TransformerMixin, BaseEstimator):
         file.data |= roles | {"validation": _validation_rows(validation, roles)}
         own = _own_values(X, y)
         splits = self._splits(X, own, frame)
-        self._keep(*refit_in_memory(file, frame, _names(without), own, self._own_code, splits), X, inputs)
+        self._keep(
+            *refit_in_memory(file, frame, _names(without), own, self._own_code, splits), X, own, inputs
+        )
         return self
 
     def _splits(self, X: Any, y: np.ndarray | None, frame: pl.DataFrame) -> list[Split]:
@@ -223,7 +226,7 @@ class AutoFS(TransformerMixin, BaseEstimator):
         with replacing(Path(path)) as (draft,):
             draft.write_text(run_page(self._content, None), encoding="utf-8")
 
-    def _keep(self, result: Result, recipe: Recipe, X: Any, inputs: list[str]) -> None:
+    def _keep(self, result: Result, recipe: Recipe, X: Any, y: np.ndarray | None, inputs: list[str]) -> None:
         files, tables = result._files, recipe.data.tables
         self._feature_list, self._own_code = files[FEATURE_LIST].decode(), recipe.own
         self._frames = {
@@ -237,8 +240,9 @@ class AutoFS(TransformerMixin, BaseEstimator):
             self.__dict__.pop(stale, None)
         if hasattr(X, "columns"):
             self.feature_names_in_ = np.array(inputs, dtype=object)
+        self._objects = _label_objects(self._pipeline.classes, y)
         if self._pipeline.classes:
-            self.classes_ = np.array(self._pipeline.classes)
+            self.classes_ = np.array([*self._objects.values()] or self._pipeline.classes)
 
     def transform(
         self, X: Any, *, related: Tables = None, database: Address = None, history: Any = None
@@ -250,7 +254,10 @@ class AutoFS(TransformerMixin, BaseEstimator):
         self, X: Any, *, related: Tables = None, database: Address = None, history: Any = None
     ) -> Any:
         check_is_fitted(self)
-        return self._pipeline.predict(X, related=related, database=database, history=history)
+        predicted = self._pipeline.predict(X, related=related, database=database, history=history)
+        if self._objects and isinstance(predicted, np.ndarray):
+            return np.array([self._objects[label] for label in predicted])
+        return predicted.map(self._objects) if self._objects and hasattr(predicted, "iloc") else predicted
 
     def forecast(self, history: Any = None, *, related: Tables = None, database: Address = None) -> Any:
         """Each series and step of the horizon, with its ``prediction``: polars if ``X`` was, and pandas otherwise."""
@@ -265,6 +272,8 @@ class AutoFS(TransformerMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any) -> float:
         """Accuracy for classes and R² for numbers, as scikit-learn's estimators give."""
+        if self._objects:
+            return float(accuracy_score([*map(str, y)], [*map(str, self.predict(X))]))
         measure = accuracy_score if hasattr(self, "classes_") else r2_score
         return float(measure(np.asarray(y), np.asarray(self.predict(X))))
 
@@ -312,7 +321,7 @@ def _with_roles(
     Values take the ``names`` of their roles, or else one that is free.
     """
     frame, roles = to_frame(X), dict[str, str | None]()
-    y = str(y) if isinstance(y, int) else y
+    y = str(y) if _is_name(X, y) else y
     inputs = [name for name in frame.columns if not (isinstance(y, str) and name == y)]
     for role, values in (("target", y), ("weight", weights)):
         if values is None or isinstance(values, str):
@@ -343,13 +352,30 @@ def _validation_rows(validation: Any, roles: Mapping[str, str | None]) -> pl.Dat
     )
 
 
+def _is_name(X: Any, y: Any) -> bool:
+    """Whether ``y`` names a column. A tuple may hold the target's values instead."""
+    return isinstance(y, str | Integral) or (isinstance(y, tuple) and y in list(getattr(X, "columns", ())))
+
+
 def _own_values(X: Any, y: Any) -> np.ndarray | None:
     """The target's values before they are read, whether ``y`` holds them or names a frame's column."""
-    if isinstance(y, str | int):
+    if _is_name(X, y):
         y = X[y] if y in getattr(X, "columns", ()) else None
     if y is None:
         return None
+    if isinstance(y, pl.Series) and y.dtype == pl.String:
+        # Unlike pandas, polars leaves a file's "NA" as it is.
+        y = y.replace([*MARKERS], None)
     return np.asarray(y.to_list() if hasattr(y, "to_list") else y, dtype=object).ravel()
+
+
+def _label_objects(classes: Sequence[Any], y: np.ndarray | None) -> dict[Any, Any]:
+    """Labels that a pipeline holds as text, such as the intervals of ``pandas.cut``, by that text."""
+    plain = str | int | float | np.generic | None
+    found = (
+        {} if y is None or not classes else {object_text(one): one for one in y if not isinstance(one, plain)}
+    )
+    return {label: found[label] for label in classes} if {*classes} <= found.keys() else {}
 
 
 def _one_column(values: Any, role: str) -> pl.Series:

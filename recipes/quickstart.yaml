@@ -1,16 +1,12 @@
-# A flight has just left New York. How late will it arrive?
+# How many cars will pass on a motorway in the next hour?
 version: 1
 data:
-  path: data/flights.csv.gz
-  target: arr_delay
+  path: data/traffic.csv.gz
+  target: traffic_volume
+  time: date_time    # train on the past, and judge on the last months
 representations:
   calendar:
-  linear_model:
-  target_stats:
-  groups:
-  arithmetic:
-selectors:
-  tree_importance:
+  history:
 evaluator:
   lightgbm: {metric: rmse}
-search: {budget: 30, seed: 0}
+search: {trials: 3, folds: 2, seed: 0}

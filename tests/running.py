@@ -3,9 +3,11 @@
 import contextlib
 import io
 import json
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -71,6 +73,15 @@ def houses(rows=600, task="regression", seed=0):
     floors = random.integers(1, 5, rows)
     columns = {"rooms": rooms, "people": people, "floors": floors, "town": [f"town {t}" for t in town]}
     return pl.DataFrame({**columns, "seen": seen, "y": y})
+
+
+def copy_thinned_recipes(folder):
+    """The shipped recipes, with a few hundred rows of their two large tables."""
+    source = Path(__file__).parent.parent / "recipes"
+    shutil.copytree(source, folder / "recipes", ignore=shutil.ignore_patterns("fetched"))
+    for name, rows in {"flights": slice(None, None, 40), "traffic": slice(-900, None)}.items():
+        file = folder / f"recipes/data/{name}.csv.gz"
+        pl.read_csv(file, infer_schema=False)[rows].write_csv(file, compression="gzip")
 
 
 def saved(frame, path):

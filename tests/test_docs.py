@@ -5,32 +5,26 @@ that starts with ``# NAME.yaml`` or ``# NAME.py`` is saved under that name. One 
 have, such as a hosted model, is fenced as ``text``.
 """
 
-import gzip
 import re
 import shlex
-import shutil
 import socket
 from dataclasses import replace
 from pathlib import Path
 
-import polars as pl
 import pytest
 from ruamel.yaml import YAML
-from running import autofs
+from running import autofs, copy_thinned_recipes
 
-from autofs.recipe.loading import load_recipe, make_recipe
+from autofs.recipe.loading import make_recipe
 from autofs.run import driver, problem_setup
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-RECIPES = sorted((ROOT / "recipes").rglob("*.yaml"))
 
 
 @pytest.fixture
 def _sandbox(tmp_path, monkeypatch):
-    shutil.copytree(ROOT / "recipes", tmp_path / "recipes")
-    flights = tmp_path / "recipes/data/flights.csv.gz"
-    flights.write_bytes(gzip.compress(pl.read_csv(flights, infer_schema=False)[::40].write_csv().encode()))
+    copy_thinned_recipes(tmp_path)
     monkeypatch.chdir(tmp_path)
 
     def offline(*_):
@@ -71,15 +65,3 @@ def test_a_pages_examples_run_and_its_links_lead_somewhere(page):
                     Path(saved.split()[0]).write_text(ran.out, encoding="utf-8")
     for link in re.findall(r"\]\((?!https?:|#)([^)#\s]+)", text):
         assert (page.parent / link).exists(), link
-
-
-@pytest.mark.parametrize("recipe", RECIPES, ids=lambda recipe: recipe.stem)
-def test_a_shipped_recipe_is_valid(recipe):
-    loaded = load_recipe(recipe)
-    assert loaded.data.path.exists() or "shared" in loaded.data.path.parts
-
-
-@pytest.mark.usefixtures("_sandbox")
-def test_the_demo_runs():
-    ran = autofs("run", "recipes/quickstart.yaml")
-    assert ran.code == 0 and "autofs predict runs/quickstart" in ran.out

@@ -105,3 +105,27 @@ def test_columns_may_be_named_by_number_and_a_refit_forgets_the_classes():
     fs = quick(drop=table.columns[:1]).fit(table[[0, 1]], table[2] > 0).fit(table, 2)
     assert not hasattr(fs, "classes_") and "0" not in fs.get_feature_names_out()
     assert fs.score(table, table[2]) > 0.8
+
+
+@pytest.mark.parametrize("names", [[np.int64(0), np.int64(1), np.int64(2)], [("a", 0), ("a", 1), ("b", 2)]])
+def test_a_target_is_named_by_a_numpy_integer_or_a_tuple(names):
+    table = houses(100).select("rooms", "people", "y").to_pandas().set_axis(pd.Index(names), axis=1)
+    fs = quick().fit(table, names[2])
+    assert fs.n_features_in_ == 2 and fs.score(table, table[names[2]]) > 0.3
+
+
+def test_the_intervals_of_cut_come_back_as_they_are():
+    table = houses(150).select("rooms", "people").to_pandas()
+    y = pd.cut(table["rooms"], 3)
+    fs = quick().fit(table, y)
+    assert {*fs.classes_} == {*y} and fs.score(table, y) > 0.9
+    assert np.mean([*map(pd.Interval.__eq__, fs.predict(table), y)]) > 0.9
+
+
+@pytest.mark.parametrize("others", [["EU"], ["EU", "APAC"]])
+def test_the_label_na_of_a_pandas_frame_is_a_class(others):
+    table = houses(150).select("rooms", "people").to_pandas()
+    table["y"] = np.where(table["rooms"] > 5, "NA", np.resize(others, 150))
+    fs = quick().fit(table, "y")
+    assert sorted(fs.classes_) == sorted([*others, "NA"])
+    assert (fs.predict(table)[table["rooms"] > 6] == "NA").all()

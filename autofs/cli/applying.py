@@ -15,8 +15,10 @@ from autofs.files import replacing
 from autofs.pipeline.drift import Drift
 from autofs.pipeline.parts import Parts
 from autofs.pipeline.pipeline import load_parts
+from autofs.table.cells import quoted
 from autofs.table.io.options import ReadOptions
 from autofs.table.io.reading import read_batches, read_file
+from autofs.table.io.spreadsheets import as_text_cells, first_formula
 from autofs.terms import Notice
 
 _ROWS_AT_ONCE, _CELLS_AT_ONCE = 100_000, 5_000_000
@@ -35,6 +37,7 @@ def apply_to_file(
     *,
     keep: list[str],
     plugins: list[str] | None,
+    spreadsheet: bool,
     predict: bool,
 ) -> None:
     _check_out(out, table, history)
@@ -63,7 +66,7 @@ def apply_to_file(
         for notice in drift.notices():
             warn(notice)
 
-    _write(results(), out)
+    _write(results(), out, spreadsheet)
 
 
 def _with_kept(result: pl.DataFrame, rows: pl.DataFrame, keep: list[str], parts: Parts) -> pl.DataFrame:
@@ -87,12 +90,13 @@ def forecast_to_file(
     database: str | None,
     history: Path | None,
     plugins: list[str] | None,
+    spreadsheet: bool,
 ) -> None:
     _check_out(out, history)
     rows = _load(run, related, database, history, _read_options(settings), plugins, with_model=True).forecast(
         warn
     )
-    _write(iter([rows]), out)
+    _write(iter([rows]), out, spreadsheet)
 
 
 def _check_out(out: Path | None, *tables: Path | None) -> None:
@@ -115,7 +119,9 @@ def _load(
     return parts.with_history(read_file(history, options, expected=parts.columns), warn) if history else parts
 
 
-def _write(frames: Iterator[pl.DataFrame], out: Path | None) -> None:
+def _write(frames: Iterator[pl.DataFrame], out: Path | None, spreadsheet: bool) -> None:
+    if out is None or out.suffix.lower() in _SEPARATORS:
+        frames = map(as_text_cells, frames) if spreadsheet else _warning_of_formulas(frames)
     if out is None:
         _write_text(frames, sys.stdout.buffer, ",")
         return
@@ -132,6 +138,18 @@ def _write(frames: Iterator[pl.DataFrame], out: Path | None) -> None:
         else:
             _write_text(counted(), file, _SEPARATORS[out.suffix.lower()])
     note(f"Wrote {sum(heights):,} row{'s' * (sum(heights) != 1)} to {out}.")
+
+
+def _warning_of_formulas(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    found = None
+    for frame in frames:
+        found = found or first_formula(frame)
+        yield frame
+    if found:
+        message = (
+            f"A spreadsheet would run {quoted([found])} as a formula. To open it in one, add --spreadsheet."
+        )
+        warn(Notice("formula", None, message))
 
 
 def named_file(text: str) -> tuple[str, Path]:

@@ -30,6 +30,9 @@ OutFile = Annotated[
     Path | None,
     Option(metavar="FILE", help="A .csv, .tsv or .parquet file.  [default: CSV on standard output]"),
 ]
+Spreadsheet = Annotated[
+    bool, Option("--spreadsheet", help="In CSV, put ' before text that a spreadsheet would run as a formula.")
+]
 Keep = Annotated[
     list[str] | None,
     Option(metavar="COL", help="Copy an input column, such as an id, to the output. Repeats."),

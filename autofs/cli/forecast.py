@@ -11,8 +11,9 @@ def forecast(
     settings: take.ReadSettings = None,
     related: take.Related = None,
     database: take.Database = None,
+    spreadsheet: take.Spreadsheet = False,
 ) -> None:
     """Write a forecast for each series and each step of the horizon."""
     from autofs.cli.applying import forecast_to_file
 
-    forecast_to_file(run, out, settings or [], related or [], database, history, plugins)
+    forecast_to_file(run, out, settings or [], related or [], database, history, plugins, spreadsheet)

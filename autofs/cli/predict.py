@@ -13,6 +13,7 @@ def predict(
     history: take.History = None,
     keep: take.Keep = None,
     plugins: take.Plugins = None,
+    spreadsheet: take.Spreadsheet = False,
 ) -> None:
     """Write a prediction for each new row, with the probability of each class."""
     from autofs.cli.applying import apply_to_file
@@ -27,5 +28,6 @@ def predict(
         history,
         keep=keep or [],
         plugins=plugins,
+        spreadsheet=spreadsheet,
         predict=True,
     )

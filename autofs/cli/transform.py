@@ -13,6 +13,7 @@ def transform(
     history: take.History = None,
     keep: take.Keep = None,
     plugins: take.Plugins = None,
+    spreadsheet: take.Spreadsheet = False,
 ) -> None:
     """Write the features of new rows, in order."""
     from autofs.cli.applying import apply_to_file
@@ -27,5 +28,6 @@ def transform(
         history,
         keep=keep or [],
         plugins=plugins,
+        spreadsheet=spreadsheet,
         predict=False,
     )

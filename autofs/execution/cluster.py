@@ -158,7 +158,21 @@ class ClusterPool:
         answers = (
             self._on_each(ready, dask_worker.receive, self._run, self._problem, _CACHE_BYTES) if ready else {}
         )
+        for address, error in answers.items():
+            if error is not None and strict:
+                raise UserError(
+                    f"The Dask worker {address} cannot read the run ({type(error).__name__}: {error}). "
+                    f"{self._other_versions(address)}Install the same versions on every worker."
+                )
         return [address for address, error in answers.items() if error is None]
+
+    def _other_versions(self, address: str) -> str:
+        theirs = self._on_each([address], dask_worker.versions).get(address)
+        return "".join(
+            f"It has {name} {theirs.get(name)}, and this machine {own}. "
+            for name, own in dask_worker.versions().items()
+            if isinstance(theirs, dict) and theirs.get(name) != own
+        )
 
     def _on_each(self, addresses: list[str], function: Any, *args: Any) -> dict[str, Any]:
         return self._client.run(function, *args, workers=addresses, on_error="return")

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import pickle
+import platform
 import tempfile
 from dataclasses import dataclass, field, replace
+from importlib import metadata
 from pathlib import Path
 
 from autofs.fitting.job_runner import JobRunner
@@ -27,6 +29,12 @@ _runs: dict[str, _RunState] = {}
 def missing_plugins(names: list[str]) -> list[str]:
     installed.cache_clear()
     return [name for name in names if name not in installed().plugins]
+
+
+def versions() -> dict[str, str]:
+    """Of the packages whose objects travel to the workers."""
+    packages = ("autofs", "numpy", "polars", "scikit-learn", "lightgbm", "pydantic", "cloudpickle")
+    return {"Python": platform.python_version()} | {name: metadata.version(name) for name in packages}
 
 
 def receive(run: str, content: bytes, cache_bytes: float) -> None:

@@ -23,8 +23,11 @@ def end_process_tree(process: psutil.Process) -> None:
 
 
 def _end_with_parent(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.2)
+    """It need not be the direct parent: on Windows, a virtual environment's launcher stands between."""
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(parent)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.2)
     end_process_tree(psutil.Process())
 
 

@@ -183,6 +183,9 @@ def apply_changes(fields: Mapping[str, Any], changes: Iterable[tuple[Place, Any]
                 section[key] = dict.fromkeys(map(str, names))
             section = section[key]
         section[place[-1]] = value
+        # Elsewhere null is a value: a plugin with no parameters, or a parameter that is None.
+        if value is None and place[0] in ("data", "search", "compare") and place[1:]:
+            del section[place[-1]]
     return changed
 
 

@@ -114,6 +114,8 @@ class RelatedTable(Source):
 
 
 class Data(Source):
+    how_to_get: str | None = None
+    """A command or an address that the error quotes if the table's file is missing. It is never run."""
     target: str | None = None
     """The column to predict. Without one, columns are selected for clustering."""
     task: Annotated[Task | None, BeforeValidator(_lower)] = None

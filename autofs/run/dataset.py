@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -27,7 +27,7 @@ from autofs.run.typed_columns import all_numbers, require_columns, type_columns
 from autofs.scoring.splits import Split, Splitter
 from autofs.table.cells import labels
 from autofs.table.io.databases import DatabaseTable
-from autofs.table.io.reading import read_file, stored_labels
+from autofs.table.io.reading import check_fetched, read_file, stored_labels
 from autofs.table.kinds.rules import ColumnRule
 from autofs.table.kinds.schema import Schema, Table
 from autofs.table.kinds.target import Target, read_target
@@ -40,6 +40,7 @@ def read_source(data: Data) -> pl.DataFrame:
     if data.table is not None:
         return DatabaseTable(str(data.database), data.table).read()
     assert data.path is not None
+    check_fetched(data.path, data.how_to_get)
     return read_file(data.path, data.read_options())
 
 
@@ -48,14 +49,20 @@ def dataset_of(
 ) -> Dataset:
     """``y`` is the target as a caller holds it, so that predicted labels compare equal to it."""
     section = recipe.data.model_copy(update={"task": implied_task(recipe)})
-    data = make_dataset(section, raw, recipe.search.seed, bool(recipe.search.cluster), cv)
+    spelt = () if y is None else {label for label in y if isinstance(label, str)}
+    data = make_dataset(section, raw, recipe.search.seed, bool(recipe.search.cluster), cv, spelt)
     if data.target and y is not None:
         data = replace(data, target=data.target.labelled_as(raw.get_column(data.target.name), y))
     return data
 
 
 def make_dataset(
-    data: Data, raw: pl.DataFrame, seed: int = 0, in_memory: bool = False, cv: Sequence[Split] = ()
+    data: Data,
+    raw: pl.DataFrame,
+    seed: int = 0,
+    in_memory: bool = False,
+    cv: Sequence[Split] = (),
+    spelt: Collection[str] = (),
 ) -> Dataset:
     """With ``in_memory``, no related table stays in temporary files, which another machine could not read."""
     _check_roles(data, raw)
@@ -95,7 +102,7 @@ def make_dataset(
     labelled = placed.copy()
     if data.target is not None:
         column = raw.get_column(data.target)
-        target, found = _target(data, column)
+        target, found = _target(data, column, spelt)
         y = target.encode(column)
         labelled = ~np.isnan(y)
         notices += [*found, *_left_out(labelled, "target", data.target, "no target")]
@@ -213,7 +220,7 @@ def _check_roles(data: Data, raw: pl.DataFrame) -> None:
         raise UserError(f"The task {data.task} needs a target. Name it with --target, or data.target.")
 
 
-def _target(data: Data, column: pl.Series) -> tuple[Target, list[Notice]]:
+def _target(data: Data, column: pl.Series, spelt: Collection[str]) -> tuple[Target, list[Notice]]:
     kind = data.kinds.get(column.name)
     asked: Task | None = "multiclass" if data.task == "clustering" else data.task
     asked = asked if data.horizon is None else "regression"
@@ -226,6 +233,7 @@ def _target(data: Data, column: pl.Series) -> tuple[Target, list[Notice]]:
         as_labels=asked != "regression" and kind == "category",
         format=data.formats.get(column.name),
         missing=data.missing,
+        spelt=spelt,
     )
 
 

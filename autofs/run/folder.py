@@ -38,6 +38,7 @@ from autofs.run_folder import (
 )
 from autofs.table.io.addresses import is_url
 from autofs.table.io.databases import DatabaseTable
+from autofs.table.io.reading import check_fetched
 from autofs.table.io.typed_formats import parquet_parts
 from autofs.terms import Notice
 
@@ -178,6 +179,7 @@ def with_digests(data: dict[str, Any]) -> None:
         if table.get("table"):
             table["path"] = whole or DatabaseTable(address, table["table"]).digest()
         else:
+            check_fetched(Path(table["path"]), table.pop("how_to_get", None))
             table["path"] = digest_of(Path(table["path"]))
 
 

@@ -12,10 +12,11 @@ from autofs.recipe.schema import Recipe
 from autofs.run.feature_file import feature_file_text
 from autofs.run.final_fits import FinalResult
 from autofs.run.folder import Folder
-from autofs.run.summary import as_text_cells, leaderboard
+from autofs.run.summary import leaderboard
 from autofs.run.watcher import Warnings
 from autofs.run_folder import FEATURE_LIST, FEATURES, LEADERBOARD, PIPELINE, SUMMARY
 from autofs.search.trials import Trial
+from autofs.table.io.spreadsheets import as_text_cells
 
 
 def result_files(

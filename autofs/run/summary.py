@@ -28,11 +28,6 @@ _COLUMNS = """trial pipeline score gain error columns chosen state folds represe
 _UNMEASURED: Mapping[str, Any] = {"gain": None, "interval": None, "together": []}
 
 
-def as_text_cells(frame: pl.DataFrame) -> pl.DataFrame:
-    """Quote the text that a spreadsheet would run as a formula."""
-    return frame.with_columns(pl.col(pl.String).str.replace(r"^(\s*[=+\-@]|[\t\r])", "'${1}"))
-
-
 def leaderboard(trials: Sequence[Trial], final: FinalResult, metric: Metric) -> pl.DataFrame:
     """Complete trials come first, from the best score down. A pruned trial's score is of its folds so far."""
     rows = []

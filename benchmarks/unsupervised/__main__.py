@@ -16,6 +16,9 @@ def main() -> None:
     parser.add_argument("--docs", type=Path, default=Path("docs"))
     parser.add_argument("--islp", type=Path, help="the wheel of the ISLP package, for two more gene sets")
     parser.add_argument("--seconds", type=float, default=math.inf, help="stop after so long; a rerun resumes")
+    parser.add_argument(
+        "--methods", type=lambda text: text.split(","), help="measure and rewrite these alone"
+    )
     parser.add_argument("--jobs", type=int, default=2)
     args = parser.parse_args()
     args.out.mkdir(parents=True, exist_ok=True)

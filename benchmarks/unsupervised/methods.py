@@ -35,7 +35,9 @@ METHODS = {
     "spcafs": Method("SPCAFS", grid(penalty=[1.0, 0.01, 0.1, 10, 100]), nested=True),
     "sogfs": Method("SOGFS", grid(penalty=[1.0, 0.01, 0.1, 10, 100]), nested=True),
     "rne": Method("RNE", grid(penalty=[1.0, 0.1, 10, 100]), nested=True),
-    "spca_psd": Method("SPCA-PSD", grid(penalty=[1.0, 0.1, 0.01], rank_penalty=[0.03, 0.01, 0.1]), nested=True),
+    "spca_psd": Method(
+        "SPCA-PSD", grid(penalty=[1.0, 0.1, 0.01], rank_penalty=[0.03, 0.01, 0.1]), nested=True
+    ),
     "spca_cl": Method("SPCA-CL", grid(penalty=[1.0, 0.1, 10], temperature=[0.5, 0.1]), nested=True),
     "dscofs": Method(
         "DSCOFS",

@@ -5,7 +5,8 @@
 # With it, llm_hybrid sends 200 training rows of each split.
 version: 1
 data:
-  path: ../../../shared/data/tables/bank.parquet
+  path: ../data/fetched/bank.parquet
+  how_to_get: python scripts/fetch_data.py bank
   target: y
   description: Whether a client who is phoned by a Portuguese bank subscribes to a term deposit.
   descriptions:

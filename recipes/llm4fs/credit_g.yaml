@@ -4,7 +4,7 @@
 # With it, llm_hybrid sends 200 training rows of each split.
 version: 1
 data:
-  path: ../../../shared/data/tables/credit_g.parquet
+  path: ../data/credit_g.csv.gz
   target: class
   description: Whether a German loan applicant is a good or a bad credit risk.
   descriptions:

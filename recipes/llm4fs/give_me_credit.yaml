@@ -5,7 +5,8 @@
 # With it, llm_hybrid sends 200 training rows of each split.
 version: 1
 data:
-  path: ../../../shared/data/tables/give_me_credit.parquet
+  path: ../data/fetched/give_me_credit.parquet
+  how_to_get: python scripts/fetch_data.py give_me_credit
   target: SeriousDlqin2yrs
   description: Whether a borrower falls 90 or more days behind on a payment within two years.
 selectors:

@@ -4,7 +4,7 @@
 # With it, llm_hybrid sends 200 training rows of each split.
 version: 1
 data:
-  path: ../../../shared/data/tables/pima.parquet
+  path: ../data/pima.csv.gz
   target: class
   description: Whether a woman of Pima heritage tests positive for diabetes.
   descriptions:

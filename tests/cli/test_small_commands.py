@@ -1,9 +1,11 @@
 import json
+import re
 import subprocess
 import sys
 
+import polars as pl
 import pytest
-from running import QUICK, autofs, houses, saved
+from running import QUICK, autofs, fit, houses, saved
 
 HEAVY = {"torch", "litellm", "lightgbm", "optuna"}
 WATCHED = """
@@ -57,3 +59,18 @@ def test_select_prints_the_best_columns_first(tmp_path, method):
     table = houses(400).with_columns(y=3 * pl.col("people") + pl.col("rooms"))
     ran = autofs("select", saved(table, tmp_path / "t.csv"), "--target", "y", "--method", method, "--k", 2)
     assert ran.out.splitlines() == ["people", "rooms"]
+
+
+def test_a_spreadsheet_formula_is_named_or_written_as_text(tmp_path):
+    rows = houses(100, "binary").select(
+        "rooms", pl.col("people").alias("=1+1"), pl.col("y").replace("dear", "=3+3")
+    )
+    table, run = saved(rows, tmp_path / "t.csv"), tmp_path / "run"
+    fit(table, run, "--trials", 1, *QUICK)
+    for command, formula in (("predict", "=3+3"), ("transform", "=1+1")):
+        plain, safe = autofs(command, run, table), autofs(command, run, table, "--spreadsheet")
+        assert formula in re.split("[,\n]", plain.out) and "--spreadsheet" in plain.err
+        assert (
+            f"'{formula}" in safe.out and safe.out.replace("'", "") == plain.out and "formula" not in safe.err
+        )
+        assert "--spreadsheet" not in autofs(command, run, table, "--out", tmp_path / "out.parquet").err

@@ -75,3 +75,20 @@ def test_a_worker_that_lacks_a_plugin_is_named_before_the_search(cluster, strang
     ran = autofs("fit", saved(houses(60), tmp_path / "t.csv"), "--target", "y", *flags)
     assert ran.code == 2 and "tcp://127.0.0.1" in ran.err and "lacks the plugin pca" in ran.err
     assert not (tmp_path / "run/journal.log").exists()
+
+
+def test_a_worker_that_cannot_read_the_run_is_named_with_its_error_and_versions(cluster, tmp_path):
+    def with_older_polars():
+        from types import SimpleNamespace
+
+        from autofs.execution import dask_worker
+
+        real = dask_worker.metadata.version
+        dask_worker.metadata = SimpleNamespace(version=lambda name: "0.1" if name == "polars" else real(name))
+        dask_worker.pickle = SimpleNamespace(loads=lambda _: int("another format"))
+
+    cluster.run(with_older_polars)
+    flags = ("--cluster", cluster.scheduler.address, "--out", tmp_path / "run")
+    ran = autofs("fit", saved(houses(60), tmp_path / "t.csv"), "--target", "y", *flags)
+    assert ran.code == 2 and "another format" in ran.err
+    assert f"It has polars 0.1, and this machine {pl.__version__}" in ran.err and "numpy" not in ran.err

@@ -1,6 +1,7 @@
 """Real worker processes, and the machine's share that they get."""
 
 import os
+import sys
 
 import psutil
 from running import QUICK, autofs, fit, houses, saved
@@ -58,3 +59,14 @@ def test_free_memory_is_what_a_containers_limit_leaves(tmp_path):
     (tmp_path / "memory/memory.stat").write_text("cache 1\ntotal_rss 100\n")
     (tmp_path / "memory/memory.limit_in_bytes").write_text("500\n")
     assert pool_size.free_memory(tmp_path) == 400
+
+
+def test_workers_outlive_their_start_under_a_launcher(tmp_path, monkeypatch):
+    """On Windows, a virtual environment's python.exe starts the real one as its child."""
+    (launcher := tmp_path / "python").write_text(f'#!/bin/sh\n"{sys.executable}" "$@"\nexit $?\n')
+    launcher.chmod(0o755)
+    monkeypatch.setattr(sys, "executable", str(launcher))
+    summary = fit(
+        saved(houses(300), tmp_path / "t.csv"), tmp_path / "run", *FLAGS[2:4], "--trials", 2, "--jobs", 1
+    )
+    assert summary["verdict"] == "better"

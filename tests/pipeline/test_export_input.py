@@ -98,6 +98,10 @@ CASES = {
         ({"missing": ("-999",)}, [-999, 5]),
         ({"format": "clock"}, ["7:30", "12:15 AM", "1:00:30.5pm", "18.00.00", "25:00", "late", None]),
         ({"format": "clock"}, [time(7, 30, 1), None]),
+        (
+            {"format": "duration"},
+            ["1 days 23:15:33", "-1 day, 23:00:00.5", "47:15", "-0:00:30", "2 days", "90.5", "soon", None],
+        ),
     ],
     "boolean": [
         ({}, [True, False, None]),

@@ -26,10 +26,24 @@ def test_columns_that_keep_the_neighbours_have_the_lower_error():
     assert error([0, 1, 2]) < 0.6 * error([6, 7, 8])
 
 
+def test_columns_of_noise_do_not_win_by_estimating_themselves():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(900, 30))
+    x[:, :3] += 3 * random.integers(0, 2, (900, 1))
+    y = (x - x.mean(axis=0)) / x.std(axis=0)
+
+    def errors(columns):
+        return np.mean(
+            (Clustering().fit(x[:600, columns], y[:600]).predict(x[600:, columns]) - y[600:]) ** 2, axis=0
+        )
+
+    assert errors([0, 1, 2]).mean() < errors([7, 8, 9]).mean() and errors([7, 8, 9])[7:10].min() > 0.9
+
+
 def test_a_column_in_large_units_does_not_decide_the_neighbours():
     rng = np.random.default_rng(0)
     side = np.arange(200) % 2.0
-    x = np.column_stack([side, rng.normal(scale=1e4, size=200)])
+    x = np.column_stack([side, rng.normal(scale=1e4, size=200), side])
     np.testing.assert_allclose(Clustering().fit(x, side[:, None]).predict(x)[:, 0], side, atol=0.3)
 
 

@@ -14,9 +14,14 @@ from hypothesis.extra.numpy import arrays
 from sklearn.utils.estimator_checks import check_estimator
 
 from autofs.plugin import Context, UserError
+from autofs.recipe.loading import make_recipe
 from autofs_plugins.baselines.floors import RandomColumns, Variance
 from autofs_plugins.baselines.fspca import FSPCA
 from autofs_plugins.baselines.laplacian import LaplacianScore
+from autofs_plugins.baselines.rne import RNE
+from autofs_plugins.baselines.sogfs import SOGFS
+from autofs_plugins.baselines.spca_cl import SPCACL
+from autofs_plugins.baselines.spca_psd import SPCAPSD
 from autofs_plugins.baselines.spcafs import SPCAFS
 from autofs_plugins.baselines.udfs import UDFS
 from autofs_plugins.dscofs import DSCOFS
@@ -32,10 +37,14 @@ WITH_LOADINGS = {
     "udfs": UDFS,
     "fspca": FSPCA,
     "spcafs": SPCAFS,
+    "sogfs": SOGFS,
+    "spca_cl": partial(SPCACL, max_iter=20),
 }
 WITH_COMPONENTS = WITH_LOADINGS | {"graph_align": GraphAlign}
-STRUCTURAL = WITH_COMPONENTS | {"laplacian_score": LaplacianScore}
+STRUCTURAL = WITH_COMPONENTS | {"laplacian_score": LaplacianScore, "rne": RNE, "spca_psd": SPCAPSD}
 ALL = STRUCTURAL | {"variance": Variance, "random": RandomColumns}
+# These look for directions of low local scatter, and have no reason to prefer the planted columns.
+LOCAL = ("udfs", "sogfs", "rne")
 PLANTED = [3, 8, 13, 18, 23, 28]
 
 
@@ -56,8 +65,7 @@ def kept(selector, x):
     return selector.fit(x).get_support(indices=True).tolist()
 
 
-# UDFS looks for directions of low local scatter, and has no reason to prefer these.
-@each(ALL, but=("random", "udfs"))
+@each(ALL, but=("random", *LOCAL))
 @pytest.mark.parametrize("columns", [30, 200])
 def test_planted_columns_are_found(make, columns):
     assert kept(make(k=6), clustered(columns=columns)) == PLANTED
@@ -69,7 +77,7 @@ def test_loadings_are_orthonormal(make):
     np.testing.assert_allclose(w.T @ w, np.eye(4), atol=1e-4)
 
 
-@each(WITH_LOADINGS, but=("dscofs_cl", "spca_net"))
+@each(WITH_LOADINGS, but=("dscofs_cl", "spca_net", "spca_cl"))
 def test_the_objective_does_not_rise(make):
     history = make(k=5, n_components=3).fit(np.random.default_rng(1).normal(size=(40, 60))).objective_
     assert len(history) > 1
@@ -102,7 +110,7 @@ def test_copies_then_constant_and_empty_columns_come_last(make):
     assert order[-8:] == [*range(32, 38), 0, 1]
 
 
-@each(ALL, but=("random", "udfs", "pam"))
+@each(ALL, but=("random", "pam", *LOCAL))
 def test_missing_values_and_integer_pixels_keep_the_answer(make):
     x = clustered()
     assert kept(make(k=6), (x * 15 + 128).astype(np.uint8)) == PLANTED
@@ -115,7 +123,7 @@ def test_fewer_rows_than_components_work(make):
     assert len(kept(make(k=12, n_components=10), clustered(rows=4))) == 12
 
 
-@each(WITH_COMPONENTS)
+@each(STRUCTURAL, but=("laplacian_score",))
 def test_a_passed_deadline_cuts_the_fit_short(make):
     late = Context("clustering", deadline=time.monotonic() - 1)
     selector = make(k=6, context=late).fit(clustered())
@@ -133,7 +141,7 @@ def test_a_wide_table_needs_no_square_matrix(make):
     assert peak < 4000 * 4000
 
 
-@each(STRUCTURAL, but=("pam", "udfs"))
+@each(STRUCTURAL, but=("pam", *LOCAL))
 def test_a_long_table_is_sampled_or_summed(make):
     assert kept(make(k=6), clustered(rows=30_000)) == PLANTED
 
@@ -157,6 +165,21 @@ def test_columns_are_standardised_only_when_their_units_differ():
 @pytest.mark.parametrize("factor", [1e-200, 1e200])
 def test_the_unit_of_the_whole_table_does_not_matter(factor):
     assert kept(GraphAlign(k=6), clustered() * factor) == PLANTED
+
+
+@pytest.mark.parametrize("make", [SOGFS, RNE])
+def test_columns_that_are_smooth_between_neighbours_are_found(make):
+    random = np.random.default_rng(0)
+    along = random.uniform(0, 6, 300)
+    x = np.column_stack(
+        [random.normal(0, 0.2, (300, 4)), *(np.sin(along + shift) for shift in np.arange(8) / 3)]
+    )
+    assert min(kept(make(k=3), x)) >= 4
+
+
+def test_the_papers_other_baselines_stay_out_of_the_default_search():
+    selectors = make_recipe({"data": {"target": "y"}}).selectors
+    assert "udfs" in selectors and not {"sogfs", "rne", "spca_psd", "spca_cl"} & selectors.keys()
 
 
 def test_the_default_width_leaves_out_components_that_are_noise():

@@ -8,6 +8,7 @@ import torch
 from scipy import sparse
 from scipy.linalg import subspace_angles
 
+from autofs_plugins._sparse.contrast import contrast, double_contrast
 from autofs_plugins._sparse.graph import link, nearest_rows, spectral_embedding
 from autofs_plugins._sparse.linalg import Scatter, keep_entries, keep_rows, polar
 from autofs_plugins.baselines.laplacian import smoothness
@@ -16,7 +17,6 @@ from autofs_plugins.baselines.udfs import local_discrimination
 from autofs_plugins.dscofs.solver import Iterate, objective, solve, step
 from autofs_plugins.dscofs_cl import DSCOFSCL
 from autofs_plugins.dscofs_cl.factored import FactoredGraph, solve_factored
-from autofs_plugins._sparse.contrast import contrast, double_contrast
 from autofs_plugins.dscofs_cl.pam import Alternation
 from autofs_plugins.dscofs_cl.problem import Settings, graph_start
 from autofs_plugins.graph_align.greedy import align

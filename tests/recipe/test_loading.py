@@ -124,3 +124,11 @@ def test_a_garbled_recipe_loads_or_is_refused_clearly(tmp_path, start, length, n
         assert "r.yaml" in str(error) or "recipe" in str(error)
     else:
         assert load(tmp_path, to_yaml(recipe)) == recipe
+
+
+def test_null_unsets_a_field(tmp_path):
+    (path := tmp_path / "r.yaml").write_text(
+        "data: {path: t.csv, target: y, time: t, gap: 7d}\nsearch: {seed: 3}"
+    )
+    recipe = load_recipe(path, ["data.gap=null", "search.seed=null", "representations.calendar=null"])
+    assert (recipe.data.gap, recipe.search.seed, [*recipe.representations]) == (0, 0, ["calendar"])

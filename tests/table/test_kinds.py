@@ -166,3 +166,38 @@ def test_arrays_and_dicts_become_frames():
     assert to_frame([{"a": 1}, {}, {"a": 2.5}])["a"].to_list() == [1, None, 2.5]
     with pytest.raises(UserError, match=r"shape \(3,\)"):
         to_frame(np.zeros(3))
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [pd.Timedelta("1 days 23:15:33"), pd.Timedelta(seconds=-30), None],
+        ["1 days 23:15:33", "-1 days +23:59:30", ""],
+        ["1 day, 23:15:33", "-1 day, 23:59:30", "NA"],
+        ["47:15:33", "-0:00:30", None],
+    ],
+)
+def test_a_duration_is_seconds_however_it_is_written(cells):
+    assert typed(cells) == ("number", [170133, -30, None])
+    schema = type_table(to_frame({"x": cells})).schema
+    for new in (pd.Timedelta(hours=2), "0 days 02:00:00", "2:00:00", "7200"):
+        assert schema.parse(to_frame({"x": new}))["x"].to_list() == [7200]
+
+
+def test_a_few_hours_past_a_day_make_times_of_day_durations():
+    assert typed(["7:30:00"] * 50 + ["8:00:00"] * 49 + ["30:00:00"])[1][-2:] == [28800, 108000]
+
+
+@pytest.mark.parametrize("freq", ["h", "D", "W", "M", "Q", "Y"])
+def test_a_period_is_the_time_at_which_it_starts(freq):
+    periods = pd.period_range("2020-01-01", periods=30, freq=freq)
+    assert typed(pd.Series(periods)) == ("datetime", [*periods.start_time])
+
+
+@pytest.mark.parametrize("write", [int, str])
+def test_long_amounts_are_numbers_and_long_codes_are_not(write):
+    def kind(low, high, name="x"):
+        return typed([*map(write, np.random.default_rng(0).integers(low, high, 300))], name)[0]
+
+    assert kind(10**14, 10**17) == "number"
+    assert kind(10**16, 10**17) == kind(0, 2**63) == kind(10**14, 10**17, "order_id") == "identifier"

@@ -95,7 +95,8 @@ def read_number(query: Query, column: ColumnRule) -> str:
     stored = query.read(f"CASE {decimal} WHEN {numeric} THEN {sql.as_double(raw)} END")
     text = query.read(f"CASE WHEN NOT {numeric} THEN {trimmed(query, f'CAST({raw} AS TEXT)')} END")
     text = without(query, text, column.missing)
-    value = f"coalesce({stored}, {(_clock if column.format == 'clock' else _written)(query, column, text)})"
+    read = {"clock": _clock, "duration": _duration}.get(column.format or "", _written)
+    value = f"coalesce({stored}, {read(query, column, text)})"
     # NaN is larger than any number, in both engines.
     tests = [f"abs({value}) <= {LARGEST}"]
     tests += [
@@ -140,6 +141,17 @@ def _clock(query: Query, column: ColumnRule, text: str) -> str:
     hour = query.let(hour_of_day(f"CAST({hour} AS INTEGER)", f"lower({half})"))
     seconds = f"{hour} * 3600 + CAST({minute} AS INTEGER) * 60 + coalesce(CAST({second} AS {sql.double}), 0)"
     return query.let(f"CASE WHEN {hour} <= 24 THEN ({seconds}) / 3600 END")
+
+
+def _duration(query: Query, column: ColumnRule, text: str) -> str:
+    """In seconds. Both engines write their intervals in this form."""
+    sql = parsing(query)
+    groups = query.let(sql.groups(text, numbers.DURATION))
+    days, hour, minute, second = (f"CAST({sql.group(groups, at)} AS {sql.double})" for at in (1, 3, 4, 5))
+    sign = f"CASE WHEN {sql.group(groups, 2)} = '-' THEN -1 ELSE 1 END"
+    rest = query.let(f"({hour} * 3600 + {minute} * 60 + coalesce({second}, 0)) * {sign}")
+    plain = f"CASE WHEN {sql.matches(text, _PLAIN)} THEN {sql.read_double(text)} END"
+    return query.let(f"coalesce({days} * 86400 + {rest}, {rest}, {days} * 86400, {plain})")
 
 
 def hour_of_day(hour: str, half: str) -> str:

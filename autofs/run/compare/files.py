@@ -18,7 +18,7 @@ from autofs.files import replacing
 from autofs.recipe.schema import Recipe
 from autofs.run.compare.results import Comparison, Entry
 from autofs.run.folder import difference, with_digests
-from autofs.run.summary import as_text_cells
+from autofs.table.io.spreadsheets import as_text_cells
 
 SUMMARY = "comparison.json"
 _PICTURES = ("png", "svg")

@@ -56,6 +56,11 @@ def read_batches(
         yield frame
 
 
+def check_fetched(path: Path, how_to_get: str | None) -> None:
+    if how_to_get and not path.exists():
+        raise UserError(f"The file {path} does not exist. The recipe says to get it so: {how_to_get}")
+
+
 def stored_labels(path: Path, frame: pl.DataFrame) -> list[str]:
     """The column that a file of arrays keeps beside X, which is no feature even if it is not the target."""
     is_arrays = any(suffix.lower() in _ARRAYS for suffix in path.suffixes[-2:])

@@ -72,7 +72,23 @@ def are_truths(levels: Sequence[str]) -> bool:
 
 
 def is_clock(cell: str) -> bool:
-    return (":" in cell or cell.count(".") == 2) and bool(re.match(numbers.CLOCK, cell))
+    """Whether it is a time of day or a duration."""
+    return (":" in cell or cell.count(".") == 2) and bool(
+        re.match(numbers.DURATION, cell) or re.match(numbers.CLOCK, cell)
+    )
+
+
+def are_long_codes(name: str, values: np.ndarray) -> bool:
+    """Whether whole numbers too long for a float are codes: named so, of like length, or as long as hashes."""
+    sizes = np.abs(values[~np.isnan(values)])
+    if not len(sizes) or (largest := sizes.max()) < numbers.LARGEST_EXACT:
+        return False
+    return (
+        named_like_id(name)
+        or largest >= 1e18
+        or largest < 30 * np.quantile(sizes, 0.01)
+        or 2 * len(np.unique(sizes)) < len(sizes)
+    )
 
 
 def kind_of_words(name: str, sample: Sequence[str], distinct: int, filled: int, height: int) -> Kind:

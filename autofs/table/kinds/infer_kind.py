@@ -105,8 +105,9 @@ class Typer:
         elif name in self.numbers:
             typed = self._written_numbers(as_text(series), self.numbers[name])
         elif (values := numbers.native(series)) is not None:
-            too_long = dtype.is_integer() and not stated and (np.abs(values) >= numbers.LARGEST_EXACT).any()
-            column = replace(column, kind="number", format="clock" if dtype == pl.Time else None)
+            too_long = dtype.is_integer() and not stated and clues.are_long_codes(name, values)
+            form = "clock" if dtype == pl.Time else "duration" if dtype == pl.Duration else None
+            column = replace(column, kind="number", format=form)
             typed = self._words(series, codes=True) if too_long else self._numbers(column, values)
         else:
             typed = self._words(series)
@@ -123,7 +124,12 @@ class Typer:
         name, seen = text.name, scan.seen
         if name in self.kinds and np.isnan(scan.values).all():
             return self._clock(text)
-        if seen & numbers.CODE and name not in self.kinds and not seen & ~(numbers.CODE | numbers.UNREADABLE):
+        only_digits = seen & numbers.CODE and not seen & ~(numbers.CODE | numbers.UNREADABLE)
+        if (
+            only_digits
+            and name not in self.kinds
+            and (text.str.contains(r"^\s*0\d").any() or clues.are_long_codes(name, scan.values))
+        ):
             return self._words(text, codes=True)
         point, comma = self._decimal_marks(text, scan)
         column = ColumnRule(name, "number", self.missing, point_is_decimal=point, comma_is_decimal=comma)
@@ -225,7 +231,9 @@ class Typer:
         return Typed(replace(column, format=column.format or order), scan.settled(order))
 
     def _clock(self, text: pl.Series) -> Typed:
-        column = ColumnRule(text.name, "number", self.missing, "clock")
+        cells = labels(text, self.missing)
+        is_duration = numbers.seconds(cells).count() > numbers.hours(cells).count() + cells.count() / 500
+        column = ColumnRule(text.name, "number", self.missing, "duration" if is_duration else "clock")
         return Typed(column, parsing.clock(column, text, self.notices.append))
 
     def _words(self, series: pl.Series, codes: bool = False) -> Typed:
@@ -240,7 +248,7 @@ class Typer:
             return _coded(column, text, distinct)
         sample = levels[:: len(levels) // _SAMPLE + 1] or _spread(text.drop_nulls()).to_list()
         if not codes and 2 * sum(map(clues.is_clock, sample)) >= len(sample):
-            good = numbers.hours(text).count()
+            good = max(numbers.hours(text).count(), numbers.seconds(text).count())
             if good and clues.are_strays(text.count() - good, good):
                 return self._clock(text)
         column = replace(

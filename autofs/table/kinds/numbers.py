@@ -36,6 +36,7 @@ _SPACED = r"[1-9]\d{0,2}([ '’]\d{3})+"
 WITH_POINT = rf"^[-+]?(\d*|[1-9]\d{{0,2}}(,\d{{2,3}})*,\d{{3}}|{_SPACED})(\.\d*)?([eE][-+]?\d+)?$"
 WITH_COMMA = rf"^[-+]?(\d*|[1-9]\d{{0,2}}(\.\d{{3}})+|{_SPACED})(,\d+)?([eE][-+]?\d+)?$"
 CLOCK = r"(?i)^(?:1899-12-3[01] )?(\d{1,2})[:.]([0-5]\d)(?:[:.]([0-5]\d(?:\.\d+)?))? ?([ap]m)?$"
+DURATION = r"^(?:(-?\d{1,9}) days?,? ?)?(?:([-+]?)(\d{1,9}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?)?$"
 
 
 @dataclass(frozen=True)
@@ -208,6 +209,14 @@ def hours(text: pl.Series) -> pl.Series:
     seconds = parts.select(pl.when(hour <= 24).then(hour * 3600 + minute * 60 + second.fill_null(0)))
     in_hours = pl.Series(seconds.to_series().to_numpy() / 3600, nan_to_null=True)
     return text.replace_strict(distinct, in_hours, default=None, return_dtype=pl.Float64)
+
+
+def seconds(text: pl.Series) -> pl.Series:
+    """Durations such as ``1 days 23:15:33`` and ``47:15:33`` in seconds, with null for other cells."""
+    days, hour, minute, second = (pl.nth(at).cast(pl.Float64, strict=False) for at in (0, 2, 3, 4))
+    rest = (hour * 3600 + minute * 60 + second.fill_null(0)) * pl.when(pl.nth(1) == "-").then(-1).otherwise(1)
+    total = pl.coalesce(days * 86400 + rest, rest, days * 86400)
+    return text.str.extract_groups(DURATION).struct.unnest().select(total.alias(text.name)).to_series()
 
 
 def native(series: pl.Series) -> np.ndarray | None:

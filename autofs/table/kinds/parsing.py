@@ -26,6 +26,7 @@ from autofs.table.kinds.numbers import (
     hours,
     native,
     scan_numbers,
+    seconds,
     units,
     without_gaps,
 )
@@ -53,7 +54,7 @@ def parse_columns(columns: Sequence[ColumnRule], found: Sequence[pl.Series], war
                 and np.isfinite(values).all()
             )
             parsed[column.name] = series if ready else _finished(column, values, None, warn)
-        elif column.format == "clock":
+        elif column.format in ("clock", "duration"):
             parsed[column.name] = clock(column, series, warn)
         else:
             written.setdefault(column.missing, []).append((column, as_text(series)))
@@ -73,8 +74,12 @@ def booleans(column: ColumnRule, series: pl.Series, warn: Warn) -> pl.Series:
 
 
 def clock(column: ColumnRule, series: pl.Series, warn: Warn) -> pl.Series:
+    """Times of day in hours, or durations in seconds."""
     text = labels(series, column.missing)
-    return _reported(column, text, hours(text), warn)
+    if column.format == "clock":
+        return _reported(column, text, hours(text), warn)
+    plain = without_gaps(text.cast(pl.Float64, strict=False).to_numpy(), column.missing)
+    return _reported(column, text, seconds(text).fill_null(pl.Series(plain, nan_to_null=True)), warn)
 
 
 def _reported(column: ColumnRule, text: pl.Series, values: pl.Series, warn: Warn) -> pl.Series:

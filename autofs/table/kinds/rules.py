@@ -18,7 +18,7 @@ class ColumnRule:
     name: str
     kind: Kind
     missing: tuple[str, ...] = ()  # the user's own markers
-    format: str | None = None  # dates: day_first, month_first or a pattern; numbers: clock
+    format: str | None = None  # dates: day_first, month_first or a pattern; numbers: clock or duration
     point_is_decimal: bool | None = None  # what 1.234 means; None where the training rows did not tell
     comma_is_decimal: bool | None = None  # what 1,234 means
     unit: str | None = None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from autofs.errors import UserError, nearest
-from autofs.table.cells import labels
+from autofs.table.cells import as_text, labels
 from autofs.table.kinds.schema import Schema, Table
 from autofs.terms import Notice, Task
 
@@ -19,6 +19,8 @@ _MAX_CLASSES = 1000
 _FEW_VALUES = 20
 # Larger errors overflow when they are squared and summed.
 _LARGEST = 1e150
+# pandas reads these as missing, so one that is still a string in a caller's labels was meant.
+_CLASS_WORDS = ("NA", "na", "N/A", "n/a", "NULL", "null", "Null")
 
 Label = str | int | float | bool
 
@@ -40,7 +42,7 @@ class Target:
 
     def encode(self, column: pl.Series) -> np.ndarray:
         """Numbers or class codes as floats, with NaN for a missing or unknown value."""
-        values = _parse(column, self.schema, self.missing)
+        values = _parse(column, self.schema, self.missing, self.keys)
         if self.task == "regression":
             return values.cast(pl.Float64).to_numpy().copy()
         codes = [float(code) for code in range(len(self.keys))]
@@ -83,16 +85,19 @@ def read_target(
     as_labels: bool = False,
     format: str | None = None,
     missing: Sequence[str | float] = (),
+    spelt: Collection[Any] = (),
 ) -> tuple[Target, list[Notice]]:
     """Decide what a target column asks for. ``positive`` names the class that gets the code 1.
 
-    With ``as_labels``, the values are classes as they are spelt, even if nearly all look like numbers.
+    With ``as_labels``, the values are classes as they are spelt, even if nearly all look like numbers. ``spelt``
+    holds a caller's own values: among words, one such as "NA" is then a class.
     """
     # Imported here, so that loading a pipeline imports no reader of files.
     from autofs.table.kinds.type_table import type_table
 
     name = column.name
-    distinct = labels(column, missing).drop_nulls().unique()
+    kept = [word for word in _CLASS_WORDS if word in spelt and word not in missing]
+    distinct = _parse(column, None, missing, kept).drop_nulls().unique()
     if len(distinct) < 2:
         held = f"only the value {distinct[0]!r}" if len(distinct) else "no value"
         raise UserError(f"The target {name!r} is constant: it holds {held}. Name a column that varies.")
@@ -110,7 +115,7 @@ def read_target(
     if kind == "datetime" and task is None:
         raise UserError(f"The target {name!r} holds times. Predict a number, such as the days until then.")
     schema = table.schema if kind in ("number", "boolean") else None
-    values = _parse(column, schema, missing)
+    values = _parse(column, schema, missing, kept)
     present = values.drop_nulls()
     count = present.n_unique()
     if count < 2:
@@ -170,9 +175,14 @@ def _as_numbers(column: pl.Series, format: str | None, missing: Sequence[str | f
     return table
 
 
-def _parse(column: pl.Series, schema: Schema | None, missing: Sequence[str | float]) -> pl.Series:
+def _parse(
+    column: pl.Series, schema: Schema | None, missing: Sequence[str | float], kept: Collection[Label]
+) -> pl.Series:
     if schema is None:
-        return labels(column, missing)
+        text, words = labels(column, missing), [word for word in _CLASS_WORDS if word in kept]
+        return (
+            as_text(column).zip_with(as_text(column).is_in(words).fill_null(False), text) if words else text
+        )
     return schema.parse(column.alias(schema.columns[0].name).to_frame()).to_series()
 
 
@@ -182,7 +192,9 @@ def _spellings(column: pl.Series, values: pl.Series, keys: list[Any]) -> list[La
         whole = all(key.is_integer() for key in keys) and not column.dtype.is_float()
         return [int(key) for key in keys] if whole else keys
     native = column.dtype == pl.Boolean or column.dtype.is_integer()
-    spelt = pl.DataFrame({"key": values, "label": column if native else labels(column)}).drop_nulls()
+    spelt = pl.DataFrame(
+        {"key": values, "label": column if native else _parse(column, None, (), keys)}
+    ).drop_nulls()
     counted = spelt.group_by("key", "label").len().sort("len", "label")
     commonest = dict(zip(counted["key"], counted["label"], strict=True))
     return [commonest[key] for key in keys]

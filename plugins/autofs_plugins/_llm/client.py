@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import os
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -80,7 +81,10 @@ class Settings:
     @classmethod
     def of(cls, estimator: Any) -> Settings:
         check_limits(estimator, _LIMITS)
-        return cls(**{field.name: getattr(estimator, field.name) for field in fields(cls)})
+        given = {field.name: getattr(estimator, field.name) for field in fields(cls)}
+        for name in ("model", "api_base"):
+            given[name] = os.environ.get(f"AUTOFS_LLM_{name.upper()}") or given[name]
+        return cls(**given)
 
     def __post_init__(self) -> None:
         if not isinstance(self.model, str) or not self.model:

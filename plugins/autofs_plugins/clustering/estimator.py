@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.cluster import KMeans, kmeans_plusplus
-from sklearn.neighbors import KNeighborsRegressor
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -16,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from autofs.plugin import Context, UserError
 from autofs_plugins._limits import COUNT, UNSET, check_limits
 from autofs_plugins._sparse.columns import SCALE, should_standardise
+from autofs_plugins.clustering.neighbours import NeighbourMeans
 
 # It learns from a sample of this many rows, so that scoring stays linear in the table's length.
 _MOST_ROWS = 5000
@@ -33,8 +33,9 @@ class Clustering(BaseEstimator):
     """Score a set of columns when there is no target to predict.
 
     Given a matrix ``y``, it estimates a row's ``y`` as the mean over the row's nearest training rows in
-    ``X``. With all raw columns as ``y``, the error is low when ``X`` keeps each row's neighbours. Given no
-    ``y``, it runs k-means from plain k-means++ starts, as the papers on feature selection do.
+    ``X``. With all raw columns as ``y``, the error is low when ``X`` keeps each row's neighbours. A column
+    never helps to estimate itself. Given no ``y``, it runs k-means from plain k-means++ starts, as the papers on
+    feature selection do.
 
     Parameters
     ----------
@@ -55,8 +56,8 @@ class Clustering(BaseEstimator):
     Examples
     --------
     >>> X = np.array([[0.0], [1.0], [10.0], [11.0]])
-    >>> Clustering(n_neighbors=2).fit(X, X).predict([[2.0]])
-    array([[0.5]])
+    >>> Clustering(n_neighbors=2).fit(X, [[0], [2], [9], [-9]]).predict([[2.0]])
+    array([[1.]])
     >>> Clustering(n_clusters=2, restarts=3).fit(X).predict(X).shape
     (4, 3)
     """
@@ -82,7 +83,7 @@ class Clustering(BaseEstimator):
         if y is None:
             self.model_: Any = [plain_kmeans(x, self._clusters(len(x)), seed) for seed in self._seeds()]
         else:
-            self.model_ = KNeighborsRegressor(min(self.n_neighbors, len(x))).fit(x, np.asarray(y)[rows])
+            self.model_ = NeighbourMeans(x, np.asarray(y)[rows], self.n_neighbors)
         return self
 
     def predict(self, X: Any) -> np.ndarray:

@@ -9,8 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from autofs_plugins._adam import Adam
-from autofs_plugins._sparse.linalg import keep_entries, keep_rows, polar, shrinking_budgets
 from autofs_plugins._sparse.contrast import double_contrast
+from autofs_plugins._sparse.linalg import keep_entries, keep_rows, polar, shrinking_budgets
 from autofs_plugins.dscofs_cl.problem import Settings, Solution, Start
 
 _BATCH = 128

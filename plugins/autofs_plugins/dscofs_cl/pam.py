@@ -13,6 +13,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from autofs_plugins._sparse.contrast import double_contrast
 from autofs_plugins._sparse.linalg import (
     Scatter,
     has_settled,
@@ -21,7 +22,6 @@ from autofs_plugins._sparse.linalg import (
     polar,
     shrinking_budgets,
 )
-from autofs_plugins._sparse.contrast import double_contrast
 from autofs_plugins.dscofs_cl.problem import Settings, Solution, Start
 
 _MU, _ALPHA = 0.1, 0.01

@@ -8,10 +8,10 @@ import numpy as np
 
 from autofs.plugin import Context
 from autofs_plugins._sparse.columns import sample_rows
-from autofs_plugins._sparse.graph import GRAPH_ROWS
+from autofs_plugins._sparse.graph import GRAPH_ROWS, neighbour_graph, soft_clusters, spectral_embedding
+from autofs_plugins._sparse.linalg import Scatter
 from autofs_plugins._sparse.selector import Problem, StructureSelector
 from autofs_plugins.graph_align.greedy import align
-from autofs_plugins.graph_align.target import graph_target
 
 
 @dataclass(eq=False, repr=False)
@@ -68,7 +68,10 @@ class GraphAlign(StructureSelector):
     def _solve(self, problem: Problem) -> np.ndarray:
         rng = self._rng()
         x = sample_rows(problem.x, GRAPH_ROWS, rng).astype(np.float32)
-        target = graph_target(x, self._clusters(problem), self.n_neighbors, rng)
+        # One eigenvector alone is constant, and says nothing.
+        clusters = max(self._clusters(problem), 2)
+        graph = neighbour_graph(x, Scatter(x).components(3 * clusters), self.n_neighbors)
+        target = soft_clusters(spectral_embedding(graph, clusters, rng)).astype(x.dtype)
         order, history = align(x, target, problem.k, problem.deadline)
         self.objective_ = np.array(history)
         return 1 - np.argsort(order) / len(order)

@@ -8,6 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from autofs.plugin import Context
+from autofs_plugins._devices import choose_device
 from autofs_plugins._limits import COUNT, POSITIVE, Limit, one_of, whole
 from autofs_plugins._sparse.linalg import Scatter, row_norms
 from autofs_plugins._sparse.selector import Problem, StructureSelector
@@ -41,6 +42,8 @@ class SPCANet(StructureSelector):
         The training steps. 0 gives plain ADMM at the starting parameters.
     scale : "auto" or bool
         Whether to standardise the columns. ``"auto"`` does so when their units seem to differ.
+    device : str
+        The name of a torch device, or ``"auto"`` for a CUDA GPU where there is one.
     context : Context, optional
         Filled in by a run.
 
@@ -84,6 +87,7 @@ class SPCANet(StructureSelector):
     shared: bool = False
     steps: int = 30
     scale: bool | str = "auto"
+    device: str = "cpu"
     context: Context | None = None
 
     def _solve(self, problem: Problem) -> np.ndarray:
@@ -97,6 +101,7 @@ class SPCANet(StructureSelector):
             weights=loss_weights(start.shape, self.penalty, self.l1_ratio),
             steps=self.steps,
             deadline=problem.deadline,
+            device=choose_device(self.device, "spca_net"),
         )
         self.loadings_, self.parameters_ = self._in_all_columns(end.w), end.parameters
         self.objective_ = np.array(end.history)

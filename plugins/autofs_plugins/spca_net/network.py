@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from autofs_plugins._adam import Adam
+from autofs_plugins._devices import in_double
 from autofs_plugins._sparse.linalg import Scatter
 
 _RATE = 0.05
@@ -28,12 +29,12 @@ class Trained:
 class Covariance:
     """``Scatter`` on tensors, so that gradients pass through it."""
 
-    def __init__(self, scatter: Scatter) -> None:
+    def __init__(self, scatter: Scatter, device: torch.device | None = None) -> None:
         self.formed = scatter.matrix is not None
         held = (
             scatter.x / math.sqrt(scatter.unit) if scatter.matrix is None else scatter.matrix / scatter.unit
         )
-        self.held = torch.as_tensor(held, dtype=torch.float32)
+        self.held = torch.as_tensor(held, dtype=torch.float32, device=device)
         self.trace = float(scatter.diagonal().sum())
 
     def __call__(self, w: torch.Tensor) -> torch.Tensor:
@@ -42,16 +43,16 @@ class Covariance:
 
 def newton_schulz(m: torch.Tensor) -> torch.Tensor:
     """polar(M) as M·(MᵀM)^−½, by products alone: the SVD's gradient is unstable at close singular values."""
-    gram = (m.T @ m).double()
+    gram = in_double(m.T @ m)
     bound = gram.detach().abs().sum(dim=1).max()
-    identity = torch.eye(len(gram), dtype=gram.dtype)
+    identity = torch.eye(len(gram), dtype=gram.dtype, device=gram.device)
     root, inverse = gram / bound, identity
     for _ in range(_MOST_POLAR_STEPS):
         factor = torch.addmm(identity, inverse, root, beta=1.5, alpha=-0.5)
         root, inverse = root @ factor, factor @ inverse
         if torch.dist(factor.detach(), identity) < 1e-4:
             break
-    return m @ (inverse / bound.sqrt()).to(m.dtype)
+    return m @ (inverse / bound.sqrt()).to(m.dtype).to(m.device)
 
 
 def shrink_rows(m: torch.Tensor, by: torch.Tensor) -> torch.Tensor:
@@ -98,9 +99,10 @@ def train(
     weights: tuple[float, float],
     steps: int,
     deadline: float,
+    device: torch.device | None = None,
 ) -> Trained:
     """Learn the logarithms of the stages' parameters by Adam, and keep the step with the lowest loss."""
-    covariance, first = Covariance(scatter), torch.tensor(start, dtype=torch.float32)
+    covariance, first = Covariance(scatter, device), torch.tensor(start, dtype=torch.float32, device=device)
     initial = [1, 1, 1, 0.4 * weights[0], 0.4 * weights[1]]
     logs = np.tile(np.log(initial), (1 if shared else stages, 1))
     adam = Adam(logs, _RATE)
@@ -109,11 +111,11 @@ def train(
         for step in range(steps + 1):
             leaf = torch.tensor(logs, dtype=torch.float32, requires_grad=True)
             parameters = leaf.exp().expand(stages, -1)
-            w = unroll(covariance, first, parameters)
+            w = unroll(covariance, first, parameters.to(first.device))
             value = loss(covariance, w, weights)
             history.append(value.item())
             if step == 0 or history[-1] < min(history[:-1]):
-                best = Trained(w.detach().numpy(), parameters.detach().numpy().copy(), history)
+                best = Trained(w.detach().cpu().numpy(), parameters.detach().numpy().copy(), history)
             if step == steps or time.monotonic() > deadline:
                 break
             logs -= adam.step(torch.autograd.grad(value, leaf)[0].numpy())

@@ -14,12 +14,13 @@ import polars as pl
 from scipy.special import logit
 
 from autofs.plugin import Context, UserError
+from autofs_plugins._devices import choose_device
 from autofs_plugins.switchtab import network
 from autofs_plugins.switchtab.batches import Feed, Labels, Lot, Shuffle
 from autofs_plugins.switchtab.columns import BLOCK_CELLS, Rows
 from autofs_plugins.switchtab.model import Head, block_rows, run
 from autofs_plugins.switchtab.network import Shape, Weights
-from autofs_plugins.switchtab.training import CLOCK_PARTS, Objective, Schedule, Trained, choose_device, train
+from autofs_plugins.switchtab.training import CLOCK_PARTS, Objective, Schedule, Trained, train
 from autofs_plugins.switchtab.waves import measure_detail
 
 log = logging.getLogger("autofs")
@@ -51,7 +52,7 @@ class SwitchTabFit:
 
     def __init__(self, rows: Rows, scored: int, settings: Settings, context: Context, seed: int) -> None:
         self._rows, self._scored, self._settings, self._context = rows, scored, settings, context
-        self._seed, self._device = seed, choose_device(settings.device)
+        self._seed, self._device = seed, choose_device(settings.device, "switchtab")
         self._stages: Counter[str] = Counter()
 
     def autoencoder(self, deadline: float, parts: int) -> Weights:

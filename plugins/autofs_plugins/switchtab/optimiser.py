@@ -9,6 +9,7 @@ from __future__ import annotations
 import numpy as np
 import torch
 
+from autofs_plugins._devices import in_double
 from autofs_plugins.switchtab.network import Weights
 
 BETAS = (0.9, 0.99)
@@ -103,7 +104,7 @@ class Optimiser:
             # A member that has diverged must not make the decomposition fail for the others.
             scaled = (covariance / size).nan_to_num_(0.0, 0.0, 0.0)
             scaled.diagonal(dim1=1, dim2=2).add_(1e-4)
-            basis = torch.linalg.eigh(scaled.double()).eigenvectors.float().contiguous()
+            basis = torch.linalg.eigh(in_double(scaled)).eigenvectors.float().to(scaled.device).contiguous()
             if name in self._bases:
                 momenta[name].copy_(momenta[name] @ self._bases[name].mT @ basis)
             else:

@@ -11,7 +11,6 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 import torch
 
-from autofs.plugin import UserError
 from autofs_plugins.switchtab.batches import Batches, Feed
 from autofs_plugins.switchtab.columns import BLOCK_CELLS, Cells
 from autofs_plugins.switchtab.network import Ops, Weights, encode, predict, reconstruction_loss
@@ -72,17 +71,6 @@ class Trained:
     best_step: np.ndarray
     diverged: np.ndarray
     rows_seen: int
-
-
-def choose_device(name: str) -> torch.device:
-    if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    try:
-        return torch.ones(1, device=name).cpu().to(name).device
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise UserError(
-            f"switchtab cannot use the device {name!r} here. Set device to auto or cpu."
-        ) from error
 
 
 @contextmanager

@@ -90,7 +90,7 @@ def _shortened(axes: np.ndarray, units: np.ndarray) -> Iterator[tuple[np.ndarray
             own = axis[terms] / units[terms]
             for weights in [np.sign(own)] * bool(np.abs(own).max() < _ALIKE * np.abs(own).min()) + [own]:
                 unit = np.bincount(terms, weights * units[terms], len(units))
-                unit /= np.linalg.norm(unit)
+                unit = unit / np.linalg.norm(unit)
                 if np.abs(given @ unit).max() < _SAME_WAY:
                     given = np.vstack([given, unit])
                     yield terms, weights / weights[0]
