@@ -3,11 +3,12 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
 from installing import pip_install
-from running import QUICK, houses, saved
+from running import QUICK, autofs_apart, houses, saved
 
 ROOT = Path(__file__).parent.parent
 
@@ -44,3 +45,16 @@ def test_an_installed_copy_runs_from_outside_the_checkout(tmp_path, way):
     assert done.returncode == 0, done.stderr
     assert json.loads((tmp_path / "runs/t/summary.json").read_text())["verdict"] == "better"
     assert "rooms_per_people" in (tmp_path / "runs/t/report.html").read_text()
+
+
+def test_the_oldest_typer_and_litellm_that_are_allowed_work(tmp_path):
+    needs = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    oldest = [line.replace(">=", "==") for line in needs if line.startswith(("typer", "litellm"))]
+    install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile"]
+    subprocess.run([*install, "--target", tmp_path, *oldest], check=True, capture_output=True)
+    environment = {**os.environ, "PYTHONPATH": str(tmp_path)}
+    ran = autofs_apart("export", "run", env=environment)
+    assert ran.code == 2 and "Missing option '--to'" in ran.err
+    code = "from autofs_plugins._llm import transport as t; print(t.price('deepseek/deepseek-flash')[0], t._litellm().__file__)"
+    price, file = subprocess.check_output([sys.executable, "-c", code], env=environment, text=True).split()
+    assert float(price) > 0 and file.startswith(str(tmp_path))

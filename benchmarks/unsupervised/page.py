@@ -1,4 +1,4 @@
-"""Write the measured tables into docs/unsupervised.md, between its markers, and draw the rank plot."""
+"""Write the measured tables into docs/unsupervised-results.md, between its markers, and draw the rank plot."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ def blind() -> list[tuple[str, str]]:
 
 
 def tuned(results: Results) -> str:
-    """Ours with the published figures in brackets, then the methods that are only quoted."""
+    """Ours, with the published figures in brackets."""
     keys = {"All columns": "all columns"} | {m.title: f"tuned {name}" for name, m in METHODS.items()}
     rows = []
     for title in keys | published.ACC:
@@ -73,56 +73,76 @@ def ablations(results: Results) -> str:
     return table(head(results), rows)
 
 
-def draw_ranks(results: Results, args: Namespace) -> None:
-    figure = Figure(figsize=(8, 5), layout="constrained")
+def rows_of(text: str) -> dict[str, list[str]]:
+    """A Markdown table's cells, by each row's title."""
+    rows = ([cell.strip() for cell in line.strip("|").split("|")] for line in text.strip().splitlines())
+    return {title: cells for title, *cells in rows if title != "---"}
+
+
+def merged(old: str, new: str) -> str:
+    """The page's rows stay where nothing was measured."""
+    before, (header, *rows) = rows_of(old), rows_of(new).items()
+    return table(
+        [header[0], *header[1]],
+        ([title, *(cells if cells[0][:1].isdigit() else before.get(title, cells))] for title, cells in rows),
+    )
+
+
+def draw_ranks(tables: dict[str, str], args: Namespace) -> None:
+    figure = Figure(figsize=(8, 6.4), layout="constrained")
     for axis, setting in zip(figure.subplots(2), ("default", "tuned"), strict=True):
-        scores = {
-            m.title: [results[data][f"{setting} {name}"].acc for data in results]
-            for name, m in METHODS.items()
-        }
+        rows = rows_of(tables[setting])
+        scores = {m.title: [float(cell.split()[0]) for cell in rows[m.title][:-1]] for m in METHODS.values()}
         ranks.plot(axis, setting.capitalize(), ranks.rank(scores))
     figure.savefig(args.docs / "images" / "unsupervised-ranks.png", dpi=90)
 
 
+def speed_table(speed: dict[str, dict[str, float]]) -> str:
+    rows = (
+        [METHODS[m].title, *(f"{v:.{3 if v >= 10 else 2}g}" for v in row.values())]
+        for m, row in speed.items()
+    )
+    return table(["", *speed["dscofs"]], rows)
+
+
+def shapes_table(shapes: dict[str, dict[str, int]]) -> str:
+    rows = ([level, *(str(hits[level]) for hits in shapes.values())] for level in shapes["dscofs"])
+    return table(["noise", *(METHODS[m].title for m in shapes)], rows)
+
+
 def run(args: Namespace) -> None:
-    records = {
-        p.name.removesuffix(".set.json"): json.loads(p.read_text())
-        for p in sorted(args.out.glob("*.set.json"))
+    finished = {
+        path.name.removesuffix(".set.json"): {
+            key: Result(**r) for key, r in json.loads(path.read_text()).items()
+        }
+        for path in sorted(args.out.glob("*.set.json"))
     }
-    if missing := set(FIVE) - set(records):
+    if missing := set(SEVEN) - set(finished):
         raise SystemExit(
             f"No results for {', '.join(sorted(missing))}. Run the part 'quality' to its end first."
         )
-    finished = {name: {key: Result(**r) for key, r in record.items()} for name, record in records.items()}
-    speed, shapes = (json.loads((args.out / f"{part}.json").read_text()) for part in ("speed", "shapes"))
-    results = {name: finished[name] for name in SEVEN if name in finished}
-    others = {name: found for name, found in finished.items() if name not in SEVEN}
-    tables = {
+    results = {name: finished.pop(name) for name in SEVEN}
+    page = args.docs / "unsupervised-results.md"
+    marked, text = (
+        re.compile(r"<!-- table: ([\w-]+) -->(.*?)<!-- end -->", re.DOTALL),
+        page.read_text("utf-8"),
+    )
+    tables = {name: old.strip() for name, old in marked.findall(text)}
+    scores = {
         "default": table(head(results), (both(results, *row) for row in floors_and(METHODS) + blind())),
         "others": table(
-            ["", *others, "mean"],
-            (both(others, *row) for row in floors_and(["random", *MAIN_METHODS]) + blind()),
-        )
-        if others
-        else "Not measured yet.",
+            ["", *finished, "mean"],
+            (both(finished, *row) for row in floors_and(["random", *MAIN_METHODS]) + blind()),
+        ),
         "tuned": tuned(results),
-        "ablations": ablations(results),
-        "speed": table(
-            ["", *speed["dscofs"]],
-            (
-                [METHODS[m].title, *(f"{v:.{3 if v >= 10 else 2}g}" for v in row.values())]
-                for m, row in speed.items()
-            ),
-        ),
-        "shapes": table(
-            ["noise", *(METHODS[m].title for m in shapes)],
-            ([level, *(str(hits[level]) for hits in shapes.values())] for level in shapes["dscofs"]),
-        ),
     }
-    page = args.docs / "unsupervised.md"
-    marked = re.compile(r"<!-- table: ([\w-]+) -->.*?<!-- end -->", re.DOTALL)
-    text = marked.sub(
-        lambda m: f"<!-- table: {m[1]} -->\n{tables[m[1]]}\n<!-- end -->", page.read_text("utf-8")
+    tables |= {name: merged(tables[name], new) if args.methods else new for name, new in scores.items()}
+    if not args.methods:
+        tables["ablations"] = ablations(results)
+    for part, make in {"speed": speed_table, "shapes": shapes_table}.items():
+        if (file := args.out / f"{part}.json").exists():
+            tables[part] = make(json.loads(file.read_text()))
+    page.write_text(
+        marked.sub(lambda m: f"<!-- table: {m[1]} -->\n{tables[m[1]]}\n<!-- end -->", text), "utf-8"
     )
-    page.write_text(text, "utf-8")
-    draw_ranks(results, args)
+    draw_ranks(tables, args)

@@ -38,7 +38,7 @@ def floors(ledger: Ledger) -> dict[str, Result]:
 
 def defaults(ledger: Ledger, methods: list[str]) -> dict[str, Result]:
     found = {f"default {name}": Result(*ledger.score(ledger.columns(name))) for name in methods}
-    for name in MAIN_METHODS:
+    for name in {*MAIN_METHODS} & {*methods}:
         found[f"blind {name}"] = Result(*ledger.score(ledger.columns(name, n_components=None)))
     return found
 
@@ -76,10 +76,10 @@ def ablations(ledger: Ledger) -> dict[str, Result]:
     return found
 
 
-def measure(ledger: Ledger, in_papers: bool) -> dict[str, Result]:
+def measure(ledger: Ledger, in_papers: bool, only: list[str] | None) -> dict[str, Result]:
+    methods, found = only or [*METHODS], {} if only else floors(ledger)
     if not in_papers:
-        return floors(ledger) | defaults(ledger, list(MAIN_METHODS))
-    found = {f"tuned {name}": tuned(ledger, name) for name in METHODS}
-    return (
-        found | floors(ledger) | defaults(ledger, [m for m in METHODS if m != "random"]) | ablations(ledger)
-    )
+        return found | defaults(ledger, [name for name in methods if name in MAIN_METHODS])
+    found |= {f"tuned {name}": tuned(ledger, name) for name in methods}
+    found |= defaults(ledger, [name for name in methods if name != "random"])
+    return found if only else found | ablations(ledger)

@@ -18,11 +18,13 @@ from benchmarks.unsupervised.ledger import Ledger, OutOfTime
 from benchmarks.unsupervised.protocol import measure
 
 
-def measure_set(name: str, *, shared: Path, islp: Path | None, out: Path, until: float) -> str:
+def measure_set(
+    name: str, *, shared: Path, islp: Path | None, out: Path, until: float, only: list[str] | None
+) -> str:
     ledger = Ledger(name, *sets.load(name, shared, islp), shared, out, until)
     try:
         with threadpool_limits(1):
-            results = measure(ledger, in_papers=name in sets.SEVEN)
+            results = measure(ledger, in_papers=name in sets.SEVEN, only=only)
     except OutOfTime:
         return f"{name}: unfinished, run again"
     record = {key: asdict(result) for key, result in results.items()}
@@ -33,7 +35,12 @@ def measure_set(name: str, *, shared: Path, islp: Path | None, out: Path, until:
 def run(args: Namespace) -> None:
     names = [*sets.SEVEN, *(sets.ISLP if args.islp else ()), *sets.OTHERS]
     job = partial(
-        measure_set, shared=args.shared, islp=args.islp, out=args.out, until=time.time() + args.seconds
+        measure_set,
+        shared=args.shared,
+        islp=args.islp,
+        out=args.out,
+        until=time.time() + args.seconds,
+        only=args.methods,
     )
     with ProcessPoolExecutor(args.jobs, mp_context=get_context("spawn")) as pool:
         for line in pool.map(job, names):
