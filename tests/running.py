@@ -76,10 +76,14 @@ def houses(rows=600, task="regression", seed=0):
 
 
 def copy_thinned_recipes(folder):
-    """The shipped recipes, with a few hundred rows of their two large tables."""
+    """The shipped recipes, with a few hundred rows of their large tables."""
     source = Path(__file__).parent.parent / "recipes"
     shutil.copytree(source, folder / "recipes", ignore=shutil.ignore_patterns("fetched"))
-    for name, rows in {"flights": slice(None, None, 40), "traffic": slice(-900, None)}.items():
+    for name, rows in {
+        "flights": slice(None, None, 40),
+        "traffic": slice(-900, None),
+        "churn": slice(None, None, 12),
+    }.items():
         file = folder / f"recipes/data/{name}.csv.gz"
         pl.read_csv(file, infer_schema=False)[rows].write_csv(file, compression="gzip")
 

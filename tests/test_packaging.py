@@ -55,6 +55,7 @@ def test_the_oldest_typer_and_litellm_that_are_allowed_work(tmp_path):
     environment = {**os.environ, "PYTHONPATH": str(tmp_path)}
     ran = autofs_apart("export", "run", env=environment)
     assert ran.code == 2 and "Missing option '--to'" in ran.err
-    code = "from autofs_plugins._llm import transport as t; print(t.price('deepseek/deepseek-flash')[0], t._litellm().__file__)"
+    code = "from autofs_plugins._llm import transport as t\n"
+    code += "print(t.price('deepseek/deepseek-flash')[0], t._litellm().__file__)"
     price, file = subprocess.check_output([sys.executable, "-c", code], env=environment, text=True).split()
     assert float(price) > 0 and file.startswith(str(tmp_path))
