@@ -37,8 +37,8 @@ def apply_to_file(
     *,
     keep: list[str],
     plugins: list[str] | None,
-    spreadsheet: bool,
     predict: bool,
+    spreadsheet: bool = False,
 ) -> None:
     _check_out(out, table, history)
     options = _read_options(settings)

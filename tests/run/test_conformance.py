@@ -14,6 +14,7 @@ BRIEFLY = {
     "switchtab": {"max_epochs": 2, "width": 8, "repeats": 1},
     "dscofs_cl": {"max_iter": 5},
     "spca_net": {"steps": 2, "stages": 2},
+    "embedding": {"model": "sentence-transformers/all-MiniLM-L6-v2"},
     "lightgbm": {"n_estimators": 20},
 }
 

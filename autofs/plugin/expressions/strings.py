@@ -13,7 +13,7 @@ PART_SEPARATORS = "-_/.,:;#@|()"
 MOST_NUMBER_CHARACTERS = 15
 _NUMBER_RUN = "[0-9][0-9.,]*"
 _AS_ITEMS = str.maketrans(dict.fromkeys(AROUND_ITEMS, "") | dict.fromkeys(ITEM_SEPARATORS, " "))
-_PART = f"[^ {PART_SEPARATORS.removeprefix('-')}-]+"
+_CODE_PART = f"[^ {PART_SEPARATORS.removeprefix('-')}-]+"
 
 
 def cases_of(character: str) -> str:
@@ -39,11 +39,11 @@ def spaced_items_column(text: pl.Expr) -> pl.Expr:
 
 
 def part_column(text: pl.Expr, place: float) -> pl.Expr:
-    return text.str.extract_all(_PART).list.get(int(place) - 1, null_on_oob=True)
+    return text.str.extract_all(_CODE_PART).list.get(int(place) - 1, null_on_oob=True)
 
 
 def part_value(text: str, place: float) -> str | None:
-    return next(iter(re.findall(_PART, text)[int(place) - 1 :]), None)
+    return next(iter(re.findall(_CODE_PART, text)[int(place) - 1 :]), None)
 
 
 def number_column(text: pl.Expr, place: float) -> pl.Expr:

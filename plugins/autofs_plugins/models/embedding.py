@@ -70,10 +70,12 @@ class _Encoder:
     def __init__(self, model: str) -> None:
         try:
             from transformers import AutoModel, AutoTokenizer
+            from transformers.utils.logging import disable_progress_bar
         except ImportError:
             raise UserError(
                 "transformers is not installed. Install autofs with its extra: autofs[embedding]."
             ) from None
+        disable_progress_bar()
         try:
             self._network = AutoModel.from_pretrained(
                 model, trust_remote_code=False, use_safetensors=True
