@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib.util
 import json
 import os
+import subprocess
 import sys
 import tempfile
 import time
@@ -64,6 +65,10 @@ def measure(
 
     With ``checkout``, the autofs in that folder is the one that runs.
     """
+    if checkout and not (checkout / "autofs.egg-info").exists():
+        # Without its own list of entry points, it would be given this checkout's plugins.
+        describe = [sys.executable, "-c", "import setuptools; setuptools.setup()", "--quiet", "egg_info"]
+        subprocess.run(describe, cwd=checkout, check=True)
     paths = {"PYTHONPATH": f"{checkout}{os.pathsep}{checkout / 'plugins'}"} if checkout else {}
     started, peak = time.monotonic(), 0
     with tempfile.TemporaryFile("w+") as log:
