@@ -149,3 +149,14 @@ def test_a_folder_with_no_model_is_named(tmp_path):
     texts = [f"this is the text of review number {number}" for number in range(40)]
     with pytest.raises(UserError, match="did not load"):
         Embedding(str(tmp_path)).fit({"review": texts}, [0, 1] * 20)
+
+
+def test_short_columns_of_noise_do_not_spoil_a_long_text():
+    random = np.random.default_rng(0)
+    words, worth = random.integers(0, 300, (1200, 20)), random.normal(size=300)
+    y = worth[words].sum(axis=1) + random.normal(0, 2, 1200)
+    long = {"review": [" ".join(f"word{one}" for one in row) for row in words]}
+    names = ["".join(random.choice([*"abcdefghij"], 8)) for _ in range(400)]
+    short = {f"maker {at}": random.choice(names, 1200) for at in range(4)}
+    alone, beside = (TextModel().fit_transform(table, y).to_numpy().ravel() for table in (long, long | short))
+    assert np.std(beside - y) < 1.08 * np.std(alone - y)

@@ -15,6 +15,8 @@ from autofs_plugins.models.ridge import apply, cross_fit_ridge
 
 _MOST_COLUMNS, _MOST_WORDS = 8, 20_000
 _RARE, _MANY_RARE = 10, 50
+# Beside a long text, short ones have few and large entries, which one penalty for all may let overfit.
+_SHORT_SCALES = (1.0, 0.3)
 
 
 class TextModel(Predictor):
@@ -47,22 +49,28 @@ class TextModel(Predictor):
         if not (read := [*(self.model_["words"] | self.model_["grams"])]) or not screen.cv:
             return pl.DataFrame()
         outcome = Outcome.of(screen)
-        predictions, weights, intercept = cross_fit_ridge(frame, self._design, outcome.values, screen.cv)
-        self.model_ |= {"weights": weights, "intercept": intercept}
+        fits = {}
+        for scale in _SHORT_SCALES if 0 < len(self.model_["grams"]) < len(read) else _SHORT_SCALES[:1]:
+            self.model_["short_scale"] = scale
+            fits[scale] = cross_fit_ridge(frame, self._design, outcome.values, screen.cv)
+        scale = min(fits, key=lambda scale: np.nanmean((fits[scale][0] - outcome.values) ** 2))
+        predictions, weights, intercept = fits[scale]
+        self.model_ |= {"weights": weights, "intercept": intercept, "short_scale": scale}
         return self.named("text_model", outcome.names, read, predictions)
 
     def predict(self, frame: pl.DataFrame) -> np.ndarray:
         return apply(frame, self._design, self.model_["weights"]) + self.model_["intercept"]
 
     def _design(self, frame: pl.DataFrame) -> sparse.csr_array:
+        # A state of format 1 has words alone.
+        short, scale = self.model_.get("grams", {}), self.model_.get("short_scale", 1.0)
         parts = [
-            _flags(_tokens.words(frame.get_column(name)), words, frame.height)
+            _flags(_tokens.words(frame.get_column(name)), words, frame.height) * (scale if name in short else 1)
             for name, words in self.model_["words"].items()
         ]
-        # A state of format 1 has words alone.
-        for name, grams in self.model_.get("grams", {}).items():
+        for name, grams in short.items():
             found = _tokens.grams(frame.get_column(name), sorted({*map(len, grams)}))
-            parts.append(_flags(found, grams, frame.height))
+            parts.append(_flags(found, grams, frame.height) * scale)
         return sparse.hstack(parts, format="csr")
 
 
