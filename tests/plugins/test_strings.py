@@ -151,12 +151,17 @@ def test_a_folder_with_no_model_is_named(tmp_path):
         Embedding(str(tmp_path)).fit({"review": texts}, [0, 1] * 20)
 
 
-def test_short_columns_of_noise_do_not_spoil_a_long_text():
+def test_short_columns_of_noise_weigh_less_beside_a_long_text(monkeypatch):
     random = np.random.default_rng(0)
     words, worth = random.integers(0, 300, (1200, 20)), random.normal(size=300)
     y = worth[words].sum(axis=1) + random.normal(0, 2, 1200)
     long = {"review": [" ".join(f"word{one}" for one in row) for row in words]}
     names = ["".join(random.choice([*"abcdefghij"], 8)) for _ in range(400)]
     short = {f"maker {at}": random.choice(names, 1200) for at in range(4)}
-    alone, beside = (TextModel().fit_transform(table, y).to_numpy().ravel() for table in (long, long | short))
-    assert np.std(beside - y) < 1.08 * np.std(alone - y)
+
+    def error():
+        return np.std(TextModel().fit_transform(long | short, y).to_numpy().ravel() - y)
+
+    weighed = error()
+    monkeypatch.setattr("autofs_plugins.models.words._SHORT_SCALES", (1.0,))
+    assert weighed < 0.9 * error()
