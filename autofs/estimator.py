@@ -9,8 +9,8 @@ from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from numbers import Integral
 from pathlib import Path
-from types import MethodType
-from typing import Any, Self
+from types import MappingProxyType, MethodType
+from typing import Any, Self, cast
 
 import numpy as np
 import polars as pl
@@ -137,6 +137,8 @@ class AutoFS(TransformerMixin, BaseEstimator):
     seed: int = 0
     jobs: int | None = None
     settings: Mapping[str, Any] | None = None
+    # For an instance that an earlier release pickled.
+    _objects = cast(Mapping[Any, Any], MappingProxyType({}))
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, validation: Any = None) -> Self:
         """``y`` holds a value for each row, paired by position, or is the name of a column of ``X``.
@@ -255,6 +257,8 @@ class AutoFS(TransformerMixin, BaseEstimator):
     ) -> Any:
         check_is_fitted(self)
         predicted = self._pipeline.predict(X, related=related, database=database, history=history)
+        if self._objects and isinstance(predicted, str):
+            return self._objects[predicted]
         if self._objects and isinstance(predicted, np.ndarray):
             return np.array([self._objects[label] for label in predicted])
         return predicted.map(self._objects) if self._objects and hasattr(predicted, "iloc") else predicted

@@ -119,6 +119,7 @@ def test_the_intervals_of_cut_come_back_as_they_are():
     y = pd.cut(table["rooms"], 3)
     fs = quick().fit(table, y)
     assert {*fs.classes_} == {*y} and fs.score(table, y) > 0.9
+    assert fs.predict({"rooms": 1.5, "people": 2}) == y.min()
     assert np.mean([*map(pd.Interval.__eq__, fs.predict(table), y)]) > 0.9
 
 
@@ -127,5 +128,5 @@ def test_the_label_na_of_a_pandas_frame_is_a_class(others):
     table = houses(150).select("rooms", "people").to_pandas()
     table["y"] = np.where(table["rooms"] > 5, "NA", np.resize(others, 150))
     fs = quick().fit(table, "y")
-    assert sorted(fs.classes_) == sorted([*others, "NA"])
+    assert sorted(fs.classes_) == sorted([*others, "NA"]) and "data.missing" in str(fs.summary_["warnings"])
     assert (fs.predict(table)[table["rooms"] > 6] == "NA").all()

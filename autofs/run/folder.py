@@ -99,6 +99,11 @@ class Folder:
         return Result({name: (out / name).read_bytes() for name in held}, out, self._recipe.own)
 
     @property
+    def is_from_format_1(self) -> bool:
+        """Whether its search began in that format, whose sizes it keeps."""
+        return not Sizes(**self._saved["sizes"]).find_groups
+
+    @property
     def had_verdict(self) -> bool:
         return (self.path / SUMMARY).exists()
 

@@ -169,8 +169,7 @@ def _plain(cell: Any) -> Any:
         cell = cell.item()
     if type(cell).__name__ in ("NAType", "NaTType") or (isinstance(cell, float) and cell != cell):
         return None
-    cell = cell.start_time if type(cell).__name__ == "Period" else cell
     if isinstance(cell, datetime):
         cell = cell.astimezone(UTC) if cell.tzinfo else cell
         return datetime.combine(cell.date(), cell.time())
-    return timedelta(cell.days, cell.seconds, cell.microseconds) if isinstance(cell, timedelta) else cell
+    return cell

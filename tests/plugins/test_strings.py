@@ -34,6 +34,8 @@ def value(text, cell):
         ("number_in(s, 1)", "23.4 kmpl", 23.4),
         ("number_in(s, 1)", "Rs. 23,4.", 23.4),
         ("number_in(s, 2)", "12.7@ 2,700(kgm@ rpm)", 2700),
+        ("number_in(s, 1)", "0,125 kg", 0.125),
+        ("number_in(s, 1)", "EUR 1.234,5", 1234.5),
         ("number_in(s, 1)", "v1.2.3", None),
         ("number_in(s, 2)", "1248 CC", None),
         ("part(s, 2)", " AB--123/x", "123"),

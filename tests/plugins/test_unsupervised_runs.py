@@ -58,3 +58,15 @@ def test_the_shipped_recipe_keeps_four_columns(tmp_path):
         "run", RECIPES / "unsupervised.yaml", "--out", tmp_path / "run", "--set", "search.trials=2", *QUICK
     )
     assert pl.read_parquet(tmp_path / "run" / "features.parquet").width == 4
+
+
+def test_going_on_from_format_1_warns_of_its_other_score(tmp_path):
+    def warnings(trials):
+        flags = ("--out", tmp_path / "run", "--set", f"search.trials={trials}", *QUICK)
+        return autofs("run", RECIPES / "unsupervised.yaml", *flags).err
+
+    assert "estimate itself" not in warnings(1)
+    saved = json.loads((file := tmp_path / "run/run.json").read_text())
+    del saved["sizes"]["find_groups"]
+    file.write_text(json.dumps(saved | {"format": 1}))
+    assert "estimate itself" in warnings(2)

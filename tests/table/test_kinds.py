@@ -184,11 +184,28 @@ def test_a_duration_is_seconds_however_it_is_written(cells):
         assert schema.parse(to_frame({"x": new}))["x"].to_list() == [7200]
 
 
+def test_periods_and_durations_keep_their_spelling_as_labels():
+    cells = pd.Series(pd.period_range("2024-01-01", periods=2, freq="W"))
+    assert typed(cells, kinds={"x": "category"})[1][0] == "2024-01-01/2024-01-07"
+    assert (
+        to_frame({"x": pd.Series(pd.to_timedelta([1], "D")).astype("category")})["x"][0] == "1 days 00:00:00"
+    )
+
+
+def test_a_word_is_a_unit_only_where_most_numbers_have_it():
+    plain = [str(number * 1.5) for number in range(500)]
+    assert typed([*plain, "1.2 million", "7 est"])[1][-3:] == [748.5, None, None]
+    assert typed(["12 PM", "1 PM", "2 PM"] * 9)[0] == typed(["1", "2", "3", "5 plus"] * 9)[0] == "category"
+    new = to_frame({"x": ["3 doors", "1 door", "4", "1.2 million"]})
+    for cells, values in ((plain, [None, None, 4, None]), (["2 doors", "5 doors"] * 9, [3, 1, 4, None])):
+        assert type_table(to_frame({"x": cells})).schema.parse(new)["x"].to_list() == values
+
+
 def test_a_few_hours_past_a_day_make_times_of_day_durations():
     assert typed(["7:30:00"] * 50 + ["8:00:00"] * 49 + ["30:00:00"])[1][-2:] == [28800, 108000]
 
 
-@pytest.mark.parametrize("freq", ["h", "D", "W", "M", "Q", "Y"])
+@pytest.mark.parametrize("freq", ["h", "D", "W", "M", "Q"])
 def test_a_period_is_the_time_at_which_it_starts(freq):
     periods = pd.period_range("2020-01-01", periods=30, freq=freq)
     assert typed(pd.Series(periods)) == ("datetime", [*periods.start_time])

@@ -110,7 +110,12 @@ def _written(query: Query, column: ColumnRule, text: str) -> str:
     sql = parsing(query)
     bare = f"translate({text}, {sql.text(_ODD_SIGNS)}, '--   ')"
     if column.unit:
-        unit = re.escape(column.unit).replace("\\ ", " ") + "s?"
+        unit = (
+            re.escape(
+                column.unit if numbers.is_listed_unit(column.unit) else column.unit.removesuffix("s")
+            ).replace("\\ ", " ")
+            + "s?"
+        )
         bare = f"translate({bare}, 'µ²³', 'μ23')"
         bare = sql.replace(sql.replace(bare, f"^([-+(]?){unit} *", r"\1"), f" *{unit}([-)]?)$", r"\1")
     bare = query.let(sql.replace(bare, r"^[(](.*)[)]$|^(.*[0-9])-$", r"-\1\2"))

@@ -37,6 +37,9 @@ def number_in(query: Query, text: str, place: str) -> str:
         run = query.let(sql.first_run(rest, "0-9.,"))
         text = query.let(f"substr({rest}, length({run}) + 1)")
     run = query.let(sql.before_marks(run))
+    point, comma = (f"{sql.position}({run}, '{mark}')" for mark in ".,")
+    has_comma = f"substr({run}, 1, 2) = '0,' OR {point} BETWEEN 1 AND {comma}"
+    run = query.let(f"CASE WHEN {has_comma} THEN replace(replace({run}, '.', ''), ',', '.') ELSE {run} END")
     is_grouped = f"{sql.position}({run}, '.') > 0 OR substr('000' || {run}, length({run}), 1) = ','"
     plain = query.let(f"replace({run}, ',', CASE WHEN {is_grouped} THEN '' ELSE '.' END)")
     is_number = (

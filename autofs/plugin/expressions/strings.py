@@ -12,6 +12,7 @@ ITEM_SEPARATORS, AROUND_ITEMS = ",;|、，", " '\"[]{}"
 PART_SEPARATORS = "-_/.,:;#@|()"
 MOST_NUMBER_CHARACTERS = 15
 _NUMBER_RUN = "[0-9][0-9.,]*"
+_DECIMAL_COMMA = r"^0,|^[^,]*\..*,"
 _AS_ITEMS = str.maketrans(dict.fromkeys(AROUND_ITEMS, "") | dict.fromkeys(ITEM_SEPARATORS, " "))
 _CODE_PART = f"[^ {PART_SEPARATORS.removeprefix('-')}-]+"
 
@@ -50,6 +51,11 @@ def number_column(text: pl.Expr, place: float) -> pl.Expr:
     run = (
         text.str.extract_all(_NUMBER_RUN).list.get(int(place) - 1, null_on_oob=True).str.strip_chars_end(".,")
     )
+    run = (
+        pl.when(run.str.contains(_DECIMAL_COMMA))
+        .then(run.str.replace_many({".": "", ",": "."}))
+        .otherwise(run)
+    )
     plain = (
         pl.when(run.str.contains(r"\.|,...$"))
         .then(run.str.replace_all(",", ""))
@@ -60,5 +66,6 @@ def number_column(text: pl.Expr, place: float) -> pl.Expr:
 
 def number_value(text: str, place: float) -> float | None:
     run = next(iter(re.findall(_NUMBER_RUN, text)[int(place) - 1 :]), "").rstrip(".,")
+    run = run.replace(".", "").replace(",", ".") if re.match(_DECIMAL_COMMA, run) else run
     plain = run.replace(",", "" if re.search(r"\.|,...$", run) else ".")
     return float(plain) if 0 < len(plain) <= MOST_NUMBER_CHARACTERS and plain.count(".") <= 1 else None

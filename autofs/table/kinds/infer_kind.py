@@ -65,6 +65,8 @@ class Typer:
             if (series.dtype == pl.String and series.name not in self.kinds)
             or (self.kinds.get(series.name) == "number" and numbers.native(series) is None)
         ]
+        self.units = {text.name: numbers.own_unit(_spread(text)) for text in texts}
+        texts = [numbers.without_own_unit(text, self.units[text.name]) for text in texts]
         if len(columns[0]) > 10 * _SAMPLE:
             # A sample may rule a column out, when most of it is words. It never rules one in.
             scans = numbers.scan_numbers([_spread(text) for text in texts], self.missing)
@@ -132,14 +134,19 @@ class Typer:
         ):
             return self._words(text, codes=True)
         point, comma = self._decimal_marks(text, scan)
-        column = ColumnRule(name, "number", self.missing, point_is_decimal=point, comma_is_decimal=comma)
+        column = ColumnRule(
+            name,
+            "number",
+            self.missing,
+            point_is_decimal=point,
+            comma_is_decimal=comma,
+            unit=self.units[name],
+        )
         if seen & numbers.UNIT:
-            units = numbers.units(text.gather(scan.rows(numbers.UNIT)).unique()).unique().sort()
+            listed = numbers.units(text.gather(scan.rows(numbers.UNIT)).unique()).unique().sort()
+            units = [*listed, *filter(None, [column.unit])]
             if len(units) == 1:
                 column = replace(column, unit=units[0])
-            elif name not in self.kinds and len(units) >= text.drop_nulls().n_unique() > 2:
-                # Numbered labels, as in 1 Low, 2 Medium, 3 High.
-                return self._words(text)
             elif name not in self.kinds:
                 self._note(
                     "unit",

@@ -1,5 +1,7 @@
 """Numbers as people write them: decimal commas, thousands separators, signs and units."""
 
+import re
+import unicodedata
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -30,8 +32,8 @@ MEASURES = (
     r"|ms|s|sec|min|h|kWh?|hPa|[kMG]?Hz|[kKMGT]B|ppm|hours?|days?|weeks?|months?|years?|yrs?"
 )
 _UNIT_BEFORE = rf"^([-+(]?)({CURRENCY}) *"
-# After a space, any word may be a unit.
-_UNIT_AFTER = rf" *({CURRENCY}|{MEASURES}| \p{{L}}[\p{{L}}/]*)([-)]?)$"
+_UNIT_AFTER = rf" *({CURRENCY}|{MEASURES})([-)]?)$"
+_WORD_AFTER = r"^\s*[-+]?[\d.,]+ (\p{L}[\p{L}/]*)\s*$"
 _SPACED = r"[1-9]\d{0,2}([ '’]\d{3})+"
 WITH_POINT = rf"^[-+]?(\d*|[1-9]\d{{0,2}}(,\d{{2,3}})*,\d{{3}}|{_SPACED})(\.\d*)?([eE][-+]?\d+)?$"
 WITH_COMMA = rf"^[-+]?(\d*|[1-9]\d{{0,2}}(\.\d{{3}})+|{_SPACED})(,\d+)?([eE][-+]?\d+)?$"
@@ -195,8 +197,28 @@ def _dressed(cells: pl.DataFrame, missing: Sequence[str]) -> pl.DataFrame:
 def units(text: pl.Series) -> pl.Series:
     """The currency or unit in each cell."""
     cell = _normal(pl.first().str.strip_chars(BLANKS))
-    unit = pl.coalesce(cell.str.extract(_UNIT_BEFORE, 2), cell.str.extract(_UNIT_AFTER, 1).str.strip_chars())
-    return text.to_frame().select(unit.str.replace(r"(yr|lb|^\p{L}{3,})s$", "${1}")).to_series()
+    unit = pl.coalesce(cell.str.extract(_UNIT_BEFORE, 2), cell.str.extract(_UNIT_AFTER, 1))
+    return text.to_frame().select(unit.str.replace("(hour|day|week|month|year|yr|lb)s$", "${1}")).to_series()
+
+
+def is_listed_unit(word: str) -> bool:
+    return bool(re.fullmatch(f"{CURRENCY}|{MEASURES}", unicodedata.normalize("NFKC", word)))
+
+
+def own_unit(sample: pl.Series) -> str | None:
+    """A word that is no listed unit and follows most of these numbers, as in ``1248 CC``."""
+    words = sample.str.extract(_WORD_AFTER).drop_nulls()
+    if 2 * len(words) <= sample.count():
+        return None
+    word = words.mode().sort()[0]
+    is_shared = 2 * words.is_in([word, f"{word}s", word.removesuffix("s")]).sum() > sample.count()
+    return word if is_shared and not is_listed_unit(word) and word.lower() not in ("am", "pm") else None
+
+
+def without_own_unit(text: pl.Series, unit: str | None) -> pl.Series:
+    if unit is None or is_listed_unit(unit):
+        return text
+    return text.str.replace(rf"(\d) *{unit.removesuffix('s')}s?\s*$", "${1}")
 
 
 def hours(text: pl.Series) -> pl.Series:

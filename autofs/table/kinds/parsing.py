@@ -29,6 +29,7 @@ from autofs.table.kinds.numbers import (
     seconds,
     units,
     without_gaps,
+    without_own_unit,
 )
 from autofs.table.kinds.rules import ColumnRule
 from autofs.terms import Notice
@@ -57,7 +58,9 @@ def parse_columns(columns: Sequence[ColumnRule], found: Sequence[pl.Series], war
         elif column.format in ("clock", "duration"):
             parsed[column.name] = clock(column, series, warn)
         else:
-            written.setdefault(column.missing, []).append((column, as_text(series)))
+            written.setdefault(column.missing, []).append(
+                (column, without_own_unit(as_text(series), column.unit))
+            )
     for missing, pairs in written.items():
         scans = scan_numbers([text for _, text in pairs], missing)
         around = reduce(or_, (scan.seen for scan in scans if not scan.seen & UNREADABLE), 0)

@@ -150,6 +150,9 @@ def read_target(
     if task == "multiclass" and count == 2:
         task = "binary"
     keys = present.unique().sort().to_list()
+    for word in (word for word in kept if word in keys):
+        message = f"The label {word!r} of {name!r} is a class. If it means missing, list it in data.missing."
+        notices.append(Notice("missing", name, message))
     classes = _spellings(column, values, keys)
     if positive is not None:
         order = _positive_last(name, positive, classes, keys)

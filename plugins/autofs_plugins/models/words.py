@@ -65,7 +65,8 @@ class TextModel(Predictor):
         # A state of format 1 has words alone.
         short, scale = self.model_.get("grams", {}), self.model_.get("short_scale", 1.0)
         parts = [
-            _flags(_tokens.words(frame.get_column(name)), words, frame.height) * (scale if name in short else 1)
+            _flags(_tokens.words(frame.get_column(name)), words, frame.height)
+            * (scale if name in short else 1)
             for name, words in self.model_["words"].items()
         ]
         for name, grams in short.items():
