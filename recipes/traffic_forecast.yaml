@@ -11,4 +11,4 @@ representations:
   forecast:
 evaluator:
   lightgbm: {metric: mae}
-search: {budget: 40, seed: 0}
+search: {trials: 2, seed: 0}
