@@ -93,7 +93,7 @@ CASES = {
         ({"comma_is_decimal": True, "point_is_decimal": False}, ["1,234", "1.234", "12.345,5", "-0,5"]),
         ({"unit": "$", "comma_is_decimal": False}, ["$1,200.50", "-$3", "($4)", "5 $", "6", "€7"]),
         ({"unit": "day"}, ["1 day", "2 days", "3", "4 weeks"]),
-        ({"unit": "doors"}, ["1 door", "2 doors", "3", "4 million"]),
+        ({"unit": "doors"}, ["1 door", "2\xa0doors", "3", "4 million"]),
         ({"unit": "m2"}, ["12 m²", "13m2"]),
         ({"missing": ("-999", "x1")}, ["-999", "-999.0", "x1", "5"]),
         ({"missing": ("-999",)}, [-999, 5]),

@@ -196,7 +196,7 @@ def test_a_word_is_a_unit_only_where_most_numbers_have_it():
     plain = [str(number * 1.5) for number in range(500)]
     assert typed([*plain, "1.2 million", "7 est"])[1][-3:] == [748.5, None, None]
     assert typed(["12 PM", "1 PM", "2 PM"] * 9)[0] == typed(["1", "2", "3", "5 plus"] * 9)[0] == "category"
-    new = to_frame({"x": ["3 doors", "1 door", "4", "1.2 million"]})
+    new = to_frame({"x": ["3\xa0doors", "1 door", "4", "1.2 million"]})
     for cells, values in ((plain, [None, None, 4, None]), (["2 doors", "5 doors"] * 9, [3, 1, 4, None])):
         assert type_table(to_frame({"x": cells})).schema.parse(new)["x"].to_list() == values
 

@@ -33,7 +33,7 @@ MEASURES = (
 )
 _UNIT_BEFORE = rf"^([-+(]?)({CURRENCY}) *"
 _UNIT_AFTER = rf" *({CURRENCY}|{MEASURES})([-)]?)$"
-_WORD_AFTER = r"^\s*[-+]?[\d.,]+ (\p{L}[\p{L}/]*)\s*$"
+_WORD_AFTER = r"^\s*[-+]?[\d.,]+\s(\p{L}[\p{L}/]*)\s*$"
 _SPACED = r"[1-9]\d{0,2}([ '’]\d{3})+"
 WITH_POINT = rf"^[-+]?(\d*|[1-9]\d{{0,2}}(,\d{{2,3}})*,\d{{3}}|{_SPACED})(\.\d*)?([eE][-+]?\d+)?$"
 WITH_COMMA = rf"^[-+]?(\d*|[1-9]\d{{0,2}}(\.\d{{3}})+|{_SPACED})(,\d+)?([eE][-+]?\d+)?$"
@@ -218,7 +218,7 @@ def own_unit(sample: pl.Series) -> str | None:
 def without_own_unit(text: pl.Series, unit: str | None) -> pl.Series:
     if unit is None or is_listed_unit(unit):
         return text
-    return text.str.replace(rf"(\d) *{unit.removesuffix('s')}s?\s*$", "${1}")
+    return text.str.replace(rf"(\d)\s*{unit.removesuffix('s')}s?\s*$", "${1}")
 
 
 def hours(text: pl.Series) -> pl.Series:
