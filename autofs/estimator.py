@@ -20,6 +20,7 @@ from sklearn.utils import ClassifierTags, RegressorTags
 from sklearn.utils.validation import check_is_fitted
 
 from autofs.errors import UserError
+from autofs.estimator_arguments import column_names, label_objects, own_values, validation_rows, with_roles
 from autofs.estimator_kind import EstimatorKind, expected_kind, kind_of_model, kind_of_task
 from autofs.files import replacing
 from autofs.pipeline.containers import is_positional, like
@@ -39,8 +40,6 @@ from autofs.run.result import Result
 from autofs.run.watcher import Watcher
 from autofs.run_folder import FEATURE_LIST, FEATURES, LEADERBOARD
 from autofs.scoring.splits import Split
-from autofs.table.cells import MARKERS, object_text
-from autofs.table.frames import to_frame, to_series
 
 _TASKS: dict[EstimatorKind, str] = {"classifier": "multiclass", "regressor": "regression"}
 
@@ -150,11 +149,11 @@ class AutoFS(TransformerMixin, BaseEstimator):
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None, validation: Any = None) -> Any:
         """Fit, and return the training rows' features. They are cross-fitted, as ``transform``'s are not."""
-        started, own = time.monotonic(), _own_values(X, y)
-        frame, roles, inputs = _with_roles(X, y, sample_weight, {})
+        started, own = time.monotonic(), own_values(X, y)
+        frame, roles, inputs = with_roles(X, y, sample_weight, {})
         data = {name: getattr(self, name) for name in ("task", "time", "group", "horizon")}
-        data |= {"drop": _names(self.drop), "series": _names(self.series), **roles}
-        data["validation"] = _validation_rows(validation, roles)
+        data |= {"drop": column_names(self.drop), "series": column_names(self.series), **roles}
+        data["validation"] = validation_rows(validation, roles)
         data["task"] = self.task or _TASKS.get(kind_of_model(self.model))
         search = {name: getattr(self, name) for name in ("budget", "trials", "max_features", "seed", "jobs")}
         search["folds"] = self.cv if isinstance(self.cv, Integral) else None
@@ -195,12 +194,12 @@ class AutoFS(TransformerMixin, BaseEstimator):
         y = names["target"] if y is None else y
         if sample_weight is None and names["weight"] in getattr(X, "columns", ()):
             sample_weight = names["weight"]
-        frame, roles, inputs = _with_roles(X, y, sample_weight, names)
-        file.data |= roles | {"validation": _validation_rows(validation, roles)}
-        own = _own_values(X, y)
+        frame, roles, inputs = with_roles(X, y, sample_weight, names)
+        file.data |= roles | {"validation": validation_rows(validation, roles)}
+        own = own_values(X, y)
         splits = self._splits(X, own, frame)
         self._keep(
-            *refit_in_memory(file, frame, _names(without), own, self._own_code, splits), X, own, inputs
+            *refit_in_memory(file, frame, column_names(without), own, self._own_code, splits), X, own, inputs
         )
         return self
 
@@ -242,7 +241,7 @@ class AutoFS(TransformerMixin, BaseEstimator):
             self.__dict__.pop(stale, None)
         if hasattr(X, "columns"):
             self.feature_names_in_ = np.array(inputs, dtype=object)
-        self._objects = _label_objects(self._pipeline.classes, y)
+        self._objects = label_objects(self._pipeline.classes, y)
         if self._pipeline.classes:
             self.classes_ = np.array([*self._objects.values()] or self._pipeline.classes)
 
@@ -315,82 +314,3 @@ class AutoFS(TransformerMixin, BaseEstimator):
         tags.classifier_tags = ClassifierTags() if kind == "classifier" else None
         tags.regressor_tags = RegressorTags() if kind == "regressor" else None
         return tags
-
-
-def _with_roles(
-    X: Any, y: Any, weights: Any, names: Mapping[str, str | None]
-) -> tuple[pl.DataFrame, dict[str, str | None], list[str]]:
-    """One table with the target and the weights, their names there, and the names of ``X``'s other columns.
-
-    Values take the ``names`` of their roles, or else one that is free.
-    """
-    frame, roles = to_frame(X), dict[str, str | None]()
-    y = str(y) if _is_name(X, y) else y
-    inputs = [name for name in frame.columns if not (isinstance(y, str) and name == y)]
-    for role, values in (("target", y), ("weight", weights)):
-        if values is None or isinstance(values, str):
-            roles[role] = values
-            continue
-        column = _one_column(values, role)
-        if len(column) != frame.height:
-            raise UserError(f"X has {frame.height} rows, but the {role} has {len(column)} values.")
-        name = column.name
-        while name in frame.columns:
-            name += "_"
-        roles[role] = name = names.get(role) or name
-        frame = pl.DataFrame(frame.to_dict() | {name: column})
-    return frame, roles, inputs
-
-
-def _validation_rows(validation: Any, roles: Mapping[str, str | None]) -> pl.DataFrame | None:
-    """One table, with the target and the weights under their names in the training table."""
-    if validation is None:
-        return None
-    X, y, weights = (
-        (*validation, None, None)[:3] if isinstance(validation, tuple) else (validation, None, None)
-    )
-    frame = _with_roles(X, y, weights, roles)[0]
-    weight = roles["weight"]
-    return (
-        frame if weight is None or weight in frame.columns else frame.with_columns(pl.lit(1.0).alias(weight))
-    )
-
-
-def _is_name(X: Any, y: Any) -> bool:
-    """Whether ``y`` names a column. A tuple may hold the target's values instead."""
-    return isinstance(y, str | Integral) or (isinstance(y, tuple) and y in list(getattr(X, "columns", ())))
-
-
-def _own_values(X: Any, y: Any) -> np.ndarray | None:
-    """The target's values before they are read, whether ``y`` holds them or names a frame's column."""
-    if _is_name(X, y):
-        y = X[y] if y in getattr(X, "columns", ()) else None
-    if y is None:
-        return None
-    if isinstance(y, pl.Series) and y.dtype == pl.String:
-        # Unlike pandas, polars leaves a file's "NA" as it is.
-        y = y.replace([*MARKERS], None)
-    return np.asarray(y.to_list() if hasattr(y, "to_list") else y, dtype=object).ravel()
-
-
-def _label_objects(classes: Sequence[Any], y: np.ndarray | None) -> dict[Any, Any]:
-    """Labels that a pipeline holds as text, such as the intervals of ``pandas.cut``, by that text."""
-    plain = str | int | float | np.generic | None
-    found = (
-        {} if y is None or not classes else {object_text(one): one for one in y if not isinstance(one, plain)}
-    )
-    return {label: found[label] for label in classes} if {*classes} <= found.keys() else {}
-
-
-def _one_column(values: Any, role: str) -> pl.Series:
-    """A series, or a table's only column, named for its role unless it has a name."""
-    if len(getattr(values, "shape", ())) < 2:
-        return to_series(values).alias(str(getattr(values, "name", None) or role))
-    if values.shape[1] != 1:
-        raise UserError(f"The {role} has {values.shape[1]} columns. Give one value for each row.")
-    column = to_frame(values).to_series()
-    return column if hasattr(values, "columns") else column.alias(role)
-
-
-def _names(names: Sequence[str] | None) -> list[str]:
-    return [names] if isinstance(names, str) else [str(name) for name in (() if names is None else names)]

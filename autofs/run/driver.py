@@ -35,7 +35,6 @@ from autofs.run.result_files import result_files, stored
 from autofs.run.summary import failures, summarise, unfinished_notices
 from autofs.run.untested_plugins import untested_plugins
 from autofs.run.watcher import Warnings, Watcher, log_traceback
-from autofs.scoring.metrics import NEIGHBOUR_ERROR
 from autofs.scoring.splits import Split
 from autofs.search.budget import Budget, Clock
 from autofs.search.loop import Loop
@@ -134,7 +133,7 @@ def _search(
         if folder and folder.had_verdict:
             message = "This run had a verdict already, so its holdout is now used a second time."
             warn([Notice("resume", None, message)])
-        if folder and problem.metric.name == NEIGHBOUR_ERROR.name and folder.is_from_format_1:
+        if folder and problem.metric.stands_in and folder.is_from_format_1:
             message = (
                 "This run's first trials let a column estimate itself, which flatters them. Start a new run."
             )
