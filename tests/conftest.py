@@ -19,8 +19,8 @@ settings.load_profile("quick")
 
 @pytest.fixture(scope="session", autouse=True)
 def _few_gains():
-    """Each group of features, and each point of their curve, costs a fit."""
-    with mock.patch.multiple(feature_gains, MOST_GROUPS=2, COUNTS=(1,)):
+    """Each group of features, each point of their curve and each order of the columns costs a fit."""
+    with mock.patch.multiple(feature_gains, MOST_GROUPS=2, COUNTS=(1,), ORDERS=2):
         yield
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from autofs.fitting.columns import Columns
 from autofs.fitting.jobs import Failure, Job, JobResult
 from autofs.fitting.plans import Plan
-from autofs.scoring.intervals import CONFIDENCE, gain, interval
+from autofs.scoring.intervals import CONFIDENCE, gain, interval, mean_and_spread
 from autofs.terms import Notice
 
 # From this rank correlation on, features stand in for each other, and are taken out together.
@@ -19,6 +19,9 @@ _ALIKE = 0.9
 # Groups beyond the most important ones are taken out as one. A recipe's own features do not count.
 MOST_GROUPS = 16
 COUNTS = (1, 2, 3, 5, 10, 20, 40)
+# A model's loss moves with the order of its columns as it does when an idle one is taken out. So the model of all
+# columns is fitted in this many orders: their mean is the reference, and their spread widens every interval.
+ORDERS = 5
 
 RunJobs = Callable[[Sequence[Job]], Sequence[JobResult | Failure | None]]
 
@@ -52,7 +55,9 @@ def measure_gains(scored: JobResult, plan: Plan, own: Collection[str], run: RunJ
     pairs = {tuple(group): (whole, without(group)) for group in _groups(new, marks, columns, own)}
     pairs |= {(name,): ((*whole, name), whole) for name in columns.sources if name not in kept}
     counts = [*(count for count in COUNTS if len(marks) <= count < len(new)), len(new)] * bool(new)
-    subsets = [whole, without(new), *(side for pair in pairs.values() for side in pair)]
+    shuffles = (np.random.default_rng(seed).permutation(len(whole)) for seed in range(1, ORDERS))
+    orders = dict.fromkeys([whole, *(tuple(whole[place] for place in places) for places in shuffles)])
+    subsets = [*orders, without(new), *(side for pair in pairs.values() for side in pair)]
     subsets = [subset for subset in dict.fromkeys([*subsets, *(without(new[n:]) for n in counts)]) if subset]
     results = run(
         [Job(Plan(plan.evaluator), "holdout", columns=one, samples=scored.samples) for one in subsets]
@@ -63,12 +68,17 @@ def measure_gains(scored: JobResult, plan: Plan, own: Collection[str], run: RunJ
     # With no column left, the model is a constant.
     scores = {one: result.score for one, result in done.items()}
     scores[()] = next((result.chance for result in done.values()), None)
+    repeats = [score for order in orders if (score := scores.get(order))]
+    scores[whole], spread = mean_and_spread(repeats) if repeats else (None, 0.0)
 
     def compared(better: tuple[str, ...], worse: tuple[str, ...], confidence: float) -> dict[str, Any] | None:
         if not ((challenger := scores.get(better)) and (reference := scores.get(worse))):
             return None
         found = gain([challenger], [reference])
-        return {"gain": found.value, "interval": list(interval(found, confidence=confidence))}
+        # Each side is one fit, but for the mean of the repeats.
+        fits = sum(1 / len(repeats) if side == whole else 1 for side in (better, worse))
+        training = spread * fits**0.5 * (1 - found.value)
+        return {"gain": found.value, "interval": list(interval(found, training, confidence))}
 
     # The intervals hold for all groups at once, or one idle feature in forty would seem to help.
     joint = 1 - (1 - CONFIDENCE) / len(pairs)

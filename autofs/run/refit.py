@@ -183,13 +183,16 @@ def _fit(refit: _Refit, folder: Folder | None, watcher: Watcher, started: float)
             return dispatcher.run_all(jobs, recipe.search.timeout, tick, lambda: math.inf)
 
         job = Job(plan, "all", inner_folds=refit.inner_folds, listed=refit.listed)
-        saved, scored, reference = map(
-            _finished, run([job, replace(job, part="holdout"), Job(raw_plan, "holdout")])
-        )
+        # The fit on all rows is the longest, so the verdict and the gains go on beside it.
+        longest = dispatcher.submit(job, recipe.search.timeout)
+        scored, reference = map(_finished, run([replace(job, part="holdout"), Job(raw_plan, "holdout")]))
         assert scored.score and reference.score
         verdict = judge(problem.metric, scored.score, reference.score, scored.chance)
         raw, listed = (Trial(0, one, "refit", None, "complete") for one in (raw_plan, plan))
         gains = FeatureGains() if data.task == "clustering" else measure_gains(scored, plan, (), run)
+        while longest.result is None:
+            tick()
+        saved = _finished(longest.result)
         final = FinalResult(
             verdict, raw, listed, listed, replace(saved, rejected=scored.rejected), None, scored, gains
         )

@@ -7,7 +7,7 @@ That serves AUROC as well as means over rows, and keeps a group or a stretch of 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -56,6 +56,14 @@ def training_error(challenger: Sequence[Score], reference: Sequence[Score]) -> f
     spread, explained = np.var([one.value for one in gains], ddof=1), np.mean([one.error**2 for one in gains])
     is_significant = freedom * spread > chdtri(freedom, 1 - CONFIDENCE) * explained
     return float(spread - explained) ** 0.5 if is_significant else 0.0
+
+
+def mean_and_spread(repeats: Sequence[Score]) -> tuple[Score, float]:
+    """Of like models on the same test rows: their mean score, and their losses' standard deviation as a share of it."""
+    losses = np.array([[one.loss, *one.without] for one in repeats])
+    loss, *without = losses.mean(axis=0).tolist()
+    spread = float(losses[:, 0].std(ddof=1)) / loss if len(repeats) > 1 and loss else 0.0
+    return replace(repeats[0], loss=loss, without=without), spread
 
 
 def interval(found: Gain, training: float = 0.0, confidence: float = CONFIDENCE) -> tuple[float, float]:
