@@ -27,6 +27,9 @@ from autofs.terms import Notice
 _STRETCH = 1.5
 # A pipeline whose final fits take at most this share of the winner's time is fitted first, in case the winner overruns.
 _FALLBACK_SHARE = 0.15
+# A forecast's folds train on a horizon less than the verdict's fit, which may be its only second season. So with up to
+# this many rows, where it costs little, that fit chooses its features anew.
+_SHORT_FORECAST_ROWS = 2000
 log = logging.getLogger("autofs")
 
 
@@ -61,6 +64,7 @@ class FinalFits:
 
     def __init__(self, loop: Loop, problem: Problem) -> None:
         self._loop, self._context, self._metric = loop, problem.context, problem.metric
+        self._chooses_anew = problem.data.panel is not None and len(problem.data.rows) <= _SHORT_FORECAST_ROWS
         self._done: dict[Trial, dict[Part, JobResult]] = {}
         self._failures: dict[Trial, Failure] = {}
         self._searching = True
@@ -203,12 +207,13 @@ class FinalFits:
         budget, plan, without = self._loop.budget, trial.plan, [] if briefly else self._needless(trial)
         allowance = budget.for_raw(plan, final=True) if self._searching else budget.for_final(trial)
         allowance = replace(allowance, inner_folds=FEWEST_INNER_FOLDS) if briefly else allowance
-        jobs = [
-            Job(plan, "holdout", allowance.seconds, trial.choices, allowance.inner_folds, without=without)
-        ]
+        choices = {
+            label: one for label, one in trial.choices.items() if label == OWN_FEATURES or not self._chooses_anew
+        }
+        jobs = [Job(plan, "holdout", allowance.seconds, choices, allowance.inner_folds, without=without)]
         jobs += [replace(jobs[0], part="all")] * self._loop.space.allows(trial)
         # The refit waits for the verdict's fit if that has still to choose or select columns.
-        waits = plan.selects or any(step.label not in trial.choices for step in plan.representations)
+        waits = plan.selects or any(step.label not in choices for step in plan.representations)
         results = self._run(trial, jobs[: 1 if waits else 2], allowance)
         if results and waits:
             results += self._run(trial, [jobs[1].repeating(results[0])], allowance)

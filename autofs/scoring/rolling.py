@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -24,7 +24,8 @@ class RollingSplitter(Splitter):
 
     def rolling_folds(self, rows: np.ndarray, count: int) -> list[Split]:
         """Folds of whole horizons in the later half of the time, the latest first. Less if no horizon fits."""
-        return self._last_horizons(rows, max(5, 2 * count), count) or self.nearest_folds(rows, 2)[-1:]
+        whole = self._last_horizons(rows, max(5, 2 * count), count)
+        return whole or replace(self, gap=0.0).nearest_folds(rows, 2)[-1:]
 
     def origins(self, rows: np.ndarray) -> np.ndarray:
         """The origins of tested rows: one for each horizon, counted from the step before their first."""

@@ -11,6 +11,9 @@ from autofs.search.trials import Trial
 # A pipeline must beat another by this many standard errors, and by this share of the loss. Most selectors
 # lose a little and many are tried, so one that leads narrowly has probably been lucky.
 _ERRORS, _ERRORS_OVER_RAW, _ERRORS_OF_SELECTOR = 0.5, 1.0, 1.5
+# A few short series are tested in fewer blocks than this. Their standard errors are rough, and a wrong choice can
+# double the error, so the presumed plugins stay as they start unless the lead is this large.
+_FEW_BLOCKS, _ERRORS_OF_FEW_BLOCKS = 10, 2.5
 
 _LEAST_GAIN = 0.001
 
@@ -29,7 +32,14 @@ def pick_winner(candidates: Sequence[Trial], presumed: Set[str] = frozenset()) -
     """
     candidates = [trial for trial in candidates if OWN_FEATURES in trial.plan.labels] or candidates
     leading = sorted(candidates, key=lambda trial: trial.loss)
-    for trial in sorted(leading, key=lambda trial: (presumed.isdisjoint(trial.plan.labels), trial.size)):
+
+    def preference(trial: Trial) -> tuple[float, ...]:
+        is_without = presumed.isdisjoint(trial.plan.labels)
+        if _has_few_blocks(trial, presumed):
+            return (is_without, len(trial.plan.steps), not trial.move.startswith("add "))
+        return (is_without, *trial.size)
+
+    for trial in sorted(leading, key=preference):
         if not any(beats(other, trial, presumed) for other in leading[: leading.index(trial)]):
             return trial
     return None
@@ -42,4 +52,10 @@ def beats(trial: Trial, other: Trial, presumed: Set[str] = frozenset()) -> bool:
     lead, errors = gain(trial.scores, other.scores), _ERRORS_OVER_RAW if is_plain else _ERRORS
     if trial.plan.selector and not other.plan.selector:
         errors = _ERRORS_OF_SELECTOR
+    if labels and labels <= presumed and _has_few_blocks(other, presumed):
+        errors = _ERRORS_OF_FEW_BLOCKS
     return lead.value > max(errors * lead.error, _LEAST_GAIN)
+
+
+def _has_few_blocks(trial: Trial, presumed: Set[str]) -> bool:
+    return bool(presumed) and trial.scores[0].blocks < _FEW_BLOCKS

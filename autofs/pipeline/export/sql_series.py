@@ -120,9 +120,15 @@ class SeriesQuery:
         match node.op:
             case "lag" | "lead":
                 return [single(f"{lengths[0]} {'PRECEDING' if node.op == 'lag' else 'FOLLOWING'}")]
-            case "seasonal_mean":
-                period, count = lengths
-                return [single(f"{k * period} PRECEDING") for k in range(1, -(-horizon // period) + count)]
+            case "seasonal_mean" | "seasonal_level":
+                period, count, *steps = lengths
+                backs = [k * period for k in range(1, -(-horizon // period) + count)]
+                return [
+                    over(f"avg(x{at})", f"{back + steps[0] - 1} PRECEDING", f"{back} PRECEDING")
+                    if steps
+                    else single(f"{back} PRECEDING")
+                    for back in backs
+                ]
             case "steps_since":
                 return [over(f"max{event}", "UNBOUNDED PRECEDING", "CURRENT ROW")]
             case "steps_until":
@@ -165,8 +171,8 @@ class SeriesQuery:
             case "lag" | "lead":
                 sign = "-" if node.op == "lag" else "+"
                 value = f"CASE WHEN {step} {sign} {lengths[0]} <= {visible} THEN {read[0]} END"
-            case "seasonal_mean":
-                period, count = lengths
+            case "seasonal_mean" | "seasonal_level":
+                period, count = lengths[:2]
                 periods = f"ceil(({step} - ({visible})) / CAST({period} AS {self._sql.double}))"
                 nearest = self._query.let(self._sql.across("greatest", ["1", periods]))
                 seasons = [

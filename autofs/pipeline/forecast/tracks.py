@@ -94,7 +94,7 @@ class Track:
             return np.full(len(rows.steps), np.nan)
         if function in ("lag", "lead"):
             return self._at(rows, rows.steps + (lengths[0] if function == "lead" else -lengths[0]))
-        if function == "seasonal_mean":
+        if function.startswith("seasonal_"):
             return self._seasonal_mean(rows, *lengths)
         if function.startswith("steps_"):
             return self._steps_to_event(rows, function == "steps_until")
@@ -110,11 +110,20 @@ class Track:
         at = np.searchsorted(self._places, wanted).clip(max=len(self._places) - 1)
         return np.where((self._places[at] == wanted) & (steps <= rows.visible), self._values[at], np.nan)
 
-    def _seasonal_mean(self, rows: Asked, period: int, count: int) -> np.ndarray:
+    def _seasonal_mean(self, rows: Asked, period: int, count: int, steps: int | None = None) -> np.ndarray:
+        """Of the values whole periods before the row or, with ``steps``, of the windows as long before its origin."""
         nearest = np.maximum(1, -((rows.visible - rows.steps) // period))
         total, known = np.zeros(len(nearest)), np.zeros(len(nearest))
         for season in range(count):
-            values = self._at(rows, rows.steps - (nearest + season) * period)
+            back = (nearest + season) * period
+            if not (rows.steps - back >= self._first_step).any():
+                break
+            if steps is None:
+                values = self._at(rows, rows.steps - back)
+            else:
+                timeline, events = self._windows
+                window = timeline.slices(rows.codes, rows.origins - back + 1.0, Window(steps, "units"))
+                values = events.statistic("mean", window)
             total += np.nan_to_num(values)
             known += ~np.isnan(values)
         return total / np.where(known > 0, known, np.nan)
@@ -127,6 +136,10 @@ class Track:
         codes, steps = unpacked(events[at.clip(0, len(events) - 1)])
         is_found = (at >= 0) & (at < len(events)) & (codes == rows.codes) & (steps <= rows.visible)
         return np.where(is_found, np.abs(steps - rows.steps), np.nan)
+
+    @cached_property
+    def _first_step(self) -> int:
+        return int((self._places & (2**_STEP_BITS - 1)).min()) - 2 ** (_STEP_BITS - 1)
 
     @cached_property
     def _events(self) -> np.ndarray:

@@ -66,9 +66,8 @@ def _check_series_function(node: Call, tables: Tables) -> None:
     if "" not in tables:
         raise UserError(f"{node.op} belongs to a forecast. Give one with --horizon, or data.horizon.")
     lengths = [arg.value if isinstance(arg, Constant) else None for arg in node.args[1:]]
-    limits = (MOST_STEPS, MOST_SEASONS if node.op == "seasonal_mean" else MOST_STEPS)[
-        : SERIES[node.op].lengths
-    ]
+    second = MOST_SEASONS if node.op.startswith("seasonal_") else MOST_STEPS
+    limits = (MOST_STEPS, second, MOST_STEPS)[: SERIES[node.op].lengths]
     if len(node.args) != 1 + len(limits) or not all(
         isinstance(length, float) and length.is_integer() and 1 <= length <= most
         for length, most in zip(lengths, limits, strict=True)

@@ -21,6 +21,7 @@ SERIES = {
     "lag": SeriesFunction(1, "{0}_lag_{1}"),
     "lead": SeriesFunction(1, "{0}_lead_{1}"),
     "seasonal_mean": SeriesFunction(2, "{0}_mean_{2}_seasons_of_{1}"),
+    "seasonal_level": SeriesFunction(3, "{0}_level_{3}_in_{2}_seasons_of_{1}"),
     "recent_mean": SeriesFunction(1, "{0}_recent_mean_{1}"),
     "recent_std": SeriesFunction(1, "{0}_recent_std_{1}"),
     "recent_min": SeriesFunction(1, "{0}_recent_min_{1}"),

@@ -192,7 +192,8 @@ class Screen:
         if self.context.forecast is None or self.context.time not in self.frame.columns:
             return None
         order = self.frame.get_column(self.context.time).alias("time")[self.rows].rank("dense").to_numpy() - 1
-        return order * _STRETCHES // (order.max() + 1) % 3 if order.max() else None
+        steps = order.max() + 1
+        return order * min(_STRETCHES, steps) // steps % 3 if steps > 1 else None
 
     def admit(self, columns: pl.DataFrame, limit: int = 10) -> list[str]:
         """Like ``select``, for columns that the plugin has computed itself, cross-fitted.

@@ -16,6 +16,7 @@ _DAY = 86_400
 _MOST_PARENTS, _MOST_COLUMNS, _MOST_FLAGS = 3, 12, 3
 # A column with up to this many values marks kinds of day, such as promotions.
 _FEW_VALUES = 6
+_SEASONS = 8
 # Each part of the calendar, with the longest step that it varies in, and the days of data that it takes to tell
 # its effect from the passing of time.
 _CALENDAR = {
@@ -74,17 +75,15 @@ class Candidates:
             faded = call("add", usual, call("multiply", share, call("subtract", last, usual)))
             found.append(self._named(faded, f"{y.name}_last_fading_to_{left:.0%}".replace("%", "_percent")))
         for period in self._periods:
-            found += [call("seasonal_mean", y, period, count) for count in (1, 2, 4, 8)]
+            found += [call("seasonal_mean", y, period, count) for count in (1, 2, 4, _SEASONS)]
             back = self._visible(period)
             for count in dict.fromkeys((1, min(4, period), min(self.level_steps, period))):
-                now, then = call("recent_mean", y, count), call("earlier_mean", y, count, back)
-                name = f"{y.name}_lag_{back}_moved_by_recent_{count}"
-                found.append(
-                    self._named(call("add", call("lag", y, back), call("subtract", now, then)), name)
+                found += self._moved(call("lag", y, back), call("earlier_mean", y, count, back), count)
+                # Several seasons average out what was chance in one.
+                seasons = (y, period, _SEASONS)
+                found += self._moved(
+                    call("seasonal_mean", *seasons), call("seasonal_level", *seasons, count), count
                 )
-                if self._screen.y is not None and self._screen.y.min() >= 0:
-                    scaled = call("multiply", call("lag", y, back), call("divide", now, then))
-                    found.append(self._named(scaled, name.replace("moved", "scaled")))
         for keys in self._like_days:
             alike = call("alike", y, *map(Column, (*self._forecast.series, *keys)))
             for count in (2, 8):
@@ -92,6 +91,13 @@ class Candidates:
                     self._named(call("last_mean", alike, count), f"{y.name}_last_{count}_with_same_{keys[0]}")
                 )
         return found
+
+    def _moved(self, earlier: Expression, then: Expression, count: int) -> Iterator[Expression]:
+        """An earlier value, moved or scaled by how the mean of ``count`` steps has changed since ``then``."""
+        now, name = call("recent_mean", self._target, count), name_of(earlier)
+        yield self._named(call("add", earlier, call("subtract", now, then)), f"{name}_moved_by_recent_{count}")
+        if self._screen.y is not None and self._screen.y.min() >= 0:
+            yield self._named(call("multiply", earlier, call("divide", now, then)), f"{name}_scaled_by_recent_{count}")
 
     def _lags(self) -> Iterator[Expression]:
         y = self._target

@@ -18,6 +18,8 @@ from autofs.plugin import Context, UserError
 
 # Early stopping looks at about this many rows, in as many inner folds as that takes.
 _STOPPING_ROWS, _FINAL_STOPPING_ROWS = 500, 2500
+# In a forecast of fewer rows, one stretch of time stops the trees by chance, so the median of several is taken.
+_SHORT_FORECAST, _SHORT_FOLDS = 500, 3
 _PATIENCE = 20
 _FEW_ROWS = 50
 _MANY_CLASSES = 5
@@ -91,11 +93,9 @@ class LightGBM:
         wanted = (_FINAL_STOPPING_ROWS if context.final else _STOPPING_ROWS) / max(
             1, len(context.classes) / 4
         )
-        folds = (
-            folds[: 1 if context.time or X.shape[1] > _WIDE else math.ceil(wanted / len(folds[0][1]))]
-            if folds
-            else []
-        )
+        is_short = context.forecast is not None and len(y) < _SHORT_FORECAST
+        most = _SHORT_FOLDS if is_short else 1 if context.time or X.shape[1] > _WIDE else len(folds)
+        folds = folds[: min(most, math.ceil(wanted / len(folds[0][1])))] if folds else []
         self.boosters_, rounds, cuts = [], [], list[int]()
         for number, (train, stop) in enumerate(folds):
             fits_left = len(folds) - number + 1.4 * context.final
@@ -116,7 +116,7 @@ class LightGBM:
             rounds.append(booster.best_iteration or booster.current_iteration())
         if context.final or context.time or not folds:
             # More rows bear a few more trees.
-            count = min(self.n_estimators, round(1.1 * np.mean(rounds or [30])))
+            count = min(self.n_estimators, round(1.1 * (np.median if is_short else np.mean)(rounds or [30])))
             self.boosters_ = [lgb.train(params, whole, max(count, 1), callbacks=[_until(context, 1, cuts)])]
         # A refit has no deadline, and gets the same model from this limit.
         self._refit_params = {"n_estimators": self.boosters_[0].current_iteration()} if cuts else {}
