@@ -208,7 +208,9 @@ class FinalFits:
         allowance = budget.for_raw(plan, final=True) if self._searching else budget.for_final(trial)
         allowance = replace(allowance, inner_folds=FEWEST_INNER_FOLDS) if briefly else allowance
         choices = {
-            label: one for label, one in trial.choices.items() if label == OWN_FEATURES or not self._chooses_anew
+            label: one
+            for label, one in trial.choices.items()
+            if label == OWN_FEATURES or not self._chooses_anew
         }
         jobs = [Job(plan, "holdout", allowance.seconds, choices, allowance.inner_folds, without=without)]
         jobs += [replace(jobs[0], part="all")] * self._loop.space.allows(trial)

@@ -12,8 +12,8 @@ from autofs.search.trials import Trial
 # lose a little and many are tried, so one that leads narrowly has probably been lucky.
 _ERRORS, _ERRORS_OVER_RAW, _ERRORS_OF_SELECTOR = 0.5, 1.0, 1.5
 # A few short series are tested in fewer blocks than this. Their standard errors are rough, and a wrong choice can
-# double the error, so the presumed plugins stay as they start unless the lead is this large.
-_FEW_BLOCKS, _ERRORS_OF_FEW_BLOCKS = 10, 2.5
+# double the error, so the presumed plugins stay as they start unless a t-test is this sure of a lead.
+_FEW_BLOCKS, _SURE = 10, 0.99
 
 _LEAST_GAIN = 0.001
 
@@ -53,7 +53,9 @@ def beats(trial: Trial, other: Trial, presumed: Set[str] = frozenset()) -> bool:
     if trial.plan.selector and not other.plan.selector:
         errors = _ERRORS_OF_SELECTOR
     if labels and labels <= presumed and _has_few_blocks(other, presumed):
-        errors = _ERRORS_OF_FEW_BLOCKS
+        from scipy.special import stdtrit
+
+        errors = float(stdtrit(max(1, lead.blocks - 1), _SURE))
     return lead.value > max(errors * lead.error, _LEAST_GAIN)
 
 

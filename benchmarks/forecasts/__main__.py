@@ -1,4 +1,4 @@
-"""python -m benchmarks.forecasts [quality] [series] [walk] [large] [--tasks A,B] [--budget S] [--seeds N]"""
+"""python -m benchmarks.forecasts [quality] [series] [backtest] [walk] [large] [--tasks A,B] [--budget S] [--seeds N]"""
 
 from __future__ import annotations
 
@@ -6,13 +6,15 @@ import argparse
 from collections.abc import Iterable
 from typing import Any
 
-from benchmarks.forecasts import made_up, tasks
+from benchmarks.forecasts import backtest, made_up, tasks
 from benchmarks.parts import print_parts
 
-PARTS = ("quality", "series", "walk", "large")
+PARTS = ("quality", "series", "backtest", "walk", "large")
 
 
 def rows_of(part: str, options: argparse.Namespace) -> Iterable[dict[str, Any]]:
+    if part == "backtest":
+        return backtest.backtest()
     if part in ("walk", "large"):
         return getattr(made_up, part)()
     names = tasks.JUDGED if part == "quality" else tasks.PUBLIC

@@ -30,6 +30,7 @@ CALLS = [
     *("lag({}, 2)", "lag({}, 5)", "lead({}, 2)", "seasonal_mean({}, 3, 2)", "seasonal_mean({}, 7, 1)"),
     *(f"recent_{name}({{}}, 5)" for name in ("mean", "std", "min", "max")),
     *("earlier_mean({}, 3, 4)", "last_mean({}, 3)", "steps_since({})", "steps_until({})"),
+    "seasonal_level({}, 3, 2, 4)",
 ]
 VALUES = ("y", "visits", "price", "y > 2", "alike(y, shop)", "alike(price)", "alike(y, shop, item, sale)")
 FORMULAS = [*(call.format(value) for value in VALUES for call in CALLS), "steps_ahead(t)"]
@@ -98,6 +99,7 @@ def test_every_function_agrees_with_a_plain_loop():
                 of([x[s] for s in range(origin + 1) if x[s] is not None][-3:]),
                 min((t - s for s in x if s <= t and x[s]), default=None),
                 min((s - t for s in x if s >= t and x[s]), default=None),
+                of(of(x[origin - (t - s) - k] for k in range(4)) for s in seasons[:2]),
             ]
             assert [found[call.format(text)][at] for call in CALLS] == pytest.approx(expected), text
             assert found["steps_ahead(t)"][at] == t - origin

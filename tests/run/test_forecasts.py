@@ -36,7 +36,9 @@ def problem_of(rows, **data):
 def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("forecast")
     table = saved(until(sales(), DAYS), folder / "sales.csv")
-    fit(table, folder / "run", *ROLES, "--set", "data.observed=visits", "--trials", "2", "--use", "forecast")
+    # A required plugin keeps all of its features, idle ones too.
+    changes = ("--set", "data.observed=visits", "--set", "search.require=forecast")
+    fit(table, folder / "run", *ROLES, *changes, "--trials", "2", "--use", "forecast")
     return folder / "run"
 
 
@@ -245,3 +247,16 @@ def test_a_pipeline_that_is_no_forecast_says_so():
     fs = AutoFS(trials=1, jobs=0).fit(sales(20).select("visits", "y"), "y")
     with pytest.raises(UserError, match="is no forecast"):
         fs.forecast()
+
+
+@pytest.mark.parametrize("months", [36, 37, 42, 48])
+def test_a_few_years_of_months_are_forecast_about_as_well_as_by_last_year(months):
+    random, step = np.random.default_rng(months), np.arange(months + 12)
+    y = 100 + step / 2 + random.normal(0, 20, 12)[step % 12] + random.normal(0, 2, len(step))
+    rows = pl.DataFrame({"month": (np.datetime64("2020-01") + step).astype("M8[D]"), "y": y})
+    fs = AutoFS(trials=5, time="month", horizon=12, metric="mae", jobs=0).fit(rows[:months], "y")
+    assert "failed" not in fs.leaderboard_["state"]
+    error, naive = (
+        np.abs(one - y[months:]).mean() for one in (fs.forecast()["prediction"].to_numpy(), y[-24:-12])
+    )
+    assert error < 1.2 * naive

@@ -1,11 +1,15 @@
 """A recipe's own formulas, each feature's gain, and columns that must not be used."""
 
+from itertools import combinations
+
 import numpy as np
 import polars as pl
 import pytest
 from running import autofs, houses, saved
+from sklearn.ensemble import RandomForestRegressor
 
 from autofs import AutoFS, UserError
+from autofs.run import feature_gains
 
 IDLE = {"idle": "floors * 2 + 1", "also_idle": "sin(floors * people)"}
 
@@ -81,3 +85,17 @@ def test_predictions_only_rise_with_a_constrained_column():
     ):
         with pytest.raises(UserError, match=message):
             fitted(rows, **{place: wrong})
+
+
+def test_a_models_own_noise_gives_no_idle_formula_a_gain_or_a_loss(monkeypatch):
+    """This forest's loss moves by several percent with any change of its columns, far more than its test rows tell."""
+    monkeypatch.setattr(feature_gains, "ORDERS", 5)
+    random = np.random.default_rng(0)
+    rows = pl.DataFrame(dict(zip("abcdefgh", random.normal(size=(8, 10_000)), strict=True)))
+    rows = rows.with_columns(y=pl.sum_horizontal(*"abcd"))
+    idle = {f"idle_{x}{z}": f"{x} * {z}" for x, z in combinations("efgh", 2)}
+    model = RandomForestRegressor(4, max_depth=4, max_features=3, random_state=0)
+    settings = {"features": idle, "search.require": [*idle], "search.folds": 2}
+    fs = AutoFS(trials=2, use=["calendar"], model=model, jobs=0, settings=settings).fit(rows, "y")
+    intervals = [one["interval"] for one in fs.summary_["features"] if one["name"] in idle]
+    assert len(intervals) == len(idle) and all(low < 0 < high for low, high in intervals)

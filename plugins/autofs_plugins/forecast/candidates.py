@@ -95,9 +95,13 @@ class Candidates:
     def _moved(self, earlier: Expression, then: Expression, count: int) -> Iterator[Expression]:
         """An earlier value, moved or scaled by how the mean of ``count`` steps has changed since ``then``."""
         now, name = call("recent_mean", self._target, count), name_of(earlier)
-        yield self._named(call("add", earlier, call("subtract", now, then)), f"{name}_moved_by_recent_{count}")
+        yield self._named(
+            call("add", earlier, call("subtract", now, then)), f"{name}_moved_by_recent_{count}"
+        )
         if self._screen.y is not None and self._screen.y.min() >= 0:
-            yield self._named(call("multiply", earlier, call("divide", now, then)), f"{name}_scaled_by_recent_{count}")
+            yield self._named(
+                call("multiply", earlier, call("divide", now, then)), f"{name}_scaled_by_recent_{count}"
+            )
 
     def _lags(self) -> Iterator[Expression]:
         y = self._target

@@ -19,7 +19,8 @@ from autofs.plugin import Context, UserError
 # Early stopping looks at about this many rows, in as many inner folds as that takes.
 _STOPPING_ROWS, _FINAL_STOPPING_ROWS = 500, 2500
 # In a forecast of fewer rows, one stretch of time stops the trees by chance, so the median of several is taken.
-_SHORT_FORECAST, _SHORT_FOLDS = 500, 3
+# Neighbouring steps err alike, so a leaf needs more of them.
+_SHORT_FORECAST, _SHORT_FOLDS, _SHORT_LEAF = 500, 3, 10
 _PATIENCE = 20
 _FEW_ROWS = 50
 _MANY_CLASSES = 5
@@ -93,7 +94,7 @@ class LightGBM:
         wanted = (_FINAL_STOPPING_ROWS if context.final else _STOPPING_ROWS) / max(
             1, len(context.classes) / 4
         )
-        is_short = context.forecast is not None and len(y) < _SHORT_FORECAST
+        is_short = _is_short(context, len(y))
         most = _SHORT_FOLDS if is_short else 1 if context.time or X.shape[1] > _WIDE else len(folds)
         folds = folds[: min(most, math.ceil(wanted / len(folds[0][1])))] if folds else []
         self.boosters_, rounds, cuts = [], [], list[int]()
@@ -167,7 +168,7 @@ class LightGBM:
         bold = trees > _MANY_CLASSES and not careful and self.learning_rate is None
         rate = 0.06 if careful else 0.2 if bold else 0.1
         directions = self._directions(context)
-        wanted = context.objective
+        wanted, smallest_leaf = context.objective, _SHORT_LEAF if _is_short(context, rows) else 2
         # LightGBM's absolute error and quantiles take no constraints.
         if directions and wanted.name == "quantile":
             raise UserError("LightGBM cannot keep monotone constraints under the pinball loss.")
@@ -185,7 +186,7 @@ class LightGBM:
             "max_delta_step": 2 * bold,
             "num_leaves": self.num_leaves,
             "max_depth": self.max_depth,
-            "min_child_samples": self.min_child_samples or min(20, max(2, rows // 15)),
+            "min_child_samples": self.min_child_samples or min(20, max(smallest_leaf, rows // 15)),
             "min_data_in_bin": 3 if rows > 100 else 1,
             "max_bin": 255 if columns < _WIDE else 15,
             "enable_bundle": columns < _WIDE,
@@ -201,6 +202,10 @@ class LightGBM:
             "num_threads": self.n_jobs,
             "verbose": -1,
         }
+
+
+def _is_short(context: Context, rows: int) -> bool:
+    return context.forecast is not None and rows < _SHORT_FORECAST
 
 
 def _until(context: Context, share: float, cuts: list[int]) -> Callable[[Any], None]:
