@@ -170,7 +170,9 @@ def leak_notices(
     found = [notice for notice in found if not (notice.kind == "group" and notice.column in keys)]
     if data.panel:
         advice = " In a forecast, list it under data.observed to keep its past values."
-        found = [replace(one, message=one.message + advice) for one in found if one.kind == "leak"]
+        # The time is always known, however much of a trend it tells.
+        leaks = (one for one in found if one.kind == "leak" and one.column != data.panel.time)
+        found = [replace(one, message=one.message + advice) for one in leaks]
     return found + (_lookup_leaks(data, data.database, y) if data.database else [])
 
 

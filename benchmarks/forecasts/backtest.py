@@ -39,7 +39,7 @@ def backtest() -> Iterator[dict[str, Any]]:
             "history": f"{lengths} seasons or horizons" if lengths else "whole",
             "series": len(errors),
             "MAE as a share of the seasonal naive's": f"{geometric_mean(ratios):.2f}",
-            "series over 2% worse": sum(ratio > 1.02 for ratio in ratios),
+            "series over 2% worse": int(sum(ratio > 1.02 for ratio in ratios)),
             "origins over 2% worse": f"{np.mean([(ours > 1.02 * naive).mean() for ours, naive in errors]):.0%}",
         }
 

@@ -260,3 +260,9 @@ def test_a_few_years_of_months_are_forecast_about_as_well_as_by_last_year(months
         np.abs(one - y[months:]).mean() for one in (fs.forecast()["prediction"].to_numpy(), y[-24:-12])
     )
     assert error < 1.2 * naive
+
+
+def test_the_time_of_a_trend_is_no_leak():
+    step = np.arange(400)
+    rows = pl.DataFrame({"day": np.datetime64("2020-01-01") + step, "y": step + np.sin(step)})
+    assert quick(trials=1).fit(rows, "y").summary_["warnings"] == []
