@@ -202,3 +202,15 @@ def test_a_floor_is_tried_last_and_no_gain_against_all_columns_is_printed(tmp_pa
     ran = autofs("fit", table, "--out", tmp_path / "run", *use, *QUICK)
     assert "raw → graph_align" in ran.out and "Not tested: random." in ran.out and "%" not in ran.out
     assert "2 of the columns stand in for all" in (tmp_path / "run/report.html").read_text()
+
+
+@pytest.mark.parametrize(("blocks", "lead", "winner"), [(4, 0.1, 1), (4, 0.5, 2), (BLOCKS, 0.1, 2)])
+def test_a_forecast_with_few_origins_leaves_its_first_settings_only_for_a_sure_lead(blocks, lead, winner):
+    def forecast(number, move, errors):
+        score = RMSE.score(np.zeros(BLOCKS), errors, np.arange(BLOCKS) % blocks)
+        plan = Plan(Step("lightgbm", "lightgbm", {}), [Step("forecast", "forecast", {"scale": move})])
+        return Trial(number, plan, move, None, "complete", [score], 9, 9)
+
+    first = forecast(1, "add forecast", np.ones(BLOCKS))
+    other = forecast(2, "set forecast scale none", 1 - lead + np.resize([0.1, -0.1], BLOCKS))
+    assert pick_winner([first, other], {"forecast"}).number == winner
