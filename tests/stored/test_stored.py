@@ -37,7 +37,9 @@ def named(path):
 def test_a_stored_pipeline_gives_its_stored_output(path):
     expected, pipeline = json.loads(path.with_suffix(".json").read_text()), autofs.load(path)
     found = json.loads(pipeline.transform(expected["rows"]).write_json())
-    assert found == [pytest.approx(row) for row in expected["features"]]
+    # A pretrained encoder works in single precision, whose last digit depends on the processor.
+    tolerance = {"abs": 1e-5} if path.stem == "embedding" else {}
+    assert found == [pytest.approx(row, **tolerance) for row in expected["features"]]
     if "predictions" in expected:
         assert pipeline.predict(expected["rows"]).to_list() == pytest.approx(expected["predictions"])
 
