@@ -9,7 +9,7 @@ import numpy as np
 from autofs.scoring.splits import FEWEST_SERIES, Split, Splitter
 
 # Fewer origins or series than this make too few blocks for an interval.
-_FEWEST_BLOCKS = 10
+FEWEST_BLOCKS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,10 +51,10 @@ class RollingSplitter(Splitter):
         """Runs of origins if there are many. Otherwise series, which a few share with stretches of time."""
         assert self.series is not None
         origins, origin = np.unique(self.origins(rows), return_inverse=True)
-        if len(origins) >= _FEWEST_BLOCKS:
+        if len(origins) >= FEWEST_BLOCKS:
             return origin * min(len(origins), count // 2) // len(origins)
         names, series = np.unique(self.series[rows], return_inverse=True)
-        if len(names) >= _FEWEST_BLOCKS:
+        if len(names) >= FEWEST_BLOCKS:
             return self.series[rows] % count
         steps = self._steps(rows) - self._steps(rows).min()
         stretches = max(len(origins), 4) if len(names) * max(len(origins), 4) <= count else 4

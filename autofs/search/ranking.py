@@ -6,14 +6,15 @@ from collections.abc import Iterable, Sequence, Set
 
 from autofs.registry import OWN_FEATURES
 from autofs.scoring.intervals import gain
+from autofs.scoring.rolling import FEWEST_BLOCKS
 from autofs.search.trials import Trial
 
 # A pipeline must beat another by this many standard errors, and by this share of the loss. Most selectors
 # lose a little and many are tried, so one that leads narrowly has probably been lucky.
 _ERRORS, _ERRORS_OVER_RAW, _ERRORS_OF_SELECTOR = 0.5, 1.0, 1.5
-# A few short series are tested in fewer blocks than this. Their standard errors are rough, and a wrong choice can
+# A few short series are tested in under FEWEST_BLOCKS. Their standard errors are rough, and a wrong choice can
 # double the error, so the presumed plugins stay as they start unless a t-test is this sure of a lead.
-_FEW_BLOCKS, _SURE = 10, 0.99
+_SURE = 0.99
 
 _LEAST_GAIN = 0.001
 
@@ -60,4 +61,4 @@ def beats(trial: Trial, other: Trial, presumed: Set[str] = frozenset()) -> bool:
 
 
 def _has_few_blocks(trial: Trial, presumed: Set[str]) -> bool:
-    return bool(presumed) and trial.scores[0].blocks < _FEW_BLOCKS
+    return bool(presumed) and trial.scores[0].blocks < FEWEST_BLOCKS

@@ -14,18 +14,16 @@ import pandas as pd
 from autofs import AutoFS
 from benchmarks.forecasts.peer import in_peer_environment
 
-# By pandas frequency, season and horizon: the series, as package/table or package/table/column.
+# A pandas frequency, and the steps of a season and of the horizon.
+_QUARTERS, _MONTHS, _WEEKS, _DAYS = ("QS", 4, 8), ("MS", 12, 12), ("7D", 52, 13), ("D", 7, 14)
+# Each series is package/table, or package/table/column.
 _SERIES = {
-    ("QS", 4, 8): "fpp2/ausbeer fpp2/austourists fpp2/euretail fpp2/qauselec fpp2/qgas datasets/UKgas "
-    "datasets/JohnsonJohnson forecast/woolyrnq fpp3/us_change/Consumption",
-    (
-        "MS",
-        12,
-        12,
-    ): "fpp2/h02 fpp2/elecequip fpp2/debitcards fpp2/usmelec datasets/AirPassengers datasets/nottem "
-    "datasets/USAccDeaths datasets/UKDriverDeaths forecast/gas forecast/wineind fpp3/canadian_gas fpp3/souvenirs",
-    ("7D", 52, 13): "fpp2/melsyd/Economy.Class",
-    ("D", 7, 14): "fpp2/elecdaily/Demand mosaicData/Births78/births",
+    _QUARTERS: """fpp2/ausbeer fpp2/austourists fpp2/euretail fpp2/qauselec fpp2/qgas datasets/UKgas
+        datasets/JohnsonJohnson forecast/woolyrnq fpp3/us_change/Consumption""",
+    _MONTHS: """fpp2/h02 fpp2/elecequip fpp2/debitcards fpp2/usmelec datasets/AirPassengers datasets/nottem
+        datasets/USAccDeaths datasets/UKDriverDeaths forecast/gas forecast/wineind fpp3/canadian_gas fpp3/souvenirs""",
+    _WEEKS: "fpp2/melsyd/Economy.Class",
+    _DAYS: "fpp2/elecdaily/Demand mosaicData/Births78/births",
 }
 _TESTED_HORIZONS, _STEPS_BETWEEN_ORIGINS = 2, 3
 

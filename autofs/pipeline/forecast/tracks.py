@@ -139,7 +139,7 @@ class Track:
 
     @cached_property
     def _first_step(self) -> int:
-        return int((self._places & (2**_STEP_BITS - 1)).min()) - 2 ** (_STEP_BITS - 1)
+        return int(unpacked(self._places)[1].min())
 
     @cached_property
     def _events(self) -> np.ndarray:

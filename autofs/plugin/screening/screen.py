@@ -16,8 +16,9 @@ from autofs.plugin.context import Context
 from autofs.plugin.expressions.lookups import STATISTICS, keys_of
 from autofs.plugin.expressions.scale import TargetScale, is_mark
 from autofs.plugin.expressions.training import TrainingRows
-from autofs.plugin.expressions.tree import Call, Expression, walk
+from autofs.plugin.expressions.tree import Call, Expression
 from autofs.plugin.screening.baseline import Baseline, sample_rows, shared_baseline
+from autofs.plugin.screening.likeness import shortest_equals, unlike_columns
 from autofs.plugin.screening.residuals import Learner, Matrix, OutOfFoldModel
 from autofs.plugin.screening.signal import grouped_signal
 from autofs.scoring.splits import Split
@@ -32,10 +33,6 @@ _SURVIVORS = 80
 _LEAST_GAIN, _LEAST_IMPORTANCE = 1 / 15, 0.08
 # A column that only lowers the model's variance ranks low against the residual, so a small limit bars no finalist.
 _FEWEST_FINALISTS = 6
-# The rank correlation from which two columns count as one.
-_ALIKE = 0.99
-# And that from which the shorter formula takes the other's place.
-_EQUAL = 0.999
 _STRETCHES = 18
 
 Choice = TypeVar("Choice")
@@ -134,9 +131,7 @@ class Screen:
                 room = limit - len(chosen)
                 matrix = self._matrix(best)
                 picks, fit = self._admit(matrix, fit, room if left == 1 else -(-2 * room // 3))
-                winners = (
-                    _shortest_equals(picks, best, matrix) if self._by_order else [best[i] for i in picks]
-                )
+                winners = shortest_equals(picks, best, matrix) if self._by_order else [best[i] for i in picks]
                 chosen += winners
                 if (
                     not winners
@@ -180,7 +175,7 @@ class Screen:
             )
         # Trees under squared error or log loss, whose gains are the steadiest, whatever the evaluator.
         learner = Learner(y, len(self.context.classes), self._sampled[1], weights, self._seed, self._threads)
-        if not (unlike := _unlike(matrix, raw, len(matrix))):
+        if not (unlike := unlike_columns(matrix, raw, len(matrix))):
             return marks
         columns, parts = raw + matrix[unlike], self._stretches()
         gains = (learner.gains(columns) if parts is None else learner.savings(columns, parts))[len(raw) :]
@@ -256,7 +251,9 @@ class Screen:
 
     def _admit(self, candidates: Matrix, fit: OutOfFoldModel, room: int) -> tuple[list[int], OutOfFoldModel]:
         """Candidates come best first. Gives the winners' positions, and the model that has them."""
-        survivors = _unlike(candidates, fit.columns, _SURVIVORS) if self._by_order else range(len(candidates))
+        survivors = (
+            unlike_columns(candidates, fit.columns, _SURVIVORS) if self._by_order else range(len(candidates))
+        )
         if not survivors:
             return [], fit
         learner = self._baseline.learner
@@ -316,37 +313,3 @@ def _survivors(candidates: Sequence[Expression], scores: np.ndarray) -> list[Exp
 
 def _is_target_statistic(node: Expression) -> bool:
     return isinstance(node, Call) and node.op in STATISTICS and STATISTICS[node.op].uses_target
-
-
-def _shortest_equals(picks: list[int], nodes: Sequence[Expression], values: Matrix) -> list[Expression]:
-    """For each pick, the formula with the fewest parts among those that order the rows as it does."""
-    if not picks:
-        return []
-    ranks, sizes = _unit_ranks(values), np.array([sum(1 for _ in walk(node)) for node in nodes])
-    shorter = (np.flatnonzero((np.abs(ranks @ ranks[i]) >= _EQUAL) & (sizes < sizes[i])) for i in picks)
-    return [nodes[min([i, *others], key=sizes.__getitem__)] for i, others in zip(picks, shorter, strict=True)]
-
-
-def _unit_ranks(columns: Matrix) -> np.ndarray:
-    """Rows whose products are rank correlations. A constant column has zeros."""
-    from scipy.stats import rankdata
-
-    step = max(1, columns.values.shape[1] // 2000)
-    ranks = rankdata(np.nan_to_num(columns.values[:, ::step], nan=np.inf), axis=1)
-    ranks -= ranks.mean(axis=1, keepdims=True)
-    return ranks / np.maximum(np.linalg.norm(ranks, axis=1), 1e-9)[:, None]
-
-
-def _unlike(candidates: Matrix, present: Matrix, most: int) -> list[int]:
-    """The first candidates that vary, and whose order of the rows is not nearly that of another column."""
-    if not len(candidates):
-        return []
-    ranks = _unit_ranks(present + candidates)
-    likeness = np.abs(ranks @ ranks[len(present) :].T)
-    rivals = list(range(len(present)))
-    kept: list[int] = []
-    for i in range(len(candidates)):
-        if ranks[len(present) + i].any() and likeness[rivals, i].max(initial=0) < _ALIKE and len(kept) < most:
-            kept.append(i)
-            rivals.append(len(present) + i)
-    return kept
