@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 __all__ = ["AutoFS", "UserError", "load", "read_table", "run"]
 __getattr__ = lazy_exports(
-    __name__, AutoFS="estimator", load="pipeline.pipeline", read_table="table.read_table"
+    __name__, AutoFS="autofs.estimator", load="autofs.pipeline.pipeline", read_table="autofs.table.read_table"
 )
 
 

@@ -6,11 +6,11 @@ from typing import Any
 
 
 def lazy_exports(package: str, **modules: str) -> Callable[[str], Any]:
-    """Make a package's ``__getattr__``, which imports each name from its submodule on first use.
+    """Make a package's ``__getattr__``, which imports each name from its module on first use.
 
     Examples
     --------
-    >>> __getattr__ = lazy_exports("json", JSONDecoder="decoder")
+    >>> __getattr__ = lazy_exports("json", JSONDecoder="json.decoder")
     >>> __getattr__("JSONDecoder").__name__
     'JSONDecoder'
     """
@@ -18,6 +18,6 @@ def lazy_exports(package: str, **modules: str) -> Callable[[str], Any]:
     def find(name: str) -> Any:
         if name not in modules:
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        return getattr(import_module(f".{modules[name]}", package), name)
+        return getattr(import_module(modules[name]), name)
 
     return find

@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from autofs.features.formulas import Formulas
+from autofs.features.training import TrainingRows
 from autofs.pipeline.drift import profile_of
 from autofs.pipeline.fitted import Fitted
+from autofs.pipeline.fitted_pipeline import FittedPipeline, tables_of
 from autofs.pipeline.inputs import Encoder
-from autofs.pipeline.parts import Parts, tables_of
 from autofs.plugin import Context, parse
-from autofs.plugin.expressions.formulas import Formulas
-from autofs.plugin.expressions.training import TrainingRows
+from autofs.problem.reading import make_dataset
 from autofs.recipe.loading import make_recipe
 from autofs.registry import installed
-from autofs.run.dataset import make_dataset
 from autofs.scoring.splits import Splitter
 from autofs.table.kinds.target import read_target
 from autofs.table.kinds.type_table import type_table
@@ -31,7 +31,7 @@ def assemble(
     target: str | None = None,
     model: Mapping[str, Any] | None = None,
     **typing: Any,
-) -> Parts:
+) -> FittedPipeline:
     """The raw columns and the formulas. ``model`` holds LightGBM's parameters, if there is to be a model."""
     typed = type_table(pl.DataFrame([one for one in table if one.name != target]), **typing)
     frame, kinds = typed.frame, typed.schema.kinds
@@ -44,7 +44,7 @@ def assemble(
     rows = TrainingRows(frame, y, cv, classes)
     offered = {name: kind for name, kind in kinds.items() if kind in FEATURE_KINDS}
     blocks = (rows.fit(features),) if features else ()
-    parts = Parts(
+    parts = FittedPipeline(
         typed.schema, tuple(table.columns), blocks, (*offered, *features), aim, None, profile_of(frame, kinds)
     )
     if model is None or aim is None:
@@ -58,19 +58,19 @@ def assemble(
     return replace(parts, model=Fitted(spec, model, encoder, estimator))
 
 
-def assemble_related(rows: pl.DataFrame, formulas: Sequence[str], **fields: Any) -> Parts:
+def assemble_related(rows: pl.DataFrame, formulas: Sequence[str], **fields: Any) -> FittedPipeline:
     """These formulas alone, each named by its position. ``fields`` are those of a recipe's section ``data``."""
     data = make_dataset(make_recipe({"data": fields}).data, rows)
     assert data.database is not None
     schema, database = data.table.schema, data.database
     features = {f"f{i}": parse(text, schema.kinds, database.graph.kinds) for i, text in enumerate(formulas)}
     block, kept = Formulas(features, {}), database.only(features.values())
-    return Parts(schema, data.columns, (block,), (*features,), None, None, database=kept)
+    return FittedPipeline(schema, data.columns, (block,), (*features,), None, None, database=kept)
 
 
 def assemble_forecast(
     rows: pl.DataFrame, formulas: Sequence[str] | Mapping[str, str], **fields: Any
-) -> Parts:
+) -> FittedPipeline:
     """The same for a forecast. Each formula in a list is its own name."""
     data = make_dataset(make_recipe({"data": fields}).data, rows)
     assert data.panel is not None
@@ -80,4 +80,6 @@ def assemble_forecast(
         name: parse(text, schema.kinds, tables_of(data.database, data.panel)) for name, text in named.items()
     }
     stored = {"database": data.database, "panel": data.panel.only(features.values(), schema.kinds)}
-    return Parts(schema, data.columns, (Formulas(features, {}),), (*features,), data.target, None, **stored)
+    return FittedPipeline(
+        schema, data.columns, (Formulas(features, {}),), (*features,), data.target, None, **stored
+    )

@@ -20,16 +20,16 @@ import numpy as np
 import polars as pl
 
 from autofs import AutoFS
-from autofs.pipeline.export.dialects import DIALECTS
-from autofs.pipeline.export.python import to_python
-from autofs.pipeline.export.sql import to_sql
-from autofs.pipeline.parts import Parts
+from autofs.export.dialects import DIALECTS
+from autofs.export.python import to_python
+from autofs.export.sql import to_sql
+from autofs.features.formulas import Formulas
+from autofs.language.evaluation import evaluate
+from autofs.language.lookups import keys_of, lookups_in
+from autofs.language.tree import Call, walk
+from autofs.pipeline.fitted_pipeline import FittedPipeline
 from autofs.pipeline.pipeline import load_parts
 from autofs.plugin import Column, formula
-from autofs.plugin.expressions.evaluation import evaluate
-from autofs.plugin.expressions.formulas import Formulas
-from autofs.plugin.expressions.lookups import keys_of, lookups_in
-from autofs.plugin.expressions.tree import Call, walk
 from benchmarks import engines
 from benchmarks.assembling import assemble
 
@@ -40,7 +40,7 @@ ENGINES = ("DuckDB, Parquet", "DuckDB, CSV", "PostgreSQL", "Python")
 PLUGINS = ["arithmetic", "calendar", "groups", "target_stats"]
 
 
-def spoiled(rows: pl.DataFrame, parts: Parts) -> pl.DataFrame:
+def spoiled(rows: pl.DataFrame, parts: FittedPipeline) -> pl.DataFrame:
     """In each column, one cell in twenty is missing, and as many are 0 or a label that training never saw."""
     random, kinds, columns = np.random.default_rng(0), parts.schema.kinds, []
     for column in rows.get_columns():
@@ -54,7 +54,7 @@ def spoiled(rows: pl.DataFrame, parts: Parts) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def awkward_cases(parts: Parts, rows: pl.DataFrame) -> dict[str, int]:
+def awkward_cases(parts: FittedPipeline, rows: pl.DataFrame) -> dict[str, int]:
     """How often a lookup meets an unseen key, and a formula a divisor of 0."""
     typed, unseen, zeros = parts.schema.parse(rows), 0, 0
 
@@ -81,7 +81,7 @@ def read(table: str, shared: Path, rows: int) -> tuple[pl.DataFrame, pl.DataFram
     return frame.head(rows), frame.tail(rows).drop(entry["target"]), entry
 
 
-def searched(train: pl.DataFrame, entry: dict[str, Any]) -> Parts:
+def searched(train: pl.DataFrame, entry: dict[str, Any]) -> FittedPipeline:
     dated = "datetime" in assemble(train, target=entry["target"]).schema.kinds.values()
     plugins = [name for name in PLUGINS if dated or name != "calendar"]
     settings = {"search.folds": 2, "search.exportable": True, "search.require": plugins}
@@ -92,7 +92,7 @@ def searched(train: pl.DataFrame, entry: dict[str, Any]) -> Parts:
         return load_parts(Path(folder), with_model=True)
 
 
-def made_to_a_rule(train: pl.DataFrame, entry: dict[str, Any]) -> Parts:
+def made_to_a_rule(train: pl.DataFrame, entry: dict[str, Any]) -> FittedPipeline:
     """Ratios, times and lookups of every sort of column, since a short search may find no use for some."""
     kinds = assemble(train, target=entry["target"]).schema.kinds
     numbers, labels, times = (
@@ -105,7 +105,7 @@ def made_to_a_rule(train: pl.DataFrame, entry: dict[str, Any]) -> Parts:
     return assemble(train, {f"x{i}": text for i, text in enumerate(formulas)}, entry["target"])
 
 
-def compare(parts: Parts, new: pl.DataFrame, postgres: Any) -> dict[str, float]:
+def compare(parts: FittedPipeline, new: pl.DataFrame, postgres: Any) -> dict[str, float]:
     """The largest difference in each engine. Raises if one is above 1e-6, or if anything but a number differs."""
     new, duck = spoiled(new, parts), to_sql(parts, DIALECTS["duckdb"]).code
     with tempfile.TemporaryDirectory() as folder:
@@ -127,7 +127,9 @@ def compare(parts: Parts, new: pl.DataFrame, postgres: Any) -> dict[str, float]:
 
 
 def compare_predictions(
-    parts: Parts, new: pl.DataFrame, runners: Mapping[str, Callable[[str, pl.DataFrame], pl.DataFrame]]
+    parts: FittedPipeline,
+    new: pl.DataFrame,
+    runners: Mapping[str, Callable[[str, pl.DataFrame], pl.DataFrame]],
 ) -> Iterator[dict[str, Any]]:
     """For each dialect, the largest difference of a prediction or a probability. Raises if a label differs."""
     new = spoiled(new, parts)

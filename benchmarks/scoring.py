@@ -16,7 +16,7 @@ from statistics import median
 import polars as pl
 
 from autofs import load
-from autofs.pipeline.parts import Parts
+from autofs.pipeline.fitted_pipeline import FittedPipeline
 from benchmarks.assembling import assemble
 from benchmarks.judging import AUTOFS, measure
 
@@ -56,7 +56,7 @@ def side_by_side(
     return {"autofs ms": round(a * 1e3, 3), "LightGBM ms": round(b * 1e3, 3), "ratio": round(a / b, 2)}
 
 
-def speed(parts: Parts, file: Path, new: pl.DataFrame) -> dict[str, object]:
+def speed(parts: FittedPipeline, file: Path, new: pl.DataFrame) -> dict[str, object]:
     """LightGBM is given the finished matrix, and one thread for one row, which is its quickest."""
     pipeline, model = load(file), parts.predictor()[1]
     (booster,), x = model.estimator.boosters_, model.encoder.encode(parts.features(new))

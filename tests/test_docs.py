@@ -15,8 +15,9 @@ import pytest
 from ruamel.yaml import YAML
 from running import autofs, copy_thinned_recipes
 
+from autofs.problem import setup as problem_setup
 from autofs.recipe.loading import make_recipe
-from autofs.run import driver, problem_setup
+from autofs.run import driver
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

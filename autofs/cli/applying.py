@@ -11,10 +11,10 @@ import polars as pl
 
 from autofs.cli.terminal import note, warn
 from autofs.errors import UserError, nearest
-from autofs.files import replacing
 from autofs.pipeline.drift import Drift
-from autofs.pipeline.parts import Parts
+from autofs.pipeline.fitted_pipeline import FittedPipeline
 from autofs.pipeline.pipeline import load_parts
+from autofs.storage.files import replacing
 from autofs.table.cells import quoted
 from autofs.table.io.options import ReadOptions
 from autofs.table.io.reading import read_batches, read_file
@@ -69,7 +69,9 @@ def apply_to_file(
     _write(results(), out, spreadsheet)
 
 
-def _with_kept(result: pl.DataFrame, rows: pl.DataFrame, keep: list[str], parts: Parts) -> pl.DataFrame:
+def _with_kept(
+    result: pl.DataFrame, rows: pl.DataFrame, keep: list[str], parts: FittedPipeline
+) -> pl.DataFrame:
     """The kept columns come first, as the file has them. One that is a feature too is there already."""
     for name in keep:
         if name not in rows.columns:
@@ -114,7 +116,7 @@ def _load(
     options: ReadOptions,
     plugins: list[str] | None,
     with_model: bool,
-) -> Parts:
+) -> FittedPipeline:
     parts = load_parts(run, with_model, plugins).with_related(dict(map(named_file, related)), database, warn)
     return parts.with_history(read_file(history, options, expected=parts.columns), warn) if history else parts
 

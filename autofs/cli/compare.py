@@ -10,7 +10,7 @@ from autofs.cli import arguments as take
 from autofs.cli.terminal import plain, print_table, say, warn
 
 if TYPE_CHECKING:
-    from autofs.run.compare.results import Comparison, Estimate
+    from autofs.compare.results import Comparison, Estimate
 
 _REASONS_SHOWN = 5
 
@@ -20,8 +20,8 @@ def compare(recipe: take.RecipeFile, out: take.OutFolder = None, settings: take.
     from rich.console import Console
     from rich.text import Text
 
+    from autofs.compare import files, scoring
     from autofs.recipe.loading import load_recipe, to_yaml
-    from autofs.run.compare import files, scoring
     from autofs.run.driver import default_folder
 
     loaded, folder = load_recipe(recipe, settings or ()), out or default_folder(recipe)

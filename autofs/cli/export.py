@@ -34,9 +34,9 @@ def export(
         flag = "--predict" if predict else "--keep"
         raise UserError(f"Only the SQL export takes {flag}. Leave it out, or pass --to sql.")
 
-    from autofs.pipeline.export.dialects import DIALECTS
-    from autofs.pipeline.export.python import to_python
-    from autofs.pipeline.export.sql import to_sql
+    from autofs.export.dialects import DIALECTS
+    from autofs.export.python import to_python
+    from autofs.export.sql import to_sql
     from autofs.pipeline.pipeline import load_parts
 
     engine = (dialect or "duckdb").lower().replace("postgresql", "postgres")

@@ -67,8 +67,8 @@ def check(
     ] = None,
 ) -> None:
     """Test an installed plugin against its contract. Exits with 1 if a check fails."""
+    from autofs.conformance.contract import findings
     from autofs.recipe.loading import apply_changes, read_setting
-    from autofs.run.conformance.contract import findings
 
     failed = False
     for finding in findings(name, apply_changes({}, map(read_setting, settings or ()))):

@@ -16,7 +16,7 @@ from autofs.errors import UserError
 from autofs.execution import dask_worker
 from autofs.execution.pool import Event, Lost
 from autofs.fitting.jobs import Failure, Job
-from autofs.fitting.problem import Problem
+from autofs.problem.problem import Problem
 
 _CONNECT_SECONDS = 10
 _REFRESH_SECONDS = 1.0

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from autofs.fitting.job_runner import JobRunner
 from autofs.fitting.jobs import Failure, Job, JobResult
-from autofs.fitting.problem import Problem
+from autofs.problem.problem import Problem
 from autofs.registry import installed
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from autofs.fitting.jobs import Activity, Failure, Job, JobResult
-from autofs.fitting.problem import Problem
+from autofs.problem.problem import Problem
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import psutil
 from autofs.errors import UserError
 from autofs.execution.pool import InlinePool, Pool
 from autofs.execution.processes import ProcessPool
-from autofs.fitting.problem import Problem
+from autofs.problem.problem import Problem
 from autofs.recipe.schema import Search
 
 _MOST_JOBS = 4

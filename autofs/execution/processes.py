@@ -24,7 +24,7 @@ from autofs.errors import UserError
 from autofs.execution.pool import Event, Lost
 from autofs.execution.worker import end_process_tree
 from autofs.fitting.jobs import Activity, Failure, Job
-from autofs.fitting.problem import Problem
+from autofs.problem.problem import Problem
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS")
 _WATCH_SECONDS = 0.05

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from autofs.pipeline.inputs import pick
-from autofs.plugin.expressions.scale import TargetScale
+from autofs.problem.target_transform import TargetTransform
+from autofs.table.frames import pick
 from autofs.terms import Kind
 
 
@@ -33,7 +33,7 @@ class Columns:
     train: pl.DataFrame
     test: pl.DataFrame
     sources: Mapping[str, tuple[int, str]]
-    scale: TargetScale | None = None
+    scale: TargetTransform | None = None
     required: tuple[str, ...] = ()
     idle: Set[str] = frozenset()
 
@@ -52,7 +52,7 @@ class Columns:
         features = {name: self.features[name] for name in names}
         scale = self.scale
         if scale and not {*scale.names} <= features.keys():
-            scale = TargetScale(lowest=scale.lowest)
+            scale = TargetTransform(lowest=scale.lowest)
         return replace(
             self,
             features=features,

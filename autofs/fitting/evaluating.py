@@ -36,7 +36,7 @@ def _fit(fold: FoldContext, step: Step, columns: Columns, log: JobLog) -> tuple[
         spec = fold.problem.plugin(step.plugin).spec
         kinds = {name: kind for name, kind in columns.kinds.items() if kind in spec.kinds}
         fitted, x = fold.prepare(step, columns.train, kinds, log)
-        y = fold.standardised[0] if fold.problem.metric.stands_in else fold.y
+        y = fold.standardised[0] if fold.problem.metric.is_reconstruction else fold.y
         weights = None if fold.y is None else fold.objective.weights(fold.y, fold.train_weights)
         if weights is not None and (name := weight_parameter(fitted.estimator)):
             fitted.estimator.fit(x, y, **{name: weights})
@@ -125,6 +125,6 @@ def score_chance(fold: FoldContext) -> Score | None:
 
 def score_prediction(fold: FoldContext, prediction: np.ndarray) -> Score:
     metric, rows = fold.problem.metric, fold.test_rows
-    truth = fold.standardised[1] if metric.stands_in else fold.labels(rows)
+    truth = fold.standardised[1] if metric.is_reconstruction else fold.labels(rows)
     blocks = fold.problem.data.splitter.blocks(rows, BLOCKS)
     return metric.score(truth, prediction, blocks, fold.weights(rows), fold.test)

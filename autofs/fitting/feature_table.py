@@ -12,7 +12,7 @@ import polars as pl
 
 from autofs.fitting.columns import Columns
 from autofs.fitting.fold_context import FoldContext
-from autofs.pipeline.parts import Parts
+from autofs.pipeline.fitted_pipeline import FittedPipeline
 
 _CELLS_AT_ONCE = 20_000_000
 
@@ -30,7 +30,7 @@ def cross_fitted_table(fold: FoldContext, columns: Columns) -> bytes:
     return buffer.getvalue()
 
 
-def streamed_table(fold: FoldContext, parts: Parts) -> bytes | Path:
+def streamed_table(fold: FoldContext, parts: FittedPipeline) -> bytes | Path:
     """For a panel that was refitted on a sample: computed in batches, into a file if the driver can read one."""
     from pyarrow.parquet import ParquetWriter
 
@@ -47,7 +47,7 @@ def streamed_table(fold: FoldContext, parts: Parts) -> bytes | Path:
     return out if isinstance(out, Path) else out.getvalue()
 
 
-def _batches(fold: FoldContext, parts: Parts) -> Iterator[pl.DataFrame]:
+def _batches(fold: FoldContext, parts: FittedPipeline) -> Iterator[pl.DataFrame]:
     data, size = fold.problem.data, _CELLS_AT_ONCE // max(len(parts.outputs), 20)
     assert data.target is not None and data.y is not None
     for start in range(0, len(data.y), size):

@@ -18,19 +18,19 @@ import polars as pl
 from autofs.errors import UserError
 from autofs.fitting.jobs import Activity, Cost
 from autofs.fitting.plans import Step
-from autofs.fitting.problem import INNER_FOLDS, MOST_INNER_FOLDS, Part, Problem
+from autofs.language.evaluation import RelatedValues
 from autofs.pipeline.fitted import Fitted
-from autofs.pipeline.forecast.panel import ORIGIN
+from autofs.pipeline.fitted_pipeline import values_of
 from autofs.pipeline.inputs import Encoder
-from autofs.pipeline.parts import values_of
-from autofs.pipeline.related.database import Remembered
 from autofs.plugin import Context, Spec
 from autofs.plugin.building import build
-from autofs.plugin.expressions.evaluation import RelatedValues
-from autofs.plugin.expressions.scale import TargetScale
-from autofs.plugin.fit_state import FitState
+from autofs.problem.problem import INNER_FOLDS, MOST_INNER_FOLDS, Part, Problem
+from autofs.problem.target_transform import TargetTransform
 from autofs.scoring.rolling import RollingSplitter
 from autofs.scoring.splits import Split
+from autofs.screening.fit_state import FitState
+from autofs.sources.related.database import AggregateCache
+from autofs.sources.series.panel import ORIGIN
 from autofs.terms import Kind, Notice
 
 
@@ -63,7 +63,7 @@ class FoldContext:
         threads: int,
         inner_folds: int = MOST_INNER_FOLDS,
         split: Split | None = None,
-        related: Remembered | None = None,
+        related: AggregateCache | None = None,
     ) -> None:
         self.problem, self.part, self.threads, self._inner_folds = problem, part, threads, inner_folds
         self.train_rows, self.test_rows = split or problem.splits[part]
@@ -82,12 +82,12 @@ class FoldContext:
         self.aggregates: RelatedValues | None = related
         if related is None and (database := problem.data.database):
             both = (self.train_rows, self.test_rows)
-            self.aggregates = database.values if part == "all" else Remembered(database, frame, both)
+            self.aggregates = database.values if part == "all" else AggregateCache(database, frame, both)
         self.related = values_of(self.aggregates, panel)
         # That of the step that is running.
         self.state = FitState(self.train, problem.data.features)
 
-    def scaled(self, scale: TargetScale | None, train: pl.DataFrame) -> FoldContext:
+    def scaled(self, scale: TargetTransform | None, train: pl.DataFrame) -> FoldContext:
         """The same rows, with the target and the weights that plugins see in this scale."""
         fold = copy.copy(self)
         if scale and scale.changes_target and self.y is not None:
@@ -107,7 +107,7 @@ class FoldContext:
         kinds: Mapping[str, Kind],
         train: pl.DataFrame,
         test: pl.DataFrame,
-        scale: TargetScale | None,
+        scale: TargetTransform | None,
     ) -> FoldContext:
         """The same rows with extracted columns beside the raw ones. The latest is kept, with its screening model."""
         if self._extended is None or (self._extended.inputs, self._extended.extracted) != (inputs, kinds):

@@ -10,9 +10,9 @@ import polars as pl
 from autofs.fitting.evaluating import score_prediction
 from autofs.fitting.fold_context import FoldContext
 from autofs.fitting.jobs import ForecastScores
-from autofs.pipeline.forecast.panel import Panel
-from autofs.pipeline.forecast.steps import shown
-from autofs.plugin.expressions.tree import Column, call
+from autofs.language.tree import Column, call
+from autofs.sources.series.panel import Panel
+from autofs.table.calendar.steps import shown
 
 _EXAMPLES, _MOST_POINTS = 4, 200
 

@@ -12,6 +12,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from autofs.features.formulas import Formulas
 from autofs.fitting.column_samples import sample_columns
 from autofs.fitting.columns import Columns, Feature
 from autofs.fitting.evaluating import (
@@ -29,19 +30,18 @@ from autofs.fitting.jobs import Activity, Failure, Job, JobResult
 from autofs.fitting.listed import represent_listed
 from autofs.fitting.listing import list_features
 from autofs.fitting.plans import Step
-from autofs.fitting.problem import Part, Problem
 from autofs.fitting.representing import FittedBlock, assemble, represent
 from autofs.fitting.selecting import select
 from autofs.fitting.stages import represent_in_stages, written_out
-from autofs.fitting.unlearned import shared_block
+from autofs.fitting.stateless_cache import shared_block
 from autofs.pipeline.blocks import Block, Opaque
 from autofs.pipeline.drift import profile_of
 from autofs.pipeline.fitted import Fitted
-from autofs.pipeline.forecast.panel import ORIGIN
-from autofs.pipeline.parts import Parts
-from autofs.pipeline.related.database import Remembered
-from autofs.plugin.expressions.formulas import Formulas
+from autofs.pipeline.fitted_pipeline import FittedPipeline
+from autofs.problem.problem import Part, Problem
 from autofs.registry import OWN_FEATURES
+from autofs.sources.related.database import AggregateCache
+from autofs.sources.series.panel import ORIGIN
 
 
 class JobRunner:
@@ -102,10 +102,10 @@ class JobRunner:
         return replace(result, choices=choices, no_candidates=empty, is_staged=is_staged)
 
     @cached_property
-    def _related(self) -> Remembered | None:
+    def _related(self) -> AggregateCache | None:
         data, splits = self.problem.data, self.problem.splits
         rows = [side for part, split in splits.items() if isinstance(part, int) for side in split]
-        return Remembered(data.database, data.table.frame, rows) if data.database else None
+        return AggregateCache(data.database, data.table.frame, rows) if data.database else None
 
     def _cached_block(self, fold: FoldContext, step: Step, log: JobLog) -> FittedBlock:
         key = ((*fold.inputs, step.key), fold.part)
@@ -223,7 +223,7 @@ def _parts(
     offered: Columns,
     outputs: tuple[str, ...],
     model: Fitted | None,
-) -> Parts:
+) -> FittedPipeline:
     """An extracted column that is no output is kept if a later block reads it."""
     data, blocks, read = fold.problem.data, list[Block](), set[str]()
     for number, one in reversed([*enumerate(made)]):
@@ -245,7 +245,7 @@ def _parts(
     context = fold.problem.context
     placing = {context.time, context.group, *(database.graph.inputs() if database else ())}
     profile = profile_of(fold.train, schema.kinds, placing, data.panel is not None)
-    return Parts(
+    return FittedPipeline(
         schema,
         data.columns,
         tuple(blocks),

@@ -9,7 +9,7 @@ from typing import Any
 
 from autofs.fitting.columns import Columns, Feature
 from autofs.fitting.plans import Plan, Step
-from autofs.fitting.problem import FEWEST_INNER_FOLDS, Part
+from autofs.problem.problem import FEWEST_INNER_FOLDS, Part
 from autofs.scoring.metrics import Score
 from autofs.scoring.splits import Split
 from autofs.terms import Notice

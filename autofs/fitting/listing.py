@@ -6,17 +6,17 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from autofs.fitting.plans import Step
+from autofs.language.printing import formula
+from autofs.language.tree import Column, walk
 from autofs.pipeline.blocks import Opaque
-from autofs.pipeline.parts import Parts
-from autofs.plugin.expressions.printing import formula
-from autofs.plugin.expressions.tree import Column, walk
+from autofs.pipeline.fitted_pipeline import FittedPipeline
 from autofs.recipe.options import as_fixed
 
 # The step that made a plugin's block, and its answers to ``Screen.once``.
 Origin = Callable[[Opaque], tuple[Step, Mapping[str, Any]]]
 
 
-def list_features(parts: Parts, origin: Origin) -> dict[str, Any]:
+def list_features(parts: FittedPipeline, origin: Origin) -> dict[str, Any]:
     """Under ``kinds`` are those of the columns that it reads, by table. The main table's name is empty."""
     entries: dict[str, Any] = {name: formula(Column(name)) for name in parts.schema.kinds}
     representations: dict[str, dict[str, Any]] = {}
@@ -43,7 +43,7 @@ def list_features(parts: Parts, origin: Origin) -> dict[str, Any]:
     }
 
 
-def _plugin_column(parts: Parts, block: Opaque, label: str, name: str) -> dict[str, Any]:
+def _plugin_column(parts: FittedPipeline, block: Opaque, label: str, name: str) -> dict[str, Any]:
     names, position = getattr(block.fitted.estimator, "names_", None), block.features[name]
     entry = {"plugin": label, "column": position if names is None else str(names[position])}
     kinds = {**(parts.model.encoder.kinds if parts.model else {}), **parts.extracted}

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from autofs.language.parsing import parse_untyped
 from autofs.plugin import Context, Expression, FormulaTransformer, Screen
-from autofs.plugin.expressions.parsing import parse_untyped
 
 
 class OwnFeatures(FormulaTransformer):

@@ -11,24 +11,24 @@ from typing import Any
 import polars as pl
 
 from autofs.errors import UserError
+from autofs.features.formulas import Formulas
+from autofs.features.training import TrainingRows
 from autofs.fitting.columns import Columns, Feature
 from autofs.fitting.cross_fitting import cross_fitted, needs_cross_fitting
 from autofs.fitting.fold_context import FoldContext, JobLog
 from autofs.fitting.jobs import BlockChoice, Cost, ListedStep
 from autofs.fitting.plans import RAW, Step
-from autofs.pipeline import archive
+from autofs.language.printing import formula
+from autofs.language.series import series_in
+from autofs.language.tree import Column
 from autofs.pipeline.blocks import Block, Opaque, block_state, compute, output_columns
 from autofs.pipeline.fitted import Fitted
-from autofs.pipeline.inputs import pick
-from autofs.pipeline.parts import tables_of
-from autofs.pipeline.related.database import Remembered
-from autofs.plugin.expressions.formulas import Formulas
-from autofs.plugin.expressions.printing import formula
-from autofs.plugin.expressions.scale import TargetScale
-from autofs.plugin.expressions.series import series_in
-from autofs.plugin.expressions.training import TrainingRows
-from autofs.plugin.expressions.tree import Column
+from autofs.pipeline.fitted_pipeline import tables_of
+from autofs.problem.target_transform import TargetTransform
 from autofs.registry import OWN_FEATURES
+from autofs.sources.related.database import AggregateCache
+from autofs.storage import archive
+from autofs.table.frames import pick
 
 # Where the saved fit's readings of the clock stand among its choices.
 _PACE = "pace"
@@ -50,7 +50,7 @@ class FittedBlock:
     had_candidates: bool
     cost: Cost
     saw_extracted: bool
-    scale: TargetScale | None = None
+    scale: TargetTransform | None = None
 
     @property
     def size(self) -> int:
@@ -90,7 +90,7 @@ def represent(
         if fold.part == 0 and isinstance(block, Opaque) and features:
             # Better to learn at the first trial than after the last that it cannot be saved.
             archive.pack(block_state(block))
-    if isinstance(block, Formulas) and isinstance(fold.aggregates, Remembered):
+    if isinstance(block, Formulas) and isinstance(fold.aggregates, AggregateCache):
         # These aggregates were at hand here, but a final fit has to compute them.
         cost, extra = log.costs[step.label], fold.aggregates.seconds_for(block.features.values())
         log.costs[step.label] = replace(cost, seconds=cost.seconds + extra)
@@ -109,10 +109,10 @@ def represent(
     )
 
 
-def _scale_of(block: Block) -> TargetScale | None:
+def _scale_of(block: Block) -> TargetTransform | None:
     if not isinstance(block, Formulas):
         return None
-    scale = TargetScale.marked_in(block.features)
+    scale = TargetTransform.marked_in(block.features)
     return scale if scale.names or any(series_in(block.features.values())) else None
 
 
@@ -184,7 +184,7 @@ def _listed_places(listed: ListedStep, names: Sequence[str], count: int) -> dict
 
 
 def _fit_formulas(fold: FoldContext, chosen: Sequence[Feature]) -> tuple[Block, pl.DataFrame, list[Feature]]:
-    from autofs.plugin.expressions.parsing import parse_any_length
+    from autofs.language.parsing import parse_any_length
 
     problem, taken = fold.problem, set[str]()
     features = [replace(feature, name=_fresh(feature.name, taken)) for feature in chosen]
@@ -203,7 +203,7 @@ def _fit_formulas(fold: FoldContext, chosen: Sequence[Feature]) -> tuple[Block, 
 def assemble(fold: FoldContext, blocks: Sequence[FittedBlock], exact: bool = False) -> Columns:
     """With ``exact``, every column stays, under the name that it has."""
     data = fold.problem.data
-    kinds, sources, scale = dict(data.features), {}, TargetScale()
+    kinds, sources, scale = dict(data.features), {}, TargetTransform()
     if data.panel and not exact and any(made.scale for made in blocks):
         # Every time to forecast lies beyond those that the model saw, so beside lags it only misleads.
         kinds.pop(data.panel.time, None)
@@ -241,7 +241,7 @@ def assemble(fold: FoldContext, blocks: Sequence[FittedBlock], exact: bool = Fal
         features, kinds, pl.DataFrame(train), pl.DataFrame(test), sources, None, tuple(required), idle
     )
     if fold.problem.metric.objective.in_logs and not scale.names:
-        return replace(columns, scale=TargetScale(log=True, lowest=0.0))
+        return replace(columns, scale=TargetTransform(log=True, lowest=0.0))
     if not data.panel:
         return columns
     return replace(

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
+from autofs.features.formulas import Formulas
 from autofs.fitting.columns import Columns, Feature
 from autofs.fitting.fold_context import FoldContext
 from autofs.fitting.plans import Plan, Step
 from autofs.fitting.representing import FittedBlock, assemble
-from autofs.plugin.expressions.formulas import Formulas
-from autofs.plugin.expressions.printing import formula
-from autofs.plugin.expressions.tree import Expression, substituted
+from autofs.language.printing import formula
+from autofs.language.tree import Expression, substituted
 
 
 def represent_in_stages(

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from autofs.features.formulas import Formulas
+from autofs.language.checking import NO_TABLES, Tables, type_of
+from autofs.language.evaluation import RelatedValues
+from autofs.language.lookups import STATISTICS, Lookup, keys_of
+from autofs.language.printing import formula
+from autofs.language.tree import Call
 from autofs.own_code import NO_CODE, OwnCode
 from autofs.pipeline.fitted import Fitted
-from autofs.plugin.expressions.checking import NO_TABLES, Tables, type_of
-from autofs.plugin.expressions.evaluation import RelatedValues
-from autofs.plugin.expressions.formulas import Formulas
-from autofs.plugin.expressions.lookups import STATISTICS, Lookup, keys_of
-from autofs.plugin.expressions.printing import formula
-from autofs.plugin.expressions.tree import Call
 from autofs.terms import Kind
 
 _KEY_DTYPES = {"number": pl.Float64(), "text": pl.String(), "time": pl.Datetime("us")}
@@ -77,7 +77,7 @@ def block_from_state(
 
 
 def _formulas_from_state(state: Mapping[str, Any], kinds: Mapping[str, Kind], tables: Tables) -> Formulas:
-    from autofs.plugin.expressions.parsing import parse_any_length
+    from autofs.language.parsing import parse_any_length
 
     lookups = {}
     for entry in state["lookups"]:

@@ -9,11 +9,11 @@ from typing import Any
 
 from autofs.errors import UserError
 from autofs.own_code import NO_CODE, OwnCode
-from autofs.pipeline import skops_files
 from autofs.pipeline.inputs import Encoder
 from autofs.plugin import Spec
 from autofs.plugin.building import is_instance, parameters_of
 from autofs.registry import installed
+from autofs.storage import skops_files
 
 _FILLED = ("context", "cv")
 

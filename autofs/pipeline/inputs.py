@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from autofs.plugin.spec import Input
+from autofs.table.frames import pick
 from autofs.terms import Kind
 
 _EPOCH = datetime(1970, 1, 1)
@@ -21,11 +22,6 @@ _MAX_LEVELS, _MOST_FLAGS = 20_000, 50
 FRAMES: tuple[Input, ...] = ("frame", "pandas")
 # Larger magnitudes overflow when they are squared.
 _LARGEST = 1e150
-
-
-def pick(frame: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
-    """Columns by their exact names. ``select`` would read ``*`` and ``^a$`` as patterns."""
-    return pl.DataFrame([frame.get_column(name) for name in names])
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,15 +11,15 @@ import numpy as np
 import polars as pl
 
 from autofs.errors import UserError
-from autofs.files import replacing
 from autofs.own_code import NO_CODE, OwnCode
-from autofs.own_code.files import supplied
-from autofs.pipeline import archive
 from autofs.pipeline.containers import is_positional, is_row, like
 from autofs.pipeline.drift import MIN_ROWS, Drift
+from autofs.pipeline.fitted_pipeline import FittedPipeline, Warn, log_notice
 from autofs.pipeline.forks import require_threads
-from autofs.pipeline.parts import Parts, Warn, log_notice
-from autofs.run_folder import PIPELINE
+from autofs.recipe.plugin_files import supplied
+from autofs.storage import archive
+from autofs.storage.files import replacing
+from autofs.storage.run_folder import PIPELINE
 from autofs.table.frames import to_frame
 
 Output = TypeVar("Output")
@@ -41,7 +41,7 @@ class Pipeline:
 
     def __init__(self, content: bytes, source: str = "The pipeline", own: OwnCode = NO_CODE) -> None:
         self._content, self._own = content, OwnCode(code=own.code)
-        self._parts = Parts.from_bytes(content, source, own=own)
+        self._parts = FittedPipeline.from_bytes(content, source, own=own)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Pipeline, (self._content, "The pipeline", self._own)
@@ -100,13 +100,13 @@ class Pipeline:
         with replacing(Path(path)) as (draft,):
             draft.write_bytes(self._content)
 
-    def _given(self, related: Tables, database: Address, history: Any) -> Parts:
+    def _given(self, related: Tables, database: Address, history: Any) -> FittedPipeline:
         if related or database or history is not None:
             require_threads()
         parts = self._parts.with_related(related, database)
         return parts.with_history(None if history is None else to_frame(history))
 
-    def _scores(self, rows: Any, parts: Parts) -> np.ndarray:
+    def _scores(self, rows: Any, parts: FittedPipeline) -> np.ndarray:
         return parts.row_scores(rows)[0] if is_row(rows) else self._watched(parts.scores, rows)
 
     def _watched(self, compute: Callable[[pl.DataFrame, Warn, Drift], Output], rows: Any) -> Output:
@@ -142,8 +142,8 @@ def load(path: str | os.PathLike[str], plugins: Any = None) -> Pipeline:
     return Pipeline(*_read(Path(path)), supplied(plugins))
 
 
-def load_parts(path: Path, with_model: bool = True, plugins: Any = None) -> Parts:
-    return Parts.from_bytes(*_read(path), with_model, supplied(plugins))
+def load_parts(path: Path, with_model: bool = True, plugins: Any = None) -> FittedPipeline:
+    return FittedPipeline.from_bytes(*_read(path), with_model, supplied(plugins))
 
 
 def _read(path: Path) -> tuple[bytes, str]:

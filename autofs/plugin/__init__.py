@@ -5,18 +5,18 @@ from typing import TYPE_CHECKING
 import pluggy
 
 from autofs.errors import UserError
+from autofs.language.tree import Column, Constant, Expression, call
 from autofs.lazy import lazy_exports as _lazy_exports
 from autofs.plugin.context import Context, Related
-from autofs.plugin.expressions.tree import Column, Constant, Expression, call
 from autofs.plugin.spaces import Choice, Float, Int
 from autofs.plugin.spec import Spec
 
 if TYPE_CHECKING:
-    from autofs.plugin.expressions.parsing import parse
-    from autofs.plugin.expressions.printing import formula, name_of
-    from autofs.plugin.screening.screen import Screen
+    from autofs.language.parsing import parse
+    from autofs.language.printing import formula, name_of
     from autofs.plugin.testing import check_plugin
     from autofs.plugin.transformers import FormulaTransformer, FrameTransformer
+    from autofs.screening.screen import Screen
 
 hookimpl = pluggy.HookimplMarker("autofs")
 
@@ -43,11 +43,11 @@ __all__ = [
 ]
 __getattr__ = _lazy_exports(
     __name__,
-    FormulaTransformer="transformers",
-    FrameTransformer="transformers",
-    Screen="screening.screen",
-    check_plugin="testing",
-    formula="expressions.printing",
-    name_of="expressions.printing",
-    parse="expressions.parsing",
+    FormulaTransformer="autofs.plugin.transformers",
+    FrameTransformer="autofs.plugin.transformers",
+    Screen="autofs.screening.screen",
+    check_plugin="autofs.plugin.testing",
+    formula="autofs.language.printing",
+    name_of="autofs.language.printing",
+    parse="autofs.language.parsing",
 )

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from autofs.plugin.fit_state import FitState
 from autofs.plugin.pace import Pace
 from autofs.scoring.objectives import Objective
+from autofs.screening.fit_state import FitState
 from autofs.terms import Kind, Task
 
 if TYPE_CHECKING:

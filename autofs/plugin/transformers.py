@@ -10,12 +10,12 @@ import polars as pl
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from autofs.features.training import TrainingRows
+from autofs.language.printing import formula, name_of
+from autofs.language.tree import Expression
 from autofs.plugin.context import Context
-from autofs.plugin.expressions.printing import formula, name_of
-from autofs.plugin.expressions.training import TrainingRows
-from autofs.plugin.expressions.tree import Expression
-from autofs.plugin.screening.screen import Screen
 from autofs.scoring.splits import Splitter
+from autofs.screening.screen import Screen
 from autofs.table.frames import to_frame, to_series
 from autofs.table.kinds.target import read_target
 from autofs.table.kinds.type_table import type_table

@@ -7,11 +7,11 @@ from typing import Any
 
 from autofs.errors import UserError
 from autofs.own_code import OwnCode
-from autofs.own_code.files import from_modules
-from autofs.own_code.objects import as_plugin
 from autofs.plugin.spec import Input
 from autofs.recipe.loading import Place, make_recipe, plugin_paths
 from autofs.recipe.options import SECTIONS, default_evaluator, default_plugins
+from autofs.recipe.plugin_files import from_modules
+from autofs.recipe.plugin_objects import as_plugin
 from autofs.recipe.schema import Recipe
 from autofs.terms import Role
 

@@ -18,8 +18,8 @@ from ruamel.yaml.scalarbool import ScalarBoolean
 
 from autofs.errors import UserError, nearest
 from autofs.own_code import OwnCode
-from autofs.own_code.files import from_modules, is_file
 from autofs.recipe.options import RecipeError, resolve
+from autofs.recipe.plugin_files import from_modules, is_file
 from autofs.recipe.schema import Data, Recipe, Source
 from autofs.table.io.addresses import check_address, is_url
 from autofs.table.io.sources import read_text

@@ -11,5 +11,8 @@ if TYPE_CHECKING:
 
 __all__ = ["comparison_page", "notebook_summary", "write_report"]
 __getattr__ = lazy_exports(
-    __name__, comparison_page="comparison", notebook_summary="notebook", write_report="run"
+    __name__,
+    comparison_page="autofs.report.comparison",
+    notebook_summary="autofs.report.notebook",
+    write_report="autofs.report.run",
 )

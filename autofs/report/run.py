@@ -12,13 +12,13 @@ from jinja2 import UndefinedError
 from polars.exceptions import PolarsError
 
 from autofs.errors import UserError
-from autofs.files import replacing
 from autofs.report import gains, outcome, plots, trials
 from autofs.report.charts import Scale
 from autofs.report.figures import signed, usage_lines
 from autofs.report.forecast import forecast_charts
 from autofs.report.rendering import render
-from autofs.run_folder import FEATURES, LEADERBOARD, RECIPE, REPORT, SUMMARY, read_identity
+from autofs.storage.files import replacing
+from autofs.storage.run_folder import FEATURES, LEADERBOARD, RECIPE, REPORT, SUMMARY, read_identity
 
 # The plots read at most this many cells, so a long table gets fewer of them.
 _MOST_CELLS, _MOST_PLOTS, _LEAST_PLOTS = 12_000_000, 60, 12

@@ -1,4 +1,4 @@
-"""One run, from a recipe to its folder: the set-up, the final fits and the summary. Also compare and select."""
+"""One run, from a recipe to its folder: the driver, the final fits and the summary."""
 
 from __future__ import annotations
 

@@ -16,19 +16,19 @@ import polars as pl
 from autofs.execution.dispatch import Dispatcher
 from autofs.execution.interrupts import uninterrupted
 from autofs.execution.pool_size import open_pool
-from autofs.fitting.problem import Problem
-from autofs.plugin.expressions.parsing import parse_untyped
-from autofs.plugin.expressions.tree import columns_of
+from autofs.language.parsing import parse_untyped
+from autofs.language.tree import columns_of
+from autofs.problem.foreign_keys import with_foreign_keys
+from autofs.problem.formula_guards import own_formulas
+from autofs.problem.monotone import check_constraints
+from autofs.problem.problem import Problem
+from autofs.problem.reading import dataset_of, leak_notices, read_source
+from autofs.problem.setup import choose_sizes, make_problem
 from autofs.recipe.options import default_plugins, options_of
 from autofs.recipe.schema import Recipe
 from autofs.registry import installed
-from autofs.run.dataset import dataset_of, leak_notices, read_source
 from autofs.run.final_fits import FinalFits
 from autofs.run.folder import Folder
-from autofs.run.foreign_keys import with_foreign_keys
-from autofs.run.monotone import check_constraints
-from autofs.run.named_formulas import own_formulas
-from autofs.run.problem_setup import choose_sizes, make_problem
 from autofs.run.proxies import dropped_columns, proxy_notices
 from autofs.run.result import Result
 from autofs.run.result_files import result_files, stored
@@ -133,7 +133,7 @@ def _search(
         if folder and folder.had_verdict:
             message = "This run had a verdict already, so its holdout is now used a second time."
             warn([Notice("resume", None, message)])
-        if folder and problem.metric.stands_in and folder.is_from_format_1:
+        if folder and problem.metric.is_reconstruction and folder.is_from_format_1:
             message = (
                 "This run's first trials let a column estimate itself, which flatters them. Start a new run."
             )

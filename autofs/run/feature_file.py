@@ -13,15 +13,15 @@ import polars as pl
 from autofs.errors import UserError
 from autofs.fitting.listing import list_features
 from autofs.fitting.plans import Step
-from autofs.fitting.problem import Problem
 from autofs.pipeline.blocks import Opaque
 from autofs.pipeline.pipeline import load_parts
+from autofs.problem.problem import Problem
 from autofs.recipe.feature_list import feature_list_text
 from autofs.recipe.loading import dumped, load_recipe, read_yaml_text
 from autofs.recipe.options import as_fixed, metric_of
 from autofs.recipe.schema import Recipe
 from autofs.run.final_fits import FinalResult
-from autofs.run_folder import FEATURE_LIST, LEADERBOARD, PIPELINE, RECIPE, read_identity
+from autofs.storage.run_folder import FEATURE_LIST, LEADERBOARD, PIPELINE, RECIPE, read_identity
 from autofs.table.kinds.target import Target
 
 

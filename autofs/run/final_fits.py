@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from autofs.errors import UserError
 from autofs.fitting.jobs import Failure, Job, JobResult
 from autofs.fitting.plans import RAW
-from autofs.fitting.problem import FEWEST_INNER_FOLDS, Part, Problem
+from autofs.problem.problem import FEWEST_INNER_FOLDS, Part, Problem
 from autofs.registry import OWN_FEATURES
 from autofs.run.feature_gains import FeatureGains, measure_gains
 from autofs.run.trimming import needless_features

@@ -15,14 +15,14 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from autofs.errors import UserError
-from autofs.files import replacing
 from autofs.fitting.jobs import Failure, Job
-from autofs.own_code.files import is_file
+from autofs.problem.setup import Sizes
 from autofs.recipe.loading import to_yaml
+from autofs.recipe.plugin_files import is_file
 from autofs.recipe.schema import Recipe
-from autofs.run.problem_setup import Sizes
 from autofs.run.result import Result
-from autofs.run_folder import (
+from autofs.storage.files import replacing
+from autofs.storage.run_folder import (
     ERRORS,
     FEATURE_LIST,
     FEATURES,

@@ -8,16 +8,16 @@ from autofs.errors import UserError, nearest
 from autofs.fitting.columns import Feature
 from autofs.fitting.jobs import BlockChoice, Listed, ListedStep
 from autofs.fitting.plans import Step
-from autofs.fitting.problem import Problem
-from autofs.plugin.expressions.lookups import lookups_in, uses_target
-from autofs.plugin.expressions.parsing import parse_untyped
-from autofs.plugin.expressions.printing import formula
-from autofs.plugin.expressions.scale import is_mark
-from autofs.plugin.expressions.tree import Column, Expression, columns_of
+from autofs.language.lookups import lookups_in, uses_target
+from autofs.language.parsing import parse_untyped
+from autofs.language.printing import formula
+from autofs.language.tree import Column, Expression, columns_of
+from autofs.problem.formula_guards import check_names, checked_kind, has_scale, in_order, located, written_out
+from autofs.problem.problem import Problem
+from autofs.problem.target_transform import is_mark
 from autofs.recipe.feature_list import FeatureList, PluginColumn
 from autofs.recipe.options import make_option
 from autofs.registry import OWN_FEATURES
-from autofs.run.named_formulas import check_names, checked_kind, has_scale, in_order, located, written_out
 from autofs.table.cells import quoted
 from autofs.terms import Kind, Notice
 

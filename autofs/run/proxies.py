@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from autofs.fitting.jobs import JobResult
-from autofs.pipeline.inputs import pick
+from autofs.problem.typed_columns import type_columns
 from autofs.recipe.schema import Data
-from autofs.run.typed_columns import type_columns
+from autofs.table.frames import pick
 from autofs.table.kinds.type_table import type_table
 from autofs.table.variation import Variation
 from autofs.terms import Notice

@@ -21,22 +21,22 @@ from autofs.execution.interrupts import uninterrupted
 from autofs.execution.pool_size import open_pool
 from autofs.fitting.jobs import Failure, Job, JobResult, Listed
 from autofs.fitting.plans import Plan, Step
-from autofs.fitting.problem import Problem
 from autofs.own_code import OwnCode
+from autofs.problem.foreign_keys import with_foreign_keys
+from autofs.problem.monotone import check_constraints
+from autofs.problem.problem import Problem
+from autofs.problem.reading import dataset_of, leak_notices, read_source
+from autofs.problem.setup import Sizes, choose_sizes, make_problem
 from autofs.recipe.feature_list import FeatureList, read_feature_list
 from autofs.recipe.loading import Place, resolve_paths
 from autofs.recipe.options import options_of
 from autofs.recipe.schema import Recipe
 from autofs.registry import OWN_FEATURES
-from autofs.run.dataset import dataset_of, leak_notices, read_source
 from autofs.run.feature_file import read_feature_file
 from autofs.run.feature_gains import FeatureGains, measure_gains
 from autofs.run.final_fits import FinalResult
 from autofs.run.folder import Folder
-from autofs.run.foreign_keys import with_foreign_keys
 from autofs.run.listed_features import ListedFeatures
-from autofs.run.monotone import check_constraints
-from autofs.run.problem_setup import Sizes, choose_sizes, make_problem
 from autofs.run.proxies import dropped_columns, proxy_notices
 from autofs.run.result import Result
 from autofs.run.result_files import result_files, stored

@@ -12,7 +12,7 @@ import polars as pl
 
 from autofs.own_code import NO_CODE, OwnCode
 from autofs.pipeline.pipeline import Pipeline
-from autofs.run_folder import FEATURES, LEADERBOARD, PIPELINE, SUMMARY
+from autofs.storage.run_folder import FEATURES, LEADERBOARD, PIPELINE, SUMMARY
 
 
 class Result:

@@ -7,15 +7,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from autofs.fitting.problem import Problem
+from autofs.problem.problem import Problem
 from autofs.recipe.schema import Recipe
 from autofs.run.feature_file import feature_file_text
 from autofs.run.final_fits import FinalResult
 from autofs.run.folder import Folder
 from autofs.run.summary import leaderboard
 from autofs.run.watcher import Warnings
-from autofs.run_folder import FEATURE_LIST, FEATURES, LEADERBOARD, PIPELINE, SUMMARY
 from autofs.search.trials import Trial
+from autofs.storage.run_folder import FEATURE_LIST, FEATURES, LEADERBOARD, PIPELINE, SUMMARY
 from autofs.table.io.spreadsheets import as_text_cells
 
 

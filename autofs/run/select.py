@@ -12,11 +12,11 @@ from autofs.fitting.fold_context import FoldContext, JobLog, StepError
 from autofs.fitting.plans import Step
 from autofs.fitting.representing import assemble
 from autofs.fitting.selecting import select
-from autofs.pipeline.parts import Warn
+from autofs.pipeline.fitted_pipeline import Warn
+from autofs.problem.reading import make_dataset, read_source
+from autofs.problem.setup import plain_problem
 from autofs.recipe.options import options_of
 from autofs.recipe.schema import Recipe
-from autofs.run.dataset import make_dataset, read_source
-from autofs.run.problem_setup import plain_problem
 from autofs.terms import Notice
 
 

@@ -12,7 +12,7 @@ import polars as pl
 
 from autofs.fitting.columns import Feature
 from autofs.fitting.jobs import JobResult
-from autofs.fitting.problem import Problem
+from autofs.problem.problem import Problem
 from autofs.registry import OWN_FEATURES
 from autofs.run.final_fits import FinalResult, Unfinished
 from autofs.scoring.intervals import gain, interval

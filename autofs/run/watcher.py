@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from autofs.fitting.jobs import Failure, Job
-from autofs.pipeline.parts import Warn, log_notice
+from autofs.pipeline.fitted_pipeline import Warn, log_notice
 from autofs.search.loop import Progress
 from autofs.terms import Notice
 

@@ -54,7 +54,7 @@ class Metric:
     needs_both_classes: bool = False
 
     @property
-    def stands_in(self) -> bool:
+    def is_reconstruction(self) -> bool:
         """It judges how well some columns stand in for all of them, and reads no target."""
         return self.name == NEIGHBOUR_ERROR.name
 

@@ -50,7 +50,7 @@ def sentence(verdict: Verdict, metric: Metric, why_raw: str | None, saved_raw: b
     title = metric.title
     if why_raw:
         return f"Unclear: {why_raw}, so they are saved as they are (holdout {title} {_figure(verdict.raw)})."
-    if metric.stands_in and not saved_raw:
+    if metric.is_reconstruction and not saved_raw:
         return (
             f"On held-out rows, the chosen columns find each row's neighbours with error {_figure(verdict.best)}, "
             f"where all columns have {_figure(verdict.raw)} and a blind guess about 1."

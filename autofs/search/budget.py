@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from autofs.fitting.plans import Plan
-from autofs.fitting.problem import FEWEST_INNER_FOLDS, INNER_FOLDS, MOST_INNER_FOLDS, Problem
+from autofs.problem.problem import FEWEST_INNER_FOLDS, INNER_FOLDS, MOST_INNER_FOLDS, Problem
 from autofs.search.space import SearchSpace
 from autofs.search.trials import Trial
 

@@ -128,7 +128,7 @@ class Loop:
             self.winner = best
         if self.winner and raw:
             # Without labels all columns are the ideal, and the question is how near to them a few come.
-            self._gain = None if self.space.stands_in else gain(self.winner.scores, raw.scores).value
+            self._gain = None if self.space.is_reconstruction else gain(self.winner.scores, raw.scores).value
 
     def _launch(self, most: float, strict: bool) -> str:
         slots = len(self.dispatcher.pool.slots)

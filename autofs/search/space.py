@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from autofs.errors import UserError
 from autofs.fitting.plans import Plan, Step
-from autofs.fitting.problem import Problem
 from autofs.plugin import Choice, Float, Int
 from autofs.plugin.spaces import Space
+from autofs.problem.problem import Problem
 from autofs.recipe.options import Option, options_of
 from autofs.recipe.schema import Recipe
 from autofs.registry import OWN_FEATURES, installed
@@ -30,7 +30,7 @@ _UNSUPERVISED_COLUMNS = 100
 class SearchSpace:
     """Plugins stand in the order in which they get their turn. ``skipped`` says why others take no part.
 
-    With ``stands_in``, the chosen columns are judged by how well they stand in for all of them.
+    With ``is_reconstruction``, the chosen columns are judged by how well they stand in for all of them.
     """
 
     representations: Mapping[str, Option]
@@ -38,7 +38,7 @@ class SearchSpace:
     evaluator: Option
     required: frozenset[str]
     must_select: bool
-    stands_in: bool
+    is_reconstruction: bool
     cap: int | None
     columns: int
     skipped: Mapping[str, str]
@@ -99,7 +99,7 @@ class SearchSpace:
             evaluator,
             required,
             must_select,
-            problem.metric.stands_in,
+            problem.metric.is_reconstruction,
             cap,
             columns,
             skipped,

@@ -61,6 +61,11 @@ def to_frame(data: Any) -> pl.DataFrame:
     return _assembled(range(array.shape[1]), map(_from_array, np.ascontiguousarray(array.T)))
 
 
+def pick(frame: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
+    """Columns by their exact names. ``select`` would read ``*`` and ``^a$`` as patterns."""
+    return pl.DataFrame([frame.get_column(name) for name in names])
+
+
 def clean_name(name: object) -> str:
     return "" if name is None else unicodedata.normalize("NFC", str(name).strip(BLANKS))
 

@@ -16,10 +16,10 @@ from typing import Any
 
 import numpy as np
 
+from autofs.compare.files import SUMMARY, identify, write_comparison
+from autofs.compare.scoring import compare
 from autofs.recipe.loading import load_recipe, make_recipe
 from autofs.recipe.schema import Recipe
-from autofs.run.compare.files import SUMMARY, identify, write_comparison
-from autofs.run.compare.scoring import compare
 from benchmarks.markdown import table
 from tests.model_server import ModelServer, names_in, scored
 

@@ -23,7 +23,7 @@ def speedup(folder: Path) -> str:
         ) as cluster:
             # A standing cluster has imported its libraries already.
             with Client(cluster, set_as_default=False) as client:
-                client.run(__import__, "autofs.plugin.screening.screen")
+                client.run(__import__, "autofs.screening.screen")
             out = folder / str(workers)
             seconds[workers] = measure(
                 command(source, out, *flags, "--cluster", cluster.scheduler_address)

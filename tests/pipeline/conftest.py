@@ -4,9 +4,9 @@ from functools import partial
 import pytest
 from running import houses
 
-from autofs.pipeline.export.dialects import DIALECTS
-from autofs.pipeline.export.python import to_python
-from autofs.pipeline.export.sql import to_sql
+from autofs.export.dialects import DIALECTS
+from autofs.export.python import to_python
+from autofs.export.sql import to_sql
 from autofs.table.frames import to_frame
 from benchmarks import engines
 from benchmarks.assembling import assemble

@@ -7,11 +7,11 @@ from itertools import product
 import polars as pl
 import pytest
 
-from autofs.pipeline.export.sql_functions import FUNCTIONS
-from autofs.pipeline.parts import Parts
+from autofs.export.sql_functions import FUNCTIONS
+from autofs.language.lookups import STATISTICS
+from autofs.language.operators import OPERATORS
+from autofs.pipeline.fitted_pipeline import FittedPipeline
 from autofs.plugin import Column, Constant, call, formula
-from autofs.plugin.expressions.lookups import STATISTICS
-from autofs.plugin.expressions.operators import OPERATORS
 from benchmarks.assembling import assemble
 from benchmarks.engines import largest_difference
 
@@ -119,7 +119,7 @@ LOOKUPS = [
 def everything():
     formulas = [formula(node) for op in OPERATORS for node in calls_of(op)] + LOOKUPS
     parts = assemble(TRAINING, {f"x{i}": text for i, text in enumerate(formulas)}, "y", kinds=KINDS)
-    return Parts.from_bytes(parts.to_bytes(), "The pipeline"), formulas
+    return FittedPipeline.from_bytes(parts.to_bytes(), "The pipeline"), formulas
 
 
 def row_by_row(parts, rows):

@@ -12,10 +12,10 @@ import pytest
 from running import QUICK, autofs, fit, houses, saved
 
 from autofs import UserError, load
-from autofs.pipeline.export.dialects import DIALECTS
-from autofs.pipeline.export.python import to_python
-from autofs.pipeline.export.runtime import runtime_source
-from autofs.pipeline.export.sql import to_sql
+from autofs.export.dialects import DIALECTS
+from autofs.export.python import to_python
+from autofs.export.runtime import runtime_source
+from autofs.export.sql import to_sql
 from autofs.plugin import Column, Constant, call, formula
 from autofs.table.frames import to_frame
 from benchmarks import export as benchmark

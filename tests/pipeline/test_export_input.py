@@ -9,9 +9,9 @@ from math import inf, nan
 import polars as pl
 import pytest
 
-from autofs.pipeline.export.dialects import DIALECTS
-from autofs.pipeline.export.sql import to_sql
-from autofs.pipeline.parts import Parts
+from autofs.export.dialects import DIALECTS
+from autofs.export.sql import to_sql
+from autofs.pipeline.fitted_pipeline import FittedPipeline
 from autofs.table.kinds.rules import ColumnRule
 from autofs.table.kinds.schema import Schema
 from benchmarks.assembling import assemble
@@ -142,7 +142,7 @@ CASES = {
 
 def reading(columns):
     names = tuple(column.name for column in columns)
-    return Parts(Schema(tuple(columns)), names, (), names, None, None)
+    return FittedPipeline(Schema(tuple(columns)), names, (), names, None, None)
 
 
 @cache

@@ -10,9 +10,9 @@ import pytest
 from running import autofs, houses
 
 from autofs import AutoFS, UserError
-from autofs.pipeline.export.dialects import DIALECTS
-from autofs.pipeline.export.sql import to_sql
-from autofs.plugin.expressions.scale import TargetScale
+from autofs.export.dialects import DIALECTS
+from autofs.export.sql import to_sql
+from autofs.problem.target_transform import TargetTransform
 from benchmarks.assembling import assemble, assemble_forecast, assemble_related
 from benchmarks.engines import in_duckdb, in_spark, largest_difference
 from benchmarks.export import spoiled
@@ -88,8 +88,8 @@ def forecast_case(scale):
 CASES = {
     **{task: partial(table_case, task) for task in ("regression", "binary", "multiclass")},
     "database": database_case,
-    "forecast": partial(forecast_case, TargetScale("base", "level", lowest=0.0)),
-    "forecast of logarithms": partial(forecast_case, TargetScale("base", log=True)),
+    "forecast": partial(forecast_case, TargetTransform("base", "level", lowest=0.0)),
+    "forecast of logarithms": partial(forecast_case, TargetTransform("base", log=True)),
 }
 
 

@@ -9,12 +9,12 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from autofs.errors import UserError
-from autofs.pipeline.export.dialects import DIALECTS
-from autofs.pipeline.export.python import to_python
-from autofs.pipeline.export.sql import to_sql
+from autofs.export.dialects import DIALECTS
+from autofs.export.python import to_python
+from autofs.export.sql import to_sql
 from autofs.pipeline.pipeline import Pipeline
-from autofs.pipeline.related import events, tables
 from autofs.plugin import formula, parse
+from autofs.sources.related import events, tables
 from benchmarks.assembling import assemble_related
 from benchmarks.engines import in_duckdb, in_python, largest_difference
 

@@ -12,7 +12,7 @@ from running import autofs, houses, saved
 
 from autofs import AutoFS, UserError, load
 from autofs.cli import applying
-from autofs.pipeline.parts import Parts
+from autofs.pipeline.fitted_pipeline import FittedPipeline
 from benchmarks.assembling import assemble
 
 ROWS = houses(60, seed=4).drop("y")
@@ -29,7 +29,7 @@ def test_one_dict_gives_what_a_batch_gives_without_polars(pipeline, monkeypatch)
         {**rows[0], "town": " nowhere", "people": 0, "rooms": float("nan"), "seen": "2024-05-06T07:08:09Z"}
     )
     chances, labels, features = pipeline.predict_proba(rows), pipeline.predict(rows), pipeline.transform(rows)
-    monkeypatch.delattr(Parts, "features")
+    monkeypatch.delattr(FittedPipeline, "features")
     assert np.array_equal([pipeline.predict_proba(row) for row in rows], chances)
     assert [pipeline.predict(row) for row in rows] == labels.to_list()
     assert [pipeline.transform(row) for row in rows] == features.to_dicts()
@@ -119,10 +119,12 @@ def test_loading_imports_only_what_it_uses(house_file, tmp_path):
 
 @pytest.mark.parametrize(("source", "out"), [("csv", "parquet"), ("parquet", "csv")])
 def test_files_go_through_in_batches(house_file, pipeline, tmp_path, monkeypatch, source, out):
-    heights, features = [], Parts.features
+    heights, features = [], FittedPipeline.features
     monkeypatch.setattr(applying, "_ROWS_AT_ONCE", 25)
     monkeypatch.setattr(
-        Parts, "features", lambda self, rows, *rest: heights.append(len(rows)) or features(self, rows, *rest)
+        FittedPipeline,
+        "features",
+        lambda self, rows, *rest: heights.append(len(rows)) or features(self, rows, *rest),
     )
     table, result = saved(ROWS, tmp_path / f"rows.{source}"), tmp_path / f"out.{out}"
     assert autofs("predict", house_file, table, "--out", result).err == f"Wrote 60 rows to {result}.\n"

@@ -9,13 +9,13 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from autofs.errors import UserError
-from autofs.pipeline.export.dialects import DIALECTS
-from autofs.pipeline.export.python import to_python
-from autofs.pipeline.export.sql import to_sql
-from autofs.pipeline.forecast import panel
+from autofs.export.dialects import DIALECTS
+from autofs.export.python import to_python
+from autofs.export.sql import to_sql
 from autofs.pipeline.pipeline import Pipeline
 from autofs.plugin import formula, parse
-from autofs.plugin.expressions.scale import TargetScale
+from autofs.problem.target_transform import TargetTransform
+from autofs.sources.series import panel
 from benchmarks.assembling import assemble_forecast
 from benchmarks.engines import in_python, largest_difference
 
@@ -176,7 +176,9 @@ def test_the_python_export_names_what_it_leaves_out():
     assert in_python(export.code, rows).columns == ["weekday(t)"]
 
 
-@pytest.mark.parametrize("scale", [TargetScale("b"), TargetScale("b", "l"), TargetScale("b", log=True)])
+@pytest.mark.parametrize(
+    "scale", [TargetTransform("b"), TargetTransform("b", "l"), TargetTransform("b", log=True)]
+)
 def test_a_scaled_target_comes_back_in_its_own_units(scale):
     features, y = (
         pl.DataFrame({"b": [3.0, None, 0.0, 8.0], "l": [2.0, 5.0, 0.0, None]}),

@@ -10,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from autofs.pipeline import archive
 from autofs.plugin import Context, Screen, UserError
 from autofs.scoring.splits import Splitter
+from autofs.storage import archive
 from autofs_plugins.history.transformer import History
 
 START = datetime(2024, 1, 1)

@@ -9,8 +9,8 @@ import pytest
 from running import autofs
 
 from autofs import AutoFS, UserError, read_table
+from autofs.features.formulas import Formulas
 from autofs.plugin import parse
-from autofs.plugin.expressions.formulas import Formulas
 from autofs_plugins.models.embedding import Embedding
 from autofs_plugins.models.words import TextModel
 from autofs_plugins.text.transformer import Text

@@ -7,12 +7,12 @@ from model_server import ModelServer, Say, by_table, names_in, private_environme
 from scipy import stats
 from sklearn.linear_model import LinearRegression
 
+from autofs.compare import plan
+from autofs.compare.files import score_table
+from autofs.compare.scoring import compare
 from autofs.errors import UserError
+from autofs.problem.reading import make_dataset, read_source
 from autofs.recipe.loading import make_recipe
-from autofs.run.compare import plan
-from autofs.run.compare.files import score_table
-from autofs.run.compare.scoring import compare
-from autofs.run.dataset import make_dataset, read_source
 
 model = by_table({"strong": 0.9, "weak": 0.6, "noise": 0.3, "mark": 0.1})
 

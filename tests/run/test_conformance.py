@@ -4,9 +4,9 @@ import pytest
 from model_server import ModelServer, by_table, private_environment  # noqa: F401
 from running import autofs
 
+from autofs.conformance.contract import findings
 from autofs.plugin import check_plugin
 from autofs.registry import installed
-from autofs.run.conformance.contract import findings
 
 BUNDLED = [name for name, plugin in installed().plugins.items() if plugin.package == "autofs"]
 # The contract does not depend on how long a method trains.

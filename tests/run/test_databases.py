@@ -17,9 +17,9 @@ from shop_database import RELATED, START, fit, shop, with_paths
 import autofs
 from autofs.errors import UserError
 from autofs.plugin import parse
-from autofs.plugin.fit_state import FitState
+from autofs.problem.reading import make_dataset
 from autofs.recipe.loading import make_recipe
-from autofs.run.dataset import make_dataset
+from autofs.screening.fit_state import FitState
 from benchmarks import engines
 
 QUICK = {"trials": 2, "folds": 2, "jobs": 0}

@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from autofs.pipeline.related.views import RelatedTables
+from autofs.problem.reading import make_dataset, read_source
+from autofs.problem.related_views import RelatedTables
 from autofs.recipe.schema import Data
-from autofs.run.dataset import make_dataset, read_source
 
 ROWS = pl.DataFrame({"n": range(40), "shop": ["a", "b"] * 20, "y": np.linspace(0, 1, 40)})
 

@@ -15,10 +15,10 @@ from shop_sales import DAYS, ROLES, SHORT, START, sales, until, week
 import autofs as package
 from autofs import AutoFS, UserError
 from autofs.fitting.fold_context import FoldContext
-from autofs.pipeline.forecast.panel import ORIGIN
+from autofs.problem import setup as problem_setup
+from autofs.problem.reading import make_dataset
 from autofs.recipe.loading import make_recipe
-from autofs.run import problem_setup
-from autofs.run.dataset import make_dataset
+from autofs.sources.series.panel import ORIGIN
 from autofs.table.frames import to_frame
 
 

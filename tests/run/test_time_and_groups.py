@@ -12,10 +12,10 @@ import autofs
 from autofs.errors import UserError
 from autofs.fitting.fold_context import FoldContext
 from autofs.plugin import Column, Context, FormulaTransformer, Screen, call, formula
+from autofs.problem.reading import make_dataset, read_source
+from autofs.problem.setup import Sizes, make_problem
 from autofs.recipe.flags import recipe_from_flags
 from autofs.recipe.loading import load_recipe
-from autofs.run.dataset import make_dataset, read_source
-from autofs.run.problem_setup import Sizes, make_problem
 from autofs.scoring.splits import Splitter
 from autofs_plugins._keys import find_keys
 from autofs_plugins.models.design import tuning_split

@@ -15,9 +15,9 @@ from autofs.fitting.choices import combine_choices
 from autofs.fitting.job_runner import JobRunner
 from autofs.fitting.jobs import BlockChoice, Cost, Feature, Job, JobResult
 from autofs.fitting.plans import Plan, Step
+from autofs.problem.reading import make_dataset
+from autofs.problem.setup import choose_sizes, make_problem
 from autofs.recipe.flags import recipe_from_flags
-from autofs.run.dataset import make_dataset
-from autofs.run.problem_setup import choose_sizes, make_problem
 from autofs.scoring.intervals import training_error
 from autofs.scoring.metrics import BLOCKS, bundled
 from autofs.scoring.verdict import judge

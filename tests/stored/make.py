@@ -18,18 +18,18 @@ import numpy as np
 import polars as pl
 from model_server import KEY, ModelServer, by_table
 
-from autofs import run_folder
-from autofs.pipeline.archive import FORMAT
+from autofs.features.formulas import Formulas
+from autofs.language.aggregates import AGGREGATES
+from autofs.language.operators import OPERATORS
+from autofs.language.series import OF_TIME, SERIES
 from autofs.pipeline.pipeline import Pipeline
 from autofs.plugin import Column, Constant, call, formula
-from autofs.plugin.expressions.aggregates import AGGREGATES
-from autofs.plugin.expressions.formulas import Formulas
-from autofs.plugin.expressions.operators import OPERATORS
-from autofs.plugin.expressions.series import OF_TIME, SERIES
 from autofs.recipe.loading import make_recipe
 from autofs.recipe.options import SECTIONS
 from autofs.registry import installed
 from autofs.run.driver import Watcher, run_in_folder
+from autofs.storage import run_folder
+from autofs.storage.archive import FORMAT
 from benchmarks.assembling import assemble, assemble_forecast, assemble_related
 
 HERE = Path(__file__).parent

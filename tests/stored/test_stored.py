@@ -12,15 +12,14 @@ import pytest
 from running import autofs as command
 
 import autofs
-from autofs import run_folder
-from autofs.pipeline import archive
+from autofs.language.aggregates import AGGREGATES
+from autofs.language.lookups import STATISTICS
+from autofs.language.operators import OPERATORS
+from autofs.language.series import SERIES
 from autofs.pipeline.pipeline import load_parts
 from autofs.plugin import FormulaTransformer
-from autofs.plugin.expressions.aggregates import AGGREGATES
-from autofs.plugin.expressions.lookups import STATISTICS
-from autofs.plugin.expressions.operators import OPERATORS
-from autofs.plugin.expressions.series import SERIES
 from autofs.registry import installed
+from autofs.storage import archive, run_folder
 from autofs.table.kinds.rules import ColumnRule
 from benchmarks import engines
 

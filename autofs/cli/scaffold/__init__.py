@@ -9,10 +9,10 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from autofs.errors import UserError, nearest
-from autofs.files import replacing
 from autofs.fitting.plans import RAW
 from autofs.plugin.spec import API_VERSION
 from autofs.registry import installed
+from autofs.storage.files import replacing
 from autofs.terms import ROLES
 
 _LONGEST = 40

@@ -1,0 +1,171 @@
+"""Every selector of a recipe on the same splits, over a range of sizes."""
+
+from __future__ import annotations
+
+import tempfile
+import warnings
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from autofs.compare.plan import settings_of, sizes_of, splits_of
+from autofs.compare.results import Comparison, Entry
+from autofs.errors import UserError
+from autofs.fitting.evaluating import fit_evaluator, score_model
+from autofs.fitting.fold_context import FoldContext, JobLog, StepError
+from autofs.fitting.plans import Step
+from autofs.fitting.representing import assemble
+from autofs.fitting.selecting import select
+from autofs.pipeline.fitted_pipeline import Warn, log_notice
+from autofs.problem.reading import dataset_of, leak_notices, read_source
+from autofs.problem.setup import plain_problem
+from autofs.recipe.options import options_of
+from autofs.recipe.schema import Recipe
+from autofs.terms import Notice
+
+
+@dataclass
+class _Selector:
+    """A selector's results so far. ``nested`` says that one ranking serves every size, once that is known."""
+
+    step: Step
+    log: JobLog = field(default_factory=JobLog)
+    scores: list[list[float]] = field(default_factory=list)
+    merits: list[np.ndarray] = field(default_factory=list)
+    seconds: list[float] = field(default_factory=list)
+    reasons: dict[str, str] = field(default_factory=dict)
+    nested: bool | None = None
+
+    def entry(self) -> Entry:
+        scores, merits, seconds = np.array(self.scores), np.array(self.merits), float(np.mean(self.seconds))
+        return Entry(self.step.label, scores, merits, seconds, dict(self.log.usage), self.reasons)
+
+
+class _Split:
+    """One split. A set of columns is scored once, whichever selectors choose it."""
+
+    def __init__(self, fold: FoldContext, evaluator: Step, sizes: Sequence[int], log: JobLog) -> None:
+        self._fold, self._evaluator, self._sizes, self._ledger = fold, evaluator, sizes, log
+        self._columns = assemble(fold, [])
+        self._names = list(self._columns.kinds)
+        self._scores: dict[frozenset[str], float] = {}
+
+    def score(self, names: Sequence[str]) -> float:
+        if (key := frozenset(names)) not in self._scores:
+            model, columns = fit_evaluator(self._fold, self._evaluator, self._columns.only(key), self._ledger)
+            score = score_model(self._fold, self._evaluator, model, columns, self._ledger)
+            self._scores[key] = self._fold.problem.metric.shown(score)
+        return self._scores[key]
+
+    def add_scores(self, selector: _Selector) -> None:
+        width = len(self._names)
+        partial = [size for size in self._sizes if size < width] or [width]
+        busy = selector.log.busy
+        orders = {partial[-1]: self._order(selector, partial[-1])}
+        selector.seconds.append(selector.log.busy - busy - self._fold.state.choosing_seconds)
+        if selector.nested is None:
+            # Some methods solve a different problem for each k. The two ends of the range tell which.
+            if len(partial) > 1:
+                orders[partial[0]] = self._order(selector, partial[0])
+            selector.nested = orders[partial[0]] == orders[partial[-1]] and len(orders[partial[0]]) == width
+        for size in partial:
+            if size not in orders:
+                orders[size] = orders[partial[-1]] if selector.nested else self._order(selector, size)
+        chosen = [orders.get(size, self._names)[:size] for size in self._sizes]
+        selector.scores.append([self.score(names) for names in chosen])
+        # A column's merit is its mean place over the sizes. One that has no place comes last.
+        places = [{name: place for place, name in enumerate(order)} for order in orders.values()]
+        selector.merits.append(
+            -np.mean([[at.get(name, width) for name in self._names] for at in places], axis=0)
+        )
+
+    def _order(self, selector: _Selector, size: int) -> list[str]:
+        """Columns best first: all of them if the selector ranks, else the ``size`` that it keeps."""
+        step = selector.step
+        selection = select(self._fold, step, self._columns, selector.log, cap=size)
+        selector.reasons = selector.reasons or dict(selection.reasons)
+        if selection.ranking is not None:
+            ranked = set(selection.ranking)
+            kept = [name for name in selection.kept if name in ranked]
+            return list(dict.fromkeys([*kept, *selection.ranking, *self._names]))
+        if len(selection.kept) != size:
+            problem = f"Asked for {size} column(s), it kept {len(selection.kept)}, and it sets no scores_."
+            raise StepError(step.label, UserError(problem))
+        return selection.kept
+
+
+def compare(
+    recipe: Recipe, warn: Warn = log_notice, show: Callable[[str], None] = lambda _: None
+) -> Comparison:
+    """Score each selector's columns with the recipe's evaluator. One that fails is named, and left out."""
+    selectors = [_Selector(step) for step in settings_of(recipe)]
+    data = dataset_of(recipe, read_source(recipe.data))
+    splits, sizes = splits_of(recipe, data), sizes_of(recipe, len(data.features))
+    (option,) = options_of(recipe, "evaluator")
+    evaluator, log = Step(option.label, option.spec.name, option.first), JobLog()
+    notices: list[Notice] = []
+    failures: dict[str, str] = {}
+    everything = []
+
+    def tell(found: Sequence[Notice]) -> None:
+        for notice in found:
+            # That a selector kept all columns is no news here.
+            if notice not in notices and notice.kind != "selector":
+                notices.append(notice)
+                warn(notice)
+
+    def fail(label: str, reason: str) -> None:
+        if label == evaluator.label or label in recipe.search.require:
+            raise UserError(f"{label} failed, and the comparison needs it: {reason}")
+        failures[label] = reason
+        tell([Notice("plugin", None, f"{label} is left out: {reason}")])
+
+    tell([*data.notices, *leak_notices(data, recipe.data.time, recipe.data.group, None)])
+    if recipe.representations:
+        message = "Selectors are compared on the raw columns: representations take no part."
+        tell([Notice("recipe", None, message)])
+    with tempfile.TemporaryDirectory(prefix="autofs-") as scratch, warnings.catch_warnings(action="ignore"):
+        problem = plain_problem(recipe, data, dict(enumerate(splits)), Path(scratch))
+        if obstacle := problem.obstacle(option.spec, "evaluator"):
+            fail(evaluator.label, f"{obstacle}.")
+        for selector in selectors:
+            if obstacle := problem.obstacle(problem.plugin(selector.step.plugin).spec, "selector"):
+                fail(selector.step.label, f"{obstacle}.")
+        for number in range(len(splits)):
+            # With one seed, a random selector would draw the same columns on every split.
+            fold = FoldContext(replace(problem, seed=problem.seed + number), number, recipe.search.jobs or 1)
+            split = _Split(fold, evaluator, sizes, log)
+            for selector in selectors:
+                if selector.step.label not in failures:
+                    show(f"split {number + 1} of {len(splits)}: {selector.step.label}")
+                    try:
+                        split.add_scores(selector)
+                    except StepError as error:
+                        fail(error.label, str(error))
+                    tell(selector.log.notices)
+            if len(failures) == len(selectors):
+                label, reason = next(iter(failures.items()))
+                raise UserError(f"No selector is left to compare. {label}: {reason}")
+            try:
+                everything.append(split.score(list(data.features)))
+            except StepError as error:
+                fail(error.label, str(error))
+            tell(log.notices)
+    usage: Counter[str] = Counter()
+    for selector in selectors:
+        usage.update(selector.log.usage)
+    return Comparison(
+        metric=problem.metric,
+        evaluator=evaluator.label,
+        columns=tuple(data.features),
+        sizes=sizes,
+        entries=tuple(one.entry() for one in selectors if one.step.label not in failures),
+        everything=np.array(everything),
+        test_ratio=float(np.mean([len(test) / len(train) for train, test in splits])),
+        failures=failures,
+        usage=dict(usage),
+        warnings=tuple(notices),
+    )

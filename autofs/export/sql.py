@@ -1,0 +1,206 @@
+"""A pipeline's features or predictions as one query over a table named ``input``."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
+
+import polars as pl
+
+from autofs.errors import UserError
+from autofs.export.dialects.base import Cells, Dialect
+from autofs.export.dialects.plain import PlainDialect
+from autofs.export.query import Query
+from autofs.export.scope import Export, Scope, scope_of
+from autofs.export.sql_dates import pattern_regex
+from autofs.export.sql_expressions import as_operand, compiled, read_column
+from autofs.export.sql_model import SqlModel
+from autofs.export.sql_related import join_aggregates
+from autofs.export.sql_series import SeriesQuery
+from autofs.features.formulas import Formulas
+from autofs.language.lookups import Lookup, keys_of
+from autofs.language.printing import formula
+from autofs.language.series import series_in
+from autofs.language.tree import Column, Expression
+from autofs.pipeline.fitted_pipeline import FittedPipeline
+from autofs.sources.series.panel import ORIGIN
+from autofs.table.kinds.rules import ColumnRule
+from autofs.terms import Kind
+
+
+def to_sql(
+    parts: FittedPipeline, dialect: Dialect, predict: bool = False, keep: Sequence[str] = ()
+) -> Export:
+    """With ``predict``, the columns of ``predictions`` stand in place of the features. Those in ``keep`` come first."""
+    query = Query(dialect)
+    model = SqlModel(query, parts) if predict else None
+    scope = scope_of(parts, _unreadable(parts, dialect), needed=model.reads if model else ())
+    values, series = _values(query, parts, scope)
+    if model:
+        outputs, notes = model.predictions(values), []
+        if series:
+            outputs = {name: series.within_horizon(value) for name, value in outputs.items()}
+    else:
+        outputs, notes = {name: values[name] for name in scope.outputs}, [*scope.notes]
+        for name in outputs:
+            if scope.schema.kinds.get(name) == "datetime":
+                outputs[name] = query.let(dialect.shown_time(outputs[name]))
+    outputs = _kept(query, keep, outputs, () if model else scope.schema.kinds) | outputs
+    names = _output_names(list(outputs), dialect)
+    notes += [
+        f"The {'column' if model else 'feature'} {name!r} is named {new!r}, as {dialect.title} cannot keep its name."
+        for name, new in names.items()
+        if name != new
+    ]
+    code = query.select({names[name]: value for name, value in outputs.items()})
+    return Export(
+        dialect.comment([*notes, *_title(dialect, scope, predict, bool(series))]) + code, tuple(notes)
+    )
+
+
+def _values(query: Query, parts: FittedPipeline, scope: Scope) -> tuple[dict[str, str], SeriesQuery | None]:
+    """The value of each column and feature, and the forecast's series if any feature needs their origins."""
+    values = {column.name: read_column(query, column) for column in scope.schema.columns}
+    calls = [*dict.fromkeys(series_in(node for block in scope.blocks for node in block.features.values()))]
+    is_related, series, of_series = bool(scope.graph and scope.graph.links), None, {}
+    if parts.panel and (calls or is_related):
+        series = SeriesQuery(query, parts.panel, _target_rule(parts), calls)
+        of_series = series.values()
+        values |= {ORIGIN: series.origin_time()} if is_related else {}
+    for block in scope.blocks:
+        found = join_aggregates(query, scope.graph, block.features.values(), values) if scope.graph else {}
+        values |= _features(query, block, values, scope.schema.kinds, found | of_series)
+    return values, series
+
+
+def _title(dialect: Dialect, scope: Scope, predict: bool, has_series: bool) -> list[str]:
+    what = "predictions" if predict else "features"
+    how = "which holds plain values" if isinstance(dialect, PlainDialect) else "whatever its type"
+    lines = [
+        f"The {what} of an autofs pipeline, for {dialect.title}, from a table or view named input.",
+        f"Fitted lookups come first. The steps then read each column, {how}, and compute the formulas.",
+    ]
+    if predict:
+        lines.append("The last steps add up the model's trees, one on each line.")
+    if has_series:
+        lines.append(
+            "The input holds the series' past with its targets, and then the rows to forecast with none."
+        )
+    if scope.graph and scope.graph.links:
+        sources = ", ".join(dict.fromkeys(".".join(link.source) for link in scope.graph.links.values()))
+        moment = "origin" if has_series else "time"
+        lines.append(
+            f"It also reads {sources}: for each row, only what was known before that row's {moment}."
+        )
+    return lines
+
+
+def _kept(
+    query: Query, keep: Sequence[str], outputs: Collection[str], raw: Collection[str]
+) -> dict[str, str]:
+    """Input columns as they are. One of the ``raw`` columns among the outputs is there already, and only moves."""
+    sql = query.dialect
+    for name in keep:
+        if not name or sql.nameable(name) != name:
+            raise UserError(
+                f"{sql.title} cannot name the column {name!r} for --keep. Rename it in the table."
+            )
+        twins = [other for other in outputs if sql.identity(other) == sql.identity(name)]
+        if twins and not (name in twins and name in raw):
+            raise UserError(
+                f"--keep names {name!r}, and so does a column of the output. Rename it in the table."
+            )
+    return {name: query.read(f"input.{sql.name(name)}") for name in keep}
+
+
+def _target_rule(parts: FittedPipeline) -> ColumnRule:
+    assert parts.target is not None and parts.target.schema is not None
+    return replace(parts.target.schema.columns[0], name=parts.target.name)
+
+
+def _unreadable(parts: FittedPipeline, dialect: Dialect) -> dict[str, str]:
+    first: dict[str, str] = {}
+    for name in parts.columns:
+        first.setdefault(dialect.identity(name), name)
+    reasons = {}
+    for column in (parts.panel or parts).schema.columns:
+        name = column.name
+        if (twin := first.get(dialect.identity(name), name)) != name:
+            reasons[name] = f"{dialect.title} cannot tell the column {name!r} from {twin!r}. Rename one"
+        elif dialect.nameable(name) != name:
+            reasons[name] = f"{dialect.title} cannot name the column {name!r}. Rename it"
+        elif column.pattern and not _reads_pattern(dialect, column.pattern):
+            reasons[name] = f"the date pattern {column.pattern!r} of {name!r} has no form in SQL"
+    return reasons
+
+
+def _reads_pattern(dialect: Dialect, pattern: str) -> bool:
+    if isinstance(dialect, PlainDialect):
+        # Only ISO times are read, so the pattern must not give one of them another meaning.
+        return not pattern.startswith(("%Y-", "%G-")) or pattern.startswith(("%Y-%m", "%Y-%b", "%Y-%B"))
+    return bool(pattern_regex(pattern))
+
+
+def _output_names(names: Sequence[str], dialect: Dialect) -> dict[str, str]:
+    """Names are cut as the engine would cut them, so that it still finds them by the full ones."""
+    taken, given = set(), {}
+    for name in names:
+        whole = dialect.nameable(name)
+        fresh, number = _cut(whole, dialect, ""), 1
+        while dialect.identity(fresh) in taken:
+            number += 1
+            fresh = _cut(whole, dialect, f"_{number}")
+        taken.add(dialect.identity(fresh))
+        given[name] = fresh
+    return given
+
+
+def _cut(name: str, dialect: Dialect, suffix: str) -> str:
+    room = dialect.name_bytes and dialect.name_bytes - len(suffix)
+    return name.encode()[:room].decode(errors="ignore") + suffix
+
+
+def _features(
+    query: Query,
+    block: Formulas,
+    columns: Mapping[str, str],
+    kinds: Mapping[str, Kind],
+    found: dict[Expression, str],
+) -> dict[str, str]:
+    """``found`` has the values of the aggregates and of the functions of series."""
+    for name in filter(columns.__contains__, block.inputs):
+        found[Column(name)] = as_operand(query, columns[name], kinds.get(name))
+    value = compiled(query, found)
+    for group in block.tables:
+        names = _join(query, list(group.values()), [value(key) for key in keys_of(next(iter(group)))])
+        found |= {node: query.describe(name, formula(node)) for node, name in zip(group, names, strict=True)}
+    return {name: value(node) for name, node in block.spelt_out.items()}
+
+
+def _join(query: Query, lookups: Sequence[Lookup], keys: Sequence[str]) -> list[str]:
+    """The values of lookups that share their keys."""
+    sql, table = query.dialect, lookups[0].keys
+    values = {f"value{i}": lookup.values for i, lookup in enumerate(lookups)}
+    holdable = [all(sql.holds(key) for key in row if isinstance(key, str)) for row in table.iter_rows()]
+    table = table.with_columns(**values).filter(pl.Series(holdable, dtype=pl.Boolean))
+
+    def literal(value: object) -> str:
+        return sql.literal(None if isinstance(value, float) and not math.isfinite(value) else value)  # type: ignore[arg-type]
+
+    # For each type of column: its name in SQL, and any value of it.
+    known = {
+        pl.Float64: (sql.double, "0"),
+        pl.String: (sql.string, "''"),
+        pl.Datetime: (sql.time, sql.literal(datetime(1970, 1, 1))),
+    }
+    types = [known[column.dtype.base_type()] for column in table.get_columns()]
+    columns = {
+        column.name: Cells(kind, [literal(cell) for cell in column])
+        for column, (kind, _) in zip(table.get_columns(), types, strict=True)
+    }
+    defaults = {name: literal(lookup.default) for name, lookup in zip(values, lookups, strict=True)}
+    return query.join(
+        columns, [(key, filler) for key, (_, filler) in zip(keys, types, strict=False)], defaults
+    )

@@ -1,0 +1,1 @@
+"""Named features: their graph, and their formulas with what those learned."""

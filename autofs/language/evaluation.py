@@ -1,0 +1,114 @@
+"""An expression as a polars expression, or as a function of one row."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from autofs.errors import UserError
+from autofs.language.aggregates import related_in
+from autofs.language.lookups import STATISTICS, Lookup, keys_of
+from autofs.language.operators import OPERATORS, arguments
+from autofs.language.series import series_in
+from autofs.language.tree import Call, Column, Constant, Expression
+
+Row = Mapping[str, Any]
+Leaves = Callable[[Column | Call], pl.Series]
+# Gives the values of aggregates, and of the functions of series, for the rows of a frame.
+RelatedValues = Callable[[pl.DataFrame, Sequence[Column | Call]], Mapping[Column | Call, pl.Series]]
+
+
+def from_other_rows(nodes: Sequence[Expression]) -> list[Column | Call]:
+    """The aggregates and the functions of series in these expressions, each once."""
+    return list(dict.fromkeys([*related_in(nodes), *series_in(nodes)]))
+
+
+def related_values(
+    nodes: Sequence[Expression], frame: pl.DataFrame, related: RelatedValues | None
+) -> dict[Column | Call, pl.Series]:
+    """All the aggregates in these expressions at once, so that each table is read only once."""
+    if not (wanted := from_other_rows(nodes)):
+        return {}
+    if related is None:
+        raise UserError("A formula reads a related table, and there is none. Name it under data.related.")
+    return dict(related(frame, wanted))
+
+
+def evaluate(nodes: list[Expression], leaves: Leaves) -> list[pl.Series]:
+    """The values of expressions, given those of their columns, lookups and aggregates. Numbers are finite or null.
+
+    Each level of the trees is one call to polars, so a part that is used twice is computed once.
+    """
+    # Columns go by number, since polars reads names such as "*" and "^a$" as patterns.
+    slots: dict[Expression, tuple[str, int]] = {}
+    inputs: list[pl.Series] = []
+    levels: dict[int, list[pl.Expr]] = {}
+
+    def place(node: Expression) -> tuple[str, int]:
+        """The name of a node's column, and the level that computes it."""
+        if node in slots:
+            return slots[node]
+        if isinstance(node, Constant):
+            level, expression = 1, _literal(node)
+        elif isinstance(node, Column) or node.op not in OPERATORS:
+            name = str(len(slots))
+            inputs.append(_finite(_as_input(leaves(node).alias(name))))
+            return slots.setdefault(node, (name, 0))
+        else:
+            operator, (args, written) = OPERATORS[node.op], arguments(node)
+            placed = [place(arg) for arg in args]
+            level = 1 + max(below for _, below in placed)
+            expression = operator.column(*(pl.col(name) for name, _ in placed), *written)
+        name = str(len(slots))
+        levels.setdefault(level, []).append(expression.alias(name))
+        return slots.setdefault(node, (name, level))
+
+    names = [place(node)[0] for node in nodes]
+    frame = pl.DataFrame(inputs)
+    for level in sorted(levels):
+        made = frame.with_columns(levels[level]).get_columns()[frame.width :]
+        frame = frame.hstack([_finite(series) for series in made])
+    return [frame.get_column(name) for name in names]
+
+
+def _literal(node: Constant) -> pl.Expr:
+    return pl.lit(node.value, pl.String if isinstance(node.value, str) else pl.Float64)
+
+
+def _as_input(series: pl.Series) -> pl.Series:
+    return series.cast(pl.Float64) if series.dtype == pl.Boolean else series
+
+
+def _finite(series: pl.Series) -> pl.Series:
+    # A sum is the quickest way to see that all is well.
+    if series.dtype != pl.Float64 or math.isfinite(series.sum()):
+        return series
+    return series.set(~series.is_finite().fill_null(True), None)
+
+
+def compile_row(node: Expression, lookups: Mapping[Call, Lookup]) -> Callable[[Row], Any]:
+    """A function from a parsed row to the value that ``evaluate`` gives it."""
+    if isinstance(node, Column):
+        name = node.name
+        return lambda row: float(value) if isinstance(value := row[name], bool) else value
+    if isinstance(node, Constant):
+        constant = node.value
+        return lambda _: constant
+    if node.op in STATISTICS:
+        keys, find = [compile_row(key, lookups) for key in keys_of(node)], lookups[node].find_one
+        return lambda row: find(tuple([key(row) for key in keys]))
+    operator, args = OPERATORS[node.op], [compile_row(arg, lookups) for arg in node.args]
+    function, strict = operator.value, operator.strict
+
+    def apply(row: Row) -> Any:
+        values = [arg(row) for arg in args]
+        if strict and None in values:
+            return None
+        try:
+            value = function(*values)
+        except (ValueError, OverflowError):
+            return None
+        return None if isinstance(value, float) and not math.isfinite(value) else value
+
+    return apply

@@ -1,0 +1,1 @@
+"""What is predicted and how it is judged: the labels, the setting, the target's transform and the guards."""

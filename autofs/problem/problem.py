@@ -1,0 +1,186 @@
+"""Everything that a worker needs to run any trial: the data, its splits, and the metric."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from autofs.own_code import OwnCode
+from autofs.plugin import Context, Spec
+from autofs.registry import OWN_FEATURES, Plugin
+from autofs.scoring.metrics import Metric
+from autofs.scoring.rolling import RollingSplitter
+from autofs.scoring.splits import Split, Splitter
+from autofs.sources.related.database import Database
+from autofs.sources.related.graph import Join
+from autofs.sources.series.panel import ORIGIN, Panel
+from autofs.table.kinds.schema import Table
+from autofs.table.kinds.target import Target
+from autofs.terms import FEATURE_KINDS, Kind, Notice, Role, Task
+
+# The folds that plugins cross-fit by. More make the training values more like those of new rows, which is worth
+# about a point of gain. So trials get the fewest, and final fits as many as the budget allows.
+FEWEST_INNER_FOLDS, INNER_FOLDS, MOST_INNER_FOLDS = 3, 5, 10
+# Only plugins up to this cost, on tables up to this long, get the most.
+_CHEAP, _MOST_FINELY_FOLDED = 3.5, 50_000
+_FEWEST_RAW_ROWS = 50_000
+
+# A fold's number; the split for the verdict; or all rows, with those unfit for training as its test part.
+Part = int | Literal["holdout", "all"]
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Every input row, in order. ``rows`` are those fit to train on, and ``unlabelled`` lack only a target.
+
+    ``features`` are the raw columns that reach the model. ``table`` also holds identifiers, and a time or
+    group column that the recipe drops. A forecast has a ``panel``, and each row's origin in ``table``. The user's
+    validation rows come last, from ``first_validation`` on, and ``validation`` are those fit to be tested.
+    """
+
+    table: Table
+    features: Mapping[str, Kind]
+    dropped: tuple[str, ...]
+    columns: tuple[str, ...]
+    task: Task
+    target: Target | None
+    y: np.ndarray | None
+    weights: np.ndarray | None
+    rows: np.ndarray
+    unlabelled: np.ndarray
+    splitter: Splitter
+    database: Database | None
+    notices: tuple[Notice, ...]
+    weight: str | None = None
+    joins: Sequence[Join] = ()
+    panel: Panel | None = None
+    validation: np.ndarray = field(default_factory=lambda: np.arange(0))
+    first_validation: int | None = None
+    zones: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def labelled(self) -> np.ndarray:
+        return np.concatenate([self.rows, self.validation])
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """With ``holdout_halves``, the held-out rows are tested in two fits, each without the groups that it tests.
+
+    ``is_local`` says that the driver can read the files that a worker writes. Trials use ``searched_rows``. No
+    generator is given the ``withheld`` columns, since what it made of them would escape their monotone constraints.
+    """
+
+    data: Dataset
+    splits: Mapping[Part, Split]
+    context: Context
+    seed: int
+    metric: Metric
+    own: OwnCode
+    holdout_halves: Sequence[Split] = ()
+    is_local: bool = True
+    searched_rows: int = 0
+    withheld: Collection[str] = ()
+
+    def plugin(self, name: str) -> Plugin:
+        return self.own.registry.find(name)
+
+    @property
+    def fold_rows(self) -> np.ndarray:
+        """The rows that any trial trains on or tests."""
+        sides = [side for part, split in self.splits.items() if isinstance(part, int) for side in split]
+        return np.unique(np.concatenate(sides))
+
+    @property
+    def refits_sample(self) -> bool:
+        """A large panel's last model trains on only some of its rows."""
+        return len(self.splits["all"][0]) < len(self.data.rows)
+
+    def refit_split(self, is_raw: bool) -> Split:
+        """A forecast's raw table is seldom saved, so a large one gets about as few rows as in the verdict."""
+        (rows, rest), splitter = self.splits["all"], self.data.splitter
+        most = max(len(self.splits["holdout"][0]), _FEWEST_RAW_ROWS)
+        if is_raw and isinstance(splitter, RollingSplitter) and len(rows) > most:
+            return splitter.thinned(rows, most), rest[:0]
+        return rows, rest
+
+    @property
+    def folds(self) -> int:
+        return sum(isinstance(part, int) for part in self.splits)
+
+    def inner_folds(self, representation: Spec, most: int) -> int:
+        fine = representation.cost <= _CHEAP and len(self.data.rows) <= _MOST_FINELY_FOLDED
+        return min(most, MOST_INNER_FOLDS if fine else INNER_FOLDS)
+
+    def holdout_warnings(self, with_folds: bool = True) -> list[Notice]:
+        """Warnings about a holdout too small to trust."""
+        data, (_, rows), found = self.data, self.splits["holdout"], []
+        if data.splitter.groups is not None and np.ptp(data.splitter.groups[rows]) == 0:
+            found.append(
+                "The holdout is a single group, so the verdict says nothing of how other groups differ."
+            )
+        if data.y is not None and np.ptp(data.y[rows]) == 0:
+            found.append("The target is the same in every held-out row, so the verdict says little.")
+        train, test = self.splits[0]
+        times, gap = data.splitter.times, 0 if data.panel else data.splitter.gap
+        if (
+            with_folds
+            and not data.splitter.given
+            and times is not None
+            and times[train].max() + gap >= times[test].min()
+        ):
+            found.append(
+                "The rows before the holdout span too little time for folds that keep to time and data.gap, so the "
+                "leaderboard may flatter. The verdict keeps to both."
+            )
+        return [Notice("holdout", None, message) for message in found]
+
+    def columns_for(self, spec: Spec) -> dict[str, Kind]:
+        """The raw columns that a representation is given."""
+        data = self.data
+        if spec.name == OWN_FEATURES:
+            return dict(data.table.schema.kinds)
+        # A dropped time or group column still places a row, for the plugins that look back in time.
+        placing = {self.context.time, self.context.group} if spec.needs_time else set()
+        if spec.needs_related and data.database:
+            placing |= {self.context.time, *data.database.graph.inputs()}
+        if spec.needs_horizon and data.panel:
+            placing |= {data.panel.time, *data.panel.series, ORIGIN}
+        return {
+            name: kind
+            for name, kind in data.table.schema.kinds.items()
+            if name in placing
+            or (kind in spec.kinds and name not in data.dropped and name not in self.withheld)
+        }
+
+    def obstacle(self, spec: Spec, role: Role) -> str | None:
+        """Why a plugin cannot take part, if it cannot."""
+        task = self.data.task
+        if task == "clustering" and spec.needs_target:
+            return "it needs a target"
+        if task not in spec.tasks:
+            return f"it does not serve the task {task}"
+        if spec.needs_time and self.context.time is None:
+            return "it needs a time column, from --time or data.time"
+        if spec.needs_related and not self.data.database:
+            return "it needs a table under data.related"
+        if spec.needs_horizon and not self.data.panel:
+            return "it needs a horizon, from --horizon or data.horizon"
+        if role == "representation" and spec.is_linear and not self.context.is_linear:
+            return "it serves linear models alone"
+        if spec.needs_time and self.data.panel:
+            return "it may read targets after a forecast's origin"
+        if role == "representation" and spec.stage == "combine" and spec.needs_target and self.refits_sample:
+            return "it learns from the target, and a panel this large is refitted on a sample"
+        # Related tables and history give the later steps numbers.
+        is_extracting = self.data.database or self.context.time
+        if is_extracting and spec.stage == "combine" and "number" in spec.kinds:
+            return None
+        if role == "representation" and not self.columns_for(spec):
+            return f"the table has no column of the kinds that it takes ({', '.join(spec.kinds)})"
+        if role == "selector" and not set(spec.kinds) & {*self.data.features.values()} & {*FEATURE_KINDS}:
+            return f"the table has no column of the kinds that it takes ({', '.join(spec.kinds)})"
+        return None

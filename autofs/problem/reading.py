@@ -1,0 +1,293 @@
+"""A recipe's table, read and typed, with its target, weights and the rules for splitting it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from autofs.errors import UserError
+from autofs.plugin import Column
+from autofs.problem.foreign_keys import with_foreign_keys
+from autofs.problem.given_splits import splits_of_column, with_validation
+from autofs.problem.panel_setup import as_forecast, check_forecast_roles, panel_notices, series_kinds
+from autofs.problem.problem import Dataset
+from autofs.problem.related_tables import read_related
+from autofs.problem.typed_columns import all_numbers, require_columns, type_columns
+from autofs.recipe.durations import duration
+from autofs.recipe.loading import NO_OWN_SPLITS
+from autofs.recipe.options import implied_task
+from autofs.recipe.schema import Data, Recipe
+from autofs.scoring.splits import Split, Splitter
+from autofs.sources.related.database import Database
+from autofs.sources.series.panel import ORIGIN
+from autofs.table.calendar.zones import is_zone
+from autofs.table.cells import labels
+from autofs.table.frames import pick
+from autofs.table.io.databases import DatabaseTable
+from autofs.table.io.reading import check_fetched, read_file, stored_labels
+from autofs.table.kinds.rules import ColumnRule
+from autofs.table.kinds.schema import Schema, Table
+from autofs.table.kinds.target import Target, read_target
+from autofs.table.kinds.type_table import type_table
+from autofs.table.leaks import find_leaks
+from autofs.terms import FEATURE_KINDS, Kind, Notice, Task
+
+
+def read_source(data: Data) -> pl.DataFrame:
+    if data.table is not None:
+        return DatabaseTable(str(data.database), data.table).read()
+    assert data.path is not None
+    check_fetched(data.path, data.how_to_get)
+    return read_file(data.path, data.read_options())
+
+
+def dataset_of(
+    recipe: Recipe, raw: pl.DataFrame, y: np.ndarray | None = None, cv: Sequence[Split] = ()
+) -> Dataset:
+    """``y`` is the target as a caller holds it, so that predicted labels compare equal to it."""
+    section = recipe.data.model_copy(update={"task": implied_task(recipe)})
+    spelt = () if y is None else {label for label in y if isinstance(label, str)}
+    data = make_dataset(section, raw, recipe.search.seed, bool(recipe.search.cluster), cv, spelt)
+    if data.target and y is not None:
+        data = replace(data, target=data.target.labelled_as(raw.get_column(data.target.name), y))
+    return data
+
+
+def make_dataset(
+    data: Data,
+    raw: pl.DataFrame,
+    seed: int = 0,
+    in_memory: bool = False,
+    cv: Sequence[Split] = (),
+    spelt: Collection[str] = (),
+) -> Dataset:
+    """With ``in_memory``, no related table stays in temporary files, which another machine could not read."""
+    _check_roles(data, raw)
+    check_forecast_roles(data, raw)
+    if cv and (data.fold or data.horizon is not None):
+        raise UserError("Give cv or data.fold, not both." if data.fold else NO_OWN_SPLITS)
+    cv = splits_of_column(raw.get_column(data.fold)) if data.fold else cv
+    own_rows, raw = raw.height, with_validation(data, raw)
+    is_own = np.arange(raw.height) < own_rows
+    drop = [*data.drop, *([data.fold] if data.fold else [])]
+    if data.target is None and data.path:
+        drop += stored_labels(data.path, raw)
+    data = with_foreign_keys(data, raw)
+    keys = {key for source in data.tables.values() if source.to is None for key in source.keys} - {
+        data.target
+    }
+    left_out = {*drop, data.target, data.weight, *data.observed} - {
+        data.time,
+        data.group,
+        *keys,
+        *data.series,
+    }
+    if not (names := [name for name in raw.columns if name not in left_out]):
+        raise UserError(
+            "The table has no column to learn from, once the target and dropped ones are set aside."
+        )
+    table = type_columns(data, raw, names, _counter_kind(data, raw) | series_kinds(data, raw))
+    features = {n: kind for n, kind in table.schema.kinds.items() if kind in FEATURE_KINDS and n not in drop}
+    if not features and (usable := [name for name in names if name in keys and name not in drop]):
+        # Labels that hold only their key. The raw model is then a constant, which related tables have to beat.
+        table, features = type_columns(data, raw, names, {usable[0]: "category"}), {usable[0]: "category"}
+    if not features:
+        raise UserError("Every column is constant or an identifier. To use one, give its kind in data.kinds.")
+    notices = list(table.notices)
+
+    target, y, placed = None, None, np.ones(raw.height, dtype=bool)
+    labelled = placed.copy()
+    if data.target is not None:
+        column = raw.get_column(data.target)
+        target, found = _target(data, column, spelt)
+        y = target.encode(column)
+        labelled = ~np.isnan(y)
+        notices += [*found, *_left_out(labelled, "target", data.target, "no target")]
+    times, gap = _times(data, table)
+    if times is not None:
+        placed = ~np.isnan(times)
+        notices += _left_out(placed, "time", data.time, "no time")
+    weights = None if data.weight is None else _weights(data, raw)
+    if weights is not None:
+        placed &= weights > 0
+        notices += _left_out(weights > 0, "weight", data.weight, "a weight of 0")
+    task: Task = "clustering" if target is None or data.task == "clustering" else target.task
+    strata = y if task in ("binary", "multiclass") else None
+    groups = None if data.group is None else _groups(raw.get_column(data.group))
+    dataset = Dataset(
+        table=table,
+        features=features,
+        dropped=tuple(drop),
+        columns=tuple(raw.columns),
+        task=task,
+        target=target,
+        y=y,
+        weights=weights,
+        rows=np.flatnonzero(placed & labelled & is_own),
+        unlabelled=np.flatnonzero(placed & ~labelled & is_own),
+        validation=np.flatnonzero(placed & labelled & ~is_own),
+        first_validation=None if data.validation is None else own_rows,
+        splitter=Splitter(seed, strata, groups, times, gap, given=cv),
+        database=None,
+        notices=tuple(notices),
+        weight=data.weight,
+        zones=_zones(raw, names),
+    )
+    if data.horizon is not None:
+        # Related tables are read as of each row's origin.
+        dataset, data = as_forecast(dataset, data, raw), data.model_copy(update={"time": ORIGIN})
+    database, joins, found = read_related(data, dataset.table, in_memory)
+    found = [*found, *([] if dataset.panel else panel_notices(dataset, data))]
+    return replace(dataset, database=database, joins=joins, notices=(*dataset.notices, *found))
+
+
+def _zones(raw: pl.DataFrame, names: list[str]) -> dict[str, str]:
+    zones = {name: getattr(raw.get_column(name).dtype, "time_zone", None) for name in names}
+    return {name: zone for name, zone in zones.items() if zone and zone != "UTC" and is_zone(zone)}
+
+
+def leak_notices(
+    data: Dataset, time: str | None, group: str | None, holdout: np.ndarray | None
+) -> list[Notice]:
+    if data.y is None or data.task == "clustering":
+        return []
+    # In a forecast, a column that only names a series is meant to tell much of its target.
+    skipped = (*data.dropped, *(data.panel.static if data.panel else ()))
+    names = [name for name in data.table.schema.kinds if name not in skipped]
+    frame, data = pick(data.table.frame, names), replace(data, rows=data.labelled)
+    assert data.y is not None
+    table = Table(
+        frame if len(data.rows) == frame.height else frame[data.rows], data.table.schema.select(names), ()
+    )
+    y = data.y[data.rows] if data.task == "regression" else data.y[data.rows].astype(int)
+    mask = None if holdout is None else np.isin(data.rows, holdout)
+    found = find_leaks(table, y, data.task, holdout=mask, time=time, group=group)
+    # Forward in time, the entities that related tables describe are meant to recur.
+    keys = data.database.graph.inputs() if data.database and time else ()
+    found = [notice for notice in found if not (notice.kind == "group" and notice.column in keys)]
+    if data.panel:
+        advice = " In a forecast, list it under data.observed to keep its past values."
+        # The time is always known, however much of a trend it tells.
+        leaks = (one for one in found if one.kind == "leak" and one.column != data.panel.time)
+        found = [replace(one, message=one.message + advice) for one in leaks]
+    return found + (_lookup_leaks(data, data.database, y) if data.database else [])
+
+
+def _lookup_leaks(data: Dataset, database: Database, y: np.ndarray) -> list[Notice]:
+    """The same test of single columns, on what the rows look up in their parents."""
+    graph, sample = database.graph, slice(None, None, 1 + len(y) // 20_000)
+    nodes = {
+        f"{name}.{column}": Column(column, name)
+        for name, link in graph.links.items()
+        for column, kind in link.schema.kinds.items()
+        if graph.chain(name)[0].unique and kind in ("number", "boolean", "category")
+        if column not in link.keys.values()
+    }
+    if not nodes:
+        return []
+    values = database.values(data.table.frame[data.rows[sample]], [*nodes.values()])
+    frame = pl.DataFrame({name: values[node] for name, node in nodes.items()})
+    rules = (ColumnRule(one.name, "category" if one.dtype == pl.String else "number") for one in frame)
+    message = (
+        "Column {0.name!r} of the related table {0.table!r} nearly gives the target away. If it is not known at "
+        "prediction time, list it under data.related.{0.table}.drop."
+    )
+    found = find_leaks(Table(frame, Schema(tuple(rules))), y[sample], data.task)
+    leaks = (one.column for one in found if one.kind == "leak" and one.column)
+    return [Notice("leak", name, message.format(nodes[name])) for name in leaks]
+
+
+def _check_roles(data: Data, raw: pl.DataFrame) -> None:
+    if not raw.height:
+        raise UserError("The table is empty: it has no rows. Check the file, or its sheet.")
+    roles = {
+        "target": data.target,
+        "time": data.time,
+        "group": data.group,
+        "weight": data.weight,
+        "fold": data.fold,
+    }
+    for role, name in roles.items():
+        require_columns(raw.columns, [] if name is None else [name], f"the {role}")
+    require_columns(raw.columns, data.drop, "dropping")
+    for role in ("time", "group", "weight", "fold"):
+        if data.target is not None and roles[role] == data.target:
+            raise UserError(
+                f"{data.target!r} is both the target and the {role}. Name another column for one."
+            )
+    if data.target is None and data.task not in (None, "clustering"):
+        raise UserError(f"The task {data.task} needs a target. Name it with --target, or data.target.")
+
+
+def _target(data: Data, column: pl.Series, spelt: Collection[str]) -> tuple[Target, list[Notice]]:
+    kind = data.kinds.get(column.name)
+    asked: Task | None = "multiclass" if data.task == "clustering" else data.task
+    asked = asked if data.horizon is None else "regression"
+    if asked is None and kind in ("number", "category"):
+        asked = "regression" if kind == "number" else "multiclass"
+    return read_target(
+        column,
+        asked,
+        positive=data.positive,
+        as_labels=asked != "regression" and kind == "category",
+        format=data.formats.get(column.name),
+        missing=data.missing,
+        spelt=spelt,
+    )
+
+
+def _counter_kind(data: Data, raw: pl.DataFrame) -> dict[str, Kind]:
+    """A row counter that serves as the time is a number, where it would otherwise be an identifier."""
+    time = data.time
+    if time is None or time in data.kinds or time in data.formats:
+        return {}
+    alone = type_table(pick(raw, [time]), missing=data.missing, lenient=[time])
+    is_counter = alone.schema.kinds[time] == "identifier" and all_numbers(alone.frame.to_series())
+    return {time: "number"} if is_counter else {}
+
+
+def _left_out(kept: np.ndarray, kind: str, column: str | None, lack: str) -> list[Notice]:
+    if not (count := int((~kept).sum())):
+        return []
+    message = f"{count:,} of {len(kept):,} rows have {lack} in {column!r}, and are left out of training."
+    return [Notice(f"missing_{kind}", column, message)]
+
+
+def _times(data: Data, table: Table) -> tuple[np.ndarray | None, float]:
+    if data.time is None:
+        if data.gap:
+            raise UserError("data.gap needs a time column. Name it with --time, or data.time.")
+        return None, 0.0
+    column = table.frame.get_column(data.time)
+    if table.schema.kinds[data.time] == "datetime":
+        if data.gap and not isinstance(data.gap, str):
+            raise UserError(f"{data.time!r} holds dates, so data.gap needs a unit, such as {data.gap:g}d.")
+        seconds = column.dt.epoch("us").cast(pl.Float64).to_numpy() / 1e6
+        return seconds, duration(data.gap) if isinstance(data.gap, str) else 0.0
+    if not all_numbers(column):
+        raise UserError(
+            f"The time column {data.time!r} holds neither dates nor numbers. "
+            f"If it holds dates, give their pattern in data.formats.{data.time}."
+        )
+    if isinstance(data.gap, str):
+        raise UserError(f"{data.time!r} holds plain numbers, so data.gap is a number in the same units.")
+    return column.cast(pl.Float64).to_numpy(), data.gap
+
+
+def _groups(column: pl.Series) -> np.ndarray:
+    """A number for each group. Rows without one form a group of their own."""
+    return labels(column).rank("dense").fill_null(0).to_numpy()
+
+
+def _weights(data: Data, raw: pl.DataFrame) -> np.ndarray:
+    assert data.weight is not None
+    typed = type_columns(data, raw, [data.weight], {data.weight: "number"})
+    weights = typed.frame.to_series().to_numpy()
+    if not weights.any():
+        raise UserError(f"The weights in {data.weight!r} are all zero. Give some rows a weight above 0.")
+    if not (weights >= 0).all():
+        raise UserError(f"The weights in {data.weight!r} must be numbers of at least 0, with none missing.")
+    return weights / weights[weights > 0].mean()

@@ -1,0 +1,72 @@
+"""The model of the raw columns, whose residual the candidates are screened against."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from autofs.plugin.context import Context
+from autofs.scoring.splits import Split
+from autofs.screening.linear import LinearLearner
+from autofs.screening.residuals import Learner, Matrix, OutOfFoldModel
+from autofs.screening.signal import binned_signal
+
+# Screening reads a sample of the rows, and the most telling raw columns.
+MOST_ROWS, _MOST_COLUMNS = 20_000, 120
+
+
+@dataclass(frozen=True, eq=False)
+class Baseline:
+    learner: Learner
+    fit: OutOfFoldModel
+    importances: Mapping[str, float]
+
+
+def sample_rows(
+    height: int, folds: Sequence[Split], classes: int, seed: int
+) -> tuple[np.ndarray, list[Split]]:
+    """The rows that screening reads, and the folds as positions among them. Each class costs a tree a round."""
+    size = int(MOST_ROWS / max(1, classes / 3) ** 0.8)
+    rows = np.sort(np.random.default_rng(seed).permutation(height)[:size])
+    parts = [[np.flatnonzero(np.isin(rows, side)) for side in fold] for fold in folds]
+    return rows, [(train, test) for train, test in parts if len(train) and len(test)]
+
+
+def shared_baseline(
+    frame: pl.DataFrame,
+    y: np.ndarray,
+    rows: np.ndarray,
+    cv: Sequence[Split],
+    context: Context,
+    seed: int,
+    threads: int,
+) -> Baseline:
+    """It is fitted once for all the plugins that have the same rows, folds and target."""
+    state, kinds, cache = context._state, context.kinds, {}
+    if state.raw is not None and state.raw.height == frame.height:
+        frame, kinds, cache = state.raw, state.raw_kinds, state.baselines
+    parts = (np.asarray(y), rows, np.array(len(context.classes)), *(test for _, test in cv))
+    key = hashlib.sha256(b"".join(part.tobytes() for part in parts)).digest()
+    if key not in cache:
+        weights = None if context.weights is None else context.weights[rows]
+        kind = LinearLearner if context.is_linear else Learner
+        learner = kind(y[rows], len(context.classes), cv, weights, seed, threads, context.objective)
+        cache[key] = _fit(frame, list(kinds), rows, learner)
+    return cache[key]
+
+
+def _fit(frame: pl.DataFrame, names: list[str], rows: np.ndarray, learner: Learner) -> Baseline:
+    def matrix(chosen: list[str]) -> Matrix:
+        return Matrix.of([frame.get_column(name).alias("x")[rows] for name in chosen], len(rows))
+
+    if len(names) > _MOST_COLUMNS:
+        batches = (matrix(names[start : start + 100]) for start in range(0, len(names), 100))
+        signal = np.concatenate([binned_signal(b.values[:, learner.tested], learner.chance) for b in batches])
+        names = [names[i] for i in np.sort(np.argsort(-signal, kind="stable")[:_MOST_COLUMNS])]
+    fit = learner.fit(matrix(names))
+    shares = fit.importances / (fit.importances.sum() or 1)
+    return Baseline(learner, fit, dict(zip(names, shares.tolist(), strict=True)))

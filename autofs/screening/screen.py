@@ -1,0 +1,315 @@
+"""The engine that plugins hand their candidates to."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from itertools import count, islice
+from typing import Any, TypeVar
+
+import numpy as np
+import polars as pl
+
+from autofs.features.training import TrainingRows
+from autofs.language.lookups import STATISTICS, keys_of
+from autofs.language.tree import Call, Expression
+from autofs.plugin.context import Context
+from autofs.problem.target_transform import TargetTransform, is_mark
+from autofs.scoring.splits import Split
+from autofs.screening.baseline import Baseline, sample_rows, shared_baseline
+from autofs.screening.likeness import shortest_equals, unlike_columns
+from autofs.screening.residuals import Learner, Matrix, OutOfFoldModel
+from autofs.screening.signal import grouped_signal
+from autofs.terms import Kind
+
+# The cells that one round may compute, and that one batch holds at a time.
+_ROUND_CELLS, _BATCH_CELLS = 6e7, 3e5
+_MOST_CANDIDATES = 30_000
+_SURVIVORS = 80
+# A finalist has this share of the best one's gain in the ranking, and a winner of its importance in the new model.
+# Without these the suite's blocks had up to four times the columns, and gained no more.
+_LEAST_GAIN, _LEAST_IMPORTANCE = 1 / 15, 0.08
+# A column that only lowers the model's variance ranks low against the residual, so a small limit bars no finalist.
+_FEWEST_FINALISTS = 6
+_STRETCHES = 18
+
+Choice = TypeVar("Choice")
+Grow = Callable[[list[Expression]], Iterable[Expression]]
+
+
+class Screen:
+    """Finds the candidate columns that tell a model something new. It sees training rows only.
+
+    Each candidate is scored against the out-of-fold residual of a LightGBM on the raw columns. The survivors
+    are ranked together in one LightGBM. The winners, without near-duplicates, are admitted if a new
+    out-of-fold model with them is better, and its residual serves the next round. These models follow the run's
+    objective, and are linear if its evaluator is.
+
+    Attributes
+    ----------
+    frame : polars.DataFrame
+        The plugin's typed columns.
+    y : array or None
+        Numbers, or class codes.
+    cv : list of (train, test)
+        The folds to cross-fit by.
+    context : Context
+    """
+
+    def __init__(
+        self,
+        frame: pl.DataFrame,
+        y: np.ndarray | None,
+        cv: Sequence[Split],
+        context: Context,
+        seed: int = 0,
+        threads: int = 1,
+    ) -> None:
+        self.frame, self.y, self.cv, self.context = frame, y, list(cv), context
+        self._seed, self._threads = seed, threads
+        self._choices: dict[str, Any] = {}
+        self._admissions = count()
+
+    def once(self, name: str, choose: Callable[[], Choice]) -> Choice:
+        """What ``choose()`` gives, which must be JSON values. A run's final fits get the search's answer instead.
+
+        Use it for whatever decides which columns are made, so that the saved ones are those that the verdict
+        scored. Formulas, ``admit`` and ``importance`` are already kept in this way.
+        """
+        if name not in self._choices:
+            with self.context._state.choosing():
+                self._choices[name] = choose()
+        return self._choices[name]
+
+    def columns(self, *kinds: Kind) -> list[str]:
+        """The plugin's columns of these kinds, the most important to the model first."""
+        names = [name for name, kind in self.context.kinds.items() if kind in kinds]
+        return sorted(names, key=lambda name: -self.importance(name)) if len(names) > 1 else names
+
+    @property
+    def rows(self) -> np.ndarray:
+        """The positions in ``frame`` of the rows that screening reads."""
+        return self._sampled[0]
+
+    def importance(self, name: str) -> float:
+        """A raw column's share of the model's split gain."""
+        if self.y is None or not self.cv:
+            return 0.0
+        return self.once("importances", lambda: self._baseline.importances).get(name, 0.0)
+
+    def values(self, candidates: Sequence[Expression]) -> list[pl.Series]:
+        """Expressions on the rows that screening reads. Target statistics are cross-fitted."""
+        return self._sample.values(candidates)
+
+    def scores(self, candidates: Sequence[Expression]) -> np.ndarray:
+        """How much of the residual each candidate explains, as a z-score: about 0 for noise."""
+        return self._scores(candidates, self._baseline.fit)
+
+    def select(
+        self, candidates: Iterable[Expression], limit: int = 10, *, grow: Grow | None = None, rounds: int = 2
+    ) -> list[Expression]:
+        """The candidates that help, at most ``limit``. Without a target, simply the first ones.
+
+        Give the likeliest first: a round reads only as many as its bounded work and the deadline allow.
+        ``grow(winners)`` gives deeper candidates for the next round.
+        """
+        pool = filter(self.context._state.allows, candidates)
+        if self.y is None:
+            return list(islice(pool, limit))
+        if not (first := list(islice(pool, 1))) or not self.cv:
+            return []
+        self.context._state.had_candidates = True
+        chosen: list[Expression] = []
+        with self.context._state.choosing():
+            fit = self._baseline.fit
+            waiting = self._affordable(first, pool)
+            for left in range(rounds, 0, -1):
+                started, scores = time.monotonic(), self._scores(waiting, fit)
+                best = _survivors(waiting, scores)
+                room = limit - len(chosen)
+                matrix = self._matrix(best)
+                picks, fit = self._admit(matrix, fit, room if left == 1 else -(-2 * room // 3))
+                winners = shortest_equals(picks, best, matrix) if self._by_order else [best[i] for i in picks]
+                chosen += winners
+                if (
+                    not winners
+                    or len(chosen) >= limit
+                    or self.context.seconds_left < time.monotonic() - started
+                ):
+                    break
+                # What showed nothing against the last residual seldom shows against the next.
+                again = [
+                    waiting[i] for i in np.argsort(-scores, kind="stable")[: max(200, len(waiting) // 8)]
+                ]
+                grown = self._affordable(
+                    again, filter(self.context._state.allows, grow(winners) if grow else ())
+                )
+                waiting = [node for node in grown if node not in chosen]
+        return chosen
+
+    def most_used(self, candidates: Sequence[Expression], limit: int) -> list[Expression]:
+        """The candidates that one LightGBM on all of them and the raw columns leans on most, the first most.
+
+        Unlike ``select`` it keeps weak columns, and leaves it to the search to confirm that they help together.
+        Candidates that mark the target's scale come first, and the others are judged in that scale.
+        """
+        if self.y is None or not self.cv:
+            return list(candidates[:limit])
+        self.context._state.had_candidates = self.context._state.had_candidates or bool(candidates)
+        marks = [node for node in candidates if is_mark(node)]
+        others = [node for node in candidates if not is_mark(node)]
+        values, raw = self.values([*marks, *others]), self._baseline.fit.columns
+        matrix, y, weights = (
+            Matrix.of(values[len(marks) :], len(self.rows)),
+            self.y[self.rows],
+            self._sample.weights,
+        )
+        if marks:
+            marked = pl.DataFrame({str(i): values[i] for i in range(len(marks))})
+            scale = TargetTransform.marked_in(dict(zip(marked.columns, marks, strict=True)))
+            y, weights = (
+                scale.scaled(y, marked),
+                scale.weights(weights, marked, not self.context.objective.quantile),
+            )
+        # Trees under squared error or log loss, whose gains are the steadiest, whatever the evaluator.
+        learner = Learner(y, len(self.context.classes), self._sampled[1], weights, self._seed, self._threads)
+        if not (unlike := unlike_columns(matrix, raw, len(matrix))):
+            return marks
+        columns, parts = raw + matrix[unlike], self._stretches()
+        gains = (learner.gains(columns) if parts is None else learner.savings(columns, parts))[len(raw) :]
+        best = np.argsort(-gains, kind="stable")[: max(0, limit - len(marks))]
+        return [*marks, *(others[unlike[i]] for i in best if gains[i] > 0)]
+
+    def _stretches(self) -> np.ndarray | None:
+        """In a forecast, one of three parts for each row. Stretches of time go to each part in turn."""
+        if self.context.forecast is None or self.context.time not in self.frame.columns:
+            return None
+        order = self.frame.get_column(self.context.time).alias("time")[self.rows].rank("dense").to_numpy() - 1
+        steps = order.max() + 1
+        return order * min(_STRETCHES, steps) // steps % 3 if steps > 1 else None
+
+    def admit(self, columns: pl.DataFrame, limit: int = 10) -> list[str]:
+        """Like ``select``, for columns that the plugin has computed itself, cross-fitted.
+
+        They hold every row, or only ``rows``.
+        """
+        if self.y is None:
+            return columns.columns[:limit]
+        if not columns.width or not self.cv:
+            return []
+        self.context._state.had_candidates = True
+
+        def choose() -> list[str]:
+            read = columns if columns.height == len(self.rows) else columns[self.rows]
+            matrix, fit = Matrix.of(read.get_columns(), len(self.rows)), self._baseline.fit
+            order = np.argsort(-self._signal(matrix, fit), kind="stable")[: 2 * _SURVIVORS]
+            return [columns.columns[order[i]] for i in self._admit(matrix[order], fit, limit)[0]]
+
+        return [name for name in self.once(f"admit {next(self._admissions)}", choose) if name in columns]
+
+    def _affordable(self, first: list[Expression], rest: Iterator[Expression]) -> list[Expression]:
+        taken, cells = dict.fromkeys(first), 0.0
+        for node in islice(rest, _MOST_CANDIDATES):
+            taken[node] = None
+            # A cross is scored from its groups alone, with no values and no sorting.
+            cells += len(self.rows) / (4 if _is_target_statistic(node) else 1)
+            if cells > _ROUND_CELLS:
+                break
+        return list(taken)
+
+    def _scores(self, candidates: Sequence[Expression], fit: OutOfFoldModel) -> np.ndarray:
+        size = max(1, int(_BATCH_CELLS / len(self.rows)))
+        # Most of the time must stay for ranking and confirming.
+        stop = time.monotonic() + self.context.seconds_left / 2
+        tested, sample, residual = self._baseline.learner.tested, self._sample, fit.residual.astype(float)
+        powers = np.stack([residual, residual**2, (residual**2) ** 2], axis=1)
+        whole = len(tested) == sample.frame.height
+
+        def crossed(node: Call) -> float:
+            ids, size = sample.groups(keys_of(node))
+            output = sample.class_of(node) if len(residual) > 1 else 0
+            return grouped_signal(ids if whole else ids[tested], size, powers[output])
+
+        def batch(start: int) -> np.ndarray:
+            nodes = candidates[start : start + size]
+            scores = np.full(len(nodes), -np.inf)
+            if start and time.monotonic() > stop:
+                return scores
+            crosses = np.array([_is_target_statistic(node) for node in nodes])
+            scores[crosses] = [crossed(node) for node, cross in zip(nodes, crosses, strict=True) if cross]  # type: ignore[arg-type]
+            plain = [node for node, cross in zip(nodes, crosses, strict=True) if not cross]
+            scores[~crosses] = self._signal(self._matrix(plain), fit)
+            return scores
+
+        with ThreadPoolExecutor(self._threads) as threads:
+            return np.concatenate([np.empty(0), *threads.map(batch, range(0, len(candidates), size))])
+
+    def _signal(self, matrix: Matrix, fit: OutOfFoldModel) -> np.ndarray:
+        return self._baseline.learner.signal(matrix, fit) if len(matrix) else np.empty(0)
+
+    def _admit(self, candidates: Matrix, fit: OutOfFoldModel, room: int) -> tuple[list[int], OutOfFoldModel]:
+        """Candidates come best first. Gives the winners' positions, and the model that has them."""
+        survivors = (
+            unlike_columns(candidates, fit.columns, _SURVIVORS) if self._by_order else range(len(candidates))
+        )
+        if not survivors:
+            return [], fit
+        learner = self._baseline.learner
+        company = fit.columns[np.argsort(-fit.importances, kind="stable")[:12]]
+        gains, others = learner.rank(fit, company, candidates[list(survivors)])
+        bar = max(np.median(others) / 2, _LEAST_GAIN * gains.max())
+        leading = np.argsort(-gains, kind="stable")[: max(room, _FEWEST_FINALISTS)]
+        finalists = [survivors[i] for i in leading if gains[i] > bar]
+        if not finalists:
+            return [], fit
+        better = learner.fit(fit.columns + candidates[finalists])
+        # These rows also chose the finalists, which flatters them, so they must lead by a standard error.
+        saved, error = learner.improvement(better, fit)
+        if saved <= error:
+            return [], fit
+        used = better.importances[len(fit.columns) :]
+        order = np.argsort(-used, kind="stable")[:room]
+        return [
+            finalists[i] for i in order if used[i] > self._by_order * _LEAST_IMPORTANCE * used.max()
+        ], better
+
+    @property
+    def _by_order(self) -> bool:
+        """To trees, columns that order the rows alike are the same."""
+        return self._baseline.learner.sees_only_order
+
+    def _matrix(self, nodes: Sequence[Expression]) -> Matrix:
+        return Matrix.of(self.values(nodes), self._sample.frame.height)
+
+    @cached_property
+    def _sampled(self) -> tuple[np.ndarray, list[Split]]:
+        return sample_rows(self.frame.height, self.cv, len(self.context.classes), self._seed)
+
+    @cached_property
+    def _sample(self) -> TrainingRows:
+        (rows, cv), context = self._sampled, self.context
+        y, weights = (None if values is None else values[rows] for values in (self.y, context.weights))
+        return TrainingRows(self.frame[rows], y, cv, context.classes, weights, context._state.related)
+
+    @cached_property
+    def _baseline(self) -> Baseline:
+        assert self.y is not None
+        return shared_baseline(self.frame, self.y, *self._sampled, self.context, self._seed, self._threads)
+
+
+def _survivors(candidates: Sequence[Expression], scores: np.ndarray) -> list[Expression]:
+    """The best by score. Many columns help only in company, so a weak score alone bars none of them.
+
+    A target statistic is the exception: it can fit noise, so it must beat what the best of so many
+    would score by chance.
+    """
+    luck = 1 + np.sqrt(2 * np.log(len(candidates) + 1))
+    ranked = ((candidates[i], scores[i]) for i in np.argsort(-scores, kind="stable"))
+    passing = (node for node, score in ranked if score > (luck if _is_target_statistic(node) else -np.inf))
+    return list(islice(passing, 2 * _SURVIVORS))
+
+
+def _is_target_statistic(node: Expression) -> bool:
+    return isinstance(node, Call) and node.op in STATISTICS and STATISTICS[node.op].uses_target

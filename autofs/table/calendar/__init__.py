@@ -1,0 +1,1 @@
+"""The one place that knows steps, seasons, zones, working days and where a day ends."""
