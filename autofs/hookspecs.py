@@ -1,7 +1,7 @@
-"""The three hooks. A plugin implements any of them in a module named by an ``autofs`` entry point.
+"""The four hooks. A plugin implements any of them in a module named by an ``autofs`` entry point.
 
-Each hook takes no argument and returns a list of ``Spec``. The class that a spec names is a scikit-learn
-estimator. Where its constructor has these parameters, the core fills them:
+No hook takes an argument. All but ``functions`` return a list of ``Spec``. The class that a spec names is a
+scikit-learn estimator. Where its constructor has these parameters, the core fills them:
 
 ``k``             how many columns a selector keeps
 ``cv``            a list of ``(train, test)`` index arrays over the rows being fitted. They respect groups and
@@ -24,6 +24,7 @@ from typing import TYPE_CHECKING
 import pluggy
 
 if TYPE_CHECKING:
+    from autofs.language.function import Function
     from autofs.plugin.spec import Spec
 
 hookspec = pluggy.HookspecMarker("autofs")
@@ -59,9 +60,20 @@ def evaluator() -> list[Spec]:
 
     After ``fit(X, y)``, with ``sample_weight`` if the run has weights, ``predict_proba(X)`` serves classes
     and ``predict(X)`` regression. Optional: ``feature_importances_``, one for each column of ``X``, which
-    the report shows and ``max_features`` needs.
+    the report shows and ``max_features`` needs; ``refit_params_``, the parameters with which ``autofs refit`` repeats
+    a fit that a deadline cut short; and ``lightgbm_models()``, for ``export --predict``.
 
     For clustering with the metric ``acc`` or ``nmi``, ``predict`` gives cluster numbers, one column for
     each restart. With ``neighbour_error``, ``y`` is the matrix of all raw columns and ``predict`` estimates it.
+    """
+    raise NotImplementedError
+
+
+@hookspec
+def functions() -> list[Function]:
+    """Functions of one row, and aggregates, for the expression language.
+
+    Each then works in every formula, on newer events and in SQL. The plugins ``related`` and ``history`` try each
+    aggregate that takes no constant. A saved pipeline that calls one names the plugin that it needs.
     """
     raise NotImplementedError

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import threading
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 
@@ -13,6 +13,7 @@ import pluggy
 
 from autofs import hookspecs
 from autofs.errors import UserError, nearest
+from autofs.language.function import Function
 from autofs.plugin.spec import API_VERSION, Spec
 from autofs.terms import KINDS, ROLES, Role
 
@@ -24,6 +25,14 @@ class Plugin:
     role: Role
     spec: Spec
     package: str
+
+
+@dataclass(frozen=True)
+class AddedFunction:
+    """``origin`` is the package, module or file that has it."""
+
+    function: Function
+    origin: str
 
 
 # What makes the formulas that users write. No recipe names it as a plugin.
@@ -39,6 +48,7 @@ class Registry:
 
     plugins: Mapping[str, Plugin]
     errors: Mapping[str, str]
+    functions: Mapping[str, AddedFunction] = field(default_factory=dict)
 
     def names(self, role: Role | None = None) -> list[str]:
         return [name for name, plugin in self.plugins.items() if role in (None, plugin.role)]
@@ -65,25 +75,31 @@ _MANAGER.add_hookspecs(hookspecs)
 def installed() -> Registry:
     plugins: dict[str, Plugin] = {}
     errors: dict[str, str] = {}
+    functions: dict[str, AddedFunction] = {}
     # Ours come first, so that a stranger's plugin of the same name is the one that is refused.
     for entry in sorted(entry_points(group="autofs"), key=lambda e: (_package(e) != "autofs", e.name)):
         try:
             if not (found := declared(entry.load(), _package(entry))):
                 raise ValueError(f"{entry.value} has no function marked with @hookimpl")
-            for plugin in found:
-                if (taken := plugins.setdefault(plugin.spec.name, plugin)) is not plugin:
-                    raise ValueError(f"the name {plugin.spec.name!r} is taken by the package {taken.package}")
+            for one in found:
+                if isinstance(one, AddedFunction):
+                    if (other := functions.setdefault(one.function.name, one)) is not one:
+                        raise ValueError(
+                            f"the function {one.function.name!r} is taken by the package {other.origin}"
+                        )
+                elif (taken := plugins.setdefault(one.spec.name, one)) is not one:
+                    raise ValueError(f"the name {one.spec.name!r} is taken by the package {taken.package}")
         except (Exception, SystemExit) as error:
             errors[entry.name] = f"{type(error).__name__}: {error}"
-    return Registry(dict(sorted(plugins.items())), errors)
+    return Registry(dict(sorted(plugins.items())), errors, functions)
 
 
 def _package(entry: EntryPoint) -> str:
     return entry.dist.name if entry.dist else entry.module
 
 
-def declared(hooks: object, package: str) -> list[Plugin]:
-    """The plugins that a module's or another object's hooks give."""
+def declared(hooks: object, package: str) -> list[Plugin | AddedFunction]:
+    """The plugins and functions that a module's or another object's hooks give."""
     with _LOCK:
         try:
             _MANAGER.register(hooks)
@@ -95,18 +111,35 @@ def declared(hooks: object, package: str) -> list[Plugin]:
                 _MANAGER.unregister(hooks)
 
 
-def _call(hook: pluggy.HookCaller, package: str) -> Iterator[Plugin]:
-    if (role := hook.name) not in ROLES:
-        raise ValueError(f"there is no hook {role!r}. {nearest(role, ROLES)}")
+def _call(hook: pluggy.HookCaller, package: str) -> Iterator[Plugin | AddedFunction]:
+    if (role := hook.name) not in (hooks := (*ROLES, "functions")):
+        raise ValueError(f"there is no hook {role!r}. {nearest(role, hooks)}")
     for implementation in hook.get_hookimpls():
         if arguments := list(inspect.signature(implementation.function).parameters):
             raise ValueError(
                 f"the hook {role} takes no argument, and one with a default is never passed: remove {arguments[0]!r}"
             )
     for result in hook():
+        if role not in ROLES:
+            yield from (
+                _added(one, package) for one in ([result] if isinstance(result, Function) else result)
+            )
+            continue
         for spec in [result] if isinstance(result, Spec) else result:
             if not isinstance(spec, Spec):
                 raise TypeError(f"the hook {role} must return a list of Spec, not {spec!r}")
             if spec.api > API_VERSION:
                 raise ValueError(f"{spec.name} needs plugin API {spec.api}: upgrade autofs")
             yield Plugin(role, spec, package)
+
+
+def _added(function: object, package: str) -> AddedFunction:
+    from autofs.language.functions import BUNDLED, RESERVED
+
+    if not isinstance(function, Function):
+        raise TypeError(f"the hook functions must return a list of Function, not {function!r}")
+    if function.name in (*BUNDLED, *RESERVED):
+        raise ValueError(f"the language has {function.name!r} already: give the function another name")
+    if function.role not in ("row", "aggregate"):
+        raise ValueError(f"{function.name}: a plugin's function has the role row or aggregate")
+    return AddedFunction(function, package)

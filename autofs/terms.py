@@ -6,6 +6,8 @@ from typing import Literal, get_args
 Kind = Literal["number", "boolean", "category", "text", "datetime", "identifier", "constant"]
 Task = Literal["binary", "multiclass", "regression", "clustering"]
 Role = Literal["representation", "selector", "evaluator"]
+# A fold's number; the split for the verdict; or all rows, with those unfit for training as its test part.
+Part = int | Literal["holdout", "all"]
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
 TASKS: tuple[Task, ...] = get_args(Task)

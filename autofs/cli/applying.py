@@ -46,7 +46,7 @@ def apply_to_file(
     apply, drift = parts.predictions if predict else parts.features, Drift(parts.profile)
     at_once = min(_ROWS_AT_ONCE, 1 + _CELLS_AT_ONCE // (len(parts.columns) + len(parts.outputs)))
     # Each batch reads the related tables again, so it is larger.
-    at_once *= 10 if parts.related_kinds else 1
+    at_once *= 10 if parts.sources.kinds else 1
     heard: set[tuple[str, str | None]] = set()
 
     def once(notice: Notice) -> None:

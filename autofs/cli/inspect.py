@@ -25,7 +25,8 @@ def inspect(
     settings: take.Settings = None,
 ) -> None:
     """Show how a table is read. With a target, also warn of leaks. For a recipe, show how its tables join."""
-    from autofs.problem.reading import leak_notices, make_dataset, read_source
+    from autofs.problem.leaks import leak_notices
+    from autofs.problem.reading import make_dataset, read_source
     from autofs.recipe.loading import load_recipe, read_data
     from autofs.table.kinds.description import describe
     from autofs.table.kinds.type_table import type_table

@@ -16,8 +16,8 @@ from autofs.cli.terminal import print_table, say, warn
 from autofs.fitting.plans import RAW
 from autofs.recipe.schema import Recipe
 from autofs.report.outcome import has_gains, metric_title, untested_by_reason
-from autofs.run.driver import run_in_folder
 from autofs.run.result import Result
+from autofs.run.searching import run_in_folder
 from autofs.run.watcher import Watcher
 from autofs.table.cells import shortened
 
@@ -86,14 +86,13 @@ def _print_features(result: Result) -> None:
         rows = [(one["name"], _gain(one), shortened(one["formula"], 100)) for one in new[:_TOP]]
         header = ("name", "gain" * any(row[1] for row in rows), "formula")
         print_table(header, rows, header[1:2])
-    if own := [one for one in result.summary["dropped"] if one.get("gain") is not None]:
+    if own := [one for one in result.summary["dropped"] if one["gain"] is not None]:
         names = ", ".join(f"{one['name']} ({_gain(one)})" for one in own[: 2 * _TOP])
         say(f"\nYour features that are not kept, with their gains: {names}{', …' * (len(own) > 2 * _TOP)}.")
 
 
 def _gain(feature: Mapping[str, Any]) -> str:
-    """A summary of format 1 has none."""
-    if feature.get("gain") is None:
+    if feature["gain"] is None:
         return ""
     return f"{feature['gain']:+z.1%}" + (
         f" with {len(feature['together'])} more" if feature["together"] else ""

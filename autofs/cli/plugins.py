@@ -28,11 +28,16 @@ def plugins(context: typer.Context, as_json: take.Json = False) -> None:
     if as_json:
         loaded = [{**asdict(plugin.spec), "kind": plugin.role, "package": plugin.package} for plugin in found]
         broken = [{"name": name, "kind": None, "error": error} for name, error in registry.errors.items()]
+        loaded += [
+            {"name": name, "kind": "function", "package": one.origin, "description": one.function.sentence}
+            for name, one in registry.functions.items()
+        ]
         say(json.dumps([*loaded, *broken], indent=1, default=str))
         return
     rows: list[tuple[str, ...]] = [
         (plugin.spec.name, plugin.role, plugin.package, plugin.spec.description) for plugin in found
     ]
+    rows += [(name, "function", one.origin, one.function.example) for name, one in registry.functions.items()]
     rows += [(name, "failed to load", "", error) for name, error in registry.errors.items()]
     print_table(("name", "kind", "package", "description"), rows)
 
@@ -65,13 +70,15 @@ def check(
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE", help="Set a parameter of the plugin. Repeats."),
     ] = None,
+    plugins: take.Plugins = None,
 ) -> None:
-    """Test an installed plugin against its contract. Exits with 1 if a check fails."""
+    """Test a plugin against its contract. Exits with 1 if a check fails."""
     from autofs.conformance.contract import findings
     from autofs.recipe.loading import apply_changes, read_setting
+    from autofs.recipe.plugin_files import supplied
 
     failed = False
-    for finding in findings(name, apply_changes({}, map(read_setting, settings or ()))):
+    for finding in findings(name, apply_changes({}, map(read_setting, settings or ())), supplied(plugins)):
         failed |= finding.status == "failed"
         status = "FAILED" if finding.status == "failed" else finding.status
         say(f"{status:8} {finding.check}" + f": {finding.message}" * bool(finding.message))

@@ -28,11 +28,8 @@ _NAMES = ("comparison.csv", SUMMARY, "comparison.html", *(f"comparison.{kind}" f
 def identify(recipe: Recipe) -> dict[str, Any]:
     """What a comparison's results depend on."""
     parts = {"data": True, "selectors": True, "evaluator": True, "compare": True, "search": {"seed", "rows"}}
-    fields = recipe.model_dump(mode="json", include=parts, exclude={"data": {"related"}})  # type: ignore[arg-type]
+    fields = recipe.model_dump(mode="json", include=parts, exclude={"data": {"related", "store_related"}})  # type: ignore[arg-type]
     with_digests(fields["data"])
-    # They came after the first release, whose comparisons lack them.
-    for name in ("table", "store_related"):
-        fields["data"].pop(name)
     return fields
 
 

@@ -17,10 +17,11 @@ from autofs.errors import UserError
 from autofs.fitting.evaluating import fit_evaluator, score_model
 from autofs.fitting.fold_context import FoldContext, JobLog, StepError
 from autofs.fitting.plans import Step
-from autofs.fitting.representing import assemble
 from autofs.fitting.selecting import select
+from autofs.fitting.stages import assemble
 from autofs.pipeline.fitted_pipeline import Warn, log_notice
-from autofs.problem.reading import dataset_of, leak_notices, read_source
+from autofs.problem.leaks import leak_notices
+from autofs.problem.reading import dataset_of, read_source
 from autofs.problem.setup import plain_problem
 from autofs.recipe.options import options_of
 from autofs.recipe.schema import Recipe

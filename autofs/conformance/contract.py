@@ -19,8 +19,8 @@ from autofs.conformance.representations import Representation
 from autofs.conformance.selectors import Selector
 from autofs.errors import UserError
 from autofs.fitting.fold_context import StepError
+from autofs.own_code import NO_CODE, OwnCode
 from autofs.recipe.options import make_option
-from autofs.registry import installed
 
 _CHECKS: dict[str, type[Checks[Any]]] = {
     "representation": Representation,
@@ -38,9 +38,9 @@ class Finding:
     message: str = ""
 
 
-def findings(name: str, params: Mapping[str, Any]) -> Iterator[Finding]:
+def findings(name: str, params: Mapping[str, Any], own: OwnCode = NO_CODE) -> Iterator[Finding]:
     """Each check's result, as soon as it is known."""
-    registry = installed()
+    registry = own.registry
     if name in registry.errors:
         yield Finding("loading", "failed", registry.errors[name])
         return
@@ -52,14 +52,14 @@ def findings(name: str, params: Mapping[str, Any]) -> Iterator[Finding]:
             f"\nThe entry point {entry} did not load. {why}" for entry, why in registry.errors.items()
         )
         raise UserError(
-            f"{error} A new plugin must be installed first, with pip install -e.{broken}"
+            f"{error} A new plugin must be installed first, with pip install -e, or be given by --plugins.{broken}"
         ) from None
     spec = plugin.spec
     yield (last := _attempt("loading", spec.load, spec.estimator))
     blocked = "" if last.status == "passed" else "The class did not load."
-    option = make_option(plugin.role, spec.name, params)
+    option = make_option(plugin.role, spec.name, params, own=own)
     with tempfile.TemporaryDirectory(prefix="autofs-") as scratch:
-        subject = _CHECKS[plugin.role](Harness(option, Path(scratch)))
+        subject = _CHECKS[plugin.role](Harness(option, Path(scratch), own))
         for check in subject.checks:
             if check == "fitting" and spec.needs_network and not (params or blocked):
                 blocked = "It needs the network. Give its parameters to run this, as with --set model=NAME."

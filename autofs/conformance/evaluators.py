@@ -14,7 +14,7 @@ from autofs.conformance.harness import ContractError, Unchecked, difference, thr
 from autofs.conformance.tables import strange_rows
 from autofs.fitting.evaluating import NO_WEIGHTS, fit_evaluator, score_model
 from autofs.fitting.fold_context import FoldContext, JobLog
-from autofs.fitting.representing import assemble
+from autofs.fitting.stages import assemble
 from autofs.pipeline.fitted import Fitted
 from autofs.pipeline.model import predict_with
 

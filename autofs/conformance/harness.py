@@ -13,8 +13,8 @@ import polars as pl
 from autofs.conformance.tables import KEY, TARGET, TIME, TestTable
 from autofs.fitting.fold_context import FoldContext
 from autofs.fitting.plans import Step
+from autofs.own_code import NO_CODE, OwnCode
 from autofs.plugin import Choice
-from autofs.problem.panel_setup import describe_forecast
 from autofs.problem.reading import make_dataset
 from autofs.problem.setup import plain_problem
 from autofs.recipe.options import Option
@@ -38,6 +38,7 @@ class Unchecked(Exception):
 class Harness:
     option: Option
     scratch: Path
+    own: OwnCode = NO_CODE
 
     @property
     def tasks(self) -> list[Task]:
@@ -77,9 +78,9 @@ class Harness:
         (split,) = data.splitter.holdout(data.rows)
         spec, holdout = self.option.spec, (data.splitter.holdout(split[0]) or [split])[0]
         recipe = Recipe(data=source, evaluator={"linear" if spec.is_linear else "lightgbm": {}})
+        data = replace(data, setting=data.setting.seen_in(data, split[0]))
         problem = plain_problem(recipe, data, {"all": split, "holdout": holdout}, self.scratch)
-        context = replace(problem.context, forecast=describe_forecast(data, split[0]))
-        fold = FoldContext(replace(problem, context=context), "all", 1)
+        fold = FoldContext(replace(problem, own=self.own), "all", 1)
         if not (fold.problem.columns_for(spec) or spec.needs_related):
             raise Unchecked(f"The test tables have no column of the kinds {', '.join(spec.kinds)}.")
         return fold
@@ -87,11 +88,16 @@ class Harness:
 
 def with_targets(fold: FoldContext, y: np.ndarray) -> FoldContext:
     """The same rows and folds, with another target."""
-    return FoldContext(replace(fold.problem, data=replace(fold.problem.data, y=y)), fold.part, fold.threads)
+    data, sources = fold.problem.data, fold.problem.data.sources
+    if sources.past and data.target:
+        sources = replace(sources, past=replace(sources.past, targets=data.target.as_feature(y)))
+    return FoldContext(
+        replace(fold.problem, data=replace(data, y=y, sources=sources)), fold.part, fold.threads
+    )
 
 
 def through_a_file(state: Mapping[str, Any]) -> Any:
-    return archive.unpack(archive.pack(state), "The saved plugin")
+    return archive.unpack(archive.pack(state), "The saved plugin")[1]
 
 
 def difference(first: pl.DataFrame, second: pl.DataFrame) -> str | None:

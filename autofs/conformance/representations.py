@@ -24,7 +24,6 @@ from autofs.features.formulas import Formulas
 from autofs.fitting.fold_context import FoldContext, JobLog
 from autofs.fitting.representing import FittedBlock, represent
 from autofs.pipeline.blocks import block_from_state, block_state, compute
-from autofs.pipeline.fitted_pipeline import tables_of
 from autofs.terms import Task
 
 # Noise passes this z-score about once in 40,000 columns.
@@ -40,8 +39,16 @@ class RepresentationFit:
     made: FittedBlock
 
     def transform(self, rows: pl.DataFrame, y: np.ndarray | None = None) -> pl.DataFrame:
-        assert self.made.block is not None
-        return compute(self.made.block, rows, y, self.fold.related)
+        """As a saved pipeline would: the new rows join what is stored of the earlier ones."""
+        block, data = self.made.block, self.fold.problem.data
+        assert block is not None
+        sources = data.sources
+        if isinstance(block, Formulas) and self.fold.problem.plugin(self.made.step.plugin).spec.needs_time:
+            stored = sources.without(self.fold.test_rows).only([*block.features.values()], rows.columns)
+            sources = stored.with_typed(
+                rows, data.target.as_feature(y) if data.target and y is not None else None
+            )
+        return compute(block, rows, y, sources.values)
 
     @property
     def new_targets(self) -> np.ndarray | None:
@@ -107,8 +114,8 @@ class Representation(Checks[RepresentationFit]):
             with during("In saving and loading"):
                 state = through_a_file(block_state(fit.made.block))
                 data = fit.fold.problem.data
-                tables = tables_of(data.database, data.panel)
-                loaded = block_from_state(state, data.table.schema.kinds, tables)
+                tables = data.sources.kinds
+                loaded = block_from_state(state, data.table.schema.kinds, tables, self.harness.own)
                 found = difference(
                     fit.made.test, compute(loaded, fit.fold.test, fit.new_targets, fit.fold.related)
                 )

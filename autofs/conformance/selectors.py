@@ -11,8 +11,8 @@ import polars as pl
 from autofs.conformance.checks import Checks
 from autofs.conformance.harness import ContractError
 from autofs.fitting.fold_context import FoldContext, JobLog
-from autofs.fitting.representing import assemble
 from autofs.fitting.selecting import Selection, select
+from autofs.fitting.stages import assemble
 
 
 class Selector(Checks[Selection]):

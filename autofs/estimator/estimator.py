@@ -9,8 +9,8 @@ from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from numbers import Integral
 from pathlib import Path
-from types import MappingProxyType, MethodType
-from typing import Any, Self, cast
+from types import MethodType
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -22,22 +22,23 @@ from sklearn.utils.validation import check_is_fitted
 from autofs.errors import UserError
 from autofs.estimator.arguments import column_names, label_objects, own_values, validation_rows, with_roles
 from autofs.estimator.kind import EstimatorKind, expected_kind, kind_of_model, kind_of_task
+from autofs.features.feature_list import read_feature_list
 from autofs.pipeline.containers import is_positional, like
 from autofs.pipeline.pipeline import NO_PROBABILITIES, Address, Tables
 from autofs.plugin.spec import Input
 from autofs.problem.given_splits import checked_splits
-from autofs.recipe.feature_list import read_feature_list
 from autofs.recipe.flags import recipe_from_flags
 from autofs.recipe.loading import read_place, to_yaml
 from autofs.recipe.schema import Recipe
 from autofs.report import notebook_summary
 from autofs.report.run import RunContent, run_page
-from autofs.run.driver import run_in_memory
 from autofs.run.refit import refit_in_memory, table_changes
 from autofs.run.result import Result
+from autofs.run.searching import run_in_memory
 from autofs.run.watcher import Watcher
 from autofs.scoring.splits import Split
 from autofs.storage.files import replacing
+from autofs.storage.migrations import upgraded_estimator
 from autofs.storage.run_folder import FEATURE_LIST, FEATURES, LEADERBOARD
 from autofs.table.frames import pick
 
@@ -136,8 +137,9 @@ class AutoFS(TransformerMixin, BaseEstimator):
     seed: int = 0
     jobs: int | None = None
     settings: Mapping[str, Any] | None = None
-    # For an instance that an earlier release pickled.
-    _objects = cast(Mapping[Any, Any], MappingProxyType({}))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(upgraded_estimator(state))
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, validation: Any = None) -> Self:
         """``y`` holds a value for each row, paired by position, or is the name of a column of ``X``.
@@ -269,9 +271,11 @@ class AutoFS(TransformerMixin, BaseEstimator):
         return rows if isinstance(self.leaderboard_, pl.DataFrame) else rows.to_pandas()
 
     @_not_for_regressors
-    def predict_proba(self, X: Any, *, related: Tables = None, database: Address = None) -> np.ndarray:
+    def predict_proba(
+        self, X: Any, *, related: Tables = None, database: Address = None, history: Any = None
+    ) -> np.ndarray:
         check_is_fitted(self)
-        return self._pipeline.predict_proba(X, related=related, database=database)
+        return self._pipeline.predict_proba(X, related=related, database=database, history=history)
 
     def score(self, X: Any, y: Any) -> float:
         """Accuracy for classes and R² for numbers, as scikit-learn's estimators give."""

@@ -10,11 +10,21 @@ import polars as pl
 from autofs.export.runtime import runtime_source
 from autofs.export.scope import Export, comment, scope_of, wrapped
 from autofs.features.formulas import Formulas
+from autofs.language.evaluation import from_other_rows
+from autofs.language.functions import added_in
 from autofs.language.printing import formula
 from autofs.language.tree import Call, Column, Expression
 from autofs.pipeline.fitted_pipeline import FittedPipeline
 
 _DTYPES = {pl.Float64: "pl.Float64", pl.String: "pl.String", pl.Datetime: "pl.Datetime('us')"}
+_NEEDED = {
+    "autofs.table.kinds.schema": ["Schema"],
+    "autofs.table.frames": ["to_frame"],
+    "autofs.pipeline.containers": ["like"],
+    "autofs.language.tree": ["Call", "Column", "Constant"],
+    "autofs.language.lookups": ["Lookup"],
+    "autofs.features.formulas": ["Formulas"],
+}
 _TOP = '''"""The features of an autofs pipeline. Needs polars and NumPy.
 
 Call ``transform(frame)``. The runtime comes first, and the columns, formulas and fitted lookups last.
@@ -39,7 +49,7 @@ def transform(frame):
 
 
 def to_python(parts: FittedPipeline) -> Export:
-    scope = scope_of(parts, {}, with_related=False)
+    scope = scope_of(parts, {}, _obstacle)
     rules = "".join(f"    {rule!r},\n" for rule in scope.schema.to_json())
     data = (
         f"\nFEATURES = [\n    {wrapped([repr(name) for name in scope.outputs], '    ')},\n]\n\n"
@@ -49,7 +59,15 @@ def to_python(parts: FittedPipeline) -> Export:
     heading = (
         comment("#", ["Not all features of the pipeline are here.", "", *scope.notes]) if scope.notes else ""
     )
-    return Export(heading + _TOP + runtime_source() + data, scope.notes)
+    return Export(heading + _TOP + runtime_source(_NEEDED) + data, scope.notes)
+
+
+def _obstacle(node: Expression) -> str | None:
+    if from_other_rows([node]):
+        return "it reads other rows, which only the SQL export does"
+    return next(
+        (f"{name} is a plugin's function, which only the SQL export has" for name in added_in([node])), None
+    )
 
 
 def _block(block: Formulas) -> str:

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from autofs.errors import UserError
 from autofs.features.formulas import Formulas
-from autofs.language.series import series_in
-from autofs.language.tree import columns_of
+from autofs.language.tree import Expression, columns_of
 from autofs.pipeline.blocks import Opaque
 from autofs.pipeline.fitted_pipeline import FittedPipeline
-from autofs.sources.related.graph import Graph
 from autofs.table.kinds.schema import Schema
 
 _ADVICE = "To keep the search to features that can be exported, set search.exportable: true and fit again."
@@ -32,17 +30,21 @@ class Scope:
     blocks: tuple[Formulas, ...]
     outputs: tuple[str, ...]
     notes: tuple[str, ...]
-    graph: Graph | None
+
+    @property
+    def nodes(self) -> list[Expression]:
+        return [node for block in self.blocks for node in block.spelt_out.values()]
 
 
 def scope_of(
     parts: FittedPipeline,
     unreadable: Mapping[str, str],
-    with_related: bool = True,
+    obstacle: Callable[[Expression], str | None],
     needed: Sequence[str] = (),
 ) -> Scope:
     """``unreadable`` gives, for each column that the target language cannot read, the reason.
 
+    ``obstacle`` gives that for a formula that it cannot compute.
     ``needed`` are the features that the model reads, if it is exported too.
     """
     lost = dict(unreadable)
@@ -52,15 +54,11 @@ def scope_of(
             lost |= dict.fromkeys(block.features, f"only the plugin {block.fitted.spec.name!r} computes it")
             continue
         for name, node in block.spelt_out.items():
-            placing = parts.database.graph.only([node]).inputs() if parts.database else []
-            if parts.panel and (placing or any(series_in([node]))):
-                placing += [*parts.panel.series, parts.panel.time, parts.panel.target]
+            placing = parts.sources.columns_behind([node])
             if reasons := [lost[column] for column in (*columns_of(node), *placing) if column in lost]:
                 lost[name] = reasons[0]
-            elif placing and not with_related:
-                lost[name] = (
-                    f"it reads {'other rows' if parts.panel else 'a related table'}, which only the SQL export does"
-                )
+            elif reason := obstacle(node):
+                lost[name] = reason
         blocks.append(block.renamed({name: name for name in block.features if name not in lost}))
     advice = [_ADVICE] * any(isinstance(block, Opaque) for block in parts.blocks)
     if causes := [f"It reads {name!r}, and {lost[name]}." for name in needed if name in lost]:
@@ -73,14 +71,9 @@ def scope_of(
     if not (outputs := tuple(name for name in parts.outputs if name not in lost)):
         raise UserError("\n".join(["No feature of this pipeline can be exported.", *notes]))
     nodes = [node for block in blocks for node in block.features.values()]
-    graph = parts.database.graph.only(nodes) if parts.database else None
-    read = {
-        *outputs,
-        *(name for block in blocks for name in block.inputs),
-        *(graph.inputs() if graph else ()),
-    }
+    read = {*outputs, *(name for block in blocks for name in block.inputs), *parts.sources.inputs(nodes)}
     schema = parts.schema.select(name for name in parts.schema.kinds if name in read)
-    return Scope(schema, tuple(block for block in blocks if block.features), outputs, tuple(notes), graph)
+    return Scope(schema, tuple(block for block in blocks if block.features), outputs, tuple(notes))
 
 
 def comment(mark: str, lines: Sequence[str]) -> str:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 from datetime import datetime
+from functools import partial
 
 import polars as pl
 
@@ -13,20 +13,17 @@ from autofs.errors import UserError
 from autofs.export.dialects.base import Cells, Dialect
 from autofs.export.dialects.plain import PlainDialect
 from autofs.export.query import Query
-from autofs.export.scope import Export, Scope, scope_of
+from autofs.export.scope import Export, scope_of
 from autofs.export.sql_dates import pattern_regex
 from autofs.export.sql_expressions import as_operand, compiled, read_column
 from autofs.export.sql_model import SqlModel
-from autofs.export.sql_related import join_aggregates
-from autofs.export.sql_series import SeriesQuery
+from autofs.export.sql_sources import SqlSources
 from autofs.features.formulas import Formulas
+from autofs.language.functions import FUNCTIONS, calls_in
 from autofs.language.lookups import Lookup, keys_of
 from autofs.language.printing import formula
-from autofs.language.series import series_in
 from autofs.language.tree import Column, Expression
 from autofs.pipeline.fitted_pipeline import FittedPipeline
-from autofs.sources.series.panel import ORIGIN
-from autofs.table.kinds.rules import ColumnRule
 from autofs.terms import Kind
 
 
@@ -36,8 +33,14 @@ def to_sql(
     """With ``predict``, the columns of ``predictions`` stand in place of the features. Those in ``keep`` come first."""
     query = Query(dialect)
     model = SqlModel(query, parts) if predict else None
-    scope = scope_of(parts, _unreadable(parts, dialect), needed=model.reads if model else ())
-    values, series = _values(query, parts, scope)
+    scope = scope_of(
+        parts, _unreadable(parts, dialect), partial(_obstacle, dialect), needed=model.reads if model else ()
+    )
+    values = {column.name: read_column(query, column) for column in scope.schema.columns}
+    sources = SqlSources(query, parts, scope.nodes)
+    of_other_rows, series = sources.values(values), sources.series
+    for block in scope.blocks:
+        values |= _features(query, block, values, scope.schema.kinds, dict(of_other_rows))
     if model:
         outputs, notes = model.predictions(values), []
         if series:
@@ -55,27 +58,17 @@ def to_sql(
         if name != new
     ]
     code = query.select({names[name]: value for name, value in outputs.items()})
-    return Export(
-        dialect.comment([*notes, *_title(dialect, scope, predict, bool(series))]) + code, tuple(notes)
+    return Export(dialect.comment([*notes, *_title(dialect, predict), *sources.lines]) + code, tuple(notes))
+
+
+def _obstacle(dialect: Dialect, node: Expression) -> str | None:
+    lacking = (
+        one.op for one in calls_in([node], "row", "aggregate") if not FUNCTIONS[one.op].sql_in(dialect.key)
     )
+    return next((f"{op} has no form in {dialect.title}" for op in lacking), None)
 
 
-def _values(query: Query, parts: FittedPipeline, scope: Scope) -> tuple[dict[str, str], SeriesQuery | None]:
-    """The value of each column and feature, and the forecast's series if any feature needs their origins."""
-    values = {column.name: read_column(query, column) for column in scope.schema.columns}
-    calls = [*dict.fromkeys(series_in(node for block in scope.blocks for node in block.features.values()))]
-    is_related, series, of_series = bool(scope.graph and scope.graph.links), None, {}
-    if parts.panel and (calls or is_related):
-        series = SeriesQuery(query, parts.panel, _target_rule(parts), calls)
-        of_series = series.values()
-        values |= {ORIGIN: series.origin_time()} if is_related else {}
-    for block in scope.blocks:
-        found = join_aggregates(query, scope.graph, block.features.values(), values) if scope.graph else {}
-        values |= _features(query, block, values, scope.schema.kinds, found | of_series)
-    return values, series
-
-
-def _title(dialect: Dialect, scope: Scope, predict: bool, has_series: bool) -> list[str]:
+def _title(dialect: Dialect, predict: bool) -> list[str]:
     what = "predictions" if predict else "features"
     how = "which holds plain values" if isinstance(dialect, PlainDialect) else "whatever its type"
     lines = [
@@ -84,16 +77,6 @@ def _title(dialect: Dialect, scope: Scope, predict: bool, has_series: bool) -> l
     ]
     if predict:
         lines.append("The last steps add up the model's trees, one on each line.")
-    if has_series:
-        lines.append(
-            "The input holds the series' past with its targets, and then the rows to forecast with none."
-        )
-    if scope.graph and scope.graph.links:
-        sources = ", ".join(dict.fromkeys(".".join(link.source) for link in scope.graph.links.values()))
-        moment = "origin" if has_series else "time"
-        lines.append(
-            f"It also reads {sources}: for each row, only what was known before that row's {moment}."
-        )
     return lines
 
 
@@ -115,17 +98,12 @@ def _kept(
     return {name: query.read(f"input.{sql.name(name)}") for name in keep}
 
 
-def _target_rule(parts: FittedPipeline) -> ColumnRule:
-    assert parts.target is not None and parts.target.schema is not None
-    return replace(parts.target.schema.columns[0], name=parts.target.name)
-
-
 def _unreadable(parts: FittedPipeline, dialect: Dialect) -> dict[str, str]:
     first: dict[str, str] = {}
     for name in parts.columns:
         first.setdefault(dialect.identity(name), name)
     reasons = {}
-    for column in (parts.panel or parts).schema.columns:
+    for column in (parts.sources.panel or parts).schema.columns:
         name = column.name
         if (twin := first.get(dialect.identity(name), name)) != name:
             reasons[name] = f"{dialect.title} cannot tell the column {name!r} from {twin!r}. Rename one"

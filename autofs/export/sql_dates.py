@@ -12,6 +12,8 @@ from datetime import datetime
 
 from autofs.export.query import Query
 from autofs.export.sql_cells import cell_text, hour_of_day, parsing, refusal, source, without
+from autofs.table.calendar.periods import period_of
+from autofs.table.calendar.units import DAY
 from autofs.table.kinds import dates
 from autofs.table.kinds.rules import ColumnRule
 
@@ -26,6 +28,9 @@ _DIRECTIVES = {
     "%y": "(?P<short_year>[0-9]{2})",
     "%j": "(?P<day_of_year>[0-9]{1,3})",
     "%m": "(?P<month>[0-9]{1,2})",
+    "%G": "(?P<year>[0-9]{4})",
+    "%V": "(?P<week>[0-9]{1,2})",
+    "%q": "(?P<quarter>[0-9]{1,2})",
     **dict.fromkeys(("%b", "%B", "%h"), "(?P<month_name>[a-z]{3,9})"),
     **dict.fromkeys(("%d", "%e"), " ?(?P<day>[0-9]{1,2})"),
     **dict.fromkeys(("%H", "%I", "%k", "%l"), " ?(?P<hour>[0-9]{1,2})"),
@@ -44,6 +49,8 @@ def pattern_regex(pattern: str) -> str | None:
     """A date pattern as a regular expression over lower-case text, or None if it has a rare directive."""
     for short, long in _SHORTHANDS.items():
         pattern = pattern.replace(short, long)
+    if re.search("%[GVq]", pattern) and not period_of(pattern):
+        return None
     pieces = re.findall(r"%[.:]?.|.", re.sub("%-", "%", pattern), re.DOTALL)
     if any(piece.startswith("%") and piece not in _DIRECTIVES for piece in pieces):
         return None
@@ -139,6 +146,15 @@ def _by_pattern(query: Query, text: str, regex: str) -> str:
     year = f"coalesce({fields.number('year')}, {_century(fields.number('short_year'))})"
     if "<day_of_year>" in regex:
         return _moment(query, year, "1", fields.number("day_of_year"), fields.clock(), "doy")
+    if "<quarter>" in regex:
+        return _moment(query, year, f"3 * {fields.number('quarter')} - 2", "1", fields.clock())
+    if "<week>" in regex:
+        # 4 January lies in the first week.
+        sql, week = parsing(query), query.let(fields.number("week"))
+        fourth = _moment(query, year, "1", "4", fields.clock())
+        days = f"CAST(7 * {week} - 6 - {sql.part('isodow', fourth)} AS BIGINT)"
+        monday = query.let(sql.later(fourth, f"({days} * {DAY})"))
+        return query.let(f"CASE WHEN {sql.part('week', monday)} = {week} THEN {monday} END")
     month = fields.coded("month_name", dates.MONTHS) if "<month_name>" in regex else fields.number("month")
     return _moment(query, year, month, f"coalesce({fields.number('day')}, 1)", fields.clock())
 

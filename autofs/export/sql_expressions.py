@@ -9,9 +9,8 @@ from autofs.export.dialects.plain import PlainDialect
 from autofs.export.query import Query
 from autofs.export.sql_cells import read_boolean, read_label, read_number
 from autofs.export.sql_dates import read_time
-from autofs.export.sql_functions import apply
 from autofs.export.sql_plain_cells import PlainReader
-from autofs.language.operators import arguments
+from autofs.language.evaluation import arguments
 from autofs.language.printing import formula
 from autofs.language.tree import Call, Column, Constant, Expression
 from autofs.table.kinds.rules import ColumnRule
@@ -26,6 +25,15 @@ def read_column(query: Query, column: ColumnRule) -> str:
     else:
         value = _READERS.get(column.kind, read_label)(query, column)
     return query.describe(value, f"{formula(Column(column.name))}: {column.kind}")
+
+
+def read_operand(query: Query, column: ColumnRule) -> str:
+    return as_operand(query, read_column(query, column), column.kind)
+
+
+def as_number(query: Query, time: str, dated: bool) -> str:
+    """A time as whole microseconds from 1970, or as the number that it is."""
+    return query.let(f"CAST({query.dialect.microseconds(None, time)} AS BIGINT)") if dated else time
 
 
 def as_operand(query: Query, value: str, kind: Kind | None) -> str:
@@ -47,7 +55,6 @@ def compiled(query: Query, leaves: Mapping[Expression, str]) -> Callable[[Expres
         if node in leaves or not isinstance(node, Call):
             return leaves[node]
         args, written = arguments(node)
-        words = (one if isinstance(one, str) else str(int(one)) for one in written)
-        return query.describe(apply(query, node.op, *map(value, args), *words), formula(node)[:200])
+        return query.describe(query.apply(node.op, *map(value, args), *written), formula(node)[:200])
 
     return value

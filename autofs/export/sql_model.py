@@ -8,7 +8,6 @@ from collections.abc import Callable, Mapping, Sequence
 from autofs.export.dialects.base import LARGEST
 from autofs.export.query import Query
 from autofs.export.sql_expressions import as_operand
-from autofs.export.sql_functions import added
 from autofs.export.trees import ZERO, Boosters, Split, Tree, leaves_of
 from autofs.pipeline.fitted_pipeline import FittedPipeline
 from autofs.problem.target_transform import TargetTransform
@@ -24,12 +23,12 @@ class SqlModel:
     """``reads`` names the features that the trees split on, and those that give a forecast's scale."""
 
     def __init__(self, query: Query, parts: FittedPipeline) -> None:
-        self._query, self._sql, self._scale = query, query.dialect, parts.scale
+        self._query, self._sql, self._scale = query, query.dialect, parts.target_transform
         self._target, model = parts.predictor()
         self._boosters, self._encoder = Boosters.of(model), model.encoder
         self._names, self._threshold = list(model.encoder.kinds), model.threshold
         self.reads = [self._names[at] for at in sorted(self._boosters.columns)]
-        self.reads += parts.scale.names if parts.scale else []
+        self.reads += parts.target_transform.names if parts.target_transform else []
 
     def predictions(self, features: Mapping[str, str]) -> dict[str, str]:
         """The columns that ``FittedPipeline.predictions`` gives."""
@@ -77,7 +76,7 @@ class SqlModel:
             cases = [self._case(tree, test) for tree in trees[start : start + _TREES_AT_ONCE]]
             total = "CAST(" + "\n      + ".join(cases) + f" AS {self._sql.double})"
             sums.append(self._query.let(self._sql.interpreted(total)))
-        return self._query.let(added(self._query, sums or [f"CAST(0 AS {self._sql.double})"]))
+        return self._query.let(self._query.added(sums or [f"CAST(0 AS {self._sql.double})"]))
 
     def _case(self, tree: Tree, test: Callable[[Split, bool], str]) -> str:
         """Only a split's smaller side is nested, so the depth is at most the logarithm of the leaves' number."""
@@ -117,7 +116,7 @@ class SqlModel:
             return [self._query.let(f"1 / (1 + {self._exp(f'-{scores[0]}')})")]
         highest = self._query.let(self._sql.across("greatest", scores))
         odds = [self._exp(f"{score} - {highest}") for score in scores]
-        total = self._query.let(added(self._query, odds))
+        total = self._query.let(self._query.added(odds))
         return [self._query.let(f"{one} / {total}") for one in odds]
 
     def _mean(self, values: Sequence[str]) -> str:

@@ -9,10 +9,11 @@ import math
 from datetime import datetime
 
 from autofs.export.dialects.base import LARGEST
-from autofs.export.dialects.plain import DAY, HOUR, MINUTE, SECOND, PlainDialect
+from autofs.export.dialects.plain import PlainDialect
 from autofs.export.query import Query
 from autofs.export.sql_cells import source, truth, with_own_truths, without
 from autofs.table import cells
+from autofs.table.calendar.units import DAY, HOUR, MINUTE, SECOND
 from autofs.table.kinds import dates, numbers
 from autofs.table.kinds.rules import ColumnRule
 

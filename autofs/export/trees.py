@@ -1,4 +1,4 @@
-"""The LightGBM evaluator's trees, read from the text that a pipeline saves them as."""
+"""An evaluator's trees, read from LightGBM's text form."""
 
 from __future__ import annotations
 
@@ -56,13 +56,13 @@ class Boosters:
 
     @classmethod
     def of(cls, model: Fitted) -> Boosters:
-        if model.spec.name != "lightgbm":
+        if not hasattr(model.estimator, "lightgbm_models"):
             raise UserError(
                 f"Only LightGBM's model can be written as SQL, and this pipeline's evaluator is {model.spec.name!r}. "
                 "Leave out --predict, or fit again with the evaluator lightgbm and search.exportable: true."
             )
-        state, trees, columns = model.estimator.get_state(), [], set()
-        for text in state["models"]:
+        (texts, scale, offset), trees, columns = model.estimator.lightgbm_models(), [], set()
+        for text in texts:
             head, *blocks = map(_fields, text.partition("\nend of trees")[0].split("\nTree="))
             is_linear = any(block.get("is_linear") == "1" for block in blocks)
             if (
@@ -74,9 +74,7 @@ class Boosters:
             outputs = int(head["num_tree_per_iteration"])
             trees.append([[_tree(block) for block in blocks[at::outputs]] for at in range(outputs)])
             columns |= {int(column) for block in blocks for column in block["split_feature"].split()}
-        return cls(
-            trees, frozenset(columns), state["scale"], state["offset"], head["objective"] in _LOG_LINKS
-        )
+        return cls(trees, frozenset(columns), scale, offset, head["objective"] in _LOG_LINKS)
 
 
 def _fields(text: str) -> dict[str, str]:

@@ -8,10 +8,18 @@ from typing import Any
 import polars as pl
 
 from autofs.errors import UserError
-from autofs.language.evaluation import RelatedValues, Row, compile_row, evaluate, related_values
+from autofs.language.evaluation import (
+    RelatedValues,
+    Row,
+    compile_row,
+    evaluate,
+    from_other_rows,
+    related_values,
+)
+from autofs.language.functions import FUNCTIONS, calls_in
 from autofs.language.lookups import Lookup, by_table, keys_of, lookups_in
+from autofs.language.marks import spelt_out
 from autofs.language.tree import MAX_DEPTH, TOO_DEEP, Call, Column, Expression, columns_of, depth_of
-from autofs.problem.target_transform import spelt_out
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +62,12 @@ class Formulas:
     @cached_property
     def tables(self) -> list[dict[Call, Lookup]]:
         return by_table(self.lookups)
+
+    @cached_property
+    def has_row_form(self) -> bool:
+        """Whether ``transform_row`` can compute them. A plugin's function may have no form for single values."""
+        nodes = [*self.features.values()]
+        return not from_other_rows(nodes) and all(FUNCTIONS[one.op].value for one in calls_in(nodes, "row"))
 
     def transform_row(self, row: Row) -> dict[str, Any]:
         return {name: compute(row) for name, compute in self._compiled}

@@ -10,9 +10,10 @@ import polars as pl
 from autofs.errors import UserError, nearest
 from autofs.features.formulas import Formulas
 from autofs.language.evaluation import RelatedValues, evaluate, from_other_rows, related_values
-from autofs.language.lookups import STATISTICS, Lookup, keys_of, lookups_in
+from autofs.language.functions import FUNCTIONS
+from autofs.language.lookups import Lookup, is_target_statistic, keys_of, lookups_in
+from autofs.language.marks import spelt_out
 from autofs.language.tree import Call, Column, Constant, Expression
-from autofs.problem.target_transform import spelt_out
 from autofs.scoring.splits import Split
 
 # A group's target mean is drawn towards the overall one, as if it had this many average rows more.
@@ -95,7 +96,7 @@ class TrainingRows:
         if isinstance(node, Column):
             return self.frame.get_column(node.name)
         ids, size = self.groups(keys_of(node))
-        if not STATISTICS[node.op].uses_target:
+        if not is_target_statistic(node):
             # A new row is not among those that were counted, so a training row does not count itself.
             return pl.Series(self._statistic(node, ids, size)[0][ids] - (node.op == "count_by"))
         outcome, values = self.outcome(node), np.full(len(ids), np.nan)
@@ -105,7 +106,7 @@ class TrainingRows:
 
     def _lookup(self, node: Call) -> Lookup:
         ids, size = self.groups(keys_of(node))
-        if STATISTICS[node.op].uses_target:
+        if is_target_statistic(node):
             values, default = self._target_means(self.outcome(node), ids, size, slice(None))
         else:
             values, default = self._statistic(node, ids, size)
@@ -127,22 +128,9 @@ class TrainingRows:
 
     def _statistic(self, node: Call, ids: np.ndarray, size: int) -> tuple[np.ndarray, float]:
         """Each group's value, and the value of a group that was never seen."""
-        if node.op == "count_by":
-            return np.bincount(ids, minlength=size).astype(float), 0.0
-        if node.op == "distinct_by":
-            codes, count = self._code(node.args[0])
-            pairs = np.sort((ids * count + codes).astype(np.int32 if size * count < 2**31 else np.int64))
-            distinct = pairs[np.append(True, pairs[1:] != pairs[:-1])]
-            return np.bincount(distinct // count, minlength=size).astype(float), 1.0
-        known, values, overall = self._centred(node.args[0])
-        ids = ids[known]
-        counts = np.maximum(np.bincount(ids, minlength=size), 1)
-        means = np.bincount(ids, values, size) / counts
-        if node.op == "mean_by":
-            return overall + means, overall
-        return np.sqrt(np.bincount(ids, (values - means[ids]) ** 2, size) / counts), 0.0
+        return FUNCTIONS[node.op].compute(self, node.args[0], ids, size)
 
-    def _centred(self, number: Expression) -> Centred:
+    def centred(self, number: Expression) -> Centred:
         if number in self._numbers:
             return self._numbers[number]
         values = self.values([number])[0].to_numpy()

@@ -9,23 +9,23 @@ from statistics import fmean
 
 from autofs.fitting.columns import Feature
 from autofs.fitting.jobs import BlockChoice, JobResult
-from autofs.registry import OWN_FEATURES
+from autofs.fitting.plans import Plan
 
 
-def combine_choices(folds: Sequence[JobResult]) -> Mapping[str, BlockChoice]:
+def combine_choices(plan: Plan, folds: Sequence[JobResult]) -> Mapping[str, BlockChoice]:
     """Formulas are those that the folds' models used most, as many as a fold had on average.
 
     Other plugins' answers cannot be mixed, so they are those of the first fold in which it made a column.
     A second stage, or a scaled target, rests on the columns of its own fold, so all is then the first fold's.
-    One of a recipe's own features is idle if most folds found it so.
+    The features of a named step all stay. One is idle if most folds found it so.
     """
     combined = dict(folds[0].choices)
-    if own := combined.get(OWN_FEATURES):
-        votes = Counter(name for fold in folds for name in fold.choices[OWN_FEATURES].idle)
-        combined[OWN_FEATURES] = replace(own, idle=[name for name in votes if 2 * votes[name] > len(folds)])
+    for label, choice in combined.items():
+        votes = Counter(name for fold in folds for name in fold.choices[label].idle)
+        combined[label] = replace(choice, idle=[name for name in votes if 2 * votes[name] > len(folds)])
     if any(fold.is_staged for fold in folds):
         return combined
-    for label in combined.keys() - {OWN_FEATURES}:
+    for label in (step.label for step in plan.representations if not step.is_named):
         chose = [fold for fold in folds if fold.choices[label].columns] or folds
         first = chose[0].choices[label]
         combined[label] = (

@@ -25,7 +25,8 @@ class Feature:
 class Columns:
     """``sources`` gives a new column's block, and its name there.
 
-    Of a recipe's own features, the ``required`` ones always stay, and the ``idle`` ones only serve other formulas.
+    Of the ``named`` features, which the user wrote, the ``required`` ones always stay, and the ``idle`` ones only
+    serve other formulas.
     """
 
     features: Mapping[str, Feature]
@@ -36,6 +37,7 @@ class Columns:
     scale: TargetTransform | None = None
     required: tuple[str, ...] = ()
     idle: Set[str] = frozenset()
+    named: Set[str] = frozenset()
 
     @property
     def pinned(self) -> list[str]:

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -20,18 +20,15 @@ from autofs.fitting.jobs import Activity, Cost
 from autofs.fitting.plans import Step
 from autofs.language.evaluation import RelatedValues
 from autofs.pipeline.fitted import Fitted
-from autofs.pipeline.fitted_pipeline import values_of
 from autofs.pipeline.inputs import Encoder
 from autofs.plugin import Context, Spec
 from autofs.plugin.building import build
-from autofs.problem.problem import INNER_FOLDS, MOST_INNER_FOLDS, Part, Problem
+from autofs.problem.problem import INNER_FOLDS, MOST_INNER_FOLDS, Problem
 from autofs.problem.target_transform import TargetTransform
-from autofs.scoring.rolling import RollingSplitter
 from autofs.scoring.splits import Split
 from autofs.screening.fit_state import FitState
-from autofs.sources.related.database import AggregateCache
-from autofs.sources.series.panel import ORIGIN
-from autofs.terms import Kind, Notice
+from autofs.sources.sources import Sources
+from autofs.terms import Kind, Notice, Part
 
 
 class StepError(Exception):
@@ -63,27 +60,25 @@ class FoldContext:
         threads: int,
         inner_folds: int = MOST_INNER_FOLDS,
         split: Split | None = None,
-        related: AggregateCache | None = None,
+        sources: Sources | None = None,
     ) -> None:
         self.problem, self.part, self.threads, self._inner_folds = problem, part, threads, inner_folds
         self.train_rows, self.test_rows = split or problem.splits[part]
         frame = problem.data.table.frame
         self.train = frame if len(self.train_rows) == frame.height else frame[self.train_rows]
-        self.test = frame[self.test_rows]
-        splitter, panel = problem.data.splitter, problem.data.panel
-        if panel and isinstance(splitter, RollingSplitter) and part != "all":
-            origins = panel.steps.times(splitter.origins(self.test_rows))
-            self.test = self.test.with_columns(origins.alias(ORIGIN))
+        data = problem.data
+        self.test = frame[self.test_rows] if part == "all" else data.setting.tested(data, self.test_rows)
         self.train_weights, self.objective = self.weights(self.train_rows), problem.metric.objective
         # The keys of the steps that extracted columns for this stage, and those columns' kinds.
         self.inputs: tuple[str, ...] = ()
         self.extracted: Mapping[str, Kind] = {}
         self._extended: FoldContext | None = None
-        self.aggregates: RelatedValues | None = related
-        if related is None and (database := problem.data.database):
-            both = (self.train_rows, self.test_rows)
-            self.aggregates = database.values if part == "all" else AggregateCache(database, frame, both)
-        self.related = values_of(self.aggregates, panel)
+        both = (self.train_rows, self.test_rows)
+        self.sources = sources or (data.sources if part == "all" else data.sources.cached(frame, both))
+        sides = cache(lambda shared=self.sources: problem.sources_for(shared, part, both))
+        # What formulas read of other rows, for the training rows and for the tested ones.
+        self.related: RelatedValues = lambda rows, nodes: sides()[0].values(rows, nodes)
+        self.test_related: RelatedValues = lambda rows, nodes: sides()[1].values(rows, nodes)
         # That of the step that is running.
         self.state = FitState(self.train, problem.data.features)
 
@@ -144,9 +139,9 @@ class FoldContext:
 
     @cached_property
     def cv(self) -> list[Split]:
-        """Nothing is cross-fitted by these folds, so in a forecast they need no gap."""
+        """Nothing is cross-fitted by these folds, so their gap is only that of the labels."""
         data = self.problem.data
-        splitter = replace(data.splitter, gap=0.0) if data.panel else data.splitter
+        splitter = replace(data.splitter, gap=data.setting.label_gap(data.splitter))
         return splitter.inner(self.train_rows, INNER_FOLDS)
 
     @cached_property
@@ -165,6 +160,7 @@ class FoldContext:
             self.state.baselines,
             related=self.related,
             extracted=self.extracted,
+            stretches=self.problem.data.setting.stretches(self.train),
         )
         start = time.monotonic()
         try:
@@ -211,6 +207,7 @@ class FoldContext:
         return replace(
             self.problem.context,
             kinds=encoder.kinds,
+            forecast=data.setting.forecast(self.train.height),
             objective=self.objective,
             weights=self.train_weights,
             unlabelled=encoder.encode(data.table.frame[extra])

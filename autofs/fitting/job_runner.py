@@ -6,13 +6,12 @@ import time
 import traceback
 import warnings
 from collections import OrderedDict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
 
-from autofs.features.formulas import Formulas
 from autofs.fitting.column_samples import sample_columns
 from autofs.fitting.columns import Columns, Feature
 from autofs.fitting.evaluating import (
@@ -25,23 +24,20 @@ from autofs.fitting.evaluating import (
 )
 from autofs.fitting.feature_table import cross_fitted_table, streamed_table
 from autofs.fitting.fold_context import FoldContext, JobLog, StepError
-from autofs.fitting.forecast_scores import score_forecast
 from autofs.fitting.jobs import Activity, Failure, Job, JobResult
-from autofs.fitting.listed import represent_listed
 from autofs.fitting.listing import list_features
 from autofs.fitting.plans import Step
-from autofs.fitting.representing import FittedBlock, assemble, represent
+from autofs.fitting.representing import FittedBlock, represent
+from autofs.fitting.saving import saved_pipeline
 from autofs.fitting.selecting import select
-from autofs.fitting.stages import represent_in_stages, written_out
+from autofs.fitting.stages import assemble, represent_in_stages
 from autofs.fitting.stateless_cache import shared_block
-from autofs.pipeline.blocks import Block, Opaque
-from autofs.pipeline.drift import profile_of
+from autofs.language.printing import formula
+from autofs.pipeline.blocks import Opaque
 from autofs.pipeline.fitted import Fitted
-from autofs.pipeline.fitted_pipeline import FittedPipeline
-from autofs.problem.problem import Part, Problem
-from autofs.registry import OWN_FEATURES
-from autofs.sources.related.database import AggregateCache
-from autofs.sources.series.panel import ORIGIN
+from autofs.problem.problem import Problem
+from autofs.sources.sources import Sources
+from autofs.terms import Part
 
 
 class JobRunner:
@@ -49,6 +45,7 @@ class JobRunner:
 
     def __init__(self, problem: Problem, threads: int, cache_bytes: float) -> None:
         self.problem, self.threads, self.cache_bytes = problem, threads, cache_bytes
+        problem.own.add_to_language()
         self._folds: dict[Part, FoldContext] = {}
         self._blocks: OrderedDict[tuple[tuple[str, ...], Part], FittedBlock] = OrderedDict()
         self._results: dict[tuple[str, Part, tuple[str, ...]], JobResult] = {}
@@ -77,15 +74,16 @@ class JobRunner:
     def _trial(self, job: Job, log: JobLog) -> JobResult:
         if job.part not in self._folds:
             self._folds[job.part] = FoldContext(
-                self.problem, job.part, self.threads, job.inner_folds, related=self._related
+                self.problem, job.part, self.threads, job.inner_folds, sources=self._sources
             )
         plan, fold = job.plan, self._folds[job.part]
-        blocks = represent_in_stages(fold, plan, partial(self._cached_block, log=log))
+        made = represent_in_stages(fold, plan, partial(self._cached_block, log=log))
+        blocks = {block.step.label: block for block in made}
         # A representation that made no column leaves the plan as it was, and its score too.
         useful = [step for step in plan.representations if blocks[step.label].features]
         key = (replace(plan, representations=useful).key, job.part, tuple(job.without))
         if key not in self._results:
-            model, columns, _ = _fit_model(fold, job, assemble(fold, [*blocks.values()]), log)
+            model, columns, _ = _fit_model(fold, job, assemble(fold, made), log)
             assert model is not None
             score = score_model(fold, plan.evaluator, model, columns, log)
             optional = [name for name in columns.sources if name not in columns.pinned]
@@ -102,10 +100,11 @@ class JobRunner:
         return replace(result, choices=choices, no_candidates=empty, is_staged=is_staged)
 
     @cached_property
-    def _related(self) -> AggregateCache | None:
+    def _sources(self) -> Sources:
+        """With one cache for all folds."""
         data, splits = self.problem.data, self.problem.splits
         rows = [side for part, split in splits.items() if isinstance(part, int) for side in split]
-        return AggregateCache(data.database, data.table.frame, rows) if data.database else None
+        return data.sources.cached(data.table.frame, rows)
 
     def _cached_block(self, fold: FoldContext, step: Step, log: JobLog) -> FittedBlock:
         key = ((*fold.inputs, step.key), fold.part)
@@ -130,16 +129,22 @@ class JobRunner:
             model, columns, rejected = _fit_model(fold, job, offered, log)
             assert model is not None
             predictions.append(predict_test_rows(fold, job.plan.evaluator, model, columns, log))
-            own = [one.name for one in rejected if one.plugin == OWN_FEATURES and not job.listed]
+            own = [one.name for one in rejected if one.name in offered.named]
             samples.append(sample_columns(fold, offered, columns, own))
-            choices = {block.step.label: block.choice for block in blocks}
-            results.append(JobResult([*columns.features.values()], {}, rejected=rejected, choices=choices))
+            choices = {block.step.slot: block.choice for block in blocks}
+            named = [name for name in offered.features if name in offered.named]
+            results.append(
+                JobResult([*columns.features.values()], {}, rejected=rejected, choices=choices, named=named)
+            )
             job = job.repeating(results[0])
         order = np.argsort(np.concatenate([test for _, test in splits])) if splits else slice(None)
         prediction = np.concatenate(predictions)[order]
-        forecast = score_forecast(whole, prediction) if self.problem.data.panel else None
+        data, split = self.problem.data, (whole.train_rows, whole.test_rows)
+        naive = data.setting.naive(
+            data, self.problem.metric, split, prediction, partial(score_prediction, whole)
+        )
         score, chance = score_prediction(whole, prediction), score_chance(whole)
-        return replace(results[0], score=score, chance=chance, forecast=forecast, samples=samples)
+        return replace(results[0], score=score, chance=chance, naive=naive, samples=samples)
 
     def _sampled(self, job: Job, log: JobLog) -> JobResult:
         """The evaluator alone, with the care of a trial."""
@@ -161,34 +166,37 @@ class JobRunner:
         blocks, offered = _chosen_blocks(fold, job, log)
         model, columns, _ = _fit_model(fold, job, offered, log)
         with fold.running(job.plan.evaluator, log):
-            parts = _parts(fold, blocks, offered, tuple(columns.features), model)
+            parts = saved_pipeline(fold, blocks, offered, tuple(columns.features), model)
             pipeline = parts.to_bytes()
         is_sample = len(fold.train_rows) < len(self.problem.data.rows)
         table = streamed_table(fold, parts) if is_sample else cross_fitted_table(fold, columns)
-        features = written_out(columns.features, offered, blocks)
         made = {one.block.fitted: one for one in blocks if isinstance(one.block, Opaque)}
-        listing = list_features(
+        graph, listing = list_features(
             parts, lambda block: (made[block.fitted].step, made[block.fitted].choice.answers)
         )
         listing["inner_folds"] = job.inner_folds
-        listing["evaluator"] = getattr(model and model.estimator, "_refit_params", {})
+        listing["evaluator"] = getattr(model and model.estimator, "refit_params_", {})
+        features = [
+            replace(one, formula=formula(graph.written_out[name])) if name in graph.formulas else one
+            for name, one in columns.features.items()
+        ]
         return JobResult(
             features,
             {},
             pipeline=pipeline,
             table=table,
             listing=listing,
+            target_transform=parts.target_transform,
             threshold=model.threshold if model else None,
         )
 
 
 def _chosen_blocks(fold: FoldContext, job: Job, log: JobLog) -> tuple[list[FittedBlock], Columns]:
-    if job.listed:
-        return represent_listed(fold, job.listed, log)
-    blocks = represent_in_stages(
-        fold, job.plan, lambda on, step: represent(on, step, log, job.choices.get(step.label))
-    )
-    return [*blocks.values()], assemble(fold, [*blocks.values()])
+    def make(on: FoldContext, step: Step) -> FittedBlock:
+        return represent(on, step, log, job.choices.get(step.slot))
+
+    blocks = represent_in_stages(fold, job.plan, make, exact := job.outputs is not None)
+    return blocks, assemble(fold, blocks, exact)
 
 
 def _fit_model(
@@ -197,8 +205,8 @@ def _fit_model(
     """Select and fit the evaluator. Gives the model, its columns, and the features that were left out."""
     plan, hidden = job.plan, {*offered.idle, *job.without}
     columns = offered.only(name for name in offered.features if name not in hidden) if hidden else offered
-    if job.listed:
-        columns = offered.exactly(job.listed.outputs)
+    if job.outputs is not None:
+        columns = offered.exactly(job.outputs)
     elif job.columns is not None:
         columns = offered.only(job.columns)
     elif plan.selector:
@@ -215,47 +223,3 @@ def _fit_model(
     if job.part != "all" or fold.y is not None:
         model, columns = fit_evaluator(fold, plan.evaluator, columns, log)
     return model, columns, [one for name, one in offered.features.items() if name not in columns.features]
-
-
-def _parts(
-    fold: FoldContext,
-    made: Sequence[FittedBlock],
-    offered: Columns,
-    outputs: tuple[str, ...],
-    model: Fitted | None,
-) -> FittedPipeline:
-    """An extracted column that is no output is kept if a later block reads it."""
-    data, blocks, read = fold.problem.data, list[Block](), set[str]()
-    for number, one in reversed([*enumerate(made)]):
-        wanted = {*outputs, *read}
-        names = {
-            old: new for new, (source, old) in offered.sources.items() if source == number and new in wanted
-        }
-        if names and one.block is not None:
-            blocks.insert(0, one.block.renamed(names))
-            read.update(blocks[0].inputs)
-    nodes = [node for block in blocks if isinstance(block, Formulas) for node in block.features.values()]
-    database = data.database and data.database.only(nodes)
-    read.update(database.graph.inputs() if database else ())
-    read.discard(ORIGIN)
-    schema = data.table.schema.select(
-        [name for name in data.table.schema.kinds if name in read or name in outputs]
-    )
-    extracted = {name: offered.kinds[name] for name in offered.sources if name in read}
-    context = fold.problem.context
-    placing = {context.time, context.group, *(database.graph.inputs() if database else ())}
-    profile = profile_of(fold.train, schema.kinds, placing, data.panel is not None)
-    return FittedPipeline(
-        schema,
-        data.columns,
-        tuple(blocks),
-        outputs,
-        data.target,
-        model,
-        profile,
-        data.weight,
-        extracted,
-        database,
-        data.panel and data.panel.only(nodes, schema.kinds),
-        offered.scale,
-    )

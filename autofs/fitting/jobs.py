@@ -8,48 +8,41 @@ from pathlib import Path
 from typing import Any
 
 from autofs.fitting.columns import Columns, Feature
-from autofs.fitting.plans import Plan, Step
-from autofs.problem.problem import FEWEST_INNER_FOLDS, Part
+from autofs.fitting.plans import Plan
+from autofs.problem.naive import NaiveComparison
+from autofs.problem.problem import FEWEST_INNER_FOLDS
+from autofs.problem.target_transform import TargetTransform
 from autofs.scoring.metrics import Score
 from autofs.scoring.splits import Split
-from autofs.terms import Notice
+from autofs.terms import Notice, Part
+
+
+@dataclass(frozen=True)
+class Picks:
+    """Features by their names or positions in a plugin's output, given ``inputs``. ``lines`` say where each stands."""
+
+    inputs: Sequence[str] | None
+    columns: Mapping[str, int | str]
+    lines: Mapping[str, str]
 
 
 @dataclass(frozen=True)
 class BlockChoice:
     """How many columns a representation made, and which: its ``formulas``, or else its answers to ``Screen.once``.
 
-    ``idle`` names those of a recipe's own features that the model does not get.
+    ``idle`` names those that the model does not get. With ``picks``, only those of its columns are kept.
     """
 
     columns: int
     formulas: Sequence[Feature] | None = None
     answers: Mapping[str, Any] = field(default_factory=dict)
     idle: Sequence[str] = ()
+    picks: Picks | None = None
 
     @classmethod
     def from_json(cls, saved: Mapping[str, Any]) -> BlockChoice:
         formulas = saved["formulas"] and [Feature(**feature) for feature in saved["formulas"]]
-        return cls(saved["columns"], formulas, saved["answers"], saved.get("idle", ()))
-
-
-@dataclass(frozen=True)
-class ListedStep:
-    """Formulas, or a plugin with its ``inputs``. ``columns`` gives each feature's name or position in its output."""
-
-    step: Step
-    choice: BlockChoice
-    inputs: Sequence[str] | None = None
-    columns: Mapping[str, int | str] = field(default_factory=dict)
-    lines: Mapping[str, str] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Listed:
-    """The features of a ``features.yaml``."""
-
-    stages: Sequence[Sequence[ListedStep]]
-    outputs: Sequence[str]
+        return cls(saved["columns"], formulas, saved["answers"], saved["idle"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,8 +58,8 @@ class Job:
     """One plan on one split. ``seconds`` is the time that each step, by label, is asked to keep to.
 
     A step with an entry in ``choices`` does not choose again. ``columns`` takes the place of the selector and the cap,
-    and the model does not get the new columns in ``without``. ``listed`` takes the place of the representations. With
-    ``samples``, only the evaluator is fitted, on those of their columns.
+    and the model does not get the new columns in ``without``. With ``outputs`` it gets exactly those, in
+    that order. With ``samples``, only the evaluator is fitted, on those of their columns.
     """
 
     plan: Plan
@@ -76,7 +69,7 @@ class Job:
     inner_folds: int = FEWEST_INNER_FOLDS
     columns: Sequence[str] | None = None
     without: Sequence[str] = ()
-    listed: Listed | None = None
+    outputs: Sequence[str] | None = None
     samples: Sequence[ColumnSample] = ()
 
     def repeating(self, result: JobResult) -> Job:
@@ -94,23 +87,13 @@ class Cost:
 
 
 @dataclass(frozen=True)
-class ForecastScores:
-    """The best naive forecast of the held-out rows, by its ``name``, and what the report draws of a forecast."""
-
-    name: str
-    naive: Score
-    by_step: Mapping[str, Sequence[float]]
-    examples: Sequence[Mapping[str, Any]]
-
-
-@dataclass(frozen=True)
 class JobResult:
     """A job's result. ``costs`` has every step by label, and ``busy`` the time in plugins during this job.
 
     ``no_candidates`` names the representations that had nothing to try. With ``is_staged``, some columns rest on
     others of this split. The refit on all rows has no score, and gives the saved pipeline and the features as Parquet
     instead: the bytes, or a file that holds them. Its ``listing`` says how each feature is made. ``optional`` names the
-    new features that the model may go without.
+    new features that the model may go without, and ``named`` those that the user wrote for a search.
     """
 
     features: Sequence[Feature]
@@ -123,7 +106,9 @@ class JobResult:
     is_staged: bool = False
     pipeline: bytes = b""
     table: bytes | Path = b""
-    forecast: ForecastScores | None = None
+    naive: NaiveComparison | None = None
+    target_transform: TargetTransform | None = None
+    named: Sequence[str] = ()
     listing: Mapping[str, Any] = field(default_factory=dict)
     optional: Sequence[str] = ()
     threshold: float | None = None

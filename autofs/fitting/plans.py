@@ -13,12 +13,23 @@ RAW = "raw"
 
 @dataclass(frozen=True)
 class Step:
-    """A plugin with its parameters. A selector with no ``k`` among them keeps ``share`` of its columns."""
+    """A plugin with its parameters. A selector with no ``k`` among them keeps ``share`` of its columns.
+
+    A representation reads the columns of earlier stages. Without a ``stage`` of its own, its spec gives one. If it
+    ``is_named``, the user wrote its features: they keep their names, and the search never goes without them.
+    """
 
     label: str
     plugin: str
     params: Mapping[str, Any]
     share: float | None = None
+    stage: int | None = None
+    is_named: bool = False
+
+    @property
+    def slot(self) -> str:
+        """What its choices and its block go by. A label may have a step in several stages."""
+        return f"{self.label} at stage {self.stage}" if self.stage else self.label
 
     @cached_property
     def key(self) -> str:
@@ -58,7 +69,7 @@ class Plan:
 
     @property
     def title(self) -> str:
-        title = " + ".join([RAW, *(step.label for step in self.representations)])
+        title = " + ".join([RAW, *dict.fromkeys(step.label for step in self.representations)])
         return f"{title} → {self.selector.label}" if self.selector else title
 
     @classmethod

@@ -1,4 +1,4 @@
-"""Fitting a representation on one split, and standing the blocks of several beside the raw columns."""
+"""Fitting a representation on one split."""
 
 from __future__ import annotations
 
@@ -13,20 +13,16 @@ import polars as pl
 from autofs.errors import UserError
 from autofs.features.formulas import Formulas
 from autofs.features.training import TrainingRows
-from autofs.fitting.columns import Columns, Feature
+from autofs.fitting.columns import Feature
 from autofs.fitting.cross_fitting import cross_fitted, needs_cross_fitting
 from autofs.fitting.fold_context import FoldContext, JobLog
-from autofs.fitting.jobs import BlockChoice, Cost, ListedStep
-from autofs.fitting.plans import RAW, Step
+from autofs.fitting.jobs import BlockChoice, Cost, Picks
+from autofs.fitting.plans import Step
 from autofs.language.printing import formula
-from autofs.language.series import series_in
-from autofs.language.tree import Column
 from autofs.pipeline.blocks import Block, Opaque, block_state, compute, output_columns
 from autofs.pipeline.fitted import Fitted
-from autofs.pipeline.fitted_pipeline import tables_of
 from autofs.problem.target_transform import TargetTransform
 from autofs.registry import OWN_FEATURES
-from autofs.sources.related.database import AggregateCache
 from autofs.storage import archive
 from autofs.table.frames import pick
 
@@ -57,13 +53,7 @@ class FittedBlock:
         return int(self.train.estimated_size() + self.test.estimated_size())
 
 
-def represent(
-    fold: FoldContext,
-    step: Step,
-    log: JobLog,
-    choice: BlockChoice | None = None,
-    listed: ListedStep | None = None,
-) -> FittedBlock:
+def represent(fold: FoldContext, step: Step, log: JobLog, choice: BlockChoice | None = None) -> FittedBlock:
     """With a ``choice``, the columns are given, and only what they learn from the rows is fitted."""
     with fold.running(step, log):
         if choice is not None and choice.formulas is not None:
@@ -71,13 +61,12 @@ def represent(
         else:
             fold.state.choices = answers = dict(choice.answers) if choice else {}
             fold.state.paces, fold.state.repeats_paces = dict(answers.get(_PACE, {})), _PACE in answers
-            block, train, features, idle = _fit_plugin(fold, step, log, listed)
+            block, train, features, idle = _fit_plugin(fold, step, log, choice.picks if choice else None)
             if fold.part == "all" and (paces := {name: one for name, one in fold.state.paces.items() if one}):
                 answers[_PACE] = paces
             formulas = features if isinstance(block, Formulas) else None
-            choice = BlockChoice(
-                len(features), formulas, json.loads(json.dumps(answers if formulas is None else {})), idle
-            )
+            answers = json.loads(json.dumps(answers if formulas is None else {}))
+            choice = BlockChoice(len(features), formulas, answers, idle, choice.picks if choice else None)
         test = train.clear()
         if features and fold.test.height:
             y = fold.problem.data.y
@@ -85,14 +74,16 @@ def represent(
                 block,
                 fold.test,
                 y[fold.test_rows] if y is not None and fold.y is not None else None,
-                fold.related,
+                fold.test_related,
             )
         if fold.part == 0 and isinstance(block, Opaque) and features:
             # Better to learn at the first trial than after the last that it cannot be saved.
             archive.pack(block_state(block))
-    if isinstance(block, Formulas) and isinstance(fold.aggregates, AggregateCache):
+    transform = None
+    if isinstance(block, Formulas):
+        transform = fold.problem.data.setting.transform_of(block.features)
         # These aggregates were at hand here, but a final fit has to compute them.
-        cost, extra = log.costs[step.label], fold.aggregates.seconds_for(block.features.values())
+        cost, extra = log.costs[step.label], fold.sources.seconds_for(block.features.values())
         log.costs[step.label] = replace(cost, seconds=cost.seconds + extra)
     kept, had_candidates = block if fold.part == "all" else None, fold.state.had_candidates is not False
     return FittedBlock(
@@ -105,27 +96,20 @@ def represent(
         bool(features) or had_candidates,
         log.costs[step.label],
         bool(fold.extracted),
-        _scale_of(block) if fold.problem.data.panel else None,
+        transform,
     )
 
 
-def _scale_of(block: Block) -> TargetTransform | None:
-    if not isinstance(block, Formulas):
-        return None
-    scale = TargetTransform.marked_in(block.features)
-    return scale if scale.names or any(series_in(block.features.values())) else None
-
-
 def _fit_plugin(
-    fold: FoldContext, step: Step, log: JobLog, listed: ListedStep | None
+    fold: FoldContext, step: Step, log: JobLog, picks: Picks | None
 ) -> tuple[Block, pl.DataFrame, list[Feature], list[str]]:
     """The block, its training rows' columns, their descriptions, and the names of the idle ones."""
     spec = fold.problem.plugin(step.plugin).spec
-    kinds = fold.problem.columns_for(spec) if listed else fold.columns_for(spec)
-    if listed and listed.inputs is not None:
+    kinds = fold.problem.columns_for(spec) if picks else fold.columns_for(spec)
+    if picks and picks.inputs is not None:
         known = fold.problem.data.table.schema.kinds | {**fold.extracted}
-        kinds = {name: known[name] for name in listed.inputs}
-    if not kinds and not listed:
+        kinds = {name: known[name] for name in picks.inputs}
+    if not kinds and not picks:
         # It was there for extracted columns, and this plan has none.
         return Formulas({}, {}), pl.DataFrame(), [], []
     fitted, x = fold.prepare(step, fold.train, kinds, log)
@@ -147,8 +131,8 @@ def _fit_plugin(
         Feature(name, description, step.plugin, reason=reasons.get(name))
         for name, description in zip(block.features, descriptions, strict=True)
     ]
-    if listed:
-        places = _listed_places(listed, getattr(estimator, "names_", ()), len(columns))
+    if picks:
+        places = _picked_places(picks, getattr(estimator, "names_", ()), len(columns))
         block = block.renamed({features[place].name: name for name, place in places.items()})
         features = [replace(features[place], name=name) for name, place in places.items()]
         columns = [columns[place] for place in places.values()]
@@ -157,7 +141,7 @@ def _fit_plugin(
         new = [i for i, column in enumerate(columns) if not _is_input(column, fold.train)]
         features, columns = [features[i] for i in new], [columns[i] for i in new]
         block = block.renamed({one.name: one.name for one in features})
-    idle = estimator.idle_ if step.plugin == OWN_FEATURES else []
+    idle = getattr(estimator, "idle_", [])
     return block, pl.DataFrame(dict(zip(block.features, columns, strict=True))), features, idle
 
 
@@ -167,18 +151,18 @@ def _is_input(column: pl.Series, train: pl.DataFrame) -> bool:
     )
 
 
-def _listed_places(listed: ListedStep, names: Sequence[str], count: int) -> dict[str, int]:
+def _picked_places(picks: Picks, names: Sequence[str], count: int) -> dict[str, int]:
     """Each listed feature's position in its plugin's output."""
     known: dict[int | str, int] = {place: place for place in range(count)}
     known |= {name: place for place, name in enumerate(names)}
     places: dict[str, int] = {}
-    for name, column in listed.columns.items():
+    for name, column in picks.columns.items():
         if column not in known:
             raise UserError(
-                f"{listed.lines[name]}On these rows the plugin makes no column {column!r}. Leave the feature out."
+                f"{picks.lines[name]}On these rows the plugin makes no column {column!r}. Leave the feature out."
             )
         if known[column] in places.values():
-            raise UserError(f"{listed.lines[name]}Another feature is this same column. Keep one.")
+            raise UserError(f"{picks.lines[name]}Another feature is this same column. Keep one.")
         places[name] = known[column]
     return places
 
@@ -187,9 +171,9 @@ def _fit_formulas(fold: FoldContext, chosen: Sequence[Feature]) -> tuple[Block, 
     from autofs.language.parsing import parse_any_length
 
     problem, taken = fold.problem, set[str]()
-    features = [replace(feature, name=_fresh(feature.name, taken)) for feature in chosen]
+    features = [replace(feature, name=fresh_name(feature.name, taken)) for feature in chosen]
     kinds = problem.data.table.schema.kinds | {**fold.extracted}
-    tables = tables_of(problem.data.database, problem.data.panel)
+    tables = problem.data.sources.kinds
     nodes = {one.name: parse_any_length(one.formula, kinds, tables) for one in features}
     cv = fold.cv_for(problem.plugin(OWN_FEATURES).spec)
     rows = TrainingRows(fold.train, fold.y, cv, problem.context.classes, fold.train_weights, fold.related)
@@ -200,56 +184,7 @@ def _fit_formulas(fold: FoldContext, chosen: Sequence[Feature]) -> tuple[Block, 
     )
 
 
-def assemble(fold: FoldContext, blocks: Sequence[FittedBlock], exact: bool = False) -> Columns:
-    """With ``exact``, every column stays, under the name that it has."""
-    data = fold.problem.data
-    kinds, sources, scale = dict(data.features), {}, TargetTransform()
-    if data.panel and not exact and any(made.scale for made in blocks):
-        # Every time to forecast lies beyond those that the model saw, so beside lags it only misleads.
-        kinds.pop(data.panel.time, None)
-    features = {name: Feature(name, formula(Column(name)), RAW) for name in kinds}
-    train, test = pick(fold.train, kinds).get_columns(), pick(fold.test, kinds).get_columns()
-    # SQL engines and spreadsheets ignore letter case in names.
-    taken = {name.casefold() for name in data.columns}
-    known: dict[str, str] = {}
-    required, idle = list[str](), set[str]()
-    for number, made in enumerate(blocks):
-        if made.scale and made.scale.names and scale.names:
-            # The target has one scale, and this block's columns are relative to another.
-            continue
-        for feature in made.features:
-            # Equal formulas are equal columns. Other plugins' descriptions leave out their parameters.
-            if made.choice.formulas is not None and feature.formula in known and not exact:
-                idle.discard(known[feature.formula])
-                continue
-            is_named = exact or made.step.plugin == OWN_FEATURES
-            name = feature.name if is_named else _fresh(feature.name, taken)
-            taken.add(name.casefold())
-            column = made.train.get_column(feature.name)
-            features[name], sources[name] = replace(feature, name=name), (number, feature.name)
-            kinds[name] = "category" if column.dtype == pl.String else "number"
-            train.append(column.alias(name))
-            test.append(made.test.get_column(feature.name).alias(name))
-        known = {feature.formula: feature.name for feature in made.features} | known
-        if made.step.plugin == OWN_FEATURES:
-            required += made.step.params.get("required", ())
-            idle.update(made.choice.idle)
-        if made.scale and made.scale.names:
-            names: dict[str | None, str] = {own: name for name, (at, own) in sources.items() if at == number}
-            scale = replace(made.scale, base=names.get(made.scale.base), level=names.get(made.scale.level))
-    columns = Columns(
-        features, kinds, pl.DataFrame(train), pl.DataFrame(test), sources, None, tuple(required), idle
-    )
-    if fold.problem.metric.objective.in_logs and not scale.names:
-        return replace(columns, scale=TargetTransform(log=True, lowest=0.0))
-    if not data.panel:
-        return columns
-    return replace(
-        columns, scale=replace(scale, lowest=0.0 if fold.labels(fold.train_rows).min() >= 0 else None)
-    )
-
-
-def _fresh(name: str, taken: set[str]) -> str:
+def fresh_name(name: str, taken: set[str]) -> str:
     fresh, number = name, 1
     while fresh.casefold() in taken:
         number += 1
@@ -271,7 +206,8 @@ def _describe(step: Step, fitted: Fitted, output: Any, count: int) -> tuple[Bloc
             given = [str(name) for name in estimator.get_feature_names_out(fitted.encoder.names)]
     taken: set[str] = set()
     names = [
-        _fresh(f"{step.label}_{name}" if name in inputs or name.isdigit() else name, taken) for name in given
+        fresh_name(f"{step.label}_{name}" if name in inputs or name.isdigit() else name, taken)
+        for name in given
     ]
     shown = ", ".join(inputs) if len(inputs) <= 4 else f"{len(inputs)} columns"
     descriptions = getattr(estimator, "formulas_", None)

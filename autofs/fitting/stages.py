@@ -1,42 +1,97 @@
-"""The two stages of a plan: representations that extract columns, and then those that combine them with the raw."""
+"""A plan's representations, fitted stage by stage, and their blocks beside the raw columns.
+
+A search has two stages: representations that extract columns, and then those that combine them with the raw. The
+features of a ``features.yaml`` have as many as they need.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from autofs.features.formulas import Formulas
+import polars as pl
+
 from autofs.fitting.columns import Columns, Feature
 from autofs.fitting.fold_context import FoldContext
-from autofs.fitting.plans import Plan, Step
-from autofs.fitting.representing import FittedBlock, assemble
+from autofs.fitting.plans import RAW, Plan, Step
+from autofs.fitting.representing import FittedBlock, fresh_name
 from autofs.language.printing import formula
-from autofs.language.tree import Expression, substituted
+from autofs.language.tree import Column
+from autofs.problem.target_transform import TargetTransform
+from autofs.table.frames import pick
 
 
 def represent_in_stages(
-    fold: FoldContext, plan: Plan, make: Callable[[FoldContext, Step], FittedBlock]
-) -> dict[str, FittedBlock]:
-    """Each step's block by its label, the extracted ones first."""
-    first = [
-        step for step in plan.representations if fold.problem.plugin(step.plugin).spec.stage == "extract"
-    ]
-    blocks = {step.label: make(fold, step) for step in first}
-    if len(first) < len(plan.representations) and any(block.features for block in blocks.values()):
-        columns = assemble(fold, [*blocks.values()])
-        new = columns.only(columns.sources)
-        fold = fold.extended(tuple(step.key for step in first), new.kinds, new.train, new.test, new.scale)
-    return blocks | {step.label: make(fold, step) for step in plan.representations if step not in first}
+    fold: FoldContext, plan: Plan, make: Callable[[FoldContext, Step], FittedBlock], exact: bool = False
+) -> list[FittedBlock]:
+    """Each step's block, in the order of the stages. ``exact`` is as for ``assemble``."""
+
+    def stage_of(step: Step) -> int:
+        return (
+            int(fold.problem.plugin(step.plugin).spec.stage == "combine")
+            if step.stage is None
+            else step.stage
+        )
+
+    blocks: list[FittedBlock] = []
+    for stage in sorted({*map(stage_of, plan.representations)}):
+        on = fold
+        if any(block.features for block in blocks):
+            columns = assemble(fold, blocks, exact)
+            new = columns.only(columns.sources)
+            on = fold.extended(
+                tuple(block.step.key for block in blocks), new.kinds, new.train, new.test, new.scale
+            )
+        blocks += [make(on, step) for step in plan.representations if stage_of(step) == stage]
+    return blocks
 
 
-def written_out(
-    features: Mapping[str, Feature], offered: Columns, blocks: Sequence[FittedBlock]
-) -> list[Feature]:
-    """The refit's features, with the formulas of extracted columns in place of their names."""
-    nodes: dict[str, Expression] = {}
-    for name, (number, own) in offered.sources.items():
-        if isinstance(block := blocks[number].block, Formulas):
-            nodes[name] = substituted(block.features[own], nodes)
-    return [
-        replace(one, formula=formula(nodes[name])) if name in nodes else one for name, one in features.items()
-    ]
+def assemble(fold: FoldContext, blocks: Sequence[FittedBlock], exact: bool = False) -> Columns:
+    """With ``exact``, every column stays, even one that repeats another or misleads."""
+    data = fold.problem.data
+    misleading = data.setting.misleading_columns() if any(made.scale for made in blocks) and not exact else ()
+    kinds = {name: kind for name, kind in data.features.items() if name not in misleading}
+    features = {name: Feature(name, formula(Column(name)), RAW) for name in kinds}
+    train, test = pick(fold.train, kinds).get_columns(), pick(fold.test, kinds).get_columns()
+    # SQL engines and spreadsheets ignore letter case in names.
+    taken = {name.casefold() for name in data.columns}
+    known: dict[str, str] = {}
+    sources, scale, required, idle, named = {}, TargetTransform(), list[str](), set[str](), set[str]()
+    for number, made in enumerate(blocks):
+        if made.scale and made.scale.names and scale.names:
+            # The target has one scale, and this block's columns are relative to another.
+            continue
+        for feature in made.features:
+            # Equal formulas are equal columns. Other plugins' descriptions leave out their parameters.
+            if made.choice.formulas is not None and feature.formula in known and not exact:
+                idle.discard(known[feature.formula])
+                continue
+            name = feature.name if made.step.is_named else fresh_name(feature.name, taken)
+            taken.add(name.casefold())
+            column = made.train.get_column(feature.name)
+            features[name], sources[name] = replace(feature, name=name), (number, feature.name)
+            kinds[name] = "category" if column.dtype == pl.String else "number"
+            train.append(column.alias(name))
+            test.append(made.test.get_column(feature.name).alias(name))
+        known = {feature.formula: feature.name for feature in made.features} | known
+        if made.step.is_named and not exact:
+            named.update(feature.name for feature in made.features)
+            required += made.step.params.get("required", ())
+            idle.update(made.choice.idle)
+        if made.scale and made.scale.names:
+            names: dict[str | None, str] = {own: name for name, (at, own) in sources.items() if at == number}
+            scale = replace(made.scale, base=names.get(made.scale.base), level=names.get(made.scale.level))
+    transform: TargetTransform | None = TargetTransform(log=True, lowest=0.0)
+    if scale.names or not fold.problem.metric.objective.in_logs:
+        transform = data.setting.bounded(scale, lambda: fold.labels(fold.train_rows))
+    return Columns(
+        features,
+        kinds,
+        pl.DataFrame(train),
+        pl.DataFrame(test),
+        sources,
+        transform,
+        tuple(required),
+        idle,
+        named,
+    )

@@ -7,11 +7,11 @@ from typing import Any
 import polars as pl
 
 from autofs.errors import UserError
-from autofs.language.aggregates import related_in
-from autofs.language.lookups import STATISTICS, Lookup, keys_of
-from autofs.language.operators import OPERATORS, arguments
+from autofs.language.functions import FUNCTIONS, role_of
+from autofs.language.lookups import Lookup, keys_of
 from autofs.language.series import series_in
 from autofs.language.tree import Call, Column, Constant, Expression
+from autofs.language.windows import aggregates_in, constant_of
 
 Row = Mapping[str, Any]
 Leaves = Callable[[Column | Call], pl.Series]
@@ -21,7 +21,7 @@ RelatedValues = Callable[[pl.DataFrame, Sequence[Column | Call]], Mapping[Column
 
 def from_other_rows(nodes: Sequence[Expression]) -> list[Column | Call]:
     """The aggregates and the functions of series in these expressions, each once."""
-    return list(dict.fromkeys([*related_in(nodes), *series_in(nodes)]))
+    return list(dict.fromkeys([*aggregates_in(nodes), *series_in(nodes)]))
 
 
 def related_values(
@@ -51,15 +51,15 @@ def evaluate(nodes: list[Expression], leaves: Leaves) -> list[pl.Series]:
             return slots[node]
         if isinstance(node, Constant):
             level, expression = 1, _literal(node)
-        elif isinstance(node, Column) or node.op not in OPERATORS:
+        elif isinstance(node, Column) or role_of(node) != "row":
             name = str(len(slots))
             inputs.append(_finite(_as_input(leaves(node).alias(name))))
             return slots.setdefault(node, (name, 0))
         else:
-            operator, (args, written) = OPERATORS[node.op], arguments(node)
+            args, written = arguments(node)
             placed = [place(arg) for arg in args]
             level = 1 + max(below for _, below in placed)
-            expression = operator.column(*(pl.col(name) for name, _ in placed), *written)
+            expression = FUNCTIONS[node.op].polars(*(pl.col(name) for name, _ in placed), *written)
         name = str(len(slots))
         levels.setdefault(level, []).append(expression.alias(name))
         return slots.setdefault(node, (name, level))
@@ -68,8 +68,14 @@ def evaluate(nodes: list[Expression], leaves: Leaves) -> list[pl.Series]:
     frame = pl.DataFrame(inputs)
     for level in sorted(levels):
         made = frame.with_columns(levels[level]).get_columns()[frame.width :]
-        frame = frame.hstack([_finite(series) for series in made])
+        frame = frame.hstack([_finite(_as_input(series)) for series in made])
     return [frame.get_column(name) for name in names]
+
+
+def arguments(node: Call) -> tuple[tuple[Expression, ...], tuple[Any, ...]]:
+    """A call's arguments that are computed, and the constants that are written after them."""
+    count = len(node.args) - FUNCTIONS[node.op].constants
+    return node.args[:count], tuple(map(constant_of, node.args[count:]))
 
 
 def _literal(node: Constant) -> pl.Expr:
@@ -77,7 +83,9 @@ def _literal(node: Constant) -> pl.Expr:
 
 
 def _as_input(series: pl.Series) -> pl.Series:
-    return series.cast(pl.Float64) if series.dtype == pl.Boolean else series
+    if series.dtype == pl.Float64:
+        return series
+    return series.cast(pl.Float64) if series.dtype == pl.Boolean or series.dtype.is_numeric() else series
 
 
 def _finite(series: pl.Series) -> pl.Series:
@@ -95,18 +103,23 @@ def compile_row(node: Expression, lookups: Mapping[Call, Lookup]) -> Callable[[R
     if isinstance(node, Constant):
         constant = node.value
         return lambda _: constant
-    if node.op in STATISTICS:
+    if role_of(node) == "lookup":
         keys, find = [compile_row(key, lookups) for key in keys_of(node)], lookups[node].find_one
         return lambda row: find(tuple([key(row) for key in keys]))
-    operator, args = OPERATORS[node.op], [compile_row(arg, lookups) for arg in node.args]
-    function, strict = operator.value, operator.strict
+    function, strict, (computed, written) = (
+        FUNCTIONS[node.op].value,
+        FUNCTIONS[node.op].strict,
+        arguments(node),
+    )
+    assert function is not None
+    args = [compile_row(arg, lookups) for arg in computed]
 
     def apply(row: Row) -> Any:
         values = [arg(row) for arg in args]
         if strict and None in values:
             return None
         try:
-            value = function(*values)
+            value = function(*values, *written)
         except (ValueError, OverflowError):
             return None
         return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,4 +1,4 @@
-"""The functions of the language that read a statistic of the training rows which share a row's keys."""
+"""A fitted lookup: a statistic of the training rows for each value of some keys."""
 
 import math
 from collections.abc import Mapping
@@ -9,42 +9,27 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from autofs.language.operators import Parameter
-from autofs.language.tree import Call, Expression, walk
+from autofs.language.functions import FUNCTIONS, calls_in, role_of
+from autofs.language.tree import Call, Expression
 
 # Up to this many rows, a dict answers sooner than a join starts.
 _FEW_ROWS = 2000
 
 
-@dataclass(frozen=True)
-class Statistic:
-    """``leading`` are the parameters before the keys, of which there is at least one."""
-
-    leading: tuple[Parameter, ...]
-    name: str
-    uses_target: bool = False
-
-
-STATISTICS: dict[str, Statistic] = {
-    "count_by": Statistic((), "count_by_{keys}"),
-    "mean_by": Statistic(("number",), "mean_{0}_by_{keys}"),
-    "std_by": Statistic(("number",), "std_{0}_by_{keys}"),
-    "distinct_by": Statistic(("any",), "distinct_{0}_by_{keys}"),
-    "target_mean_by": Statistic((), "target_mean_by_{keys}", uses_target=True),
-    "target_rate_by": Statistic(("text",), "rate_of_{0}_by_{keys}", uses_target=True),
-}
-
-
 def keys_of(node: Call) -> tuple[Expression, ...]:
-    return node.args[len(STATISTICS[node.op].leading) :]
+    return node.args[len(FUNCTIONS[node.op].parameters) - 1 :]
 
 
 def lookups_in(node: Expression) -> list[Call]:
-    return [part for part in walk(node) if isinstance(part, Call) and part.op in STATISTICS]
+    return list(calls_in([node], "lookup"))
+
+
+def is_target_statistic(node: Expression) -> bool:
+    return isinstance(node, Call) and role_of(node) == "lookup" and FUNCTIONS[node.op].compute is None
 
 
 def uses_target(node: Expression) -> bool:
-    return any(STATISTICS[part.op].uses_target for part in lookups_in(node))
+    return any(map(is_target_statistic, lookups_in(node)))
 
 
 @dataclass(frozen=True, eq=False)

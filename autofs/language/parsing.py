@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import logging
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any, ClassVar
 
 from sqlglot import TokenType, exp, parser, tokens
 from sqlglot.errors import SqlglotError
 
 from autofs.errors import UserError
-from autofs.language.aggregates import AGGREGATES
 from autofs.language.checking import NO_TABLES, Tables, type_of
-from autofs.language.operators import Type
+from autofs.language.function import Type
+from autofs.language.functions import FUNCTIONS
 from autofs.language.printing import KEYWORDS
 from autofs.language.tree import (
     MAX_DEPTH,
@@ -26,6 +27,7 @@ from autofs.language.tree import (
     depth_of,
     reads_a_column,
 )
+from autofs.table.calendar.units import SPAN_UNITS
 from autofs.terms import Kind
 
 MAX_CHARACTERS = 20_000
@@ -121,6 +123,24 @@ def parse_untyped(text: str) -> Expression:
     return _convert(statements[0], 0)
 
 
+def aggregate(function: str, value: Expression, window: str = "", by: Sequence[str] = ()) -> Call:
+    """A statistic of a source's earlier rows. ``window`` is written as in a formula, and ``by`` names shared columns.
+
+    Examples
+    --------
+    >>> from autofs.plugin import formula
+    >>> formula(aggregate("mean", Column("sales", "past"), "last 7d", by=["shop"]))
+    'mean(past.sales, by shop, last 7d)'
+    """
+    keys = [call("by", *map(Column, by))] if by else []
+    return call(function, value, *keys, *_window_parts(window))
+
+
+@lru_cache(1000)
+def _window_parts(window: str) -> tuple[Expression, ...]:
+    return parse_untyped(f"count(rows, {window})").args[1:] if window else ()  # type: ignore[union-attr]
+
+
 def check_formula(node: Expression, kinds: Mapping[str, Kind], tables: Tables) -> Type:
     """The type of a feature's values. Raises ``UserError`` if the tree cannot be a feature."""
     # NOT, IN and the like stand for several levels.
@@ -145,36 +165,52 @@ def _check_words(words: list[tokens.Token]) -> None:
 
 
 def _as_calls(words: list[tokens.Token]) -> list[tokens.Token]:
-    """Spell ``x where c`` as ``x, where(c)`` and ``last 90d`` as ``last(90, 'd')``, which SQL's grammar can read.
+    """Spell an aggregate's parts as calls, which SQL's grammar can read.
 
-    Either word can still name a column, since a column never follows a value and is never followed by a number.
+    ``x where c`` becomes ``x, where(c)``, ``by k`` becomes ``by(k)``, ``last 90d`` becomes ``last(90, 'd')``, and
+    ``7d ago`` becomes ``ago(7, 'd')``. These words can still name columns, since no value ever follows another.
     """
     comma, left, right = (tokens.Token(tokens.Tokenizer.SINGLE_TOKENS[sign], sign) for sign in ",()")
+    kinds = [*(word.token_type for word in words), None, None]
+    names = [*(word.text.lower() if word.token_type == TokenType.VAR else "" for word in words), "", ""]
     result: list[tokens.Token] = []
     # The depths at which a bracket of ours is open.
-    depth, opened = 0, list[int]()
-    for at, word in enumerate(words):
-        kind, before = word.token_type, words[at - 1].token_type if at else None
-        if opened[-1:] == [depth] and kind in (TokenType.COMMA, TokenType.R_PAREN):
+    depth, opened, at = 0, list[int](), 0
+    while at < len(words):
+        word, name = words[at], names[at]
+        if opened[-1:] == [depth] and kinds[at] in (TokenType.COMMA, TokenType.R_PAREN):
             opened.pop()
             result.append(right)
-        depth += _NESTING.get(kind, 0)
-        name = word.text.lower() if kind == TokenType.VAR else ""
-        if name == "where" and before in _ENDS_OF_VALUES:
+        depth += _NESTING.get(word.token_type, 0)
+        starts_argument = kinds[at - 1] == TokenType.COMMA
+        if name == "where" and kinds[at - 1] in _ENDS_OF_VALUES:
             result += [comma, word, left]
-        elif name == "last" and at + 1 < len(words) and words[at + 1].token_type == TokenType.NUMBER:
+            opened.append(depth)
+        elif name == "by" and starts_argument and kinds[at + 1] in (TokenType.VAR, TokenType.IDENTIFIER):
             result += [word, left]
+            opened.append(depth)
+        elif name in ("last", "within", "skip") and kinds[at + 1] == TokenType.NUMBER:
+            unit = [comma, tokens.Token.string(names[at + 2])] if names[at + 2] else []
+            result += [word, left, words[at + 1], *unit, right]
+            at += 2 if unit else 1
+        elif kinds[at] == TokenType.NUMBER and starts_argument and names[at + 1] in SPAN_UNITS:
+            is_offset, unit = names[at + 2] == "ago", [comma, tokens.Token.string(names[at + 1])]
+            result += [tokens.Token.var("ago" if is_offset else "span"), left, word, *unit, right]
+            at += 2 if is_offset else 1
         else:
-            is_unit = name and before == TokenType.NUMBER and opened[-1:] == [depth]
-            result += [comma, tokens.Token.string(name)] if is_unit else [word]
-            continue
-        opened.append(depth)
+            result.append(word)
+        at += 1
     return result
 
 
 def _aggregate(name: str, args: list[Expression]) -> Call:
     """A condition joins the value before it, and a bare name there is a table's."""
-    if args and isinstance(args[0], Column) and not args[0].table and "table" in AGGREGATES[name]:
+    if (
+        args
+        and isinstance(args[0], Column)
+        and not args[0].table
+        and "table" in FUNCTIONS[name].parameters[0]
+    ):
         args[0] = Column("", args[0].name)
     match args:
         case [value, Call("where", (condition,)), *window]:
@@ -226,7 +262,7 @@ def _convert(node: Any, depth: int) -> Expression:
             result = call("if", inner(branch.this), inner(branch.args.get("true")), result)
         return result
     if kind is exp.Anonymous:
-        if (name := node.name.lower()) in AGGREGATES:
+        if (name := node.name.lower()) in FUNCTIONS and FUNCTIONS[name].role in ("aggregate", "event"):
             return _aggregate(name, [*map(inner, node.expressions)])
         return Call(_ALIASES.get(name, name), tuple(map(inner, node.expressions)))
     raise UserError(f"The expression language has no {kind.__name__.lower()!r} form.")

@@ -4,12 +4,9 @@ from __future__ import annotations
 
 import re
 
-from autofs.language.aggregates import AGGREGATES
-from autofs.language.lookups import STATISTICS, keys_of
-from autofs.language.operators import OPERATORS
-from autofs.language.series import SERIES
+from autofs.language.functions import FUNCTIONS, role_of
+from autofs.language.lookups import keys_of
 from autofs.language.tree import Call, Column, Constant, Expression, columns_of
-from autofs.problem.target_transform import MARKS
 
 KEYWORDS = "AND BETWEEN CASE ELSE END FALSE IN IS NOT NULL OR THEN TRUE WHEN".split()  # noqa: SIM905
 # Each infix operator's sign, and how tightly it binds.
@@ -28,6 +25,7 @@ _INFIX = {
     "divide": ("/", 5),
 }
 _COMPARISON = 3
+_LENGTHS = {"last": "last {}", "within": "within {}", "skip": "skip {}", "ago": "{} ago", "span": "{}"}
 
 
 def formula(node: Expression) -> str:
@@ -47,9 +45,13 @@ def formula(node: Expression) -> str:
         return repr(node.value).removesuffix(".0")
     if node.op == "where":
         return " where ".join(map(formula, node.args))
-    if node.op == "last":
-        length, unit = (*(name_of(arg) if i else formula(arg) for i, arg in enumerate(node.args)), "")[:2]
-        return f"last {length}{' ' * (unit == 'units')}{unit}"
+    if node.op == "by" and len(node.args) == 1:
+        return f"by {formula(node.args[0])}"
+    if node.op in _LENGTHS and node.args:
+        unit = "".join(map(name_of, node.args[1:]))
+        return _LENGTHS[node.op].format(
+            formula(node.args[0]) + (f" {unit}" if len(unit) > len("min") else unit)
+        )
     if node.op not in _INFIX:
         return f"{node.op}({', '.join(map(formula, node.args))})"
     sign, strength = _INFIX[node.op]
@@ -74,17 +76,23 @@ def name_of(node: Expression) -> str:
     if isinstance(node, Constant):
         return node.value if isinstance(node.value, str) else f"{node.value:g}"
     parts = [name_of(arg) for arg in node.args]
-    if node.op in AGGREGATES or node.op == "rank":
-        return "_".join([parts[0], node.op, *parts[1:]])
-    if node.op in ("where", "last"):
-        return "_where_".join(parts) if node.op == "where" else "last_" + "".join(parts)
-    if node.op in SERIES:
-        return SERIES[node.op].name.format(*parts)
-    if node.op in ("alike", "relative", *MARKS):
-        scope = f"by_{'_and_'.join(parts[1:])}" if parts[1:] else "overall" if node.op == "alike" else node.op
-        return MARKS.get(node.op, f"{parts[0]}_{scope}")
-    if node.op in STATISTICS:
-        return STATISTICS[node.op].name.format(*parts, keys="_and_".join(map(name_of, keys_of(node))))
+    if node.op in _LENGTHS:
+        return _LENGTHS[node.op].format("".join(parts)).replace(" ", "_")
+    if node.op == "where":
+        return "_where_".join(parts)
+    if node.op in ("by", "alike"):
+        keys = parts if node.op == "by" else parts[1:]
+        scope = f"by_{'_and_'.join(keys)}" if keys else "overall"
+        return scope if node.op == "by" else f"{parts[0]}_{scope}"
+    pattern = FUNCTIONS[node.op].named
+    if role_of(node) in ("aggregate", "event"):
+        return "_".join(
+            [pattern.format(*parts), *parts[len(FUNCTIONS[node.op].parameters) :]]
+            if pattern
+            else [parts[0], node.op, *parts[1:]]
+        )
+    if role_of(node) == "lookup" and pattern:
+        return pattern.format(*parts, keys="_and_".join(map(name_of, keys_of(node))))
     if node.op in ("subtract", "divide") and (group := _own_mean(*node.args)):
         return f"{parts[0]}_{'minus' if node.op == 'subtract' else 'over'}_mean_by_{group}"
     if node.op in ("subtract", "divide") and (window := _other_window(*node.args)):
@@ -97,12 +105,12 @@ def name_of(node: Expression) -> str:
         ]
     names = columns_of(node) or parts
     listed = "_".join(parts) if len(parts) <= 3 else f"{len(parts)}_from_{names[0]}_to_{names[-1]}"
-    return OPERATORS[node.op].name.format(*parts, all=listed)
+    return pattern.format(*parts, all=listed) if pattern else "_".join([node.op, *parts])
 
 
 def _other_window(first: Expression, second: Expression) -> str | None:
     """The second's window, if both are the same aggregate but for that."""
-    if not (isinstance(first, Call) and isinstance(second, Call) and first.op in AGGREGATES):
+    if not (isinstance(first, Call) and isinstance(second, Call) and role_of(first) == "aggregate"):
         return None
     is_same = (first.op, first.args[0]) == (second.op, second.args[0])
     return "_".join(map(name_of, second.args[1:])) or "ever" if is_same else None

@@ -12,7 +12,8 @@ import polars as pl
 from autofs.features.formulas import Formulas
 from autofs.language.checking import NO_TABLES, Tables, type_of
 from autofs.language.evaluation import RelatedValues
-from autofs.language.lookups import STATISTICS, Lookup, keys_of
+from autofs.language.functions import role_of
+from autofs.language.lookups import Lookup, keys_of
 from autofs.language.printing import formula
 from autofs.language.tree import Call
 from autofs.own_code import NO_CODE, OwnCode
@@ -82,7 +83,7 @@ def _formulas_from_state(state: Mapping[str, Any], kinds: Mapping[str, Kind], ta
     lookups = {}
     for entry in state["lookups"]:
         node = parse_any_length(entry["formula"], kinds, tables)
-        if not (isinstance(node, Call) and node.op in STATISTICS):
+        if not (isinstance(node, Call) and role_of(node) == "lookup"):
             raise ValueError(f"{entry['formula']} is no lookup")
         lookups[node] = lookup = Lookup(entry["keys"], entry["values"], float(entry["default"]))
         dtypes = [

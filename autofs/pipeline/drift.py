@@ -6,21 +6,21 @@ import math
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import astuple, dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
 from autofs.terms import Kind, Notice
 
+if TYPE_CHECKING:
+    from autofs.problem.settings import Setting
+
 MAX_LABELS = 5000
 # Fewer rows say nothing about where they come from.
 MIN_ROWS = 10
 _SAMPLE_ROWS = 20_000
 _MORE_MISSING, _MORE_UNSEEN, _MORE_OUTSIDE = 0.5, 0.25, 0.25
-# A number is of another scale if it is this many times its column's typical size, or as many times smaller. The rows
-# of a forecast come from one season, so they are allowed more, and have no range to keep to.
-_FACTOR, _FORECAST_FACTOR = 5.0, 50.0
 _TAIL, _FEWEST_NUMBERS = 0.01, 30
 # A share counts only if chance would give it less than once in a million times.
 _SURPRISE = math.log(1e6)
@@ -71,14 +71,18 @@ class ColumnProfile:
     sizes: Band | None = None
 
     @classmethod
-    def of(cls, column: pl.Series, kind: Kind | None, is_forecast: bool = False) -> ColumnProfile:
+    def of(cls, column: pl.Series, kind: Kind | None, setting: Setting) -> ColumnProfile:
         missing = column.null_count() / len(column)
         if kind == "number" and column.count() >= _FEWEST_NUMBERS:
             numbers = column.drop_nulls().to_numpy()
-            values = None if is_forecast else Band.of(numbers, *np.quantile(numbers, [_TAIL, 1 - _TAIL]))
+            values = (
+                Band.of(numbers, *np.quantile(numbers, [_TAIL, 1 - _TAIL]))
+                if setting.watches_ranges
+                else None
+            )
             if len(sizes := _log_sizes(numbers)) < _FEWEST_NUMBERS:
                 return cls(missing, values=values)
-            reach = math.log(_FORECAST_FACTOR if is_forecast else _FACTOR)
+            reach = math.log(setting.drift_factor)
             return cls(
                 missing, values=values, sizes=Band.of(sizes, sizes.mean() - reach, sizes.mean() + reach)
             )
@@ -103,9 +107,8 @@ class ColumnProfile:
 
     @classmethod
     def from_state(cls, state: list[Any]) -> ColumnProfile:
-        """Format 1 has no bands."""
         missing, labels, unseen, *bands = state
-        values, sizes = (None if band is None else Band.from_state(band) for band in bands or (None, None))
+        values, sizes = (None if band is None else Band.from_state(band) for band in bands)
         if not (0 <= missing <= 1 and 0 <= unseen <= 1):
             raise ValueError("a share lies outside 0 to 1")
         return cls(
@@ -119,13 +122,13 @@ Profile = Mapping[str, ColumnProfile]
 def profile_of(
     frame: pl.DataFrame,
     kinds: Mapping[str, Kind],
+    setting: Setting,
     placing: Collection[str | None] = (),
-    is_forecast: bool = False,
 ) -> Profile:
     """New rows are meant to have other values of the ``placing`` columns: the time, the group and keys."""
     return {
         name: ColumnProfile.of(
-            frame.get_column(name), None if name in placing and kind == "number" else kind, is_forecast
+            frame.get_column(name), None if name in placing and kind == "number" else kind, setting
         )
         for name, kind in kinds.items()
     }

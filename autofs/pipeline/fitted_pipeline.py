@@ -13,8 +13,8 @@ import polars as pl
 
 from autofs.errors import UserError
 from autofs.features.formulas import Formulas
-from autofs.language.checking import Tables
 from autofs.language.evaluation import RelatedValues
+from autofs.language.functions import add_functions
 from autofs.own_code import NO_CODE, OwnCode
 from autofs.pipeline.blocks import Block, Opaque, block_from_state, block_state, compute, kinds_of
 from autofs.pipeline.drift import ColumnProfile, Drift, Profile
@@ -23,10 +23,10 @@ from autofs.pipeline.forks import require_threads
 from autofs.pipeline.inputs import FRAMES
 from autofs.pipeline.model import predict_with
 from autofs.problem.target_transform import TargetTransform
-from autofs.sources.related.database import Database
-from autofs.sources.series.new_rows import as_written, future_rows, placed, with_history
-from autofs.sources.series.panel import Panel
+from autofs.registry import AddedFunction
+from autofs.sources.sources import Sources
 from autofs.storage import archive
+from autofs.storage.migrations import upgraded_pipeline
 from autofs.table.frames import to_frame
 from autofs.table.kinds.schema import Schema
 from autofs.table.kinds.target import Target
@@ -40,22 +40,13 @@ def log_notice(notice: Notice) -> None:
     log.warning(notice.message)
 
 
-def tables_of(database: Database | None, panel: Panel | None) -> Tables:
-    """The kinds of the columns that formulas read in other rows."""
-    return {**(database.graph.kinds if database else {}), **({"": panel.kinds} if panel else {})}
-
-
-def values_of(related: RelatedValues | None, panel: Panel | None) -> RelatedValues | None:
-    return panel.beside(related) if panel else related
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class FittedPipeline:
     """``schema`` has only the columns that the pipeline reads, and ``profile`` describes them.
 
     ``columns`` are all the training table's, which tell a new file's header from its first row. ``weight``
     names the one that held the rows' weights. ``extracted`` has the columns of blocks that later blocks read.
-    A forecast has a ``panel``, and its model predicts the target in ``scale``.
+    The model predicts the target through ``target_transform``. ``functions`` are those of plugins that formulas call.
     """
 
     schema: Schema
@@ -67,13 +58,9 @@ class FittedPipeline:
     profile: Profile = field(default_factory=dict)
     weight: str | None = None
     extracted: Mapping[str, Kind] = field(default_factory=dict)
-    database: Database | None = None
-    panel: Panel | None = None
-    scale: TargetTransform | None = None
-
-    @cached_property
-    def related_kinds(self) -> Tables:
-        return tables_of(self.database, self.panel)
+    sources: Sources = field(default_factory=Sources)
+    target_transform: TargetTransform | None = None
+    functions: Mapping[str, AddedFunction] = field(default_factory=dict)
 
     def with_related(
         self, related: Mapping[str, Any] | None, database: Any, warn: Warn = log_notice
@@ -83,57 +70,45 @@ class FittedPipeline:
             return self
         if any(isinstance(block, Opaque) and block.fitted.spec.needs_related for block in self.blocks):
             raise UserError(
-                "This pipeline's related rows are inside a plugin or from an earlier release, and cannot be replaced. "
+                "This pipeline's related rows are inside a plugin, and cannot be replaced. "
                 "Run its recipe again, with the newer rows."
             )
-        if self.database is None:
-            raise UserError("This pipeline was fitted without related tables. Leave them out.")
-        return replace(self, database=self.database.replaced(related or {}, database, warn))
+        return replace(self, sources=self.sources.with_tables(related or {}, database, warn))
 
     def with_history(self, rows: pl.DataFrame | None, warn: Warn = log_notice) -> FittedPipeline:
-        """With newer targets for a forecast to start from."""
+        """With newer rows and their targets, for features of earlier rows to read."""
         if rows is None:
             return self
-        panel, target = self._forecasting()
-        return replace(self, panel=with_history(panel, rows, target, warn))
+        return replace(self, sources=self.sources.with_history(rows, self.schema, self.target, warn))
 
     def forecast(self, warn: Warn = log_notice) -> pl.DataFrame:
         """Each series and time of the horizon, with its prediction."""
-        rows = future_rows(self._forecasting()[0], warn)
-        name = "prediction" + "_" * ("prediction" in rows.columns)
-        return pl.DataFrame([*map(as_written, rows.get_columns()), pl.Series(name, self.scores(rows, warn))])
-
-    def _forecasting(self) -> tuple[Panel, Target]:
-        if self.panel is None or self.target is None:
-            raise UserError(
-                "This pipeline is no forecast. Use predict on rows of your own, or fit with --horizon."
-            )
-        return self.panel, self.target
+        rows = self.sources.future_rows(warn)
+        return rows.hstack(
+            [pl.Series("prediction" + "_" * ("prediction" in rows.columns), self.scores(rows, warn))]
+        )
 
     @cached_property
     def reads_history(self) -> bool:
-        return self.panel is not None or any(
-            isinstance(block, Opaque) and block.fitted.spec.needs_time for block in self.blocks
-        )
+        """Whether a new row's features may depend on the other new rows."""
+        return self.sources.reads_new_rows or self._plugin_looks_back
+
+    @cached_property
+    def _plugin_looks_back(self) -> bool:
+        return any(isinstance(block, Opaque) and block.fitted.spec.needs_time for block in self.blocks)
 
     def features(
         self, rows: pl.DataFrame, warn: Warn = log_notice, drift: Drift | None = None
     ) -> pl.DataFrame:
         require_threads()
-        y, panel, database = None, self.panel, self.database
-        if panel and self.target:
-            frame, panel = placed(panel, rows, self.target, warn)
-        else:
-            frame = self.schema.parse(rows, warn)
-        if not frame.height:
-            raise UserError("There are no rows. Give a table with at least one.")
+        # Another pipeline in this process may have other functions of the same names.
+        add_functions(one.function for one in self.functions.values())
+        y, (frame, sources) = None, self.sources.placed(rows, self.schema, self.target, warn)
         if drift is not None:
             drift.add(frame)
-        if self.reads_history and self.target and self.target.name in rows.columns:
+        if self._plugin_looks_back and self.target and self.target.name in rows.columns:
             y = self.target.encode(rows.get_column(self.target.name))
-        for notice in database.stale_notices(frame) if database else ():
-            warn(notice)
-        return self.computed(frame, y, values_of(database.values if database else None, panel))
+        return self.computed(frame, y, sources.values)
 
     def computed(
         self, frame: pl.DataFrame, y: np.ndarray | None, related: RelatedValues | None
@@ -148,9 +123,10 @@ class FittedPipeline:
 
     def row_features(self, row: Mapping[str, Any]) -> dict[str, Any]:
         """``features`` for one row. Formulas and lookups are computed without polars, which is far quicker."""
-        if len(self._formulas) < len(self.blocks) or self.related_kinds:
+        if not self._has_row_form:
             return self.features(to_frame([row])).row(0, named=True)
         values = self.schema.parse_row(row, log_notice, require_threads)
+        add_functions(one.function for one in self.functions.values())
         for block in self._formulas:
             values.update(block.transform_row(values))
         return {name: values[name] for name in self.outputs}
@@ -158,6 +134,11 @@ class FittedPipeline:
     @cached_property
     def _formulas(self) -> list[Formulas]:
         return [block for block in self.blocks if isinstance(block, Formulas)]
+
+    @cached_property
+    def _has_row_form(self) -> bool:
+        is_plain = len(self._formulas) == len(self.blocks) and not self.sources.kinds
+        return is_plain and all(block.has_row_form for block in self._formulas)
 
     def predictor(self) -> tuple[Target, Fitted]:
         if self.model is None or self.target is None:
@@ -171,11 +152,11 @@ class FittedPipeline:
         scores = predict_with(
             model.estimator, model.encoder.encode(features), target.task, len(target.classes)
         )
-        return self.scale.restored(scores, features) if self.scale else scores
+        return self.target_transform.restored(scores, features) if self.target_transform else scores
 
     def row_scores(self, row: Mapping[str, Any]) -> np.ndarray:
         target, model = self.predictor()
-        if model.encoder.form in FRAMES or self.scale:
+        if model.encoder.form in FRAMES or self.target_transform:
             return self.scores(to_frame([row]))
         x = model.encoder.encode_row(self.row_features(row))
         return predict_with(model.estimator, x, target.task, len(target.classes))
@@ -207,9 +188,9 @@ class FittedPipeline:
                 "target": self.target and self.target.to_json(),
                 "model": self.model and self.model.get_state(),
                 "extracted": [*self.extracted.items()],
-                "database": self.database and self.database.get_state(),
-                "panel": self.panel and self.panel.get_state(),
-                "scale": self.scale and asdict(self.scale),
+                "sources": self.sources.get_state(),
+                "target_transform": self.target_transform and asdict(self.target_transform),
+                "functions": {name: one.origin for name, one in self.functions.items()},
             }
         )
 
@@ -218,13 +199,15 @@ class FittedPipeline:
         cls, content: bytes, source: str, with_model: bool = True, own: OwnCode = NO_CODE
     ) -> FittedPipeline:
         """Without the model, its library is not imported either."""
-        state = archive.unpack(content, source)
+        format, state = archive.unpack(content, source)
         try:
-            schema = Schema.from_json(state["schema"])
-            extracted = dict(state.get("extracted", ()))
-            database = Database.from_state(state["database"]) if state.get("database") else None
-            panel = Panel.from_state(state["panel"]) if state.get("panel") else None
-            kinds, tables = schema.kinds | extracted, tables_of(database, panel)
+            state = upgraded_pipeline(format, state)
+            schema, extracted = Schema.from_json(state["schema"]), dict(state["extracted"])
+            sources, functions = (
+                Sources.from_state(state["sources"]),
+                _needed_functions(state["functions"], own),
+            )
+            kinds, tables = schema.kinds | extracted, sources.kinds
             parts = cls(
                 schema,
                 tuple(state["columns"]),
@@ -235,9 +218,9 @@ class FittedPipeline:
                 {name: ColumnProfile.from_state(column) for name, column in state["profile"]},
                 state["weight"],
                 extracted,
-                database,
-                panel,
-                TargetTransform(**state["scale"]) if state.get("scale") else None,
+                sources,
+                state["target_transform"] and TargetTransform(**state["target_transform"]),
+                functions,
             )
             parts._check()
         except PluginError:
@@ -254,19 +237,30 @@ class FittedPipeline:
             raise ValueError("its features are lacking or repeated")
         kinds: dict[str, Kind | None] = {**self.schema.kinds}
         for block in self.blocks:
-            kinds.update(kinds_of(block, {**self.schema.kinds, **self.extracted}, self.related_kinds))
+            kinds.update(kinds_of(block, {**self.schema.kinds, **self.extracted}, self.sources.kinds))
         if unknown := {*self.outputs, *self.extracted} - {*kinds} | {*self.profile} - {*self.schema.kinds}:
             raise ValueError(f"nothing makes the column {min(unknown)!r}")
         if any(kinds[name] != "category" for name, one in self.profile.items() if one.labels is not None):
             raise ValueError("a column that is no category has labels")
         if any(kinds[name] != "number" for name, one in self.profile.items() if one.values or one.sizes):
             raise ValueError("a column that is no number has a range")
-        if self.scale and not {*self.scale.names} <= {*self.outputs}:
+        if self.target_transform and not {*self.target_transform.names} <= {*self.outputs}:
             raise ValueError("the target's scale is not among its features")
         if self.model is not None:
             self.model.encoder.check({name: kinds[name] for name in self.outputs})
         if self.target is not None and not _is_sound(self.target):
             raise ValueError("the target's labels do not fit its task")
+
+
+def _needed_functions(origins: Mapping[str, str], own: OwnCode) -> dict[str, AddedFunction]:
+    known = own.registry.functions if origins else {}
+    for name in origins.keys() - known.keys():
+        raise PluginError(
+            f"This pipeline's formulas call {name}, which comes from the plugin {origins[name]!r}. Install it, or "
+            "supply its file with --plugins FILE.py or autofs.load(path, plugins=[...])."
+        )
+    add_functions(known[name].function for name in origins)
+    return {name: known[name] for name in origins}
 
 
 def _is_sound(target: Target) -> bool:

@@ -36,11 +36,11 @@ class Pipeline:
 
     ``related`` maps names of related tables to frames or files, which replace the stored ones for that call.
     ``database`` is the address that the other related tables are then read from. ``history`` holds newer rows with
-    their targets, for a forecast to start from in that call.
+    their targets, for a forecast or for features of earlier rows to read in that call.
     """
 
     def __init__(self, content: bytes, source: str = "The pipeline", own: OwnCode = NO_CODE) -> None:
-        self._content, self._own = content, OwnCode(code=own.code)
+        self._content, self._own = content, OwnCode(code=own.code, functions=own.functions)
         self._parts = FittedPipeline.from_bytes(content, source, own=own)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -82,11 +82,13 @@ class Pipeline:
         values = target.decode(self._parts.codes(scores)) if target.classes else pl.Series(scores)
         return like(values.alias("prediction"), rows)
 
-    def predict_proba(self, rows: Any, *, related: Tables = None, database: Address = None) -> np.ndarray:
+    def predict_proba(
+        self, rows: Any, *, related: Tables = None, database: Address = None, history: Any = None
+    ) -> np.ndarray:
         """An array with a row for each row and a column for each of ``classes``; one-dimensional for a dict."""
         if not self._parts.predictor()[0].classes:
             raise UserError(NO_PROBABILITIES)
-        return self._scores(rows, self._given(related, database, None))
+        return self._scores(rows, self._given(related, database, history))
 
     def forecast(
         self, history: Any = None, *, related: Tables = None, database: Address = None

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import pluggy
 
 from autofs.errors import UserError
+from autofs.language.function import Function
 from autofs.language.tree import Column, Constant, Expression, call
 from autofs.lazy import lazy_exports as _lazy_exports
 from autofs.plugin.context import Context, Related
@@ -12,11 +13,12 @@ from autofs.plugin.spaces import Choice, Float, Int
 from autofs.plugin.spec import Spec
 
 if TYPE_CHECKING:
-    from autofs.language.parsing import parse
+    from autofs.language.parsing import aggregate, parse
     from autofs.language.printing import formula, name_of
     from autofs.plugin.testing import check_plugin
     from autofs.plugin.transformers import FormulaTransformer, FrameTransformer
     from autofs.screening.screen import Screen
+    from autofs.table.calendar.spacing import Spacing
 
 hookimpl = pluggy.HookimplMarker("autofs")
 
@@ -29,11 +31,14 @@ __all__ = [
     "Float",
     "FormulaTransformer",
     "FrameTransformer",
+    "Function",
     "Int",
     "Related",
     "Screen",
+    "Spacing",
     "Spec",
     "UserError",
+    "aggregate",
     "call",
     "check_plugin",
     "formula",
@@ -46,6 +51,8 @@ __getattr__ = _lazy_exports(
     FormulaTransformer="autofs.plugin.transformers",
     FrameTransformer="autofs.plugin.transformers",
     Screen="autofs.screening.screen",
+    Spacing="autofs.table.calendar.spacing",
+    aggregate="autofs.language.parsing",
     check_plugin="autofs.plugin.testing",
     formula="autofs.language.printing",
     name_of="autofs.language.printing",

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from autofs.language.function import Function
 from autofs.plugin.pace import Pace
 from autofs.scoring.objectives import Objective
 from autofs.screening.fit_state import FitState
@@ -44,7 +45,8 @@ class Forecast:
     """A run with a horizon. ``horizon`` and the ``periods`` of its seasons are in steps.
 
     A step lasts ``step_seconds``, unless time is a plain number. Only the functions of series can read the
-    ``observed`` columns and the target. ``static`` columns never change within a series.
+    ``observed`` columns and the target. ``static`` columns never change within a series. With ``is_short``,
+    this fit has so few rows that one stretch of time says little.
     """
 
     series: tuple[str, ...]
@@ -54,6 +56,7 @@ class Forecast:
     observed: Mapping[str, Kind]
     static: tuple[str, ...]
     has_holidays: bool
+    is_short: bool = False
 
 
 def _ignore(*_: Any) -> None:
@@ -93,8 +96,14 @@ class Context:
     graph : dict of Related
         All of the recipe's further tables, each with a sample of its rows. Aggregates in formulas read them whole.
     forecast : Forecast or None
-        In a run with a horizon: ``series``, ``horizon``, ``periods``, ``step_seconds``, ``observed``, ``static``
-        and ``has_holidays``.
+        In a run with a horizon: ``series``, ``horizon``, ``periods``, ``step_seconds``, ``observed``, ``static``,
+        ``has_holidays`` and ``is_short``.
+    tables : dict
+        The kinds of the columns of every source that formulas may read, as ``parse`` takes them.
+    past : str or None
+        What formulas call the table's own past, if it has a time.
+    functions : dict of Function
+        The functions that the run's plugins add to the language, by name.
     weights : array or None
         A weight for each row of ``X``.
     unlabelled : array, frame or None
@@ -145,6 +154,9 @@ class Context:
     objective: Objective = Objective()
     is_linear: bool = False
     zones: Mapping[str, str] = field(default_factory=dict)
+    tables: Mapping[str, Mapping[str, Kind]] = field(default_factory=dict)
+    past: str | None = None
+    functions: Mapping[str, Function] = field(default_factory=dict)
     _state: FitState = field(default_factory=FitState, repr=False)
 
     @property

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
 from autofs.errors import UserError
-from autofs.problem.problem import Dataset
 from autofs.recipe.schema import Data
 from autofs.scoring.splits import Split
 from autofs.table.cells import labels, quoted
@@ -18,6 +17,11 @@ from autofs.table.frames import pick, to_frame
 from autofs.table.io.reading import read_file
 from autofs.terms import Notice
 
+if TYPE_CHECKING:
+    from autofs.problem.dataset import Dataset
+
+# An honest verdict needs this many rows.
+MIN_ROWS = 20
 MOST_SPLITS = 50
 
 
@@ -105,3 +109,19 @@ def crossing_notices(data: Dataset, section: Data, splits: Sequence[Split]) -> I
     if groups is not None and any(np.isin(groups[test], groups[train]).any() for train, test in splits):
         message = f"Your splits have values of {section.group!r} on both sides."
         yield Notice("leak", section.group, f"{message} The verdict says nothing of new ones.")
+
+
+def given_splits(data: Dataset) -> list[Split]:
+    """The user's splits. The last gives the verdict."""
+    splits = data.splitter.given_within(data.rows)
+    if data.first_validation is None:
+        if splits and min(map(len, splits[-1])) < MIN_ROWS // 4:
+            raise UserError(
+                f"Your last split gives the verdict, and needs {MIN_ROWS // 4} usable rows on each side."
+            )
+        return splits
+    if len(data.validation) < MIN_ROWS // 4:
+        raise UserError(
+            f"The validation table has {len(data.validation)} rows with a target, too few for a verdict."
+        )
+    return [*splits, (data.rows, data.validation)]

@@ -2,31 +2,29 @@
 
 from __future__ import annotations
 
-import math
 import shlex
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from autofs.errors import UserError, nearest
-from autofs.plugin.context import Forecast
-from autofs.problem.problem import Dataset
+from autofs.errors import UserError
+from autofs.problem.dataset import Dataset
+from autofs.problem.forecast_setting import ForecastSetting
 from autofs.problem.typed_columns import require_columns, type_columns
 from autofs.recipe.durations import horizon_length
 from autofs.recipe.schema import Data
 from autofs.scoring.rolling import RollingSplitter
 from autofs.sources.series.panel import ORIGIN, Panel
-from autofs.sources.series.tracks import SeriesIndex
-from autofs.table.calendar.steps import DAY, MONTH, Steps, as_numbers
+from autofs.sources.series.values import SeriesIndex
+from autofs.table.calendar.clocks import Clock
+from autofs.table.calendar.finding import find_steps, horizon_steps
+from autofs.table.calendar.spelling import Spelling
+from autofs.table.calendar.steps import Steps
 from autofs.table.frames import pick
 from autofs.table.kinds.schema import Schema, Table
 from autofs.table.series import panel_keys
 from autofs.terms import Kind, Notice
-
-# A time that is a plain number has a season if the changes of the target correlate this much, a period apart.
-_LEAST_CORRELATION, _LONGEST_PERIOD = 0.25, 1000
-_FUTURE_YEARS = 30
 
 
 def check_forecast_roles(data: Data, raw: pl.DataFrame) -> None:
@@ -76,7 +74,7 @@ def panel_notices(dataset: Dataset, data: Data) -> list[Notice]:
     return [Notice("panel", keys[0], message)]
 
 
-def as_forecast(dataset: Dataset, data: Data, raw: pl.DataFrame) -> Dataset:
+def as_forecast(dataset: Dataset, data: Data, raw: pl.DataFrame, clock: Clock) -> Dataset:
     """The dataset with its panel and a column of origins. Rows with no past to forecast from do not train."""
     assert dataset.y is not None and data.time is not None and data.target is not None
     table, series, y = dataset.table, tuple(data.series), dataset.y
@@ -86,8 +84,9 @@ def as_forecast(dataset: Dataset, data: Data, raw: pl.DataFrame) -> Dataset:
     codes = SeriesIndex(frame, series, np.zeros(frame.height)).codes(frame)
     times = frame.get_column(data.time)
     is_placed = (codes >= 0) & times.is_not_null().to_numpy()
-    steps = _find_steps(times.filter(is_placed), codes[is_placed], ~np.isnan(y[is_placed]))
+    steps = find_steps(times.filter(is_placed), codes[is_placed], ~np.isnan(y[is_placed]), clock.local_zone)
     known = frame if is_placed.all() else frame.filter(is_placed)
+    (rule,) = table.schema.select([data.time]).columns
     panel = Panel(
         known,
         Schema((*table.schema.columns, *late.schema.columns)),
@@ -98,10 +97,13 @@ def as_forecast(dataset: Dataset, data: Data, raw: pl.DataFrame) -> Dataset:
         series,
         tuple(observed),
         _static(known, codes[is_placed], [name for name in table.schema.kinds if name != data.time]),
-        _holidays(data, times, steps),
+        None,
+        Spelling.of(raw.get_column(data.time), rule.pattern, clock),
     )
     panel.refuse_repeats(known)
-    at = np.where(is_placed, panel.steps_of(frame), np.nan)
+    panel.refuse_strays(known)
+    panel = replace(panel, holidays=_holidays(data, panel)) if data.country else panel
+    at = np.where(is_placed, steps.of(times), np.nan)
     first = at[is_placed & ~np.isnan(y)].min()
     if (span := 1 - first) <= 2 * panel.horizon:
         raise UserError(
@@ -109,73 +111,29 @@ def as_forecast(dataset: Dataset, data: Data, raw: pl.DataFrame) -> Dataset:
             "To test a forecast takes more than two horizons. Give more history, or a shorter --horizon."
         )
     origins = steps.times(_training_origins(codes, at, panel.horizon, first, dataset.splitter.seed))
-    rule = replace(table.schema.select([data.time]).columns[0], name=ORIGIN)
     message = f"{(codes < 0).sum():,} of {len(codes):,} rows name no series, and are left out of training."
+    splitter = RollingSplitter(
+        dataset.splitter.seed, None, None, at, panel.horizon - 1.0, np.maximum(codes, 0), panel.horizon
+    )
     return replace(
         dataset,
         table=Table(
-            table.frame.hstack([origins.alias(ORIGIN)]), Schema((*table.schema.columns, rule)), table.notices
+            table.frame.hstack([origins.alias(ORIGIN)]),
+            Schema((*table.schema.columns, replace(rule, name=ORIGIN))),
+            table.notices,
         ),
         dropped=(*dataset.dropped, ORIGIN),
         rows=dataset.rows[at[dataset.rows] > first],
         unlabelled=dataset.unlabelled[:0],
-        splitter=RollingSplitter(
-            dataset.splitter.seed, None, None, at, panel.horizon - 1.0, np.maximum(codes, 0), panel.horizon
-        ),
+        splitter=splitter,
+        setting=ForecastSetting(panel, splitter),
         notices=(
             *dataset.notices,
             *late.notices,
-            *[Notice("missing_series", None, message)] * bool((codes < 0).any()),
+            *([Notice("missing_series", None, message)] if (codes < 0).any() else []),
         ),
-        panel=panel,
+        sources=replace(dataset.sources, panel=panel),
     )
-
-
-def describe_forecast(data: Dataset, training: np.ndarray) -> Forecast | None:
-    """What plugins are told. A season that the calendar does not give is found in the ``training`` rows."""
-    if (panel := data.panel) is None:
-        return None
-    assert data.splitter.times is not None and data.y is not None
-    steps, at = panel.steps, data.splitter.times[training]
-    if not steps.dated:
-        periods = _correlated_period((at - at.min()).astype(int), data.y[training])
-    elif steps.months:
-        periods = [12 // steps.months] if 12 % steps.months == 0 else []
-    else:
-        # 52 weeks keep the weekday.
-        spans = (DAY / 24, DAY, 7 * DAY, (364 if steps.length <= 14 * DAY else 365) * DAY)
-        periods = [round(span / steps.length) for span in spans]
-        # An hour of two or three steps is no season.
-        periods = periods[periods[0] < 4 :]
-    return Forecast(
-        panel.series,
-        panel.horizon,
-        tuple(period for period in periods if 2 <= period < np.ptp(at)),
-        steps.length / 1e6 if steps.dated else None,
-        {name: panel.kinds[name] for name in panel.observed},
-        panel.static,
-        panel.holidays is not None,
-    )
-
-
-def _find_steps(times: pl.Series, codes: np.ndarray, is_known: np.ndarray) -> Steps:
-    """A step is the short distance between a series' times. The usual one is taken if they differ only by jitter."""
-    numbers, dated = as_numbers(times), times.dtype == pl.Datetime
-    rows = pl.DataFrame({"code": codes, "time": numbers}).sort("code", "time")
-    apart = np.diff(rows["time"].to_numpy())[np.diff(rows["code"].to_numpy()) == 0]
-    if not len(apart := apart[apart > 0]) or not is_known.any():
-        raise UserError(
-            f"No series has targets at two different times in {times.name!r}, so there is nothing to forecast from."
-        )
-    short, usual = np.quantile(apart, [0.05, 0.5], method="lower")
-    length, start = float(usual if usual < 1.2 * short else short), float(numbers[is_known].max())
-    months = round(length / MONTH) if dated else 0
-    # Four weeks are no month: their day of the month drifts.
-    if months and abs(length - months * MONTH) < 3 * DAY and not (apart % (7 * DAY) == 0).all():
-        different = times.alias("time").unique()
-        at_end = bool((different.dt.date() == different.dt.month_end().dt.date()).all())
-        return Steps(start, months * MONTH, dated, months, at_end)
-    return Steps(start, float(f"{length:.10g}") if not dated else length, dated)
 
 
 def _horizon(data: Data, steps: Steps) -> int:
@@ -185,11 +143,7 @@ def _horizon(data: Data, steps: Steps) -> int:
         raise UserError(
             f"{data.time!r} holds plain numbers, so the horizon is a number of steps, such as {length:g}."
         )
-    count = length * {"steps": steps.length, "seconds": 1e6, "months": MONTH}[unit] / steps.length
-    # Months and days do not divide each other, and 3 months of days are at most 92.
-    is_mixed = unit != "steps" and (unit == "months") != bool(steps.months)
-    count = math.ceil(count - 0.1) if is_mixed else math.floor(count + 1e-9)
-    if count < 1:
+    if (count := horizon_steps(steps, length, unit)) < 1:
         raise UserError(
             f"The horizon {data.horizon} is shorter than one step of {data.time!r}, which is {steps.in_words()}."
         )
@@ -204,25 +158,14 @@ def _static(frame: pl.DataFrame, codes: np.ndarray, names: list[str]) -> tuple[s
     return tuple(name for i, name in enumerate(names) if counts[str(i)][0] == 1)
 
 
-def _holidays(data: Data, times: pl.Series, steps: Steps) -> np.ndarray | None:
-    if data.country is None:
-        return None
-    if not steps.dated:
+def _holidays(data: Data, panel: Panel) -> np.ndarray:
+    if not panel.steps.dated:
         raise UserError(f"data.country needs dates, and {data.time!r} holds plain numbers.")
-    import holidays
+    from autofs.table.calendar.holidays import holidays_of
 
-    known = holidays.list_supported_countries()
-    country, _, region = data.country.strip().upper().partition("-")
-    regions = {name.upper(): name for name in known.get(country, ())}
-    if country not in known or (region and region not in regions):
-        hint = (
-            nearest(region, regions) if country in known else "Give its ISO code, such as US, DE or GB-SCT."
-        )
-        raise UserError(f"There are no holidays for the country {data.country!r}. {hint}")
-    years = times.alias("time").dt.year().drop_nulls().to_numpy()
-    span = range(int(years.min()) - 1, int(years.max()) + _FUTURE_YEARS)
-    days = holidays.country_holidays(country, regions.get(region), years=span)
-    return np.array(sorted(days), "M8[D]").astype(float)
+    ends = panel.steps.times(np.array([panel.row_steps.min(), panel.last + panel.horizon]))
+    first, last = panel.steps.days(ends).astype("M8[D]").tolist()
+    return holidays_of(str(data.country), first.year, last.year)
 
 
 def _training_origins(
@@ -233,18 +176,3 @@ def _training_origins(
     ahead[order] = np.random.default_rng([seed, 5000]).integers(1, horizon + 1, len(steps))
     past = np.minimum(np.maximum(steps - ahead, first), steps - 1)
     return np.where(steps > 0, np.maximum(0, steps - horizon), past)
-
-
-def _correlated_period(steps: np.ndarray, y: np.ndarray) -> list[int]:
-    counts = np.bincount(steps[kept := steps >= steps.max() - 20 * _LONGEST_PERIOD] - steps[kept].min())
-    means = np.bincount(steps[kept] - steps[kept].min(), y[kept]) / np.where(counts > 0, counts, np.nan)
-    changes = np.nan_to_num(np.diff(means))
-    changes -= changes.mean() if len(changes) else 0
-    lags = np.arange(2, min(len(changes) // 3, _LONGEST_PERIOD) + 1)
-    if not len(lags) or not changes.any():
-        return []
-    correlations = np.array([changes[lag:] @ changes[:-lag] for lag in lags]) / (changes @ changes)
-    # The multiples of a period correlate about as much as it does.
-    lag = int(np.argmax(correlations >= 0.9 * correlations.max()))
-    is_clear = correlations[lag] > max(_LEAST_CORRELATION, 3.5 / math.sqrt(len(changes)))
-    return [int(lags[lag])] * bool(is_clear)

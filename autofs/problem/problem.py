@@ -3,67 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass
 
 import numpy as np
 
 from autofs.own_code import OwnCode
 from autofs.plugin import Context, Spec
+from autofs.problem.dataset import Dataset
 from autofs.registry import OWN_FEATURES, Plugin
 from autofs.scoring.metrics import Metric
-from autofs.scoring.rolling import RollingSplitter
-from autofs.scoring.splits import Split, Splitter
-from autofs.sources.related.database import Database
-from autofs.sources.related.graph import Join
-from autofs.sources.series.panel import ORIGIN, Panel
-from autofs.table.kinds.schema import Table
-from autofs.table.kinds.target import Target
-from autofs.terms import FEATURE_KINDS, Kind, Notice, Role, Task
+from autofs.scoring.splits import Split
+from autofs.sources.sources import Sources
+from autofs.terms import FEATURE_KINDS, Kind, Notice, Part, Role
 
 # The folds that plugins cross-fit by. More make the training values more like those of new rows, which is worth
 # about a point of gain. So trials get the fewest, and final fits as many as the budget allows.
 FEWEST_INNER_FOLDS, INNER_FOLDS, MOST_INNER_FOLDS = 3, 5, 10
 # Only plugins up to this cost, on tables up to this long, get the most.
 _CHEAP, _MOST_FINELY_FOLDED = 3.5, 50_000
-_FEWEST_RAW_ROWS = 50_000
-
-# A fold's number; the split for the verdict; or all rows, with those unfit for training as its test part.
-Part = int | Literal["holdout", "all"]
-
-
-@dataclass(frozen=True, eq=False)
-class Dataset:
-    """Every input row, in order. ``rows`` are those fit to train on, and ``unlabelled`` lack only a target.
-
-    ``features`` are the raw columns that reach the model. ``table`` also holds identifiers, and a time or
-    group column that the recipe drops. A forecast has a ``panel``, and each row's origin in ``table``. The user's
-    validation rows come last, from ``first_validation`` on, and ``validation`` are those fit to be tested.
-    """
-
-    table: Table
-    features: Mapping[str, Kind]
-    dropped: tuple[str, ...]
-    columns: tuple[str, ...]
-    task: Task
-    target: Target | None
-    y: np.ndarray | None
-    weights: np.ndarray | None
-    rows: np.ndarray
-    unlabelled: np.ndarray
-    splitter: Splitter
-    database: Database | None
-    notices: tuple[Notice, ...]
-    weight: str | None = None
-    joins: Sequence[Join] = ()
-    panel: Panel | None = None
-    validation: np.ndarray = field(default_factory=lambda: np.arange(0))
-    first_validation: int | None = None
-    zones: Mapping[str, str] = field(default_factory=dict)
-
-    @property
-    def labelled(self) -> np.ndarray:
-        return np.concatenate([self.rows, self.validation])
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,12 +57,15 @@ class Problem:
         return len(self.splits["all"][0]) < len(self.data.rows)
 
     def refit_split(self, is_raw: bool) -> Split:
-        """A forecast's raw table is seldom saved, so a large one gets about as few rows as in the verdict."""
-        (rows, rest), splitter = self.splits["all"], self.data.splitter
-        most = max(len(self.splits["holdout"][0]), _FEWEST_RAW_ROWS)
-        if is_raw and isinstance(splitter, RollingSplitter) and len(rows) > most:
-            return splitter.thinned(rows, most), rest[:0]
-        return rows, rest
+        return self.data.setting.refit_split(self.data, self.splits, is_raw)
+
+    def sources_for(self, sources: Sources, part: Part, split: Split) -> tuple[Sources, Sources]:
+        """What each side of a split may read: no target that it is tested on, or that the verdict is scored on."""
+        if part == "all":
+            return (sources := sources.without(self.data.validation)), sources
+        (train, test), held_out = split, self.splits["holdout"][1]
+        on_train = sources.hiding(np.union1d(test, held_out), train)
+        return on_train, sources if part == "holdout" else sources.hiding(np.setdiff1d(held_out, test), test)
 
     @property
     def folds(self) -> int:
@@ -125,7 +85,7 @@ class Problem:
         if data.y is not None and np.ptp(data.y[rows]) == 0:
             found.append("The target is the same in every held-out row, so the verdict says little.")
         train, test = self.splits[0]
-        times, gap = data.splitter.times, 0 if data.panel else data.splitter.gap
+        times, gap = data.splitter.times, data.setting.label_gap(data.splitter)
         if (
             with_folds
             and not data.splitter.given
@@ -145,10 +105,9 @@ class Problem:
             return dict(data.table.schema.kinds)
         # A dropped time or group column still places a row, for the plugins that look back in time.
         placing = {self.context.time, self.context.group} if spec.needs_time else set()
-        if spec.needs_related and data.database:
-            placing |= {self.context.time, *data.database.graph.inputs()}
-        if spec.needs_horizon and data.panel:
-            placing |= {data.panel.time, *data.panel.series, ORIGIN}
+        if spec.needs_related:
+            placing |= {self.context.time, *data.sources.keys()}
+        placing.update(data.setting.placing_columns(spec))
         return {
             name: kind
             for name, kind in data.table.schema.kinds.items()
@@ -163,20 +122,16 @@ class Problem:
             return "it needs a target"
         if task not in spec.tasks:
             return f"it does not serve the task {task}"
-        if spec.needs_time and self.context.time is None:
-            return "it needs a time column, from --time or data.time"
-        if spec.needs_related and not self.data.database:
+        if reason := self.data.setting.obstacle(spec):
+            return reason
+        if spec.needs_related and not self.data.sources.database:
             return "it needs a table under data.related"
-        if spec.needs_horizon and not self.data.panel:
-            return "it needs a horizon, from --horizon or data.horizon"
         if role == "representation" and spec.is_linear and not self.context.is_linear:
             return "it serves linear models alone"
-        if spec.needs_time and self.data.panel:
-            return "it may read targets after a forecast's origin"
         if role == "representation" and spec.stage == "combine" and spec.needs_target and self.refits_sample:
             return "it learns from the target, and a panel this large is refitted on a sample"
         # Related tables and history give the later steps numbers.
-        is_extracting = self.data.database or self.context.time
+        is_extracting = bool(self.data.sources.kinds)
         if is_extracting and spec.stage == "combine" and "number" in spec.kinds:
             return None
         if role == "representation" and not self.columns_for(spec):

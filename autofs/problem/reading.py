@@ -9,30 +9,33 @@ import numpy as np
 import polars as pl
 
 from autofs.errors import UserError
-from autofs.plugin import Column
+from autofs.problem.dataset import Dataset
 from autofs.problem.foreign_keys import with_foreign_keys
 from autofs.problem.given_splits import splits_of_column, with_validation
 from autofs.problem.panel_setup import as_forecast, check_forecast_roles, panel_notices, series_kinds
-from autofs.problem.problem import Dataset
 from autofs.problem.related_tables import read_related
+from autofs.problem.settings import Setting, TimedSetting
 from autofs.problem.typed_columns import all_numbers, require_columns, type_columns
 from autofs.recipe.durations import duration
 from autofs.recipe.loading import NO_OWN_SPLITS
 from autofs.recipe.options import implied_task
 from autofs.recipe.schema import Data, Recipe
 from autofs.scoring.splits import Split, Splitter
-from autofs.sources.related.database import Database
+from autofs.sources.events import Timing
+from autofs.sources.past import Past, past_name
 from autofs.sources.series.panel import ORIGIN
-from autofs.table.calendar.zones import is_zone
+from autofs.sources.sources import Sources
+from autofs.table.calendar.clocks import UTC, Clock, clock_of
+from autofs.table.calendar.periods import code_pattern
+from autofs.table.calendar.spacing import Spacing
+from autofs.table.calendar.units import SECOND, time_numbers
 from autofs.table.cells import labels
 from autofs.table.frames import pick
 from autofs.table.io.databases import DatabaseTable
 from autofs.table.io.reading import check_fetched, read_file, stored_labels
-from autofs.table.kinds.rules import ColumnRule
-from autofs.table.kinds.schema import Schema, Table
+from autofs.table.kinds.schema import Table
 from autofs.table.kinds.target import Target, read_target
 from autofs.table.kinds.type_table import type_table
-from autofs.table.leaks import find_leaks
 from autofs.terms import FEATURE_KINDS, Kind, Notice, Task
 
 
@@ -75,7 +78,7 @@ def make_dataset(
     drop = [*data.drop, *([data.fold] if data.fold else [])]
     if data.target is None and data.path:
         drop += stored_labels(data.path, raw)
-    data = with_foreign_keys(data, raw)
+    data = with_foreign_keys(_with_period_format(data, raw), raw)
     keys = {key for source in data.tables.values() if source.to is None for key in source.keys} - {
         data.target
     }
@@ -117,6 +120,12 @@ def make_dataset(
     task: Task = "clustering" if target is None or data.task == "clustering" else target.task
     strata = y if task in ("binary", "multiclass") else None
     groups = None if data.group is None else _groups(raw.get_column(data.group))
+    clocks = {
+        name: _clock(data, raw, table, name)
+        for name, kind in table.schema.kinds.items()
+        if kind == "datetime"
+    }
+    clock = clocks.get(str(data.time))
     dataset = Dataset(
         table=table,
         features=features,
@@ -131,73 +140,68 @@ def make_dataset(
         validation=np.flatnonzero(placed & labelled & ~is_own),
         first_validation=None if data.validation is None else own_rows,
         splitter=Splitter(seed, strata, groups, times, gap, given=cv),
-        database=None,
+        setting=Setting() if times is None else TimedSetting(),
+        sources=Sources(time=data.time, clock=clock),
         notices=tuple(notices),
         weight=data.weight,
-        zones=_zones(raw, names),
+        zones={name: zone for name, one in clocks.items() if one.is_sure and (zone := one.local_zone)},
     )
-    if data.horizon is not None:
+    if data.horizon is None:
+        past = None if data.time is None else _past(dataset, data, placed)
+        dataset = replace(
+            dataset,
+            sources=replace(dataset.sources, past=past),
+            notices=(*notices, *panel_notices(dataset, data)),
+        )
+    else:
         # Related tables are read as of each row's origin.
-        dataset, data = as_forecast(dataset, data, raw), data.model_copy(update={"time": ORIGIN})
-    database, joins, found = read_related(data, dataset.table, in_memory)
-    found = [*found, *([] if dataset.panel else panel_notices(dataset, data))]
-    return replace(dataset, database=database, joins=joins, notices=(*dataset.notices, *found))
+        dataset, data = (
+            as_forecast(dataset, data, raw, clock or Clock()),
+            data.model_copy(update={"time": ORIGIN}),
+        )
+    database, joins, found = read_related(data, dataset.table, clock, in_memory)
+    sources = replace(dataset.sources, database=database)
+    return replace(dataset, sources=sources, joins=joins, notices=(*dataset.notices, *found))
 
 
-def _zones(raw: pl.DataFrame, names: list[str]) -> dict[str, str]:
-    zones = {name: getattr(raw.get_column(name).dtype, "time_zone", None) for name in names}
-    return {name: zone for name, zone in zones.items() if zone and zone != "UTC" and is_zone(zone)}
+def _with_period_format(data: Data, raw: pl.DataFrame) -> Data:
+    """A forecast's time in codes such as 202312 is in months or weeks, and no plain number."""
+    if data.horizon is None or data.time is None or data.time in {*data.formats, *data.kinds}:
+        return data
+    pattern = code_pattern(raw.get_column(data.time))
+    return data.model_copy(update={"formats": {**data.formats, data.time: pattern}}) if pattern else data
 
 
-def leak_notices(
-    data: Dataset, time: str | None, group: str | None, holdout: np.ndarray | None
-) -> list[Notice]:
-    if data.y is None or data.task == "clustering":
-        return []
-    # In a forecast, a column that only names a series is meant to tell much of its target.
-    skipped = (*data.dropped, *(data.panel.static if data.panel else ()))
-    names = [name for name in data.table.schema.kinds if name not in skipped]
-    frame, data = pick(data.table.frame, names), replace(data, rows=data.labelled)
-    assert data.y is not None
-    table = Table(
-        frame if len(data.rows) == frame.height else frame[data.rows], data.table.schema.select(names), ()
+def _clock(data: Data, raw: pl.DataFrame, table: Table, name: str) -> Clock:
+    is_lost = data.table is not None
+    clock = clock_of(raw.get_column(name), table.frame.get_column(name), zone_is_lost=is_lost, zone=data.zone)
+    # A file's UTC is meant, though its times be another zone's midnights by chance.
+    return (
+        clock
+        if clock.is_sure or is_lost
+        else replace(clock, zone=UTC, whole_days=False, is_sure=not clock.whole_days)
     )
-    y = data.y[data.rows] if data.task == "regression" else data.y[data.rows].astype(int)
-    mask = None if holdout is None else np.isin(data.rows, holdout)
-    found = find_leaks(table, y, data.task, holdout=mask, time=time, group=group)
-    # Forward in time, the entities that related tables describe are meant to recur.
-    keys = data.database.graph.inputs() if data.database and time else ()
-    found = [notice for notice in found if not (notice.kind == "group" and notice.column in keys)]
-    if data.panel:
-        advice = " In a forecast, list it under data.observed to keep its past values."
-        # The time is always known, however much of a trend it tells.
-        leaks = (one for one in found if one.kind == "leak" and one.column != data.panel.time)
-        found = [replace(one, message=one.message + advice) for one in leaks]
-    return found + (_lookup_leaks(data, data.database, y) if data.database else [])
 
 
-def _lookup_leaks(data: Dataset, database: Database, y: np.ndarray) -> list[Notice]:
-    """The same test of single columns, on what the rows look up in their parents."""
-    graph, sample = database.graph, slice(None, None, 1 + len(y) // 20_000)
-    nodes = {
-        f"{name}.{column}": Column(column, name)
-        for name, link in graph.links.items()
-        for column, kind in link.schema.kinds.items()
-        if graph.chain(name)[0].unique and kind in ("number", "boolean", "category")
-        if column not in link.keys.values()
-    }
-    if not nodes:
-        return []
-    values = database.values(data.table.frame[data.rows[sample]], [*nodes.values()])
-    frame = pl.DataFrame({name: values[node] for name, node in nodes.items()})
-    rules = (ColumnRule(one.name, "category" if one.dtype == pl.String else "number") for one in frame)
-    message = (
-        "Column {0.name!r} of the related table {0.table!r} nearly gives the target away. If it is not known at "
-        "prediction time, list it under data.related.{0.table}.drop."
+def _past(dataset: Dataset, data: Data, is_placed: np.ndarray) -> Past:
+    """Rows without a target happened all the same, as they will among new rows."""
+    frame, clock, time = dataset.table.frame, dataset.sources.clock, str(data.time)
+    known = np.where(
+        is_placed,
+        time_numbers(frame.get_column(time).cast(frame.schema[time] if clock else pl.Float64)),
+        np.nan,
     )
-    found = find_leaks(Table(frame, Schema(tuple(rules))), y[sample], data.task)
-    leaks = (one.column for one in found if one.kind == "leak" and one.column)
-    return [Notice("leak", name, message.format(nodes[name])) for name in leaks]
+    is_known = dataset.target and dataset.y is not None and dataset.task != "clustering"
+    return Past(
+        past_name(data.tables),
+        frame,
+        dataset.target.as_feature(dataset.y) if is_known else None,  # type: ignore[union-attr, arg-type]
+        known,
+        time,
+        Timing(clock is not None, clock.local_zone if clock else None),
+        dataset.splitter.gap * (SECOND if clock else 1),
+        Spacing.of_numbers(known, clock is not None).pause,
+    )
 
 
 def _check_roles(data: Data, raw: pl.DataFrame) -> None:

@@ -7,7 +7,6 @@ from dataclasses import asdict, replace
 from itertools import chain
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from autofs.errors import UserError, nearest
@@ -15,7 +14,10 @@ from autofs.problem.typed_columns import all_numbers, date_rule, require_columns
 from autofs.recipe.schema import Data, RelatedTable
 from autofs.sources.related.database import Database
 from autofs.sources.related.graph import Graph, Join, Link, is_timed
-from autofs.sources.related.tables import TypedRows, column, has_whole_days, known_at, raw_batches
+from autofs.sources.related.tables import TypedRows, column, known_at, matched_clock, raw_batches
+from autofs.table.calendar.clocks import Clock
+from autofs.table.calendar.day_end import KnownAt
+from autofs.table.calendar.spacing import Spacing
 from autofs.table.cells import quoted
 from autofs.table.frames import pick
 from autofs.table.io.databases import DatabaseTable
@@ -29,7 +31,7 @@ _MOST_STORED_CELLS = 500_000_000
 
 
 def read_related(
-    data: Data, main: Table, in_memory: bool
+    data: Data, main: Table, clock: Clock | None, in_memory: bool
 ) -> tuple[Database | None, list[Join], list[Notice]]:
     if not (sources := data.tables):
         return None, [], []
@@ -37,11 +39,11 @@ def read_related(
     links: dict[str, Link] = {}
     tables: dict[str, TypedRows] = {}
     joins, notices = [], list[Notice]()
-    graph = Graph(links, data.time, dated)
+    graph = Graph(links, data.time, dated, clock, data.zone)
     for name in _parents_first(sources):
         source = sources[name]
         above = main.schema if source.to is None else links[source.to].schema
-        link, tables[name] = _read(name, source, data, above, dated, notices)
+        link, tables[name] = _read(name, source, data, above, graph, notices)
         if source.to is None:
             theirs = pl.LazyFrame({f"key{i}": main.frame.get_column(key) for i, key in enumerate(link.keys)})
         else:
@@ -90,7 +92,7 @@ def _title(link: Link) -> str:
 
 
 def _read(
-    name: str, source: RelatedTable, data: Data, above: Schema, dated: bool, notices: list[Notice]
+    name: str, source: RelatedTable, data: Data, above: Schema, graph: Graph, notices: list[Notice]
 ) -> tuple[Link, TypedRows]:
     origin: Any = source.path if source.table is None else DatabaseTable(str(data.database), source.table)
     batches, title = raw_batches(name, origin, source.read_options()), f"The related table {name!r}"
@@ -112,12 +114,12 @@ def _read(
             if one.kind not in ("identifier", "constant")
         ]
     if source.time is not None:
-        rules[source.time] = _time_rule(name, rules[source.time], raw, data.time, dated)
+        rules[source.time] = _time_rule(name, rules[source.time], raw, data.time, graph.dated)
     schema, reading = Schema(tuple(rules.values())), asdict(source.read_options())
     link = Link(
         name, source.to, source.keys, source.time, schema, origin.parts() if source.table else [name], reading
     )
-    link = replace(link, whole_days=has_whole_days(raw, link))
+    link = replace(link, known=matched_clock(raw, link, graph, origin))
     for own in source.keys.values():
         cells = pick(raw, [own])
         if cells.drop_nulls().height and not schema.select([own]).parse(cells).drop_nulls().height:
@@ -174,8 +176,7 @@ def _long_pause(link: Link, rows: TypedRows) -> float:
     if link.time is None:
         return 0.0
     times = rows.scan.select(known_at(link)).drop_nulls().unique().collect(engine="streaming").to_series()
-    gaps = np.diff(times.sort().to_numpy())
-    return float(np.quantile(gaps, 0.99, method="lower")) if len(gaps) else 0.0
+    return Spacing.of(times).pause
 
 
 def _check_join(graph: Graph, link: Link, both_repeat: bool) -> None:
@@ -211,7 +212,8 @@ def _time_notices(graph: Graph, link: Link, rows: TypedRows) -> Iterator[Notice]
     # A date that is mostly later than its row's time, such as when an order was paid, was filled in afterwards.
     dates = [name for name, kind in link.schema.kinds.items() if kind == "datetime" and name != link.time]
     for name in dates if graph.dated and link.time else ():
-        later = (column(link, name).to_physical() > known_at(link)).mean()
+        own_clock = replace(link, known=KnownAt(link.known.whole_days))
+        later = (column(link, name).to_physical() > known_at(own_clock)).mean()
         if (rows.scan.select(later).collect().item() or 0) > 0.5:
             message = (
                 f"In the related table {link.name!r}, {name!r} is mostly later than the time {link.time!r}. Unless "

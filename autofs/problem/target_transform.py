@@ -1,46 +1,18 @@
-"""The scale that the model sees the target in.
+"""The target's transform: the scale that the model sees it in.
 
-A block of formulas may mark one feature as the target's base, with ``shift_by`` or ``log_shift_by``, and one as its
-level, with ``scale_by``. The model then learns ``(target - base) / level``, or ``log(1 + target) - log(1 + base)``.
-``relative(x)`` puts a feature in the same scale. With no mark it is ``x``.
+The model learns ``(target - base) / level``, or ``log(1 + target) - log(1 + base)``. ``autofs.language.marks`` tells
+how formulas name the base and the level.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from autofs.language.tree import Call, Expression, call
-
-MARKS = {"shift_by": "target_base", "log_shift_by": "target_base", "scale_by": "target_level"}
-
-
-def is_mark(node: Expression) -> bool:
-    return isinstance(node, Call) and node.op in MARKS
-
-
-def spelt_out(nodes: Sequence[Expression]) -> list[Expression]:
-    """The expressions without marks, and with ``relative`` in terms of the marked ones among them."""
-    marked = {node.op: node.args[0] for node in nodes if isinstance(node, Call) and node.op in MARKS}
-
-    def logarithm(node: Expression) -> Expression:
-        return call("log", call("add", node, 1))
-
-    def spelt(node: Expression) -> Expression:
-        if not isinstance(node, Call):
-            return node
-        if node.op not in (*MARKS, "relative"):
-            return Call(node.op, tuple(map(spelt, node.args)))
-        value = spelt(node.args[0])
-        if node.op != "relative":
-            return value
-        if "log_shift_by" in marked:
-            return call("subtract", logarithm(value), logarithm(marked["log_shift_by"]))
-        value = call("subtract", value, marked["shift_by"]) if "shift_by" in marked else value
-        return call("divide", value, marked["scale_by"]) if "scale_by" in marked else value
-
-    return [spelt(node) for node in nodes]
+from autofs.language.marks import is_mark
+from autofs.language.printing import formula
+from autofs.language.tree import Call, Column, Expression
 
 
 @dataclass(frozen=True)
@@ -66,6 +38,20 @@ class TargetTransform:
     @property
     def changes_target(self) -> bool:
         return self.log or bool(self.names)
+
+    def described(self, target: str) -> dict[str, object]:
+        """For ``summary.json``. ``formula`` is what the model learns, and ``inverse`` gives the target back."""
+        y, base, level = (formula(Column(name)) if name else "" for name in (target, self.base, self.level))
+        if self.log:
+            learned, inverse = f"log(1 + {y})", "exp(prediction) - 1"
+            if base:
+                learned, inverse = f"{learned} - log(1 + {base})", f"exp(prediction) * (1 + {base}) - 1"
+        else:
+            learned, inverse = f"{y} - {base}" if base else y, "prediction"
+            if level:
+                learned, inverse = f"({learned}) / {level}", f"{inverse} * {level}"
+            inverse += f" + {base}" if base else ""
+        return {**vars(self), "formula": learned, "inverse": inverse}
 
     def scaled(self, y: np.ndarray, features: pl.DataFrame) -> np.ndarray:
         base, level = self._values(features)

@@ -15,7 +15,7 @@ from typing import Any
 from autofs.errors import UserError
 from autofs.own_code import NO_CODE, OwnCode
 from autofs.recipe.plugin_objects import code_in
-from autofs.registry import declared, installed
+from autofs.registry import AddedFunction, declared, installed
 
 
 def is_file(name: str) -> bool:
@@ -48,6 +48,8 @@ def from_modules(sources: Iterable[str | os.PathLike[str] | ModuleType]) -> OwnC
             ) from error
         for name in found.plugins.keys() & {*installed().plugins, *own.plugins}:
             raise UserError(f"{source} has a plugin {name!r}, and that name is taken. Give it another.")
+        for name in found.functions.keys() & own.registry.functions.keys():
+            raise UserError(f"{source} has a function {name!r}, and that name is taken. Give it another.")
         own |= found
     return own
 
@@ -69,8 +71,13 @@ def _imported(name: str) -> ModuleType:
 
 
 def _read(module: ModuleType) -> OwnCode:
-    plugins, code = {}, dict[str, Any]()
+    plugins, code, functions = {}, dict[str, Any](), {}
+    file = Path(getattr(module, "__file__", None) or "")
     for plugin in declared(module, ""):
+        if isinstance(plugin, AddedFunction):
+            origin = module.__name__ if module.__spec__ else file.name
+            functions[plugin.function.name] = replace(plugin, origin=origin)
+            continue
         spec = plugin.spec
         spec = replace(spec, estimator=spec.load()) if isinstance(spec.estimator, str) else spec
         plugins[spec.name] = replace(plugin, spec=spec)
@@ -79,4 +86,4 @@ def _read(module: ModuleType) -> OwnCode:
         is_scorer = hasattr(value, "_score_func")
         if is_scorer or (callable(value) and getattr(value, "__module__", None) == module.__name__):
             code[name] = value
-    return OwnCode(plugins, code)
+    return OwnCode(plugins, code, functions)

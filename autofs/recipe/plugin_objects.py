@@ -48,6 +48,7 @@ def as_plugin(given: Any, taken: OwnCode, table: Input, role: Role | None = None
     else:
         spec = _described(estimator, _free_name(estimator, role, taken), role, table)
     (plugin,) = declared(SimpleNamespace(**{role: hookimpl(lambda: [spec])}), "")
+    assert isinstance(plugin, Plugin)
     code = code_in(spec)
     for name in (name for name in code.keys() & taken.code.keys() if code[name] is not taken.code[name]):
         raise UserError(f"Two classes or functions are named {name}, so they could not be saved. Rename one.")

@@ -61,6 +61,14 @@ def _check_gap(gap: float | str) -> float | str:
     return gap
 
 
+def _check_zone(zone: str | None) -> str | None:
+    from autofs.table.calendar.zones import is_zone
+
+    if zone is not None and not is_zone(zone):
+        raise ValueError("write a time zone as Europe/Berlin, America/New_York or UTC")
+    return zone
+
+
 def _check_horizon(horizon: float | str | None) -> float | str | None:
     if horizon is not None and horizon_length(horizon)[0] <= 0:
         raise ValueError("a horizon is at least one step")
@@ -126,6 +134,8 @@ class Data(Source):
     """A date or number that orders the rows. Every split then trains on the past and tests on the future."""
     gap: Annotated[float | str, AfterValidator(_check_gap)] = 0.0
     """How long a target takes to become known: a duration such as 7d, or a number if time is a number."""
+    zone: Annotated[str | None, AfterValidator(_check_zone)] = None
+    """The time zone whose days count, such as Europe/Berlin, where the times name none or are all in UTC."""
     horizon: Annotated[int | str | None, AfterValidator(_check_horizon)] = None
     """How far ahead to forecast: a number of steps, or a length such as 24h, 13w or 6mo."""
     series: Names = []

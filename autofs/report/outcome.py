@@ -53,21 +53,15 @@ def metric_title(summary: Mapping[str, Any]) -> str:
     return metric.title if (metric := bundled(summary["metric"])) else summary["metric"]
 
 
-def higher_is_better(summary: Mapping[str, Any]) -> bool:
-    """A summary of format 1 does not say, and has a bundled metric."""
-    metric = bundled(summary["metric"])
-    return summary.get("higher_is_better", metric is not None and metric.higher_is_better)
-
-
 def has_gains(summary: Mapping[str, Any]) -> bool:
     """Chosen columns that stand in for all of them can only lose against all, so a gain would mean nothing."""
     return summary["metric"] != NEIGHBOUR_ERROR.name
 
 
 def untested_by_reason(summary: Mapping[str, Any]) -> dict[str, list[str]]:
-    """The plugins that were not judged, under each reason. A summary of format 1 names none."""
+    """The plugins that were not judged, under each reason."""
     grouped: dict[str, list[str]] = {}
-    for label, reason in summary.get("untested", {}).items():
+    for label, reason in summary["untested"].items():
         grouped.setdefault(reason, []).append(label)
     return grouped
 
@@ -84,11 +78,11 @@ def headline(summary: Mapping[str, Any]) -> str:
         return _HEADLINES[summary["verdict"]] if has_gains(summary) else standing
     if not summary["trials"]:
         return "The features are the raw columns"
-    if summary.get("unfinished"):
+    if summary["unfinished"]:
         return "The best pipeline was not finished"
     return (
         "The raw columns are kept, with plugins untested"
-        if summary.get("untested")
+        if summary["untested"]
         else "Nothing beat the raw columns"
     )
 

@@ -17,7 +17,7 @@ from autofs.report import figures, outcome
 def render(template: str, **values: Any) -> str:
     """``values`` include a ``summary``, which names the metric."""
     summary = values["summary"]
-    named = {"metric": outcome.metric_title(summary), "higher_is_better": outcome.higher_is_better(summary)}
+    named = {"metric": outcome.metric_title(summary), "higher_is_better": summary["higher_is_better"]}
     return _environment().get_template(template).render(**named, **values)
 
 

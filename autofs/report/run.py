@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +17,15 @@ from autofs.report.figures import signed, usage_lines
 from autofs.report.forecast import forecast_charts
 from autofs.report.rendering import render
 from autofs.storage.files import replacing
-from autofs.storage.run_folder import FEATURES, LEADERBOARD, RECIPE, REPORT, SUMMARY, read_identity
+from autofs.storage.run_folder import (
+    FEATURES,
+    LEADERBOARD,
+    RECIPE,
+    REPORT,
+    SUMMARY,
+    read_identity,
+    read_summary,
+)
 
 # The plots read at most this many cells, so a long table gets fewer of them.
 _MOST_CELLS, _MOST_PLOTS, _LEAST_PLOTS = 12_000_000, 60, 12
@@ -53,7 +60,7 @@ def write_report(folder: Path) -> Path:
                 f"There is no {name} in {folder}. Name the folder of a finished autofs fit or autofs run."
             )
     try:
-        summary, recipe = json.loads((folder / SUMMARY).read_bytes()), (folder / RECIPE).read_text("utf-8")
+        summary, recipe = read_summary((folder / SUMMARY).read_bytes()), (folder / RECIPE).read_text("utf-8")
         content = RunContent.of(summary, (folder / LEADERBOARD).read_bytes(), folder / FEATURES, recipe)
         page = run_page(content, folder.resolve().name)
     except _DAMAGE as error:
@@ -89,7 +96,7 @@ def run_page(content: RunContent, name: str | None) -> str:
         dropped=dropped,
         gain_rows=rows,
         gain_scale=Scale.around([0, *(bound for row in rows for bound in (row.low, row.high))], 0.02),
-        gain_curve=gains.gain_curve(summary.get("gain_curve", ())),
+        gain_curve=gains.gain_curve(summary["gain_curve"]),
         plots=content.plots,
         trials=board,
         progress=outcome.has_gains(summary) and trials.gain_over_time(board),
@@ -112,8 +119,8 @@ def _worth_plotting(features: Sequence[outcome.ReportedFeature], rows: int) -> l
 
 def _split(summary: Mapping[str, Any]) -> str:
     """How the held-out rows were chosen."""
-    if summary.get("split"):
+    if summary["split"]:
         return summary["split"]
-    time, group = summary.get("time"), summary.get("group")
+    time, group = summary["time"], summary["group"]
     chosen = f"the latest by {time}" if time else "drawn at random"
     return f"{chosen}, with no {group} on both sides" if group else chosen

@@ -15,7 +15,8 @@ def run(recipe: str | os.PathLike[str], out: str | os.PathLike[str] | None = Non
     """Run a recipe file, as ``autofs run`` does. ``out`` is ``runs/<the recipe's name>`` unless given."""
     started, path = time.monotonic(), Path(recipe)
     from autofs.recipe.loading import load_recipe
-    from autofs.run.driver import default_folder, run_in_folder
+    from autofs.run.driver import default_folder
+    from autofs.run.searching import run_in_folder
     from autofs.run.watcher import Watcher
 
     result = run_in_folder(load_recipe(path), Path(out or default_folder(path)), Watcher(started=started))

@@ -11,16 +11,17 @@ from typing import Any
 import polars as pl
 
 from autofs.errors import UserError
+from autofs.features.feature_list import feature_list_text
 from autofs.fitting.listing import list_features
 from autofs.fitting.plans import Step
 from autofs.pipeline.blocks import Opaque
 from autofs.pipeline.pipeline import load_parts
 from autofs.problem.problem import Problem
-from autofs.recipe.feature_list import feature_list_text
 from autofs.recipe.loading import dumped, load_recipe, read_yaml_text
 from autofs.recipe.options import as_fixed, metric_of
 from autofs.recipe.schema import Recipe
 from autofs.run.final_fits import FinalResult
+from autofs.storage.migrations import lost_choices
 from autofs.storage.run_folder import FEATURE_LIST, LEADERBOARD, PIPELINE, RECIPE, read_identity
 from autofs.table.kinds.target import Target
 
@@ -80,7 +81,7 @@ def _with_recipe(
 
 
 def _from_pipeline(folder: Path, rows: int) -> str:
-    """A folder of format 1 has no feature list. Its pipeline has the formulas, and its leaderboard the settings."""
+    """For a folder with no feature list. Its pipeline has the formulas, and its leaderboard the settings."""
     parts, recipe = load_parts(folder), load_recipe(folder / RECIPE)
     board = pl.read_csv((folder / LEADERBOARD).read_bytes(), infer_schema=False).iter_rows(named=True)
     chosen = json.loads(next((row["params"] for row in board if row["chosen"] == "true"), "{}"))
@@ -95,12 +96,10 @@ def _from_pipeline(folder: Path, rows: int) -> str:
         step = next((step for step in unused if step.plugin == fitted.spec.name), None)
         unused[:] = [other for other in unused if other is not step]
         step = step or Step(fitted.spec.name, fitted.spec.name, {})
-        # The bundled plugins can tell from their saved state what they chose.
-        recall = getattr(fitted.estimator, "_saved_choices", None)
-        choices = json.loads(json.dumps(recall(recipe.data.target))) if recall else {}
+        choices = lost_choices(step.plugin, getattr(fitted.estimator, "names_", ()), recipe.data.target)
         return replace(step, params=fitted.params or step.params), choices
 
     evaluator = replace(steps[-1], params=(parts.model and parts.model.params) or steps[-1].params)
     return feature_list_text(
-        _with_recipe(list_features(parts, origin), recipe, parts.target, evaluator, rows), {}
+        _with_recipe(list_features(parts, origin)[1], recipe, parts.target, evaluator, rows), {}
     )

@@ -10,8 +10,7 @@ from dataclasses import dataclass, replace
 from autofs.errors import UserError
 from autofs.fitting.jobs import Failure, Job, JobResult
 from autofs.fitting.plans import RAW
-from autofs.problem.problem import FEWEST_INNER_FOLDS, Part, Problem
-from autofs.registry import OWN_FEATURES
+from autofs.problem.problem import FEWEST_INNER_FOLDS, Problem
 from autofs.run.feature_gains import FeatureGains, measure_gains
 from autofs.run.trimming import needless_features
 from autofs.scoring.intervals import gain, training_error
@@ -21,15 +20,13 @@ from autofs.search.loop import Loop
 from autofs.search.ranking import beats, best_raw, pick_winner
 from autofs.search.trials import Trial
 from autofs.table.cells import quoted
-from autofs.terms import Notice
+from autofs.terms import Notice, Part
 
 # The winner's representations, and then the next best pipeline, get this multiple of their expected time.
 _STRETCH = 1.5
 # A pipeline whose final fits take at most this share of the winner's time is fitted first, in case the winner overruns.
 _FALLBACK_SHARE = 0.15
-# A forecast's folds train on a horizon less than the verdict's fit, which may be its only second season. So with up to
-# this many rows, where it costs little, that fit chooses its features anew.
-_SHORT_FORECAST_ROWS = 2000
+
 log = logging.getLogger("autofs")
 
 
@@ -64,7 +61,7 @@ class FinalFits:
 
     def __init__(self, loop: Loop, problem: Problem) -> None:
         self._loop, self._context, self._metric = loop, problem.context, problem.metric
-        self._chooses_anew = problem.data.panel is not None and len(problem.data.rows) <= _SHORT_FORECAST_ROWS
+        self._has_like_folds = problem.data.setting.has_like_folds
         self._done: dict[Trial, dict[Part, JobResult]] = {}
         self._failures: dict[Trial, Failure] = {}
         self._searching = True
@@ -110,15 +107,14 @@ class FinalFits:
         winner = raw if winner.is_raw or (is_plain and loop.space.allows(raw)) else winner
         scored, reference = (self._done[trial]["holdout"] for trial in (winner, raw))
         assert scored.score and reference.score
-        # Forward in time the folds train on unlike numbers of rows, so their spread is no measure of noise.
-        training = 0.0 if self._context.time else training_error(winner.scores, raw.scores)
+        training = training_error(winner.scores, raw.scores) if self._has_like_folds else 0.0
         verdict = judge(self._metric, scored.score, reference.score, scored.chance, training)
         refuted = is_refuted(verdict, gain(winner.scores, raw.scores)) and loop.space.allows(raw)
         saved = raw if refuted else winner
         refit = self._refit_of(saved)
         refit = replace(refit, notices=[*reference.notices, *refit.notices])
         unfinished = self._unfinished(winner, raw)
-        own = [one for one in (*found.features, *found.rejected) if one.plugin == OWN_FEATURES]
+        own = [one for one in (*found.features, *found.rejected) if one.name in found.named]
         gains = (
             self._gains(found, saved, [one.name for one in own])
             if own or not saved.is_raw
@@ -141,7 +137,7 @@ class FinalFits:
             for trial in loop.candidates()
             if trial.is_raw or sum(budget.final_seconds(trial).values()) <= _FALLBACK_SHARE * needed
         ]
-        fallback = pick_winner(cheap, loop.space.presumed)
+        fallback = pick_winner(cheap, loop.space.evidence)
         is_tight = 3 * needed > budget.clock.left + budget.clock.grace
         if is_tight and fallback and not fallback.is_raw and self._fit(fallback, briefly=True):
             budget.fitted.add(fallback)
@@ -189,7 +185,7 @@ class FinalFits:
         return replace(refit, features=features, rejected=scored.rejected, notices=notices)
 
     def _unfinished(self, winner: Trial, raw: Trial) -> Unfinished | None:
-        best = pick_winner(self._loop.candidates(), self._loop.space.presumed)
+        best = pick_winner(self._loop.candidates(), self._loop.space.evidence)
         if (
             best is None
             or best.is_raw
@@ -207,10 +203,11 @@ class FinalFits:
         budget, plan, without = self._loop.budget, trial.plan, [] if briefly else self._needless(trial)
         allowance = budget.for_raw(plan, final=True) if self._searching else budget.for_final(trial)
         allowance = replace(allowance, inner_folds=FEWEST_INNER_FOLDS) if briefly else allowance
+        evidence = self._loop.space.evidence
         choices = {
             label: one
             for label, one in trial.choices.items()
-            if label == OWN_FEATURES or not self._chooses_anew
+            if label in evidence.standing or not evidence.chooses_anew
         }
         jobs = [Job(plan, "holdout", allowance.seconds, choices, allowance.inner_folds, without=without)]
         jobs += [replace(jobs[0], part="all")] * self._loop.space.allows(trial)
@@ -249,7 +246,7 @@ class FinalFits:
         budget = self._loop.budget
         needs = budget.final_seconds(trial, allowance.inner_folds)
         others = [one for one in self._loop.candidates() if label not in one.plan.labels]
-        other = pick_winner(others, self._loop.space.presumed)
+        other = pick_winner(others, self._loop.space.evidence)
         if other is None or other.is_raw or other in budget.fitted:
             return 0.0
         most = (

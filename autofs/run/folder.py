@@ -16,12 +16,13 @@ from filelock import FileLock, Timeout
 
 from autofs.errors import UserError
 from autofs.fitting.jobs import Failure, Job
-from autofs.problem.setup import Sizes
+from autofs.problem.settings import Sizes
 from autofs.recipe.loading import to_yaml
 from autofs.recipe.plugin_files import is_file
 from autofs.recipe.schema import Recipe
 from autofs.run.result import Result
 from autofs.storage.files import replacing
+from autofs.storage.migrations import resume_warnings
 from autofs.storage.run_folder import (
     ERRORS,
     FEATURE_LIST,
@@ -57,7 +58,7 @@ class Folder:
     def __init__(self, path: Path, recipe: Recipe, refit: str | None = None) -> None:
         self.path, self._recipe = path, recipe
         self.journal = path / JOURNAL
-        fields = recipe.model_dump(mode="json", exclude=_FREE, exclude_defaults=True)  # type: ignore[arg-type]
+        fields = recipe.model_dump(mode="json", exclude=_FREE)  # type: ignore[arg-type]
         with_digests(fields["data"])
         if recipe.plugins:
             fields["plugins"] = [digest_of(Path(one)) if is_file(one) else one for one in recipe.plugins]
@@ -98,10 +99,11 @@ class Folder:
         held = (name for name in RESULTS if name != FEATURES or (out / name).stat().st_size < _HELD_BYTES)
         return Result({name: (out / name).read_bytes() for name in held}, out, self._recipe.own)
 
-    @property
-    def is_from_format_1(self) -> bool:
-        """Whether its search began in that format, whose sizes it keeps."""
-        return not Sizes(**self._saved["sizes"]).find_groups
+    def resume_notices(self, is_reconstruction: bool) -> list[Notice]:
+        message = "This run had a verdict already, so its holdout is now used a second time."
+        return [Notice("resume", None, message)] * self.had_verdict + resume_warnings(
+            self._saved, is_reconstruction
+        )
 
     @property
     def had_verdict(self) -> bool:
@@ -213,8 +215,6 @@ def difference(before: Any, now: Any, place: tuple[str, ...]) -> str | None:
         return "other code in its plugin files"
     if place[0] == "data" and place[-1] in ("path", "validation"):
         return f"other data: the file at {'.'.join(place)} has changed"
-    if len(place) == 1 and place[0] == "search":
-        return difference(before or {}, now or {}, place)
     was, is_now = (
         "not given" if value is None else "given" if value == {} else value for value in (before, now)
     )

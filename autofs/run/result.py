@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ import polars as pl
 
 from autofs.own_code import NO_CODE, OwnCode
 from autofs.pipeline.pipeline import Pipeline
-from autofs.storage.run_folder import FEATURES, LEADERBOARD, PIPELINE, SUMMARY
+from autofs.storage.run_folder import FEATURES, LEADERBOARD, PIPELINE, SUMMARY, read_summary
 
 
 class Result:
@@ -37,7 +36,7 @@ class Result:
     def __init__(self, files: Mapping[str, bytes], folder: Path | None, own: OwnCode = NO_CODE) -> None:
         """Features that are too large to hold are not among ``files``, and are read from the folder."""
         self._files, self.folder, self._own = files, folder, own
-        self.summary: dict[str, Any] = json.loads(files[SUMMARY])
+        self.summary: dict[str, Any] = read_summary(files[SUMMARY])
         self.verdict: str = self.summary["verdict"]
         text = dict.fromkeys(("pipeline", "representations", "selector", "note"), pl.String)
         self.leaderboard = pl.read_csv(files[LEADERBOARD], infer_schema_length=None, schema_overrides=text)

@@ -10,8 +10,8 @@ from autofs.errors import UserError
 from autofs.execution.pool_size import threads_for
 from autofs.fitting.fold_context import FoldContext, JobLog, StepError
 from autofs.fitting.plans import Step
-from autofs.fitting.representing import assemble
 from autofs.fitting.selecting import select
+from autofs.fitting.stages import assemble
 from autofs.pipeline.fitted_pipeline import Warn
 from autofs.problem.reading import make_dataset, read_source
 from autofs.problem.setup import plain_problem

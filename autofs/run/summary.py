@@ -11,13 +11,11 @@ from typing import Any
 import polars as pl
 
 from autofs.fitting.columns import Feature
-from autofs.fitting.jobs import JobResult
 from autofs.problem.problem import Problem
-from autofs.registry import OWN_FEATURES
 from autofs.run.final_fits import FinalResult, Unfinished
-from autofs.scoring.intervals import gain, interval
+from autofs.scoring.intervals import gain
 from autofs.scoring.metrics import Metric
-from autofs.scoring.verdict import naive_sentence, sentence
+from autofs.scoring.verdict import sentence
 from autofs.search.running_trial import MOST_TRACKED
 from autofs.search.trials import Trial
 from autofs.terms import Notice
@@ -36,7 +34,7 @@ def leaderboard(trials: Sequence[Trial], final: FinalResult, metric: Metric) -> 
         params = {
             step.label: {**step.params, **({"share": step.share} if step.share else {})}
             for step in steps
-            if (step.params or step.share) and step.label != OWN_FEATURES
+            if (step.params or step.share) and not step.is_named
         }
         rows.append(
             {
@@ -102,11 +100,7 @@ def _sentence(
             why_raw = "no plugin was tried against the raw columns"
         elif untested:
             why_raw = "no plugin that was tried beat the raw columns"
-    verdict = sentence(final.verdict, metric, why_raw, final.saved.is_raw)
-    if (forecast := final.scored.forecast) and final.scored.score:
-        beats, words = naive_sentence(metric, forecast.name, forecast.naive, final.scored.score)
-        verdict = f"{verdict} {words}" if beats else f"{words} {verdict}"
-    return f"{verdict} {_given_up(final.unfinished)}" if final.unfinished else verdict
+    return sentence(final.verdict, metric, why_raw, final.saved.is_raw)
 
 
 def summarise(
@@ -124,8 +118,8 @@ def summarise(
 
     unlisted = None if len(saved.used) == MOST_TRACKED or not trials else 0.0
 
-    naive = {"naive": problem.metric.shown(final.scored.forecast.naive)} if final.scored.forecast else {}
-    return {
+    transform = final.refit.target_transform
+    summary = {
         "target": context.target,
         "task": context.task,
         "metric": context.metric,
@@ -141,9 +135,8 @@ def summarise(
             "interval": list(verdict.interval),
             "chance": verdict.chance,
             "rows": len(problem.splits["holdout"][1]),
-            **naive,
         },
-        **_forecast(problem, final.scored),
+        "target_transform": transform and transform.described(str(context.target)),
         "pipeline": saved.plan.title,
         "untested": dict(untested),
         "unfinished": final.unfinished and asdict(final.unfinished),
@@ -163,30 +156,18 @@ def summarise(
         "warnings": [asdict(notice) for notice in dict.fromkeys(notices)],
         "usage": {name: None if math.isnan(amount) else amount for name, amount in usage.items()},
     }
+    summary = final.scored.naive.added_to(summary, problem.metric) if final.scored.naive else summary
+    return (
+        summary | {"sentence": f"{summary['sentence']} {_given_up(final.unfinished)}"}
+        if final.unfinished
+        else summary
+    )
 
 
 def _given_split(problem: Problem) -> str | None:
     if problem.data.first_validation is not None:
         return "your validation rows"
     return "the test side of your last split" if problem.data.splitter.given else None
-
-
-def _forecast(problem: Problem, scored: JobResult) -> dict[str, Any]:
-    panel, forecast = problem.data.panel, scored.forecast
-    if not (panel and forecast and scored.score):
-        return {}
-    found = gain([scored.score], [forecast.naive])
-    section = {
-        "series": panel.series,
-        "step": panel.steps.in_words(),
-        "horizon": panel.horizon,
-        "naive": forecast.name,
-        "gain": found.value,
-        "interval": interval(found),
-        "by_step": forecast.by_step,
-        "examples": forecast.examples,
-    }
-    return {"forecast": section}
 
 
 def _gain(trial: Trial, raw: Trial) -> float:

@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Callable, Sequence, Set
 
 from autofs.fitting.jobs import Job, JobResult
-from autofs.registry import OWN_FEATURES
 from autofs.scoring.intervals import gain
 from autofs.search.trials import Trial
 
@@ -24,7 +23,7 @@ def needless_features(trial: Trial, required: Set[str], run: RunJobs) -> list[st
     Those of the ``required`` steps all stay.
     """
     plugins = {
-        step.plugin for step in trial.plan.representations if step.label not in required - {OWN_FEATURES}
+        step.plugin for step in trial.plan.representations if step.is_named or step.label not in required
     }
     if trial.plan.selects or trial.new_columns < 2 or not plugins:
         return []

@@ -25,7 +25,7 @@ class FitState:
     holds the answers of ``Screen.once``; the first transformer to be fitted takes it. ``had_candidates`` is None
     unless that happened. ``choosing_seconds`` is the time that a fit with its choices given will not spend.
     ``related`` computes aggregates, and ``extracted`` names the columns of the first stage. ``paces`` has the
-    readings of ``Context.pace``.
+    readings of ``Context.pace``, and ``stretches`` the times that wide blocks are screened by.
     """
 
     raw: pl.DataFrame | None = None
@@ -38,6 +38,7 @@ class FitState:
     extracted: Collection[str] = ()
     paces: dict[str, list[int]] = field(default_factory=dict)
     repeats_paces: bool = False
+    stretches: pl.Series | None = None
 
     def allows(self, node: Expression) -> bool:
         """A statistic that is not cross-fitted may not read an extracted column.

@@ -13,10 +13,11 @@ import numpy as np
 import polars as pl
 
 from autofs.features.training import TrainingRows
-from autofs.language.lookups import STATISTICS, keys_of
+from autofs.language.lookups import is_target_statistic, keys_of
+from autofs.language.marks import is_mark
 from autofs.language.tree import Call, Expression
 from autofs.plugin.context import Context
-from autofs.problem.target_transform import TargetTransform, is_mark
+from autofs.problem.target_transform import TargetTransform
 from autofs.scoring.splits import Split
 from autofs.screening.baseline import Baseline, sample_rows, shared_baseline
 from autofs.screening.likeness import shortest_equals, unlike_columns
@@ -183,10 +184,10 @@ class Screen:
         return [*marks, *(others[unlike[i]] for i in best if gains[i] > 0)]
 
     def _stretches(self) -> np.ndarray | None:
-        """In a forecast, one of three parts for each row. Stretches of time go to each part in turn."""
-        if self.context.forecast is None or self.context.time not in self.frame.columns:
+        """One of three parts for each row, if the setting asks for them. Stretches of time go to each part in turn."""
+        if (times := self.context._state.stretches) is None:
             return None
-        order = self.frame.get_column(self.context.time).alias("time")[self.rows].rank("dense").to_numpy() - 1
+        order = times.alias("time")[self.rows].rank("dense").to_numpy() - 1
         steps = order.max() + 1
         return order * min(_STRETCHES, steps) // steps % 3 if steps > 1 else None
 
@@ -214,7 +215,7 @@ class Screen:
         for node in islice(rest, _MOST_CANDIDATES):
             taken[node] = None
             # A cross is scored from its groups alone, with no values and no sorting.
-            cells += len(self.rows) / (4 if _is_target_statistic(node) else 1)
+            cells += len(self.rows) / (4 if is_target_statistic(node) else 1)
             if cells > _ROUND_CELLS:
                 break
         return list(taken)
@@ -237,7 +238,7 @@ class Screen:
             scores = np.full(len(nodes), -np.inf)
             if start and time.monotonic() > stop:
                 return scores
-            crosses = np.array([_is_target_statistic(node) for node in nodes])
+            crosses = np.array([is_target_statistic(node) for node in nodes])
             scores[crosses] = [crossed(node) for node, cross in zip(nodes, crosses, strict=True) if cross]  # type: ignore[arg-type]
             plain = [node for node, cross in zip(nodes, crosses, strict=True) if not cross]
             scores[~crosses] = self._signal(self._matrix(plain), fit)
@@ -307,9 +308,5 @@ def _survivors(candidates: Sequence[Expression], scores: np.ndarray) -> list[Exp
     """
     luck = 1 + np.sqrt(2 * np.log(len(candidates) + 1))
     ranked = ((candidates[i], scores[i]) for i in np.argsort(-scores, kind="stable"))
-    passing = (node for node, score in ranked if score > (luck if _is_target_statistic(node) else -np.inf))
+    passing = (node for node, score in ranked if score > (luck if is_target_statistic(node) else -np.inf))
     return list(islice(passing, 2 * _SURVIVORS))
-
-
-def _is_target_statistic(node: Expression) -> bool:
-    return isinstance(node, Call) and node.op in STATISTICS and STATISTICS[node.op].uses_target

@@ -13,7 +13,6 @@ from autofs.execution.dispatch import Dispatcher
 from autofs.execution.interrupts import uninterrupted
 from autofs.fitting.jobs import Activity, Failure
 from autofs.recipe.schema import Search
-from autofs.registry import OWN_FEATURES
 from autofs.scoring.intervals import gain
 from autofs.search.budget import Budget
 from autofs.search.planner import (
@@ -121,8 +120,8 @@ class Loop:
         self._set_aside.update(without)
         candidates = [trial for trial in self.candidates() if trial not in self._set_aside]
         in_time = [trial for trial in candidates if trial is self.winner or self.budget.can_finish(trial)]
-        self.winner, raw = pick_winner(in_time or candidates, self.space.presumed), best_raw(self.trials)
-        best = None if in_time == candidates else pick_winner(candidates, self.space.presumed)
+        self.winner, raw = pick_winner(in_time or candidates, self.space.evidence), best_raw(self.trials)
+        best = None if in_time == candidates else pick_winner(candidates, self.space.evidence)
         is_far_ahead = best and self.winner and gain(best.scores, self.winner.scores).value > _WORTH_HURRYING
         if best and is_far_ahead and self.budget.can_hurry(best):
             self.winner = best
@@ -163,8 +162,9 @@ class Loop:
                 allowance = replace(allowance, limit=min(allowance.limit, self.settings.timeout))
                 running = RunningTrial(plan, move, self.winner, allowance, self._folds, self.space.required)
                 added = plan.added_to(self.winner.plan if self.winner else None)
+                evidence = self.space.evidence
                 running.may_be_pruned = move != "raw" and (
-                    move == SAMPLED or {*self.space.presumed, OWN_FEATURES}.isdisjoint(added)
+                    move == SAMPLED or {*evidence.default_plugins, *evidence.standing}.isdisjoint(added)
                 )
                 return running, False
             short_of_time = True
@@ -241,7 +241,7 @@ class Loop:
         advice = " Raise --budget, or lower search.rows." if trial.state == "stopped" else ""
         if not self.trials:
             raise UserError(f"The raw table could not be scored. {trial.note.rstrip('.')}.{advice}")
-        if trial.culprit == OWN_FEATURES and trial.state == "failed":
+        if trial.culprit in self.space.evidence.standing and trial.state == "failed":
             raise UserError(f"The recipe's features could not be computed. {trial.note.rstrip('.')}.")
         if self.winner is None and self.budget.is_spent(None):
             raise UserError(

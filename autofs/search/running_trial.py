@@ -109,5 +109,5 @@ class RunningTrial:
             culprit=failure.label if failure else None,
             notices=list(dict.fromkeys(notice for result in results for notice in result.notices)),
             usage=dict(usage),
-            choices=combine_choices(results) if self.state == "complete" else {},
+            choices=combine_choices(self.plan, results) if self.state == "complete" else {},
         )

@@ -12,6 +12,7 @@ from autofs.fitting.plans import Plan, Step
 from autofs.plugin import Choice, Float, Int
 from autofs.plugin.spaces import Space
 from autofs.problem.problem import Problem
+from autofs.problem.settings import Evidence
 from autofs.recipe.options import Option, options_of
 from autofs.recipe.schema import Recipe
 from autofs.registry import OWN_FEATURES, installed
@@ -42,22 +43,22 @@ class SearchSpace:
     cap: int | None
     columns: int
     skipped: Mapping[str, str]
+    evidence: Evidence
 
     @classmethod
     def of(cls, recipe: Recipe, problem: Problem, formulas: Mapping[str, str] = {}) -> SearchSpace:
         """``formulas`` are the recipe's own features."""
-        pinned = [name for name in formulas if name in recipe.search.require]
-        required, skipped = (
-            frozenset({*recipe.search.require} - {*pinned} | {*[OWN_FEATURES] * bool(pinned)}),
-            {},
-        )
+        required, skipped = frozenset(recipe.search.require) - formulas.keys(), {}
         usable: dict[str, dict[str, Option]] = {role: {} for role in ROLES}
         if formulas:
+            pinned = [name for name in formulas if name in recipe.search.require]
             spec, fixed = (
                 installed().find(OWN_FEATURES).spec,
                 {"formulas": dict(formulas), "required": pinned},
             )
             usable["representation"][OWN_FEATURES] = Option(OWN_FEATURES, "representation", spec, fixed, {})
+            required |= {OWN_FEATURES} if pinned else set()
+        standing = frozenset(usable["representation"])
         for role in ROLES:
             # With a target, methods that use it go first: they are far likelier to help. So does extraction.
             for option in sorted(
@@ -92,7 +93,10 @@ class SearchSpace:
             }
         must_select = unsupervised or bool(required & selectors.keys())
         (evaluator,) = usable["evaluator"].values()
-        cap = recipe.search.max_features
+        cap, specs = (
+            recipe.search.max_features,
+            {label: one.spec for label, one in usable["representation"].items()},
+        )
         return cls(
             usable["representation"],
             selectors,
@@ -103,15 +107,11 @@ class SearchSpace:
             cap,
             columns,
             skipped,
+            replace(problem.data.setting.evidence(problem.data, specs), standing=standing),
         )
 
     def option(self, label: str) -> Option:
         return self.representations.get(label) or self.selectors.get(label) or self.evaluator
-
-    @property
-    def presumed(self) -> frozenset[str]:
-        """The plugins made for forecasts. A short series has too few origins to show that they help."""
-        return frozenset(label for label, option in self.representations.items() if option.spec.needs_horizon)
 
     def cost(self, labels: Iterable[str]) -> float:
         """What the plugins say that they take, in fits of the evaluator."""
@@ -121,15 +121,22 @@ class SearchSpace:
         """A plugin with the parameters that are tried first."""
         option = self.option(label)
         sized = option.role != "selector" or "k" in option.first
-        return Step(label, option.spec.name, option.first, None if sized else max(share, _SHARE.low))
+        is_named = label in self.evidence.standing
+        return Step(
+            label,
+            option.spec.name,
+            option.first,
+            None if sized else max(share, _SHARE.low),
+            is_named=is_named,
+        )
 
     def plan(
         self, evaluator: Step, representations: Iterable[Step] = (), selector: Step | None = None
     ) -> Plan:
-        """A plan in its one canonical form. A recipe's own features are in every plan but the raw table."""
+        """A plan in its one canonical form. The standing steps are in every plan but the raw table."""
         order, given = list(self.representations), {step.label: step for step in representations}
-        if OWN_FEATURES in order and (given or selector):
-            given[OWN_FEATURES] = self.first(OWN_FEATURES)
+        if given or selector:
+            given |= {label: self.first(label) for label in self.evidence.standing}
         steps = tuple(given[label] for label in order if label in given)
         binds = self.cap is not None and bool(steps or self.columns > self.cap)
         return Plan(evaluator, steps, selector, self.cap if binds else None)

@@ -17,8 +17,9 @@ from autofs.errors import UserError
 from autofs.fitting.plans import Plan
 from autofs.search.space import SearchSpace
 from autofs.search.trials import Trial
+from autofs.storage.migrations import upgraded_trial
+from autofs.storage.run_folder import FORMAT
 
-_RECORD = "autofs"
 _STATES = {
     "complete": TrialState.COMPLETE,
     "pruned": TrialState.PRUNED,
@@ -55,7 +56,7 @@ class Study:
             self._journal = optuna.create_study(storage=storage, study_name="autofs", load_if_exists=True)
         self._memory = optuna.create_study()
         self._memory.add_trials(self._journal.trials)
-        self.trials = [Trial.from_json(trial.user_attrs[_RECORD]) for trial in self._journal.trials]
+        self.trials = [Trial.from_json(upgraded_trial(trial.user_attrs)) for trial in self._journal.trials]
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
@@ -91,7 +92,7 @@ class Study:
             params=params,
             distributions=distributions,
             intermediate_values={} if value is None else {len(trial.scores): value},
-            user_attrs={_RECORD: asdict(trial)},
+            user_attrs={"autofs": asdict(trial), "format": FORMAT},
         )
         with self._writing():
             self._journal.add_trial(frozen)

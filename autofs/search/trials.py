@@ -64,8 +64,6 @@ class Trial:
                 "scores": [Score(**score) for score in saved["scores"]],
                 "costs": {label: Cost(**cost) for label, cost in saved["costs"].items()},
                 "notices": [Notice(**notice) for notice in saved["notices"]],
-                "choices": {
-                    label: BlockChoice.from_json(one) for label, one in saved.get("choices", {}).items()
-                },
+                "choices": {label: BlockChoice.from_json(one) for label, one in saved["choices"].items()},
             }
         )

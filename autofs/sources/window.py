@@ -1,4 +1,4 @@
-"""Statistics over windows into the past of each key, in time that grows with the logarithm of a window's length.
+"""The one kernel for a statistic of earlier rows, in time that grows with the logarithm of a window's length.
 
 A step is one key at one time. Each key's steps are combined in twos, fours and so on, counted from its first, and a
 window is made of the few such blocks that fill it. So a statistic is the same to the last bit whatever comes later,
@@ -13,7 +13,12 @@ from typing import Any
 
 import numpy as np
 
-from autofs.language.aggregates import SPAN_UNITS, Window
+from autofs.language.spans import Frame
+from autofs.sources.ranges import WaveletMatrix
+from autofs.table.calendar.units import DAY, SECOND
+
+# A plain number's window starts and ends this share earlier, so that 0.4 less 0.1 reaches an event at 0.3.
+ROUNDING = 2.0**-50
 
 
 def _pairs(keys: np.ndarray, values: np.ndarray | float) -> np.ndarray:
@@ -25,28 +30,41 @@ def _pairs(keys: np.ndarray, values: np.ndarray | float) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Slices:
-    """For each row, the steps from ``low`` up to ``high``. Together, ``blocks`` fill those of ``rows``."""
+    """For each row, the steps of a timeline from ``low`` up to ``high``."""
 
-    keys: np.ndarray
+    timeline: Timeline
     now: np.ndarray
-    window: Window | None
     low: np.ndarray
     high: np.ndarray
-    rows: np.ndarray
-    blocks: np.ndarray
+
+    @cached_property
+    def filling(self) -> tuple[np.ndarray, np.ndarray]:
+        """Rows and blocks, in pairs. A row's blocks together fill its slice."""
+        return self.timeline.filling(self.low, self.high)
+
+    @property
+    def events(self) -> tuple[np.ndarray, np.ndarray]:
+        """The same bounds, as positions among the events."""
+        return self.timeline.bounds[self.low], self.timeline.bounds[self.high]
+
+    def ages(self, times: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """In days, to the second, which hides the microsecond that a date lacks of its day's end."""
+        elapsed = self.now[rows] - times
+        return elapsed // SECOND / (DAY / SECOND) if self.timeline.dated else elapsed
 
 
 class Timeline:
     """Events that are sorted by key and time."""
 
-    def __init__(self, keys: np.ndarray, times: np.ndarray) -> None:
+    def __init__(self, keys: np.ndarray, times: np.ndarray, dated: bool = False) -> None:
         is_new = np.ones(len(keys), dtype=bool)
         is_new[1:] = (keys[1:] != keys[:-1]) | (times[1:] != times[:-1])
         # There are under twice as many blocks as events.
         self.whole: Any = np.int32 if len(keys) < 2**30 else np.int64
-        self.starts: np.ndarray = np.flatnonzero(is_new).astype(self.whole)
+        self.dated = dated
+        self.bounds: np.ndarray = np.append(np.flatnonzero(is_new), len(keys)).astype(self.whole)
         self.step_of = is_new.cumsum(dtype=self.whole) - 1
-        self.steps = _pairs(keys[self.starts], times[self.starts])
+        self.steps = _pairs(keys[self.bounds[:-1]], times[self.bounds[:-1]])
         self._key_of = (np.diff(self.steps.real, prepend=self.steps.real[:1]) != 0).cumsum(dtype=self.whole)
         sizes = np.bincount(self._key_of)
         # For each width: where each key's blocks start, and for each block of the next width its first half.
@@ -59,12 +77,34 @@ class Timeline:
             self._offsets.append(self.size + starts)
             self.size += len(self.halves[-1])
 
-    def slices(self, keys: np.ndarray, now: np.ndarray, window: Window | None) -> Slices:
-        """The steps of each key that are in the window, and strictly before ``now``."""
-        since = now - window.length * SPAN_UNITS[window.unit] if window and window.unit else -np.inf
-        low, high = (np.searchsorted(self.steps, _pairs(keys, moment)) for moment in (since, now))
-        if window and not window.unit:
-            low = np.maximum(low, high - int(min(window.length, self.size)))
+    @property
+    def times(self) -> np.ndarray:
+        """Each event's."""
+        return self.steps.imag[self.step_of]
+
+    def only(self, events: np.ndarray) -> Timeline:
+        steps = self.steps[self.step_of[events]]
+        return Timeline(steps.real, steps.imag, self.dated)
+
+    def first_steps(self, steps: np.ndarray) -> np.ndarray:
+        """The first step of the same key."""
+        return self._offsets[0][self._key_of[steps]]
+
+    def slices(self, keys: np.ndarray, now: np.ndarray, frame: Frame) -> Slices:
+        low, high = (
+            np.searchsorted(self.steps, _pairs(keys, self._edge(now, one))) for one in (frame.far, frame.near)
+        )
+        if frame.count is not None:
+            high = np.maximum(low, high - frame.skip)
+            low = np.maximum(low, high - frame.count)
+        return Slices(self, now, np.minimum(low, high), high)
+
+    def _edge(self, now: np.ndarray, distance: Any) -> np.ndarray:
+        if self.dated or not np.any(distance):
+            return now - distance
+        return now - distance - (np.abs(now) + np.abs(distance)) * ROUNDING
+
+    def filling(self, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         rows = np.flatnonzero(high > low)
         key = self._key_of[low[rows]]
         start, end = (bound[rows] - self._offsets[0][key] for bound in (low, high))
@@ -78,52 +118,112 @@ class Timeline:
             start, end = (start + 1) // 2, end // 2
             rest = start < end
             rows, key, start, end = rows[rest], key[rest], start[rest], end[rest]
-        return Slices(keys, now, window, low, high, np.concatenate(owners), np.concatenate(blocks))
+        return np.concatenate(owners), np.concatenate(blocks)
 
     def combined(self, values: np.ndarray, combine: np.ufunc) -> np.ndarray:
         """A value for each block, from one for each event."""
         blocks, at = np.empty(self.size, values.dtype), len(self.steps)
-        blocks[:at] = values if len(values) == at else combine.reduceat(values, self.starts)
+        blocks[:at] = values if len(values) == at else combine.reduceat(values, self.bounds[:-1])
         for halves in self.halves:
             blocks[at : (at := at + len(halves))] = combine(blocks[halves], blocks[halves + 1])
         return blocks
 
 
 class EventValues:
-    """A number for each event of a timeline, or NaN. What a statistic needs is built when it is first asked for."""
+    """A number for each event of a timeline, or NaN. What a statistic needs is built when it is first asked for.
+
+    A statistic is NaN where the window has no value, but a count or a sum is then 0.
+    """
 
     def __init__(self, timeline: Timeline, values: np.ndarray) -> None:
-        self._timeline, self._values, self._known = timeline, values, ~np.isnan(values)
+        self.timeline, self._values, self._known = timeline, values, ~np.isnan(values)
         self._extremes: dict[tuple[str, bool], np.ndarray] = {}
-        self._departures: dict[Window | None, np.ndarray] = {}
+        self._faded: dict[float, np.ndarray] = {}
 
-    def statistic(self, function: str, slices: Slices) -> np.ndarray:
-        """NaN where the window has no value, but a count or a sum is then 0. Times are in the timeline's units."""
-        with np.errstate(all="ignore"):
-            if function in ("count", "sum"):
-                return _added((self._counts if function == "count" else self._sums)[slices.blocks], slices)
-            if function == "mean":
-                return self.statistic("sum", slices) / self.statistic("count", slices)
-            if function == "std":
-                return self._spread(slices)
-            if function == "distinct":
-                return self._distinct(slices)
-            extreme = "fmin" if function in ("min", "time_since_first") else "fmax"
-            found = self._extreme(extreme, function.startswith("time_"), slices)
-            return slices.now - found if function.startswith("time_") else found
+    def count(self, slices: Slices) -> np.ndarray:
+        return _added(self._counts[slices.filling[1]], slices)
+
+    def sum(self, slices: Slices) -> np.ndarray:
+        return _added(self._sums[slices.filling[1]], slices)
+
+    def mean(self, slices: Slices) -> np.ndarray:
+        return self.sum(slices) / self.count(slices)
+
+    def std(self, slices: Slices) -> np.ndarray:
+        (rows, blocks), total = slices.filling, self.count(slices)
+        counts = self._counts[blocks]
+        apart = self._sums[blocks] / np.maximum(counts, 1) - self.mean(slices)[rows]
+        squares = _added(self._squares[blocks] + counts * apart**2, slices)
+        return np.where(total > 1, np.sqrt(squares / (total - 1)), np.nan)
+
+    def extreme(self, name: str, slices: Slices, of_times: bool = False) -> np.ndarray:
+        """The ``min`` or ``max`` of the values, or of the times of the events that have one."""
+        (rows, blocks), found = slices.filling, np.full(len(slices.now), np.nan)
+        getattr(np, f"f{name}").at(found, rows, self._block_extremes(name, of_times)[blocks])
+        return found
+
+    def distinct(self, slices: Slices) -> np.ndarray:
+        """A value is counted at the event whose last like lies before the window."""
+        low, high = self._among_known(slices)
+        first, earlier = self._recurrences
+        return earlier.count_under(low, high, low - first[np.minimum(low, len(first) - 1)] + 1).astype(float)
+
+    def quantile(self, slices: Slices, share: float) -> np.ndarray:
+        (low, high), (levels, ranks) = self._among_known(slices), self._ranks
+        rows, found = np.flatnonzero(high > low), np.full(len(low), np.nan)
+        place = share * (high - low - 1)[rows]
+        below, above = (
+            levels[ranks.smallest(low[rows], high[rows], rounded(place).astype(int))]
+            for rounded in (np.floor, np.ceil)
+        )
+        found[rows] = below + (above - below) * (place % 1)
+        return found
+
+    def faded(self, slices: Slices, half_life: float) -> tuple[np.ndarray, np.ndarray]:
+        """The sum and the mean, with weights that halve with each ``half_life`` of an event's age."""
+        (rows, blocks), lasts = slices.filling, self._block_extremes("max", True)
+        weights = np.nan_to_num(np.exp2((lasts[blocks] - slices.now[rows]) / half_life))
+        total, weight = (_added(sums[blocks] * weights, slices) for sums in self._faded_blocks(half_life))
+        return total, total / weight
+
+    def _block_extremes(self, name: str, of_times: bool) -> np.ndarray:
+        if (name, of_times) not in self._extremes:
+            values = np.where(self._known, self.timeline.times, np.nan) if of_times else self._values
+            self._extremes[name, of_times] = self.timeline.combined(values, getattr(np, f"f{name}"))
+        return self._extremes[name, of_times]
+
+    def _faded_blocks(self, half_life: float) -> np.ndarray:
+        """Each block's sum and count, faded to the time of its last value."""
+        if half_life not in self._faded:
+            blocks, lasts = np.array([self._sums, self._counts]), self._block_extremes("max", True)
+            at = len(self.timeline.steps)
+            for first in self.timeline.halves:
+                joined = slice(at, at := at + len(first))
+                weights = np.nan_to_num(np.exp2((lasts[first] - lasts[joined]) / half_life))
+                blocks[:, joined] = blocks[:, first] * weights + blocks[:, first + 1]
+            self._faded[half_life] = blocks
+        return self._faded[half_life]
+
+    def _among_known(self, slices: Slices) -> tuple[np.ndarray, np.ndarray]:
+        low, high = slices.events
+        return self._known_before[low], self._known_before[high]
+
+    @cached_property
+    def _known_before(self) -> np.ndarray:
+        return np.append(0, self._known.cumsum())
 
     @cached_property
     def _counts(self) -> np.ndarray:
-        return self._timeline.combined(self._known.astype(self._timeline.whole), np.add)
+        return self.timeline.combined(self._known.astype(self.timeline.whole), np.add)
 
     @cached_property
     def _sums(self) -> np.ndarray:
-        return self._timeline.combined(np.where(self._known, self._values, 0.0), np.add)
+        return self.timeline.combined(np.where(self._known, self._values, 0.0), np.add)
 
     @cached_property
     def _squares(self) -> np.ndarray:
         """Each block's squared deviations from its own mean, merged as by Chan, Golub and LeVeque (1979)."""
-        timeline, counts = self._timeline, self._counts
+        timeline, counts = self.timeline, self._counts
         means, squares, at = self._sums / np.maximum(counts, 1), np.empty(timeline.size), len(timeline.steps)
         apart = np.where(self._known, self._values - means[timeline.step_of], 0.0)
         squares[:at] = np.bincount(timeline.step_of, apart**2, at)
@@ -135,51 +235,23 @@ class EventValues:
             squares[at : (at := at + len(a))] = squares[a] + squares[b] + between
         return squares
 
-    def _spread(self, slices: Slices) -> np.ndarray:
-        counts, total = self._counts[slices.blocks], self.statistic("count", slices)
-        apart = (
-            self._sums[slices.blocks] / np.maximum(counts, 1) - self.statistic("mean", slices)[slices.rows]
-        )
-        squares = _added(self._squares[slices.blocks] + counts * apart**2, slices)
-        return np.where(total > 1, np.sqrt(squares / (total - 1)), np.nan)
-
-    def _extreme(self, name: str, of_times: bool, slices: Slices) -> np.ndarray:
-        timeline, combine = self._timeline, getattr(np, name)
-        if (name, of_times) not in self._extremes:
-            values = self._values
-            if of_times:
-                values = np.where(self._known, timeline.steps.imag[timeline.step_of], np.nan)
-            self._extremes[name, of_times] = timeline.combined(values, combine)
-        found = np.full(len(slices.now), np.nan)
-        combine.at(found, slices.rows, self._extremes[name, of_times][slices.blocks])
-        return found
+    @cached_property
+    def _ranks(self) -> tuple[np.ndarray, WaveletMatrix]:
+        levels, ranks = np.unique(self._values[self._known], return_inverse=True)
+        return levels, WaveletMatrix(ranks)
 
     @cached_property
-    def _recurrences(self) -> tuple[np.ndarray, np.ndarray]:
-        """For each event with a value, in order: its step, and the next step with that key and value, or -1."""
-        steps, values = self._timeline.step_of[self._known], self._values[self._known]
-        keys = self._timeline.steps.real[steps]
-        order = np.lexsort((values, keys))
-        earlier, later = order[:-1], order[1:]
-        again = (keys[earlier] == keys[later]) & (values[earlier] == values[later])
-        following = np.full(len(steps), -1)
-        following[earlier[again]] = steps[later[again]]
-        return steps, following
-
-    def _distinct(self, slices: Slices) -> np.ndarray:
-        """An event counts from its time until it leaves the window or its value recurs: arrivals less departures."""
-        (steps, following), window, pairs = self._recurrences, slices.window, self._timeline.steps
-        by_time = window is not None and window.unit is not None
-        if window not in self._departures:
-            clock = pairs.imag if by_time else np.arange(len(pairs), dtype=float)
-            length = window.length * SPAN_UNITS[window.unit or "units"] if window else np.inf
-            ends = np.minimum(clock[steps] + length, np.where(following < 0, np.inf, clock[following]))
-            self._departures[window] = np.sort(_pairs(pairs.real[steps], ends))
-        now = _pairs(slices.keys, slices.now if by_time else slices.high)
-        return (np.searchsorted(steps, slices.high) - np.searchsorted(self._departures[window], now)).astype(
-            float
-        )
+    def _recurrences(self) -> tuple[np.ndarray, WaveletMatrix]:
+        """For each value: where its key's values start, and how far from there its last like is, from 1, or 0."""
+        timeline, values = self.timeline, self._values[self._known]
+        first = self._known_before[timeline.bounds[timeline.first_steps(timeline.step_of[self._known])]]
+        order = np.lexsort((values, first))
+        before, after = order[:-1], order[1:]
+        again = (first[before] == first[after]) & (values[before] == values[after])
+        earlier = np.zeros(len(values), np.int64)
+        earlier[after[again]] = (before - first[before] + 1)[again]
+        return np.append(first, 0), WaveletMatrix(earlier)
 
 
 def _added(values: np.ndarray, slices: Slices) -> np.ndarray:
-    return np.bincount(slices.rows, values, len(slices.now)).astype(float, copy=False)
+    return np.bincount(slices.filling[0], values, len(slices.now)).astype(float, copy=False)

@@ -19,8 +19,7 @@ import polars as pl
 
 from autofs.errors import UserError
 
-# Format 2 adds related tables, forecasts and a second stage. A pipeline with none of them is still written as format 1.
-FORMAT = 2
+FORMAT = 3
 MAX_BYTES = 4 * 2**30
 _MANIFEST, _SUMS = "pipeline.json", "SHA256SUMS"
 _ZIP = b"PK\x03\x04"
@@ -68,7 +67,8 @@ def check_size(content: bytes) -> None:
             raise ValueError("it is compressed by an unknown method")
 
 
-def unpack(content: bytes, source: str) -> Any:
+def unpack(content: bytes, source: str) -> tuple[int, Any]:
+    """The file's format, and what it holds."""
     try:
         check_size(content)
         members = {}
@@ -87,7 +87,7 @@ def unpack(content: bytes, source: str) -> Any:
             raise UserError(
                 f"{source} was altered after it was saved: its checksums differ. Get a fresh copy."
             )
-        return _restore(manifest["pipeline"], members)
+        return manifest["format"], _restore(manifest["pipeline"], members)
     except UserError:
         raise
     except (Exception, pl.exceptions.PanicException) as error:

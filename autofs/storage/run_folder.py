@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from autofs.errors import UserError
+from autofs.storage.migrations import upgraded_identity, upgraded_summary
 
-# Format 2 adds features.yaml, each trial's chosen features to the journal, and more keys to the summary.
-FORMAT = 2
+FORMAT = 3
+
 IDENTITY = "run.json"
 JOURNAL = "journal.log"
 RECIPE = "recipe.yaml"
@@ -30,6 +31,7 @@ def read_identity(folder: Path) -> dict[str, Any] | None:
         saved = json.loads(path.read_bytes())
         newer = saved["format"] > FORMAT
         whole = newer or (isinstance(saved["recipe"], dict) and isinstance(saved["sizes"], dict))
+        saved = saved if newer else upgraded_identity(saved)
     except (ValueError, KeyError, TypeError):
         whole = False
     if not whole:
@@ -40,3 +42,7 @@ def read_identity(folder: Path) -> dict[str, Any] | None:
             "Upgrade autofs."
         )
     return saved
+
+
+def read_summary(content: bytes) -> dict[str, Any]:
+    return upgraded_summary(json.loads(content))

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from autofs.errors import UserError
+from autofs.table.calendar.zones import in_zone, is_zone
 from autofs.table.cells import BLANKS, object_text
 from autofs.table.limits import check_width
 
@@ -156,6 +157,8 @@ def _from_array(array: np.ndarray) -> pl.Series:
 def _from_objects(cells: list[Any]) -> pl.Series:
     """Python values in their common type, or as text where they have none."""
     types = set(map(type, cells))
+    if any(issubclass(one, datetime) for one in types) and (zoned := _zoned_times(cells)) is not None:
+        return zoned
     if not types <= _PLAIN or (float in types and not types <= {int, float, type(None)}):
         cells = list(map(_plain, cells))
         types = set(map(type, cells))
@@ -164,6 +167,19 @@ def _from_objects(cells: list[Any]) -> pl.Series:
     if dtype is None or too_long:
         return pl.Series([object_text(cell) for cell in cells], dtype=pl.String)
     return pl.Series(cells, dtype=dtype, strict=False)
+
+
+def _zoned_times(cells: list[Any]) -> pl.Series | None:
+    """Times that all have a zone: in that zone if it is one with a name, and else as text with their offsets."""
+    present = [cell for cell in cells if _plain(cell) is not None]
+    if not present or not all(getattr(cell, "tzinfo", None) for cell in present):
+        return None
+    zones = {str(cell.tzinfo) for cell in present}
+    if len(zones) > 1 or not is_zone(zone := zones.pop()):
+        return pl.Series(
+            [None if _plain(cell) is None else cell.isoformat() for cell in cells], dtype=pl.String
+        )
+    return in_zone(pl.Series(list(map(_plain, cells)), dtype=pl.Datetime("us")), zone)
 
 
 def _plain(cell: Any) -> Any:

@@ -8,6 +8,8 @@ from types import MappingProxyType
 
 import polars as pl
 
+from autofs.table.calendar.clocks import clock_of
+from autofs.table.calendar.zones import in_zone
 from autofs.table.io.options import ReadOptions
 from autofs.table.io.reading import read_file
 from autofs.table.kinds.type_table import type_table
@@ -57,4 +59,12 @@ def read_table(
     for notice in table.notices:
         if notice.kind not in ("identifier", "constant"):
             _log.warning("%s", notice.message)
-    return table.frame
+    return pl.DataFrame(
+        [_with_zone(frame.get_column(typed.name), typed) for typed in table.frame.get_columns()]
+    )
+
+
+def _with_zone(raw: pl.Series, typed: pl.Series) -> pl.Series:
+    clock = clock_of(raw, typed)
+    zone = getattr(raw.dtype, "time_zone", None) or clock.zone
+    return in_zone(typed, zone) if zone and clock.names_zone else typed

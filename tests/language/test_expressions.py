@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from autofs.language.operators import OPERATORS
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sqlglot import tokens
@@ -11,7 +12,6 @@ from sqlglot import tokens
 from autofs.features.formulas import Formulas
 from autofs.features.training import TrainingRows
 from autofs.language.lookups import STATISTICS
-from autofs.language.operators import OPERATORS
 from autofs.language.printing import name_of
 from autofs.language.tree import MAX_DEPTH, columns_of
 from autofs.pipeline.blocks import block_from_state, block_state

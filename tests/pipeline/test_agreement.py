@@ -6,10 +6,10 @@ from itertools import product
 
 import polars as pl
 import pytest
-
 from autofs.export.sql_functions import FUNCTIONS
-from autofs.language.lookups import STATISTICS
 from autofs.language.operators import OPERATORS
+
+from autofs.language.lookups import STATISTICS
 from autofs.pipeline.fitted_pipeline import FittedPipeline
 from autofs.plugin import Column, Constant, call, formula
 from benchmarks.assembling import assemble

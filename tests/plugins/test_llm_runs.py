@@ -9,7 +9,8 @@ from model_server import KEY, ModelServer, Say, by_table, names_in, private_envi
 
 from autofs.errors import UserError
 from autofs.recipe.loading import make_recipe
-from autofs.run.driver import Watcher, run_in_folder, run_in_memory
+from autofs.run.searching import run_in_folder, run_in_memory
+from autofs.run.watcher import Watcher
 
 rng = np.random.default_rng(0)
 TABLE = pl.DataFrame({name: rng.uniform(1, 9, 300).round(6) for name in "abcdefgh"}).with_columns(

@@ -1,8 +1,7 @@
 import numpy as np
+from autofs_plugins._past.windows import Timeline, Window
 from hypothesis import given, settings
 from hypothesis import strategies as st
-
-from autofs_plugins._past.windows import Timeline, Window
 
 PLAIN = {
     "count": len,

@@ -16,18 +16,19 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from autofs.language.aggregates import AGGREGATES
+from autofs.language.operators import OPERATORS
 from model_server import KEY, ModelServer, by_table
 
 from autofs.features.formulas import Formulas
-from autofs.language.aggregates import AGGREGATES
-from autofs.language.operators import OPERATORS
 from autofs.language.series import OF_TIME, SERIES
 from autofs.pipeline.pipeline import Pipeline
 from autofs.plugin import Column, Constant, call, formula
 from autofs.recipe.loading import make_recipe
 from autofs.recipe.options import SECTIONS
 from autofs.registry import installed
-from autofs.run.driver import Watcher, run_in_folder
+from autofs.run.searching import run_in_folder
+from autofs.run.watcher import Watcher
 from autofs.storage import run_folder
 from autofs.storage.archive import FORMAT
 from benchmarks.assembling import assemble, assemble_forecast, assemble_related

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from autofs.language.aggregates import AGGREGATES
+from autofs.language.operators import OPERATORS
 from running import autofs as command
 
 import autofs
-from autofs.language.aggregates import AGGREGATES
 from autofs.language.lookups import STATISTICS
-from autofs.language.operators import OPERATORS
 from autofs.language.series import SERIES
 from autofs.pipeline.pipeline import load_parts
 from autofs.plugin import FormulaTransformer

@@ -9,8 +9,7 @@ from datetime import datetime
 from typing import ClassVar, Literal, NamedTuple
 
 from autofs.export.scope import comment
-from autofs.language.strings import phrase_pattern
-from autofs.table.calendar.steps import Steps
+from autofs.language.functions.strings import phrase_pattern
 
 LARGEST = "1.7976931348623157e308"
 Family = Literal["float", "single", "integer", "decimal", "time"]
@@ -24,6 +23,7 @@ class Cells(NamedTuple):
 
 
 class Dialect(ABC):
+    key: ClassVar[str]
     title: ClassVar[str]
     double: ClassVar[str] = "DOUBLE PRECISION"
     string: ClassVar[str] = "TEXT"
@@ -40,6 +40,8 @@ class Dialect(ABC):
     bytewise: ClassVar[str] = ""
     # Follows a window's frame, so that each row's sum is computed from that frame's values alone.
     whole_frame: ClassVar[str] = ""
+    # A type whose sums can be slid along without rounding, if doubles would be added afresh for each row.
+    sliding_type: ClassVar[str | None] = None
     row_number: ClassVar[str] = "row_number() OVER ()"
     # The function that finds its second text in its first.
     position: ClassVar[str] = "instr"
@@ -117,13 +119,6 @@ class Dialect(ABC):
         """The same value, from an expression too large to be compiled."""
         return value
 
-    def deviation(self, value: str) -> str:
-        """The aggregate for a sample's standard deviation. ``finished_deviation`` reads its result."""
-        return f"stddev_samp({value})"
-
-    def finished_deviation(self, result: str) -> str:
-        return result
-
     @abstractmethod
     def microseconds(self, start: str | None, end: str) -> str:
         """From one time to another. No ``start`` is the start of 1970."""
@@ -143,9 +138,9 @@ class Dialect(ABC):
     def part(self, field: str, time: str) -> str:
         """``field`` is named as PostgreSQL's ``extract`` names it."""
 
-    @abstractmethod
-    def monthly_time(self, steps: Steps, step: str) -> str:
-        """``steps.times``, where a step is some calendar months."""
+    def each_between(self, low: str, high: str) -> str | None:
+        """In a list of columns, a row for each whole number from one to the other. None if the engine has no way."""
+        return None
 
     def shown_time(self, time: str) -> str:
         """A time as the query's result holds it."""

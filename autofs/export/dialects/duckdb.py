@@ -9,7 +9,7 @@ from autofs.export.dialects.parsing import EPOCH, ParsingDialect
 
 
 class DuckDB(ParsingDialect):
-    title = "DuckDB"
+    key, title = "duckdb", "DuckDB"
     _types: ClassVar = {
         "float": ("DOUBLE",),
         "single": ("FLOAT",),
@@ -58,6 +58,9 @@ class DuckDB(ParsingDialect):
 
     def interval(self, microseconds: str) -> str:
         return f"to_microseconds({microseconds})"
+
+    def each_between(self, low: str, high: str) -> str:
+        return f"unnest(generate_series({low}, {high}))"
 
     def same(self, a: str, b: str, filler: str) -> str:
         return f"{a} IS NOT DISTINCT FROM {b}"

@@ -6,11 +6,8 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from datetime import datetime
 
-import numpy as np
-
 from autofs.export.dialects.base import Cells, RegexDialect
 from autofs.export.scope import wrapped
-from autofs.table.calendar.steps import Steps
 
 EPOCH = "TIMESTAMP '1970-01-01'"
 
@@ -38,10 +35,6 @@ class ParsingDialect(RegexDialect):
 
     def part(self, field: str, time: str) -> str:
         return f"extract({field} FROM {time})"
-
-    def monthly_time(self, steps: Steps, step: str) -> str:
-        start, day = self.literal(steps.times(np.zeros(1))[0]), f"INTERVAL '{int(steps.month_end)} day'"
-        return f"{start} + {day} + CAST({step} * {steps.months} AS INTEGER) * INTERVAL '1 month' - {day}"
 
     def replace(self, text: str, pattern: str, by: str) -> str:
         """The first match is replaced by a text that may name its groups."""

@@ -9,13 +9,9 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 
-import numpy as np
-
 from autofs.export.dialects.base import Cells, Dialect
 from autofs.export.scope import wrapped
-from autofs.table.calendar.steps import Steps
-
-SECOND, MINUTE, HOUR, DAY = 1_000_000, 60_000_000, 3_600_000_000, 86_400_000_000
+from autofs.table.calendar.units import DAY, HOUR, MINUTE
 
 
 def remainder(count: str, unit: int) -> str:
@@ -63,17 +59,6 @@ class PlainDialect(Dialect):
             return f"{remainder(f'({self.days(time)} + 3)', 7)} + 1"
         return self.calendar_part(field, self.days(time))
 
-    def monthly_time(self, steps: Steps, step: str) -> str:
-        start = np.datetime64(int(steps.start), "us")
-        month = start.astype("M8[M]")
-        within = int((start - month).astype(int))
-        first, following = (
-            f"{self.month_start(f'{month}-01', f'CAST({step} * {steps.months} + {more} AS INTEGER)')} * {DAY}"
-            for more in (0, 1)
-        )
-        last = f"{following} - {DAY - within % DAY}"
-        return last if steps.month_end else self.across("least", [f"{first} + {within}", last])
-
     def trimmed(self, text: str, characters: str) -> str:
         return f"trim({text}, {self.text(characters)})"
 
@@ -103,10 +88,6 @@ class PlainDialect(Dialect):
 
     @abstractmethod
     def calendar_part(self, field: str, days: str) -> str: ...
-
-    @abstractmethod
-    def month_start(self, first: str, months: str) -> str:
-        """The days from 1970 to so many months after the date ``first``."""
 
     @abstractmethod
     def failure(self, message: str) -> str:

@@ -9,7 +9,8 @@ from autofs.export.dialects.parsing import EPOCH, ParsingDialect
 
 
 class PostgreSQL(ParsingDialect):
-    title = "PostgreSQL"
+    key, title = "postgres", "PostgreSQL"
+    sliding_type = "NUMERIC"
     name_bytes = 63
     most_columns = 1664
     fence = " OFFSET 0"
@@ -82,6 +83,9 @@ class PostgreSQL(ParsingDialect):
 
     def interval(self, microseconds: str) -> str:
         return f"{microseconds} * INTERVAL '1 microsecond'"
+
+    def each_between(self, low: str, high: str) -> str:
+        return f"generate_series({low}, {high})"
 
     def same(self, a: str, b: str, filler: str) -> str:
         # IS NOT DISTINCT FROM would compare every row with every key.

@@ -15,7 +15,7 @@ _END = "(?!.)"
 
 
 class Spark(PlainDialect, RegexDialect):
-    title = "Spark"
+    key, title = "spark", "Spark"
     double = "DOUBLE"
     string = "STRING"
     row_number = "monotonically_increasing_id()"
@@ -60,6 +60,9 @@ class Spark(PlainDialect, RegexDialect):
     def read_double(self, digits: str) -> str:
         return f"try_cast({digits} AS DOUBLE)"
 
+    def each_between(self, low: str, high: str) -> str:
+        return f"explode(sequence({low}, {high}))"
+
     def same(self, a: str, b: str, filler: str) -> str:
         return f"{a} <=> {b}"
 
@@ -81,9 +84,6 @@ class Spark(PlainDialect, RegexDialect):
 
     def calendar_part(self, field: str, days: str) -> str:
         return f"{_FIELDS[field]}(date_from_unix_date({days}))"
-
-    def month_start(self, first: str, months: str) -> str:
-        return f"unix_date(add_months(DATE '{first}', {months}))"
 
     def shown_time(self, time: str) -> str:
         return f"TIMESTAMP_NTZ '1970-01-01 00:00:00' + {time} * INTERVAL '0.000001' SECOND"

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import ClassVar, Literal
 
-from autofs.export.dialects.plain import SECOND, PlainDialect, remainder
-from autofs.language.strings import cases_of
+from autofs.export.dialects.plain import PlainDialect, remainder
+from autofs.language.functions.strings import cases_of
+from autofs.table.calendar.units import SECOND
 
 # A function takes at most 127.
 _ARGUMENTS = 100
@@ -16,7 +17,7 @@ _FIELDS = {"year": "%Y", "month": "%m", "day": "%d", "doy": "%j"}
 
 
 class SQLite(PlainDialect):
-    title = "SQLite"
+    key, title = "sqlite", "SQLite"
     double = "REAL"
     most_columns = 2000
     most_joins = 63
@@ -66,18 +67,6 @@ class SQLite(PlainDialect):
         own, filler = ("min", "9e999") if function == "least" else ("max", "-9e999")
         return f"nullif({own}({', '.join(f'coalesce({value}, {filler})' for value in values)}), {filler})"
 
-    def deviation(self, value: str) -> str:
-        # It has no such aggregate, so the values are listed in full precision.
-        return f"group_concat(nullif(quote({value}), 'NULL'))"
-
-    def finished_deviation(self, result: str) -> str:
-        # Measured from the first value, which the cast reads, so that a large mean costs no precision.
-        gap = "(value - first)"
-        return (
-            f"(SELECT sqrt(max(0, total({gap} * {gap}) - total({gap}) * total({gap}) / count(*)) / (count(*) - 1)) "
-            f"FROM (SELECT CAST({result} AS REAL) AS first), json_each('[' || {result} || ']'))"
-        )
-
     def read_date(self, text: str) -> str:
         return f"CASE WHEN date({text}, '+0 days') = {text} THEN unixepoch({text}) / 86400 END"
 
@@ -86,9 +75,6 @@ class SQLite(PlainDialect):
             return f"strftime('{_FIELDS[field]}', {days} * 86400, 'unixepoch')"
         # An ISO week is counted in the year of its Thursday.
         return f"(strftime('%j', {days} * 86400, 'unixepoch', '-3 days', 'weekday 4') + 6) / 7"
-
-    def month_start(self, first: str, months: str) -> str:
-        return f"unixepoch('{first}', {months} || ' months') / 86400"
 
     def shown_time(self, time: str) -> str:
         fraction = remainder(time, SECOND)

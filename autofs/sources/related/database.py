@@ -6,28 +6,29 @@ import itertools
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from autofs.errors import UserError, nearest
-from autofs.language.aggregates import related_in
+from autofs.language.spans import Frame
 from autofs.language.tree import Expression
-from autofs.sources.related import events
-from autofs.sources.related.events import Events, Leaf, in_order, in_parts, join_events, leaves_of
+from autofs.language.windows import Aggregate, Leaf, leaves_of
+from autofs.sources.events import Events, in_order_of, key_frame, positions
+from autofs.sources.related import joining
 from autofs.sources.related.graph import Graph, Link, is_timed
-from autofs.sources.related.tables import DAY, TypedRows, column, has_whole_days, known_at, raw_batches
+from autofs.sources.related.joining import events_of, in_order, in_parts, join_events
+from autofs.sources.related.tables import TypedRows, column, known_at, matched_clock, raw_batches
+from autofs.sources.staleness import stale_count
+from autofs.table.calendar.units import DAY, time_numbers
 from autofs.table.cells import quoted
-from autofs.table.frames import pick
 from autofs.table.io.databases import DatabaseTable
 from autofs.table.io.options import ReadOptions
 from autofs.terms import Notice
 
 Warn = Callable[[Notice], None]
-# A row is stale once it is this many of a table's long pauses past its last event. A few such rows are usual.
-_STALE_PAUSES, _STALE_SHARE = 3, 0.05
 # Fewer rows than this do not tell whether a table's times are dates.
 _TELLING_ROWS = 20
 
@@ -72,25 +73,26 @@ class Database:
         placed = np.flatnonzero((codes >= 0) & ~np.isnan(now))
         if self.indexed and different.height == 1:
             if (name := (chain[-1].name, leaves)) not in self._indexes:
-                self._indexes[name] = _Index(chain, tables, leaves)
+                self._indexes[name] = _Index(chain, tables, leaves, self.graph.dated)
             codes[:], known = self._indexes[name].events(different.row(0))
             parts, count = iter([known]), 1
         else:
-            count = -(-max(1, *(table.height for table in tables.values())) // events.PART_ROWS)
+            count = -(-max(1, *(table.height for table in tables.values())) // joining.PART_ROWS)
             frames = in_parts(join_events(chain, tables, leaves, different), count)
-            parts = (Events(frame, leaves, keep=False) for frame in frames)
+            parts = (events_of(frame, leaves, self.graph.dated) for frame in frames)
         # Rows in the order of the events are found sooner.
         placed = placed[np.lexsort((now[placed], codes[placed], codes[placed] % count))]
         pieces = []
         for number, part in enumerate(parts):
             some = placed[codes[placed] % count == number]
-            pieces.append(part.aggregates(nodes, codes[some], now[some], self.graph.dated))
-        order = np.full(rows.height, np.nan)
-        order[placed] = np.arange(len(placed))
-        back = pl.Series(order, nan_to_null=True).cast(pl.UInt32)
+            pieces.append(part.aggregates(nodes, codes[some], now[some], partial(self._frame, now[some])))
         if count == 1 and len(placed) == rows.height == 1:
             return pieces[0]
+        back = in_order_of(placed, rows.height)
         return {node: pl.concat([piece.pop(node) for piece in pieces]).gather(back) for node in nodes}
+
+    def _frame(self, now: np.ndarray, node: Leaf) -> Frame:
+        return self.graph.timing.frame(Aggregate.of(node).window, now)
 
     def _rows(self, link: Link) -> TypedRows:
         if lacking := [name for name in self.graph.links if name not in self.tables]:
@@ -102,14 +104,14 @@ class Database:
 
     def _times(self, rows: pl.DataFrame) -> np.ndarray:
         assert self.graph.time is not None
-        return rows.get_column(self.graph.time).alias("time").to_physical().cast(pl.Float64).to_numpy()
+        return time_numbers(rows.get_column(self.graph.time))
 
     def stale_notices(self, rows: pl.DataFrame) -> Iterable[Notice]:
         """Warnings about rows that lie far past a table's last event."""
         for name, last in self._last_events.items():
             link = self.graph.links[name]
             late = self._times(rows) - last
-            if (count := int((late > _STALE_PAUSES * link.pause).sum())) > _STALE_SHARE * rows.height:
+            if count := stale_count(late, link.pause)[0]:
                 most = f"{np.nanmax(late) / DAY:.3g} days" if self.graph.dated else f"{np.nanmax(late):g}"
                 message = (
                     f"{count:,} of {rows.height:,} rows are up to {most} past the last event of {name!r}, so the "
@@ -138,7 +140,7 @@ class Database:
             first = next(batches)
             tables[name] = rows = TypedRows.of(itertools.chain([first], batches), link, warn)
             if first.height >= _TELLING_ROWS:
-                links[name] = replace(link, whole_days=has_whole_days(first, link))
+                links[name] = replace(link, known=matched_clock(first, link, self.graph, source))
             keys = rows.scan.select(column(link, key) for key in link.keys.values())
             if keys.drop_nulls().head(1).collect().is_empty():
                 lack = f"no row with a usable {quoted([*link.keys.values()])}"
@@ -175,7 +177,7 @@ class AggregateCache:
         self._values: dict[Expression, pl.Series] = {}
         self._seconds = 0.0
 
-    def __call__(self, frame: pl.DataFrame, nodes: Sequence[Leaf]) -> dict[Leaf, pl.Series]:
+    def values(self, frame: pl.DataFrame, nodes: Sequence[Leaf]) -> dict[Leaf, pl.Series]:
         found = positions(self._placing(frame), self._rows, nulls_equal=True)
         if (found < 0).any():
             return self._database.values(frame, nodes)
@@ -187,20 +189,20 @@ class AggregateCache:
         at = pl.Series(found).cast(pl.UInt32)
         return {node: self._values[node].gather(at) for node in nodes}
 
-    def seconds_for(self, nodes: Iterable[Expression]) -> float:
-        """These expressions' share of the time that all aggregates so far have taken."""
-        return self._seconds * len({*related_in(nodes)}) / max(len(self._values), 1)
+    def seconds_for(self, nodes: Sequence[Leaf]) -> float:
+        """These aggregates' share of the time that all aggregates so far have taken."""
+        return self._seconds * len(nodes) / max(len(self._values), 1)
 
     def _placing(self, frame: pl.DataFrame) -> pl.DataFrame:
-        return pl.DataFrame(
-            {str(i): series for i, series in enumerate(pick(frame, self._names).get_columns())}
-        )
+        return key_frame(frame, self._names)
 
 
 class _Index:
     """All the events of a chain in order, from which one key's are cut. Those of recent keys stay built."""
 
-    def __init__(self, chain: list[Link], tables: Mapping[str, TypedRows], leaves: Sequence[Leaf]) -> None:
+    def __init__(
+        self, chain: list[Link], tables: Mapping[str, TypedRows], leaves: Sequence[Leaf], dated: bool
+    ) -> None:
         own = [column(chain[0], name).alias(f"key{i}") for i, name in enumerate(chain[0].keys.values())]
         keys = tables[chain[0].name].scan.select(own).drop_nulls().unique().collect()
         codes = {key: code for code, key in enumerate(keys.iter_rows())}
@@ -210,14 +212,6 @@ class _Index:
         @lru_cache(64)
         def cut(key: tuple[Any, ...]) -> tuple[int, Events]:
             code = codes.get(key, len(codes))
-            return code, Events(frame[starts[code] : starts[code + 1]], leaves, keep=True)
+            return code, events_of(frame[starts[code] : starts[code + 1]], leaves, dated, keep=True)
 
         self.events = cut
-
-
-def positions(rows: pl.DataFrame, among: pl.DataFrame, nulls_equal: bool = False) -> np.ndarray:
-    """Each row's position among the different ones, or -1."""
-    joined = rows.join(
-        among.with_row_index("at"), rows.columns, "left", nulls_equal=nulls_equal, maintain_order="left"
-    )
-    return joined["at"].cast(pl.Int64).fill_null(-1).to_numpy(writable=True)

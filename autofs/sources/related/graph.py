@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from autofs.errors import UserError
-from autofs.language.aggregates import Aggregate, related_in, tables_of
 from autofs.language.checking import Tables
 from autofs.language.printing import formula
+from autofs.language.spans import Window
 from autofs.language.tree import Call, Column, Expression, walk
+from autofs.language.windows import Aggregate, aggregates_in, tables_of
+from autofs.sources.events import Timing
+from autofs.table.calendar.clocks import Clock
+from autofs.table.calendar.day_end import KnownAt
 from autofs.table.kinds.schema import Schema
 
 
@@ -20,7 +24,7 @@ class Link:
     """A related table. ``keys`` maps the columns of the table ``to``, or of the main one, to its own.
 
     ``source`` is its name in a database, in parts, and ``reading`` holds its file's options. With ``unique`` it
-    had one row for each key. With ``whole_days`` its times are dates, and each counts as the end of its day.
+    had one row for each key. ``known`` puts its times on the main table's clock.
     ``pause`` is a long distance between two of its times.
     """
 
@@ -32,7 +36,7 @@ class Link:
     source: Sequence[str]
     reading: Mapping[str, Any]
     unique: bool = False
-    whole_days: bool = False
+    known: KnownAt = field(default_factory=KnownAt)
     pause: float = 0.0
 
 
@@ -52,11 +56,20 @@ class Join:
 
 @dataclass(frozen=True, eq=False)
 class Graph:
-    """The links form a tree below the main table, whose ``time`` column holds dates if it is ``dated``."""
+    """The links form a tree below the main table, whose ``time`` column holds dates if it is ``dated``.
+
+    ``clock`` is that column's, and ``zone`` the user's for times that name none.
+    """
 
     links: Mapping[str, Link]
     time: str | None
     dated: bool
+    clock: Clock | None = None
+    zone: str | None = None
+
+    @property
+    def timing(self) -> Timing:
+        return Timing(self.dated, self.clock.local_zone if self.clock else None)
 
     @cached_property
     def kinds(self) -> Tables:
@@ -86,15 +99,16 @@ class Graph:
         chain = max(map(self.chain, tables), key=len)
         aggregate = Aggregate.of(node)
         ranked = [part.args[0] for part in walk(node) if isinstance(part, Call) and part.op == "rank"]
-        window = aggregate.window if aggregate.function != "latest" else None
+        is_windowed = aggregate.window != Window() and aggregate.function.name != "latest"
+        self.timing.check(node)
         if not {*tables} <= {link.name for link in chain}:
             problem = f"reads {' and '.join(tables)}, which are not joined row by row"
-        elif not is_timed(chain) and (window or aggregate.function.startswith("time_")):
+        elif not is_timed(chain) and (is_windowed or aggregate.function.timed or aggregate.reads_age):
             problem = f"needs a time, and {chain[-1].name} has none"
         elif any(self.links[tables_of(column)[0]].time is None for column in ranked):
             problem = "ranks the rows of a table that has no time of its own"
-        elif window and window.unit and (window.unit == "units") == self.dated:
-            problem = f"needs a span such as {'90d' if self.dated else '30 units'}"
+        elif aggregate.by:
+            problem = "has keys of its own, so it takes no by"
         else:
             return chain
         raise UserError(f"{formula(node)} {problem}.")
@@ -111,7 +125,7 @@ class Graph:
 
     def only(self, nodes: Iterable[Expression]) -> Graph:
         """The tables and columns that these expressions need."""
-        read = {part for node in related_in(nodes) for part in walk(node) if isinstance(part, Column)}
+        read = {part for node in aggregates_in(nodes) for part in walk(node) if isinstance(part, Column)}
         links = {link.name: link for column in read for link in self.path(column.table)}
         for link in links.values():
             read |= {Column(name or "", link.name) for name in (*link.keys.values(), link.time)}
@@ -126,13 +140,31 @@ class Graph:
         return replace(self, links=kept)
 
     def to_json(self) -> dict[str, Any]:
-        links = [{**vars(link), "schema": link.schema.to_json()} for link in self.links.values()]
-        return {"links": links, "time": self.time, "dated": self.dated}
+        links = [
+            {**vars(link), "schema": link.schema.to_json(), "known": asdict(link.known)}
+            for link in self.links.values()
+        ]
+        return {
+            "links": links,
+            "time": self.time,
+            "dated": self.dated,
+            "clock": self.clock and asdict(self.clock),
+            "zone": self.zone,
+        }
 
     @classmethod
     def from_json(cls, saved: Mapping[str, Any]) -> Graph:
-        links = [Link(**{**link, "schema": Schema.from_json(link["schema"])}) for link in saved["links"]]
-        return cls({link.name: link for link in links}, saved["time"], saved["dated"])
+        links = [
+            Link(**{**link, "schema": Schema.from_json(link["schema"]), "known": KnownAt(**link["known"])})
+            for link in saved["links"]
+        ]
+        return cls(
+            {link.name: link for link in links},
+            saved["time"],
+            saved["dated"],
+            saved["clock"] and Clock(**saved["clock"]),
+            saved["zone"],
+        )
 
 
 def is_timed(chain: list[Link]) -> bool:

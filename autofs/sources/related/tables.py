@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,9 @@ from typing import Any
 import polars as pl
 
 from autofs.errors import UserError
-from autofs.sources.related.graph import Link
+from autofs.sources.related.graph import Graph, Link
+from autofs.table.calendar.clocks import UTC, Clock, clock_of
+from autofs.table.calendar.day_end import KnownAt, match_clocks
 from autofs.table.frames import to_frame
 from autofs.table.io.databases import DatabaseTable
 from autofs.table.io.options import ReadOptions
@@ -22,7 +24,6 @@ from autofs.terms import Notice
 
 # A table's kinds are found from its first batch, and a table of one batch stays in memory.
 BATCH_ROWS = 1_000_000
-DAY = 86_400_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,23 +93,26 @@ def column(link: Link, name: str) -> pl.Expr:
 
 
 def known_at(link: Link) -> pl.Expr:
-    """When each row became known: a number, or microseconds. A date's row is known at its day's last microsecond."""
+    """When each row became known, on the main table's clock."""
     assert link.time is not None
-    time = column(link, link.time).to_physical()
-    return (time + (DAY - 1) if link.whole_days else time).cast(pl.Float64)
+    return link.known.column(column(link, link.time))
 
 
-def has_whole_days(batch: pl.DataFrame, link: Link) -> bool:
-    """Whether a table's raw times are dates: nearly all are midnights, in UTC or in their own zone."""
-    if link.time is None or link.schema.kinds[link.time] != "datetime":
-        return False
-    sample = batch.gather_every(1 + batch.height // 10_000)
-    times = link.schema.select([link.time]).parse(sample).to_series().alias("time")
-    midnights = times.to_physical() % DAY == 0
-    if link.time in sample.columns:
-        spelt = sample.get_column(link.time).alias("time").cast(pl.String)
-        midnights |= spelt.str.contains(r"[ T]00:00(:00(\.0+)?)? ?[-+]\d")
-    return float(midnights.sum()) > 0.9 * times.count()
+def matched_clock(batch: pl.DataFrame, link: Link, graph: Graph, source: Any) -> KnownAt:
+    """How a table's times, of which ``batch`` has some raw ones, are put on the main table's clock."""
+    if link.time is None or not graph.dated or link.time not in batch.columns:
+        return link.known
+    raw = batch.get_column(link.time).gather_every(1 + batch.height // 10_000)
+    typed = link.schema.select([link.time]).parse(pl.DataFrame([raw])).to_series()
+    own = clock_of(raw, typed, zone_is_lost=isinstance(source, DatabaseTable), zone=graph.zone)
+    if graph.clock is None:
+        return KnownAt(own.whole_days)
+    # Unix times are in UTC beside times with a zone, and beside others they may have been counted on any clock.
+    own = replace(own, zone=UTC) if raw.dtype.is_numeric() and graph.clock.zone and own == Clock() else own
+    try:
+        return match_clocks(own, graph.clock, graph.zone)
+    except UserError as error:
+        raise UserError(f"The related table {link.name!r} is timed by {link.time!r}. {error}") from None
 
 
 def _parsed(batch: pl.DataFrame, link: Link, warn: Callable[[Notice], None]) -> pl.DataFrame:

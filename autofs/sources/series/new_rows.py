@@ -8,32 +8,31 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from autofs.errors import UserError, nearest
+from autofs.errors import UserError
 from autofs.sources.series.panel import ORIGIN, Panel
-from autofs.sources.series.tracks import packed, unpacked
-from autofs.table.calendar.steps import DAY, as_numbers
+from autofs.sources.series.values import packed, unpacked
+from autofs.table.calendar.spelling import plainly
 from autofs.table.cells import quoted
-from autofs.table.frames import pick
+from autofs.table.kinds.schema import Schema
 from autofs.table.kinds.target import Target
 from autofs.terms import Notice
 
 Warn = Callable[[Notice], None]
-# A time of the week, such as Sunday, is forecast unless the series have lacked it for this many weeks.
-_TELLING_WEEKS = 8
+Parse = Callable[[Schema, pl.DataFrame], pl.DataFrame]
 
 
-def with_history(panel: Panel, rows: pl.DataFrame, target: Target, warn: Warn) -> Panel:
+def with_history(panel: Panel, typed: pl.DataFrame) -> Panel:
     """The panel with newer rows. Where they have a value, it replaces the stored one."""
-    typed = _typed(panel, rows, target, warn)
-    if panel.target not in typed.columns:
-        raise UserError(f"The history lacks the target {target.name!r}. {nearest(target.name, rows.columns)}")
-    return _merged(panel, typed)
+    whole = _merged(panel, typed)
+    whole.refuse_strays(typed)
+    return whole
 
 
-def placed(panel: Panel, rows: pl.DataFrame, target: Target, warn: Warn) -> tuple[pl.DataFrame, Panel]:
+def placed(panel: Panel, typed: pl.DataFrame) -> tuple[pl.DataFrame, Panel]:
     """Typed rows with their origins and every column that is known ahead, and the panel with these rows in it."""
-    typed = _typed(panel, rows, target, warn)
     known_before, whole = panel.last, _merged(panel, typed)
+    if whole.last > known_before:
+        whole.refuse_strays(typed)
     steps, last, horizon = panel.steps_of(typed), whole.last, panel.horizon
     if (late := steps > last + horizon).any():
         raise UserError(
@@ -55,7 +54,7 @@ def future_rows(panel: Panel, warn: Warn) -> pl.DataFrame:
     steps = panel.row_steps[order.rows]
     stored = order.rows[(steps > last) & (steps <= last + panel.horizon)]
     if len(stored) and {*panel.schema.kinds} - {*names, *panel.static, *panel.observed}:
-        return pick(panel.frame, names)[stored]
+        return _written(panel, stored, panel.frame.get_column(panel.time)[stored])
     latest = np.maximum.reduceat(np.where(panel.is_known[order.rows], steps, -np.inf), order.starts[:-1])
     if ended := int((np.isfinite(latest) & (latest <= last - panel.horizon)).sum()):
         message = (
@@ -63,50 +62,38 @@ def future_rows(panel: Panel, warn: Warn) -> pl.DataFrame:
             "They are forecast as if they went on from their last values."
         )
         warn(Notice("ended", None, message))
-    ahead = _usual(panel, np.arange(last + 1, last + panel.horizon + 1))
+    ahead = np.arange(last + 1, last + panel.horizon + 1)
+    ahead = ahead[usual] if (usual := panel.steps.usual(ahead)).any() else ahead
     ends = np.repeat(order.rows[order.starts[1:] - 1], len(ahead))
-    rows, wanted = pick(panel.frame, names)[ends], np.tile(ahead, len(latest))
     # Each series keeps its own weekday or minute.
-    offsets = as_numbers(rows.get_column(panel.time)) - as_numbers(panel.steps.times(panel.row_steps[ends]))
-    times = panel.steps.times(wanted + (0 if panel.steps.months else offsets / panel.steps.length))
-    return (
-        pick(rows, panel.series).hstack([times.alias(panel.time)])
-        if panel.series
-        else times.to_frame(panel.time)
-    )
+    offsets = panel.steps.offsets(panel.frame.get_column(panel.time)[ends])
+    return _written(panel, ends, panel.steps.times(np.tile(ahead, len(latest)), offsets))
 
 
-def as_written(column: pl.Series) -> pl.Series:
-    """A typed key or time as users write it: days with no midnight, and whole numbers with no point."""
-    if column.dtype == pl.Datetime and (column.dt.truncate("1d") == column).all():
-        return column.dt.date()
-    is_whole = column.dtype == pl.Float64 and ((column % 1 == 0) & (column.abs() < 2**53)).all()
-    return column.cast(pl.Int64) if is_whole else column
+def _written(panel: Panel, rows: np.ndarray, times: pl.Series) -> pl.DataFrame:
+    """The series of these stored rows, at these times."""
+    keys = (plainly(panel.frame.get_column(name)[rows]) for name in panel.series)
+    return pl.DataFrame([*keys, panel.spelling.written(times.alias("time")).alias(panel.time)])
 
 
-def _usual(panel: Panel, steps: np.ndarray) -> np.ndarray:
-    """Without the times of the week that no series has, such as weekends or nights."""
-    week, known = 7 * DAY / panel.steps.length, np.unique(panel.row_steps)
-    if not (panel.steps.dated and week.is_integer() and np.ptp(known) >= _TELLING_WEEKS * week):
-        return steps
-    usual = steps[np.isin(steps % week, known % week)]
-    return usual if len(usual) else steps
+def target_in(rows: pl.DataFrame, target: Target) -> pl.Series | None:
+    """The rows' own column of the target, in any letter case."""
+    names = (name for name in rows.columns if name.casefold() == target.name.casefold())
+    name = target.name if target.name in rows.columns else next(names, None)
+    return None if name is None else rows.get_column(name)
 
 
-def _typed(panel: Panel, rows: pl.DataFrame, target: Target, warn: Warn) -> pl.DataFrame:
+def typed_rows(panel: Panel, rows: pl.DataFrame, target: Target, parse: Parse) -> pl.DataFrame:
     """The series, the time, and whichever of the other columns the rows have, in any letter case."""
     present = {name.casefold(): name for name in rows.columns}
     names = [n for n in panel.schema.kinds if n in (*panel.series, panel.time) or n.casefold() in present]
-    typed = panel.schema.select(names).parse(rows, warn)
-    if not typed.height:
-        raise UserError("There are no rows. Give a table with at least one.")
+    typed = parse(panel.schema.select(names), rows)
     if untimed := typed.get_column(panel.time).null_count():
         raise UserError(f"{untimed:,} of the rows have no time in {panel.time!r}. Give each row its time.")
     panel.refuse_repeats(typed)
-    own = target.name if target.name in rows.columns else present.get(target.name.casefold())
-    if own is None or own in names:
+    if (own := target_in(rows, target)) is None or own.name in names:
         return typed
-    return typed.hstack([pl.Series(target.name, target.encode(rows.get_column(own)), nan_to_null=True)])
+    return typed.hstack([target.as_feature(target.encode(own))])
 
 
 def _stored_rows(panel: Panel, typed: pl.DataFrame) -> np.ndarray:

@@ -12,13 +12,19 @@ import numpy as np
 import polars as pl
 
 from autofs.errors import UserError
-from autofs.language.evaluation import RelatedValues, evaluate
+from autofs.language.evaluation import evaluate
+from autofs.language.functions import FUNCTIONS
 from autofs.language.printing import formula
-from autofs.language.series import OF_TIME, SERIES, SeriesValue, lengths_of, series_in
+from autofs.language.series import SeriesValue, is_of_time, lengths_of, series_in
 from autofs.language.tree import Call, Column, Expression, columns_of
-from autofs.sources.series.tracks import FARTHEST_STEP, QueryRows, SeriesIndex, SeriesValues, packed
-from autofs.sources.window import Slices
-from autofs.table.calendar.steps import DAY, Steps, as_numbers, shown
+from autofs.sources.events import Timing
+from autofs.sources.past import Past
+from autofs.sources.series.reader import MemoryCalendar, MemoryReader
+from autofs.sources.series.values import FARTHEST_STEP, SeriesIndex, SeriesValues, packed
+from autofs.table.calendar.finding import stray_time
+from autofs.table.calendar.spelling import Spelling
+from autofs.table.calendar.steps import Steps
+from autofs.table.calendar.units import shown, time_numbers
 from autofs.table.frames import pick
 from autofs.table.kinds.schema import Schema
 from autofs.terms import Kind
@@ -33,7 +39,8 @@ _KEPT_ROWS = 1_000_000
 class Panel:
     """``frame`` has a row for each series and step: the typed columns of ``schema``, and the target.
 
-    ``static`` columns never change within a series. ``holidays`` are days since 1970, in order.
+    ``static`` columns never change within a series. ``holidays`` are days since 1970, in order. ``spelling``
+    is how its times came.
     """
 
     frame: pl.DataFrame
@@ -46,8 +53,9 @@ class Panel:
     observed: tuple[str, ...] = ()
     static: tuple[str, ...] = ()
     holidays: np.ndarray | None = None
+    spelling: Spelling = field(default_factory=Spelling)
     _sorted: dict[tuple[str, ...], SeriesIndex] = field(default_factory=dict, init=False)
-    _tracks: dict[SeriesValue, SeriesValues] = field(default_factory=dict, init=False)
+    _values: dict[SeriesValue, SeriesValues] = field(default_factory=dict, init=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Panel, tuple(
@@ -73,6 +81,11 @@ class Panel:
 
     def steps_of(self, rows: pl.DataFrame) -> np.ndarray:
         steps = self.steps.of(rows.get_column(self.time))
+        if (off := np.isnan(steps) & rows.get_column(self.time).is_not_null().to_numpy()).any():
+            raise UserError(
+                f"The row with {self.named(rows, int(off.argmax()))} is at a time of the day or week that no "
+                "training row had. Leave such rows out, or fit again with some."
+            )
         if (far := np.abs(steps) >= FARTHEST_STEP).any():
             raise UserError(f"{self.named(rows, int(far.argmax()))} is too many steps from the other times.")
         return steps
@@ -84,7 +97,10 @@ class Panel:
 
     def named(self, rows: pl.DataFrame, row: int) -> str:
         """A row's series and time, for a message."""
-        return ", ".join(f"{name} {shown(rows.get_column(name)[row])}" for name in (*self.series, self.time))
+        keys = (f"{name} {shown(rows.get_column(name)[row])}" for name in self.series)
+        return ", ".join(
+            [*keys, f"{self.time} {self.steps.shown_time(rows.get_column(self.time).slice(row, 1))}"]
+        )
 
     def refuse_repeats(self, rows: pl.DataFrame) -> None:
         order = (
@@ -102,20 +118,42 @@ class Panel:
                 "time. Name each column that tells the series apart with --series, or add such rows up."
             )
 
-    def beside(self, related: RelatedValues | None) -> RelatedValues:
-        """One source of values for the functions of series and for the aggregates of related tables."""
+    def refuse_strays(self, among: pl.DataFrame) -> None:
+        """Stop if one of these rows, which are among its own, is dated far from all others."""
+        steps = self.row_steps[self.is_known]
+        if (stray := stray_time(steps)) is not None and len(
+            rows := np.flatnonzero(self.steps_of(among) == steps[stray])
+        ):
+            first, last = (
+                self.steps.shown(step) for step in np.quantile(steps, [0.01, 0.99], method="nearest")
+            )
+            raise UserError(
+                f"The row with {self.named(among, int(rows[0]))} lies far from the others, which run from "
+                f"about {first} to {last}. Correct its {self.time!r}, or take it out."
+            )
 
-        def values(rows: pl.DataFrame, nodes: Sequence[Column | Call]) -> dict[Column | Call, pl.Series]:
-            own = [node for node in nodes if isinstance(node, Call) and node.op in SERIES]
-            rest = [node for node in nodes if not (isinstance(node, Call) and node.op in SERIES)]
-            return {**self.values(rows, own), **(related(rows, rest) if related and rest else {})}  # type: ignore[dict-item]
+    def as_past(self, name: str) -> Past:
+        """Its rows as events at their steps' times, for aggregates."""
+        frame = pick(self.frame, self.schema.kinds)
+        timing = Timing(self.steps.dated, self.steps.zone)
+        return Past(
+            name,
+            frame,
+            self.frame.get_column(self.target),
+            time_numbers(self.steps.times(self.row_steps)),
+            self.time,
+            timing,
+        )
 
-        return values
+    def after_origins(self, rows: pl.DataFrame) -> np.ndarray:
+        """The time of the step after each row's origin. What lies before it is known."""
+        return time_numbers(self.steps.times(self.steps.of(rows.get_column(ORIGIN)) + 1))
 
     def values(self, rows: pl.DataFrame, nodes: Sequence[Call]) -> dict[Call, pl.Series]:
         """For typed rows with their origins. A row with no time, or of a new series, has missing ones."""
         steps, origins = self.steps_of(rows), self.steps.of(rows.get_column(ORIGIN))
-        found = {node: self._of_time(node, rows, steps - origins) for node in nodes if node.op in OF_TIME}
+        calendar = MemoryCalendar(steps - origins, self.steps.days(rows.get_column(self.time)), self.holidays)
+        found = {node: self.of_time(node, calendar) for node in nodes if is_of_time(node)}
         groups: dict[tuple[str, ...], dict[SeriesValue, list[Call]]] = {}
         for node in nodes:
             if node not in found:
@@ -129,11 +167,11 @@ class Panel:
             placed = placed[np.argsort(packed(codes[placed], steps[placed]))]
             own = (codes[placed], steps[placed].astype(np.int64), origins[placed].astype(np.int64))
             for source, group in sources.items():
-                track, slices = self._track(source, order, own[0]), dict[object, Slices]()
-                asked = QueryRows(*own, own[2] + self.reach(source))
+                series = self._series_values(source, order, own[0])
+                reader = MemoryReader(series, self.steps, *own, own[2] + self.reach(source))
                 for node in sorted(group, key=lambda node: (node.op == "last_mean", lengths_of(node))):
                     found[node] = values = np.full(rows.height, np.nan)
-                    values[placed] = track.read(node.op, lengths_of(node), asked, slices)
+                    values[placed] = FUNCTIONS[node.op].compute(reader, *lengths_of(node))
         return {node: pl.Series(found.pop(node), nan_to_null=True) for node in dict.fromkeys(nodes)}
 
     def keys_of(self, node: Call) -> tuple[str, ...]:
@@ -147,31 +185,29 @@ class Panel:
         """How many steps past the origin a value is known."""
         return 0 if {*columns_of(source.value)} & {self.target, *self.observed} else self.horizon
 
-    def _track(self, source: SeriesValue, order: SeriesIndex, codes: np.ndarray) -> SeriesValues:
-        if source in self._tracks:
-            return self._tracks[source]
+    def _series_values(self, source: SeriesValue, order: SeriesIndex, codes: np.ndarray) -> SeriesValues:
+        if source in self._values:
+            return self._values[source]
         some = order.of_codes(codes) if self.frame.height > _KEPT_ROWS else None
         is_whole = some is None or 2 * len(some) > len(order.rows)
         rows, places = (order.rows, order.places) if is_whole else (order.rows[some], order.places[some])
         values = evaluate([source.value], lambda leaf: self.frame.get_column(leaf.name).gather(rows))[0]  # type: ignore[union-attr]
-        track = SeriesValues(order, places, values.to_numpy())
-        return self._tracks.setdefault(source, track) if is_whole else track
+        series = SeriesValues(order, places, values.to_numpy())
+        return self._values.setdefault(source, series) if is_whole else series
 
-    def _of_time(self, node: Call, rows: pl.DataFrame, ahead: np.ndarray) -> np.ndarray:
+    def of_time(self, node: Call, calendar: object) -> Any:
         if node.args != (Column(self.time),):
             raise UserError(f"{node.op} takes the forecast's time, {self.time!r}.")
-        if node.op == "steps_ahead":
-            return ahead
-        if self.holidays is None:
-            raise UserError(f"{node.op} needs a country. Name it in data.country.")
-        days, holidays = as_numbers(rows.get_column(self.time)) // DAY, np.r_[np.nan, self.holidays, np.nan]
-        if node.op == "days_to_holiday":
-            return holidays[np.searchsorted(self.holidays, days) + 1] - days
-        return days - holidays[np.searchsorted(self.holidays, days, side="right")]
+        return FUNCTIONS[node.op].compute(calendar)
 
-    def only(self, nodes: Iterable[Expression], inputs: Collection[str]) -> Panel:
-        """The whole past of what these expressions read, and of other ``inputs`` each series' last and later rows."""
-        read = {*self.series, self.time, *(name for call in series_in(nodes) for name in columns_of(call))}
+    def only(self, nodes: Iterable[Expression], inputs: Collection[str], also: Iterable[str] = ()) -> Panel:
+        """All that these functions of series and ``also`` read. Of other ``inputs``, only the last rows."""
+        read = {
+            *self.series,
+            self.time,
+            *also,
+            *(name for call in series_in(nodes) for name in columns_of(call)),
+        }
         schema, order = (
             self.schema.select(n for n in self.schema.kinds if n in read or n in inputs),
             self.sorted_by(self.series),
@@ -191,7 +227,12 @@ class Panel:
         rows = io.BytesIO()
         self.frame.write_parquet(rows, compression_level=1)
         plain = ("horizon", "time", "target", "series", "observed", "static", "holidays")
-        saved = {"frame": rows.getvalue(), "schema": self.schema.to_json(), "steps": asdict(self.steps)}
+        saved = {
+            "frame": rows.getvalue(),
+            "schema": self.schema.to_json(),
+            "steps": self.steps.to_json(),
+            "spelling": asdict(self.spelling),
+        }
         return saved | {name: getattr(self, name) for name in plain}
 
     @classmethod
@@ -202,4 +243,13 @@ class Panel:
             *schema.kinds
         }:
             raise ValueError("its series do not fit their columns")
-        return cls(**{**state, **names, "frame": frame, "schema": schema, "steps": Steps(**state["steps"])})
+        return cls(
+            **{
+                **state,
+                **names,
+                "frame": frame,
+                "schema": schema,
+                "steps": Steps.from_json(state["steps"]),
+                "spelling": Spelling(**state["spelling"]),
+            }
+        )

@@ -125,7 +125,7 @@ class DatabaseTable:
                 columns = (_for_arrow(*row[:2]) for row in connection.execute(f"DESCRIBE {table}").fetchall())
                 reader = connection.sql(f"SELECT {', '.join(columns)} FROM {table}").to_arrow_reader(rows)
                 empty = to_frame(reader.schema.empty_table())
-                frames: Iterator[pl.DataFrame] = (to_frame(pl.DataFrame(batch)) for batch in reader)
+                frames: Iterator[pl.DataFrame] = (_in_utc(to_frame(pl.DataFrame(batch))) for batch in reader)
             else:
                 # A named cursor leaves the rows on the server until they are fetched.
                 with closing(connection.cursor(*["autofs"] * (engine == "postgres"))) as cursor:
@@ -163,11 +163,16 @@ def _for_arrow(name: str, kind: str) -> str:
     return f"CASE WHEN isfinite({column}) THEN {column} END AS {column}" if is_time else column
 
 
+def _in_utc(frame: pl.DataFrame) -> pl.DataFrame:
+    """A database keeps no zone with a time. The one that it gives is only a setting of the session."""
+    return frame.with_columns(pl.selectors.datetime(time_zone="*").dt.convert_time_zone("UTC"))
+
+
 def _fetched(cursor: Any, rows: int) -> Iterator[pl.DataFrame]:
     names = [column[0] for column in cursor.description]
     waiting, is_first = [pl.DataFrame(schema=names)], True
     while some := cursor.fetchmany(min(rows, _FETCHED_ROWS)):
-        waiting.append(to_frame(dict(zip(names, map(list, zip(*some, strict=True)), strict=True))))
+        waiting.append(_in_utc(to_frame(dict(zip(names, map(list, zip(*some, strict=True)), strict=True)))))
         if sum(map(len, waiting)) >= rows:
             yield stacked(waiting)
             waiting, is_first = waiting[:1], False

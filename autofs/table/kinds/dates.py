@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from autofs.errors import UserError
+from autofs.table.calendar.periods import first_days, period_of
 from autofs.table.cells import BLANKS, as_text, is_gap, naive_utc
 
 ORDERS = ("day_first", "month_first")
@@ -109,6 +110,8 @@ def scan_dates(
 
 
 def _by_pattern(text: pl.Series, pattern: str) -> pl.Series:
+    if (period := period_of(pattern)) and period.part != "m":
+        return first_days(text, pattern)
     try:
         stripped = text.str.strip_chars(BLANKS)
         return naive_utc(

@@ -57,6 +57,15 @@ class Target:
             return series
         return pl.Series(self.name, self.classes).gather(series.cast(pl.UInt32))
 
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The classes as formulas write them."""
+        return tuple(str(label).strip() for label in self.classes)
+
+    def as_feature(self, values: np.ndarray) -> pl.Series:
+        """The numbers, or the ``labels`` for codes."""
+        return replace(self, classes=self.labels).decode(values)
+
     def labelled_as(self, column: pl.Series, originals: np.ndarray) -> Target:
         """With the labels that a caller's own ``originals`` of the column have, if they are of one plain type."""
         if not self.classes or len(originals) != len(column):

@@ -60,7 +60,7 @@ class Boosting:
             count = max(1, min(self.n_estimators, round(1.1 * np.mean(rounds or [30]))))
             if (trained := self._train(rows(slice(None)), count, None, share(1))) < count and context.final:
                 # A refit has no deadline, and gets the same model from this limit.
-                self._refit_params = {"n_estimators": trained}
+                self.refit_params_ = {"n_estimators": trained}
                 context.warn(
                     "A final model was cut short for time, which may tilt the verdict. Raise --budget."
                 )

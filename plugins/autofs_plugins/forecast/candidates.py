@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from autofs.plugin import Column, Constant, Expression, Screen, call, name_of
+from autofs_plugins._aggregates import commonest
 from autofs_plugins._local_time import local_time
-from autofs_plugins._past.events import commonest
 
 _DAY = 86_400
 _MOST_PARENTS, _MOST_COLUMNS, _MOST_FLAGS = 3, 12, 3

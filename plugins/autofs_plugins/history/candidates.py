@@ -10,113 +10,110 @@ from itertools import islice
 import numpy as np
 import polars as pl
 
-from autofs.plugin import Screen
-from autofs_plugins._past.clock import MINUTE, TimeSpacing, unnamed
-from autofs_plugins._past.events import Events, Keys
-from autofs_plugins._past.features import PastFeature, Source, Term
-from autofs_plugins._past.windows import Window
+from autofs.plugin import Column, Expression, Screen, Spacing, aggregate, call
+from autofs_plugins._aggregates import added_aggregates
 
 _MOST_ENTITIES, _BEST_ENTITIES, _MOST_PAIRS = 16, 4, 2
 _MOST_NUMBERS = 5
 # An entity has a past only if it has this many rows on average.
 _ENTITY_ROWS = 2
 _SEASONS = 4
+# In microseconds.
+_HALF_HOUR = 1.8e9
+
+Keys = tuple[str, ...]
+Named = tuple[str, Expression]
 
 
 @dataclass(frozen=True)
 class Series:
-    """One source within one entity, whose values are known ``horizon`` after their row's time."""
+    """One ``value`` of the rows in ``past`` that share some ``keys``. It is known ``gap`` after its row's time."""
 
-    clock: TimeSpacing
+    spacing: Spacing
+    past: str
     keys: Keys
-    source: Source
-    horizon: float = 0.0
+    value: Expression
+    name: str
+    gap: float = 0.0
 
-    def recent(self, statistic: str, count: int) -> PastFeature:
-        words = f"{statistic} of {self.source.words} over the last {count} times"
-        return self._feature(f"{statistic}_last_{count}", words, self._steps(statistic, 0, count))
+    def recent(self, statistic: str, count: int) -> Named:
+        return self._named(f"{statistic}_last_{count}", self._last(statistic, count))
 
-    def lag(self, back: int, statistic: str = "mean") -> PastFeature:
-        words = f"{self.source.words} {f'{back} times ago' if back > 1 else 'the last time'}"
-        return self._feature(f"lag_{back}", words, self._steps(statistic, back - 1, back))
+    def lag(self, back: int, statistic: str = "mean") -> Named:
+        return self._named(f"lag_{back}", self._last(statistic, 1, back - 1))
 
-    def trend(self) -> PastFeature:
-        terms = self._steps("mean", 0, 1), self._steps("mean", 1, 2, -1)
-        return self._feature(
-            "last_change", f"{self.source.words} the last time, less the time before", *terms
+    def trend(self) -> Named:
+        return self._named("last_change", call("subtract", self._last("mean", 1), self._last("mean", 1, 1)))
+
+    def change(self, count: int) -> Named:
+        return self._named(
+            f"minus_last_{count}", call("subtract", Column(self.name), self._last("mean", count))
         )
 
-    def change(self, count: int) -> PastFeature:
-        before = f"mean over the last {count} times" if count > 1 else "value the last time"
-        terms = self._steps("own", 0, 0), self._steps("mean", 0, count, -1)
-        return self._feature(f"minus_last_{count}", f"{self.source.words} less its {before}", *terms)
+    def rolling(self, statistic: str, span: float) -> Named:
+        window = f"last {self.spacing.written(span)}"
+        return self._named(
+            f"{statistic}_{self._in_name(span)}", aggregate(statistic, self.value, window, self.keys)
+        )
 
-    def rolling(self, statistic: str, span: float) -> PastFeature:
-        length, window = self.clock.spell(span), Window(0, self.horizon + span, horizon=self.horizon)
-        words = f"{statistic} of {self.source.words} over the last {length}"
-        return self._feature(f"{statistic}_{length}", words, Term(statistic, window))
+    def since(self) -> Named:
+        return self._by("time_since_last"), aggregate("time_since_last", Column("", self.past), by=self.keys)
 
-    def since(self) -> PastFeature:
-        words = f"{'seconds' if self.clock.dated else 'time'} since the last row"
-        return replace(self._feature("", words, self._steps("age", 0, 1)), name=self._by("time_since_last"))
-
-    def seasonal(self, period: float) -> Iterator[PastFeature]:
+    def seasonal(self, period: float) -> Iterator[Named]:
         """The same moment of the latest periods whose values are known."""
-        first, source, spell = int(self.horizon // period) + 1, self.source.words, self.clock.spell
-        terms, ago = [self._ago((first + i) * period) for i in range(_SEASONS)], spell(first * period)
-        yield self._feature(f"{ago}_ago", f"{source} {ago} ago", terms[0])
-        if (first + _SEASONS) * period <= self.clock.extent / 2:
-            words = f"mean of {source} at this point of the last {_SEASONS} periods of {spell(period)}"
-            yield replace(self._feature(f"mean_{_SEASONS}x{spell(period)}", words, *terms), averaged=True)
-        if self.clock.regular:
+        first, step = int(self.gap // period) + 1, self.spacing.step
+        terms, ago = [self._ago((first + i) * period) for i in range(_SEASONS)], self._in_name(first * period)
+        yield self._named(f"{ago}_ago", terms[0])
+        if (first + _SEASONS) * period <= self.spacing.extent / 2:
+            yield self._named(f"mean_{_SEASONS}x{self._in_name(period)}", call("mean_of", *terms))
+        if self.spacing.regular:
             # The latest known value, carried forward as the series moved a period ago.
-            lead = (self.horizon // self.clock.step + 1) * self.clock.step
-            words = f"{source} {spell(lead)} ago, plus its change over that stretch {ago} earlier"
-            earlier = replace(self._ago(first * period + lead), sign=-1)
-            yield self._feature(f"projected_from_{ago}_ago", words, self._ago(lead), terms[0], earlier)
+            lead = (self.gap // step + 1) * step
+            moved = call("subtract", call("add", self._ago(lead), terms[0]), self._ago(first * period + lead))
+            yield self._named(f"projected_from_{ago}_ago", moved)
 
-    def _ago(self, length: float) -> Term:
-        clock = self.clock
-        slack = max(clock.step / 2, 30 * MINUTE if clock.dated and not clock.regular else 0)
-        return Term("mean", Window(length - slack, length + slack, horizon=self.horizon))
+    def _ago(self, length: float) -> Expression:
+        spacing = self.spacing
+        slack = max(spacing.step / 2, _HALF_HOUR if spacing.dated and not spacing.regular else 0)
+        window = f"within {spacing.written(slack)}, {spacing.written(length)} ago"
+        return aggregate("mean", self.value, window, self.keys)
 
-    def _steps(self, statistic: str, near: int, far: int, sign: int = 1) -> Term:
-        return Term(statistic, Window(near, far, steps=True, horizon=self.horizon), sign)
+    def _last(self, statistic: str, count: int, skip: int = 0) -> Expression:
+        window = f"last {count} value{'s' * (count > 1)}" + f", skip {skip}" * bool(skip)
+        return aggregate(statistic, self.value, window, self.keys)
+
+    def _in_name(self, length: float) -> str:
+        return self.spacing.written(length).removesuffix(" units")
 
     def _by(self, name: str) -> str:
         return f"{name}_by_{'_and_'.join(self.keys)}" if self.keys else name
 
-    def _feature(self, name: str, words: str, *terms: Term) -> PastFeature:
-        if self.keys:
-            words += f", for the same {' and '.join(self.keys)}"
-        if self.horizon:
-            words += f", as known {self.clock.spell(self.horizon)} earlier"
-        return PastFeature(self._by(f"{self.source.name}_{name}"), words, self.keys, self.source, terms)
+    def _named(self, name: str, node: Expression) -> Named:
+        return self._by(f"{self.name}_{name}"), node
 
 
-def find_entities(screen: Screen, events: Events, outcome: Series) -> tuple[list[Keys], list[Keys]]:
+def find_entities(screen: Screen, outcome: Series, truth: np.ndarray) -> tuple[list[Keys], list[Keys]]:
     """The columns whose own past tells most of the outcome, with their pairs; and the other ones."""
     frame, context = screen.frame, screen.context
 
     def repeats(name: str) -> bool:
-        column = unnamed(frame.get_column(name))
+        column = frame.get_column(name).alias("value")
         if name == context.time or (column.dtype == pl.Float64 and (column != column.floor()).any()):
             return False
         return 1 < column.n_unique() <= frame.height / _ENTITY_ROWS
 
     names = [*screen.columns("category", "text")[: _MOST_ENTITIES // 2], *screen.columns("number", "boolean")]
     found = list(islice(filter(repeats, names), _MOST_ENTITIES))
-    rows, times = events.frame[screen.rows].to_dict(), events.times[screen.rows]
-    truth = unnamed(rows[str(outcome.source.column)])
-    truth = (truth if outcome.source.level is None else truth == outcome.source.level).cast(pl.Float64)
+    rows, known = frame[screen.rows].to_dict(), pl.Series("truth", truth[screen.rows])
+    times = rows[str(context.time)].alias("time")
 
     @cache
     def memory(keys: Keys) -> float:
-        (past,) = events.columns([replace(outcome, keys=keys).recent("mean", 4)], rows, times)
-        likeness = pl.select(pl.corr(past.alias("past"), truth)).item() or 0.0
+        (past,) = screen.values([replace(outcome, keys=keys).recent("mean", 4)[1]])
+        likeness = pl.select(pl.corr(past.alias("past"), known)).item() or 0.0
         return float(np.nan_to_num(likeness)) ** 2 * past.count()
 
-    moments = len(np.unique(times))
+    moments = times.n_unique()
 
     def is_calendar(name: str) -> bool:
         """Rows at one time agree on it, like a season. Its own past would only tell the model the date."""
@@ -135,14 +132,19 @@ def find_entities(screen: Screen, events: Events, outcome: Series) -> tuple[list
 
 def candidates(
     screen: Screen,
-    clock: TimeSpacing,
+    spacing: Spacing,
     outcomes: Sequence[Series],
     periods: Sequence[float],
     entities: Sequence[Keys],
     others: Sequence[Keys],
-) -> Iterator[PastFeature]:
+) -> Iterator[Named]:
     """The whole table and ``entities`` get every kind of feature, and ``others`` the plainest."""
-    spans = clock.spans()
+    context, spans = screen.context, spacing.spans()
+    past, added = str(context.past), added_aggregates(context, "number")
+
+    def column(name: str, keys: Keys) -> Series:
+        return Series(spacing, past, keys, Column(name, past), name or "rows")
+
     for keys in ((), *entities):
         for outcome in outcomes:
             series = replace(outcome, keys=keys)
@@ -153,9 +155,10 @@ def candidates(
             if len(outcomes) == 1:
                 yield from (series.lag(2), series.lag(3), series.trend())
                 yield from (series.recent(statistic, 8) for statistic in ("mean", "std", "min", "max"))
+            yield from (series.recent(statistic, count) for statistic in added for count in (8, 32))
         if len(outcomes) > 1:
-            yield replace(series, source=Source(series.source.column)).lag(1, "label")
-        rows = Series(clock, keys, Source())
+            yield column(str(context.target), keys).lag(1, "max")
+        rows = column("", keys)
         # Over a long span, the whole table's count mostly tells how far the table has come.
         counted = spans if keys else spans[:2]
         yield from (rows.since(), *(rows.rolling("count", span) for span in counted))
@@ -163,19 +166,22 @@ def candidates(
         for outcome in outcomes[:1]:
             series = replace(outcome, keys=keys)
             yield from (series.lag(1), series.recent("mean", 8))
-        yield Series(clock, keys, Source()).since()
+        yield column("", keys).since()
     numbers = (
         name
         for name in screen.columns("number")
-        if name != screen.context.time and unnamed(screen.frame.get_column(name)).n_unique() > 2
+        if name != screen.context.time and screen.frame.get_column(name).alias("value").n_unique() > 2
         if not any(_is_fixed(screen.frame, name, keys) for keys in entities)
     )
     for name in islice(numbers, _MOST_NUMBERS):
         for keys in ((), *entities[:3]):
             if name not in keys:
-                series = Series(clock, keys, Source(name))
+                series = column(name, keys)
                 yield from (series.lag(1), series.change(1), series.change(8))
-                yield from (series.recent("mean", 4), series.recent("std", 8))
+                yield from (
+                    series.recent("mean", 4),
+                    *(series.recent(statistic, 8) for statistic in ("std", *added)),
+                )
                 yield series.rolling("mean", spans[len(spans) // 2])
 
 

@@ -2,32 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import polars as pl
-from sklearn.utils.validation import check_is_fitted
 
-from autofs.plugin import Context, FrameTransformer, Screen, UserError
-from autofs_plugins._past.admission import admit, side_by_side
-from autofs_plugins._past.clock import TimeSpacing, as_numbers, unnamed
-from autofs_plugins._past.events import Events, Keys, commonest
-from autofs_plugins._past.features import PastFeature, Source
-from autofs_plugins.history.candidates import Series, candidates, find_entities
-from autofs_plugins.history.merging import fingerprints, unrepeated
-from autofs_plugins.history.seasons import find_periods
+from autofs.plugin import (
+    Column,
+    Constant,
+    Context,
+    Expression,
+    FormulaTransformer,
+    Screen,
+    Spacing,
+    UserError,
+    call,
+)
+from autofs_plugins._aggregates import commonest
+from autofs_plugins.history.candidates import Keys, Named, Series, candidates, find_entities
 
-_MOST_CLASSES = 4
+_MOST_CLASSES, _MOST_CANDIDATES, _AT_ONCE = 4, 600, 100
 
 
 @dataclass(eq=False, repr=False)
-class History(FrameTransformer):
+class History(FormulaTransformer):
     """Lags, rolling statistics, seasonal lags and time since the last row, for the table and for entities.
 
-    A row reads only rows with a strictly earlier time, and a target only if it is more than the run's gap
-    older. ``transform(X, y)`` adds the new rows to the history for that call, and stores nothing.
+    They are aggregates of the table's own past. So a row reads only rows with a strictly earlier time, and a target
+    only if it is more than the run's gap older.
 
     Parameters
     ----------
@@ -38,15 +44,6 @@ class History(FrameTransformer):
         tried. In a run with a group, earlier targets are read only if this is given.
     cv, random_state, n_jobs, context
         Filled by the core.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> days, walk = np.arange(600), np.random.default_rng(0).normal(size=600).cumsum()
-    >>> context, cv = Context("regression", {"day": "number"}, time="day"), [(days[:400], days[400:])]
-    >>> history = History(1, cv=cv, context=context).fit(pl.DataFrame({"day": days / 1}), walk)
-    >>> history.transform(pl.DataFrame({"day": [600.0, 601.0]}), [7.0, np.nan]).row(1, named=True)
-    {'target_lag_1': 7.0}
     """
 
     max_features: int = 14
@@ -56,89 +53,39 @@ class History(FrameTransformer):
     n_jobs: int = 1
     context: Context | None = None
 
-    def learn(self, screen: Screen) -> pl.DataFrame:
-        frame, y, context = screen.frame, screen.y, screen.context
-        if y is None or context.time is None:
+    def choose(self, screen: Screen) -> Mapping[str, Expression]:
+        context = screen.context
+        if screen.y is None or context.past is None:
             raise UserError("History needs a target and a time. Name them in data.target and data.time.")
-        self.time_ = context.time
-        self.clock_, self.classes_ = TimeSpacing.of(frame.get_column(self.time_)), list(context.classes)
-        self.horizon_, self.target_ = context.gap, context.target or "target"
-        while self.target_ in frame.columns:
-            self.target_ += "_"
-        # Rows without a target happened all the same, as they will among new rows.
-        inputs = frame if context.unlabelled is None else pl.concat([frame, context.unlabelled])
-        known = inputs.hstack([self._targets(np.append(y, [np.nan] * (inputs.height - frame.height)))])
-        events = self._events(known)
+        # The rest of the time is for judging them, and for computing the winners on every row.
+        stop = time.monotonic() + context.seconds_left / 3
+        tried, values = list(islice(self._candidates(screen, screen.y), _MOST_CANDIDATES)), list[pl.Series]()
+        while len(values) < len(tried) and (not values or time.monotonic() < stop):
+            values += screen.values([node for _, node in tried[len(values) :][:_AT_ONCE]])
+        columns = pl.DataFrame({str(place): column for place, column in enumerate(values)})
+        chosen: dict[str, Expression] = {}
+        for name, node in (
+            tried[place] for place in sorted(map(int, screen.admit(columns, self.max_features)))
+        ):
+            chosen[name + f"_{len(chosen)}" * (name in chosen)] = node
+        return chosen
 
-        def choose() -> list[dict[str, Any]]:
-            tried = self._candidates(screen, events)
-            columns = events.columns(tried, frame[screen.rows].to_dict(), events.times[screen.rows])
-            return [asdict(tried[i]) for i in admit(screen, columns, self.max_features)]
-
-        self.features_ = [PastFeature.from_state(state) for state in screen.once("features", choose)]
-        read = {self.time_, self.target_, *(name for feature in self.features_ for name in feature.columns)}
-        self.known_ = pl.DataFrame([column for column in known.get_columns() if column.name in read])
-        self.prints_ = fingerprints(inputs)
-        return side_by_side(events.columns(self.features_, frame.to_dict(), events.times[: frame.height]))
-
-    @property
-    def formulas_(self) -> list[str]:
-        return [feature.formula for feature in self.features_]
-
-    def transform(self, X: pl.DataFrame, y: Any = None) -> pl.DataFrame:
-        """``y`` holds the new rows' targets where they are known, and NaN elsewhere."""
-        check_is_fitted(self, "features_")
-        targets = self._targets(np.full(X.height, np.nan) if y is None else y)
-        stored, rows = self.known_, {**X.to_dict(), self.target_: targets}
-        old, new = unrepeated(
-            pl.DataFrame({"print": self.prints_, "target": stored.get_column(self.target_)}),
-            pl.DataFrame({"print": fingerprints(X), "target": targets}),
-        )
-        added = pl.DataFrame([rows[name] for name in stored.columns])[new]
-        events, times = self._events(pl.concat([stored[old], added])), as_numbers(rows[self.time_])
-        # In a search, the rows that the gap takes out would set it off.
-        if self.context is None and self.features_:
-            self._warn_if_stale(events, times)
-        return side_by_side(events.columns(self.features_, rows, times))
-
-    def get_state(self) -> dict[str, Any]:
-        events = self._events(self.known_)
-        last = float(np.nanmax(events.times))
-        kept = np.union1d(events.needed(self.features_, last), np.flatnonzero(events.times == last))
-        return {
-            **{name: getattr(self, f"{name}_") for name in ("time", "target", "classes", "horizon", "names")},
-            "clock": asdict(self.clock_),
-            "features": [asdict(feature) for feature in self.features_],
-            "known": self.known_[kept],
-            "prints": self.prints_[kept],
-        }
-
-    def set_state(self, state: Mapping[str, Any]) -> None:
-        self.time_, self.target_, self.classes_ = state["time"], state["target"], state["classes"]
-        self.horizon_, self.names_, self.clock_ = (
-            state["horizon"],
-            state["names"],
-            TimeSpacing(**state["clock"]),
-        )
-        self.features_ = [PastFeature.from_state(feature) for feature in state["features"]]
-        self.known_, self.prints_ = state["known"], state["prints"]
-
-    def _saved_choices(self, target: str | None) -> dict[str, Any]:
-        """Its answers to ``Screen.once``, which a run's folder of format 1 does not keep."""
-        return {"features": [asdict(feature) for feature in self.features_]}
-
-    def _candidates(self, screen: Screen, events: Events) -> list[PastFeature]:
-        context, target = screen.context, unnamed(events.frame.get_column(self.target_))
-        levels: Sequence[str | None] = self.classes_[1:] or [None]
-        if len(levels) > 1:
-            levels = commonest(target, _MOST_CLASSES)
-        outcomes = [Series(self.clock_, (), Source(self.target_, level), self.horizon_) for level in levels]
-        periods = find_periods(
-            self.clock_, events.times, as_numbers(target == levels[0] if self.classes_ else target)
-        )
+    def _candidates(self, screen: Screen, y: np.ndarray) -> Iterator[Named]:
+        context, target, past = screen.context, str(screen.context.target), str(screen.context.past)
+        spacing = Spacing.of(times := screen.frame.get_column(str(context.time)))
+        gap, column = context.gap * (1e6 if spacing.dated else 1), Column(target, past)
+        outcomes, truth = [Series(spacing, past, (), column, target, gap)], y.astype(float)
+        if labels := context.classes:
+            levels = commonest(pl.Series(labels).gather(y), _MOST_CLASSES) if labels[2:] else labels[1:]
+            outcomes = [
+                Series(spacing, past, (), call("equal", column, Constant(level)), f"{target}_is_{level}", gap)
+                for level in levels
+            ]
+            truth = (y == labels.index(levels[0])).astype(float)
+        periods = spacing.periods(times, truth)
         if self.entity is not None:
-            return list(candidates(screen, self.clock_, outcomes, periods, [self._entity(screen.frame)], []))
-        entities, others = find_entities(screen, events, outcomes[0])
+            return candidates(screen, spacing, outcomes, periods, [self._entity(screen.frame)], [])
+        entities, others = find_entities(screen, outcomes[0], truth)
         if context.group is not None:
             # Any window may hold the row's own group, whose targets the split is there to hide.
             outcomes = []
@@ -146,25 +93,7 @@ class History(FrameTransformer):
                 f"Earlier targets are not read, since they would tell of a row's own {context.group!r}. If they "
                 f"will be known when you predict, set representations.history.entity to {context.group}."
             )
-        return list(candidates(screen, self.clock_, outcomes, periods, entities, others))
-
-    def _events(self, known: pl.DataFrame) -> Events:
-        return Events(known, as_numbers(known.get_column(self.time_)))
-
-    def _targets(self, y: np.ndarray) -> pl.Series:
-        column = pl.Series(np.asarray(y, dtype=float), nan_to_null=True)
-        if self.classes_:
-            column = pl.Series(self.classes_).gather(column.cast(pl.UInt32))
-        return column.alias(self.target_)
-
-    def _warn_if_stale(self, events: Events, times: np.ndarray) -> None:
-        advice = "Put the rows that came before them in the same table"
-        if any(feature.source.column == self.target_ for feature in self.features_):
-            known = events.times[unnamed(events.frame.get_column(self.target_)).is_not_null().to_numpy()]
-            advice += f", with their {self.target_!r}."
-            self.clock_.warn_if_stale(known, times - self.horizon_, "no known target", advice)
-        else:
-            self.clock_.warn_if_stale(events.times, times, "no earlier row", advice + ".")
+        return candidates(screen, spacing, outcomes, periods, entities, others)
 
     def _entity(self, frame: pl.DataFrame) -> Keys:
         keys = tuple(map(str, self.entity)) if isinstance(self.entity, list | tuple) else (str(self.entity),)

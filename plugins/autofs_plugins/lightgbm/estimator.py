@@ -18,9 +18,9 @@ from autofs.plugin import Context, UserError
 
 # Early stopping looks at about this many rows, in as many inner folds as that takes.
 _STOPPING_ROWS, _FINAL_STOPPING_ROWS = 500, 2500
-# In a forecast of fewer rows, one stretch of time stops the trees by chance, so the median of several is taken.
+# In a short forecast, one stretch of time stops the trees by chance, so the median of several is taken.
 # Neighbouring steps err alike, so a leaf needs more of them.
-_SHORT_FORECAST, _SHORT_FOLDS, _SHORT_LEAF = 500, 3, 10
+_SHORT_FOLDS, _SHORT_LEAF = 3, 10
 _PATIENCE = 20
 _FEW_ROWS = 50
 _MANY_CLASSES = 5
@@ -94,7 +94,7 @@ class LightGBM:
         wanted = (_FINAL_STOPPING_ROWS if context.final else _STOPPING_ROWS) / max(
             1, len(context.classes) / 4
         )
-        is_short = _is_short(context, len(y))
+        is_short = _is_short(context)
         most = _SHORT_FOLDS if is_short else 1 if context.time or X.shape[1] > _WIDE else len(folds)
         folds = folds[: min(most, math.ceil(wanted / len(folds[0][1])))] if folds else []
         self.boosters_, rounds, cuts = [], [], list[int]()
@@ -120,7 +120,7 @@ class LightGBM:
             count = min(self.n_estimators, round(1.1 * (np.median if is_short else np.mean)(rounds or [30])))
             self.boosters_ = [lgb.train(params, whole, max(count, 1), callbacks=[_until(context, 1, cuts)])]
         # A refit has no deadline, and gets the same model from this limit.
-        self._refit_params = {"n_estimators": self.boosters_[0].current_iteration()} if cuts else {}
+        self.refit_params_ = {"n_estimators": self.boosters_[0].current_iteration()} if cuts else {}
         self.feature_importances_ = np.sum(
             [booster.feature_importance("gain") for booster in self.boosters_], 0
         )
@@ -132,6 +132,11 @@ class LightGBM:
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
         chances = self._raw(X)
         return np.column_stack([1 - chances, chances]) if chances.ndim == 1 else chances
+
+    def lightgbm_models(self) -> tuple[list[str], float, float]:
+        """The boosters as text. A number is the mean of their predictions, times the second and plus the third."""
+        state = self.get_state()
+        return state["models"], state["scale"], state["offset"]
 
     def get_state(self) -> dict[str, Any]:
         models = [booster.model_to_string() for booster in self.boosters_]
@@ -168,7 +173,7 @@ class LightGBM:
         bold = trees > _MANY_CLASSES and not careful and self.learning_rate is None
         rate = 0.06 if careful else 0.2 if bold else 0.1
         directions = self._directions(context)
-        wanted, smallest_leaf = context.objective, _SHORT_LEAF if _is_short(context, rows) else 2
+        wanted, smallest_leaf = context.objective, _SHORT_LEAF if _is_short(context) else 2
         # LightGBM's absolute error and quantiles take no constraints.
         if directions and wanted.name == "quantile":
             raise UserError("LightGBM cannot keep monotone constraints under the pinball loss.")
@@ -204,8 +209,8 @@ class LightGBM:
         }
 
 
-def _is_short(context: Context, rows: int) -> bool:
-    return context.forecast is not None and rows < _SHORT_FORECAST
+def _is_short(context: Context) -> bool:
+    return context.forecast is not None and context.forecast.is_short
 
 
 def _until(context: Context, share: float, cuts: list[int]) -> Callable[[Any], None]:

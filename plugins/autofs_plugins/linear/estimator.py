@@ -26,7 +26,6 @@ class Linear:
         Filled by the core.
     """
 
-    # A state of format 1 does not say.
     in_logs_ = False
 
     def __init__(self, C: float = 1.0, context: Context | None = None) -> None:
@@ -102,7 +101,7 @@ class Linear:
     def set_state(self, state: dict[str, Any]) -> None:
         for name in _STATE:
             setattr(self, name, state[name])
-        self.in_logs_ = bool(state.get("in_logs_"))
+        self.in_logs_ = state["in_logs_"]
 
     def _scores(self, X: np.ndarray) -> np.ndarray:
         return self._design(X) @ self.coef_.T + self.intercept_

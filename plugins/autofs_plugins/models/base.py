@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from autofs.plugin import Context, FrameTransformer
-from autofs_plugins.models.outcome import choices_behind
 
 
 class Predictor(FrameTransformer):
@@ -42,9 +41,6 @@ class Predictor(FrameTransformer):
 
     def set_state(self, state: dict[str, Any]) -> None:
         self.names_, self.model_ = state["names"], state["model"]
-
-    def _saved_choices(self, target: str | None) -> dict[str, Any]:
-        return choices_behind(self.names_, target)
 
 
 def as_frame(names: Sequence[str], values: np.ndarray) -> pl.DataFrame:

@@ -14,7 +14,7 @@ from autofs.plugin import FrameTransformer, Screen
 from autofs_plugins._places import find_places
 from autofs_plugins.models.base import as_frame, listed
 from autofs_plugins.models.design import as_numbers, fit_scaling, scaled
-from autofs_plugins.models.outcome import Outcome, choices_behind
+from autofs_plugins.models.outcome import Outcome
 from autofs_plugins.models.ridge import ridge
 from autofs_plugins.models.terms import design, fit_terms
 
@@ -102,9 +102,6 @@ class Neighbours(FrameTransformer):
 
     def set_state(self, state: dict[str, Any]) -> None:
         self.names_, self.views_, self._trees = state["names"], state["views"], {}
-
-    def _saved_choices(self, target: str | None) -> dict[str, Any]:
-        return {**choices_behind(self.names_, target), "admit 0": self.names_}
 
 
 def _views(screen: Screen, scalings: list[dict[str, Any]], excess: bool) -> Iterator[View]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,11 +39,6 @@ class Outcome:
 
 def _skew(values: np.ndarray) -> float:
     return float(np.mean((values - values.mean()) ** 3) / (values.std() ** 3 + 1e-300))
-
-
-def choices_behind(names: Sequence[str], target: str | None) -> dict[str, bool]:
-    """The answer that gave these columns, for a run's folder of format 1, which does not keep it."""
-    return {"logarithm": any(f"log_{_spelt(target)}_" in name for name in names)}
 
 
 def _spelt(target: str | None) -> str:

@@ -62,8 +62,7 @@ class TextModel(Predictor):
         return apply(frame, self._design, self.model_["weights"]) + self.model_["intercept"]
 
     def _design(self, frame: pl.DataFrame) -> sparse.csr_array:
-        # A state of format 1 has words alone.
-        short, scale = self.model_.get("grams", {}), self.model_.get("short_scale", 1.0)
+        short, scale = self.model_["grams"], self.model_["short_scale"]
         parts = [
             _flags(_tokens.words(frame.get_column(name)), words, frame.height)
             * (scale if name in short else 1)

@@ -11,9 +11,9 @@ import numpy as np
 import polars as pl
 
 from autofs.plugin import Column, Constant, Expression, Screen, call
-from autofs_plugins._past.events import commonest
+from autofs_plugins._aggregates import added_aggregates, commonest
 
-TIERS = ("activity", "levels", "extremes", "trends", "conditions")
+TIERS = ("activity", "added", "levels", "extremes", "trends", "conditions")
 # Lengths of window, as a number and a unit, by their length in days.
 _SPANS = {
     **{minutes / 1440: (minutes, "min") for minutes in (1, 10)},
@@ -98,6 +98,16 @@ class Candidates:
             yield from (call("count", self._rows, *_last(count)) for count in (1, 3))
         yield from (call("mean", value, *_last(1)) for value in self._numbers)
         yield from (call("latest", column) for column in self._columns("category"))
+
+    def _added(self) -> Iterator[Expression]:
+        """The aggregates that plugins add to the language."""
+        for window in (EVER, *self._steps[1:2], *self._spans[-2:]):
+            for value_type, values in (
+                ("number", self._columns("number")),
+                ("text", self._columns("category")),
+            ):
+                for function in added_aggregates(self._screen.context, value_type):
+                    yield from (call(function, value, *window) for value in values)
 
     def _levels(self) -> Iterator[Expression]:
         """Means and shares are over the last few times, which unlike a span never run empty. Sums are over spans."""

@@ -4,13 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from itertools import chain, islice, zip_longest
-from typing import Any
-
-import polars as pl
 
 from autofs.plugin import Expression, FormulaTransformer, Screen, UserError, name_of
 from autofs_plugins.related.candidates import TIERS, Candidates
-from autofs_plugins.related.format1 import StoredJoins
 
 # Candidates are computed for all the search's rows, and kept for its other folds.
 _MOST_CANDIDATES, _MOST_CELLS = 1500, 2e7
@@ -22,14 +18,6 @@ class RelatedTables(FormulaTransformer):
     It keeps the ``max_features`` that one LightGBM on all candidates leans on most. Many weak columns often beat a
     few strong ones here, so the search also tries a wide block.
     """
-
-    def learn(self, screen: Screen) -> pl.DataFrame:
-        """A refit of a run of format 1 is given that run's windows."""
-        if not (chosen := screen.once("windows", list[Mapping[str, Any]])):
-            return super().learn(screen)
-        self._stored = StoredJoins.over(chosen, screen.context)
-        self.formulas_ = self._stored.formulas
-        return self.compute(screen.frame)
 
     def choose(self, screen: Screen) -> Mapping[str, Expression]:
         if not screen.context.graph:
@@ -46,18 +34,3 @@ class RelatedTables(FormulaTransformer):
             name = names.get(node) or name_of(node)
             named[name + f"_{len(named)}" * (name in named)] = node
         return named
-
-    def compute(self, frame: pl.DataFrame) -> pl.DataFrame:
-        if hasattr(self, "_stored"):
-            return self._stored.compute(frame, warns=self.context is None)
-        return super().compute(frame)
-
-    def get_state(self) -> Mapping[str, Any]:
-        """Only a pipeline of format 1, or its refit, holds this estimator. Others hold its formulas."""
-        return {**self._stored.state, "names": self.names_}
-
-    def set_state(self, state: Mapping[str, Any]) -> None:
-        self._stored, self.names_ = StoredJoins(state), state["names"]
-
-    def _saved_choices(self, target: str | None) -> dict[str, Any]:
-        return {"windows": self._stored.choices}

@@ -1,0 +1,102 @@
+"""All that a query's formulas read of other rows, as ``Sources.values`` gives it in memory."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from autofs.export.query import Query
+from autofs.export.sql_events import SqlEvents
+from autofs.export.sql_expressions import as_number, read_operand
+from autofs.export.sql_related import related_values
+from autofs.export.sql_series import SeriesQuery
+from autofs.language.tree import Column, Expression
+from autofs.language.windows import Aggregate, Leaf, column_of, leaves_of
+from autofs.pipeline.fitted_pipeline import FittedPipeline
+from autofs.sources.series.panel import ORIGIN
+from autofs.table.kinds.rules import ColumnRule
+from autofs.table.kinds.target import Target
+
+
+class SqlSources:
+    """``series`` is there if a forecast's features need their origins. ``lines`` tell what the query reads."""
+
+    def __init__(self, query: Query, parts: FittedPipeline, nodes: Sequence[Expression]) -> None:
+        self._query, self._parts, sources = query, parts, parts.sources
+        self._calls, self._own, self._related = sources.parted(nodes)
+        self.series, self.lines, moment = None, list[str](), "time"
+        if sources.panel and (self._calls or self._own or self._related):
+            self.series, moment = SeriesQuery(query, sources.panel, self._read), "origin"
+            self.lines.append(
+                "The input holds the series' past with its targets, and then the rows to forecast with none."
+            )
+        elif self._own:
+            self.lines.append(
+                "Earlier rows are read from the input alone, so it holds the past with its targets too."
+            )
+        if sources.database and self._related:
+            links = sources.database.graph.only(self._related).links.values()
+            names = ", ".join(dict.fromkeys(".".join(link.source) for link in links))
+            self.lines.append(
+                f"It also reads {names}: for each row, only what was known before that row's {moment}."
+            )
+
+    def values(self, columns: Mapping[str, str]) -> dict[Expression, str]:
+        """``columns`` names the main table's."""
+        found = self.series.values(self._calls) if self.series else {}
+        if self._related and (database := self._parts.sources.database):
+            origin = {ORIGIN: self.series.origin_time()} if self.series else {}
+            found |= related_values(self._query, database.graph, self._related, {**columns, **origin})
+        for by in dict.fromkeys(Aggregate.of(node).by for node in self._own):
+            found |= self._of_past(by, [node for node in self._own if Aggregate.of(node).by == by])
+        return found
+
+    def _of_past(self, by: Sequence[str], nodes: Sequence[Leaf]) -> dict[Expression, str]:
+        query, rows, series, sources = (
+            self._query,
+            Query(self._query.dialect),
+            self.series,
+            self._parts.sources,
+        )
+        past = sources.own_past
+        if series:
+            known, now = (
+                series.time_in(rows, series.step_in(rows)),
+                series.time_in(query, query.let(f"{series.origin} + 1")),
+            )
+        else:
+            known, now = (
+                as_number(one, self._read(one, past.time), past.timing.dated) for one in (rows, query)
+            )
+        leaves: dict[Expression, str] = {}
+        for leaf in leaves_of(nodes):
+            value = self._read(rows, column_of(leaf).name)
+            leaves[leaf] = value if isinstance(leaf, Column) else rows.apply(leaf.op, value, known)
+        own, keys = ([self._read(one, name) for name in by] for one in (rows, query))
+        events = SqlEvents(query, rows, own, known, leaves, past.timing, past.timing.dated)
+        return {node: events.aggregate(node, sources.kinds, keys, now, past.gap_of(node)) for node in nodes}
+
+    def _read(self, query: Query, name: str) -> str:
+        """A column of the input, or its target as a number or as the label that formulas know."""
+        target = self._parts.target
+        if target is None or name != target.name:
+            return read_operand(
+                query, (self._parts.sources.panel or self._parts).schema.select([name]).columns[0]
+            )
+        return _read_target(query, target)
+
+
+def _read_target(query: Query, target: Target) -> str:
+    """As ``Target.encode`` and ``as_feature``."""
+    rule = ColumnRule(target.name, "category", tuple(map(str, target.missing)))
+    value = read_operand(
+        query, replace(target.schema.columns[0], name=target.name) if target.schema else rule
+    )
+    if not target.classes:
+        return value
+    sql, keys = query.dialect, (one if isinstance(one, str) else float(one) for one in target.keys)
+    cases = (
+        f"WHEN {sql.literal(key)} THEN {sql.text(label)}"
+        for key, label in zip(keys, target.labels, strict=True)
+    )
+    return query.let(f"CASE {value} {' '.join(cases)} END")

@@ -1,0 +1,50 @@
+"""A recipe's table once it is read: its typed columns, its target, its setting and its sources."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from autofs.problem.settings import Setting
+from autofs.scoring.splits import Splitter
+from autofs.sources.related.graph import Join
+from autofs.sources.sources import Sources
+from autofs.table.kinds.schema import Table
+from autofs.table.kinds.target import Target
+from autofs.terms import Kind, Notice, Task
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Every input row, in order. ``rows`` are those fit to train on, and ``unlabelled`` lack only a target.
+
+    ``features`` are the raw columns that reach the model. ``table`` also holds identifiers, and a time or
+    group column that the recipe drops. In a forecast it has each row's origin too. The user's
+    validation rows come last, from ``first_validation`` on, and ``validation`` are those fit to be tested.
+    """
+
+    table: Table
+    features: Mapping[str, Kind]
+    dropped: tuple[str, ...]
+    columns: tuple[str, ...]
+    task: Task
+    target: Target | None
+    y: np.ndarray | None
+    weights: np.ndarray | None
+    rows: np.ndarray
+    unlabelled: np.ndarray
+    splitter: Splitter
+    setting: Setting
+    sources: Sources
+    notices: tuple[Notice, ...]
+    weight: str | None = None
+    joins: Sequence[Join] = ()
+    validation: np.ndarray = field(default_factory=lambda: np.arange(0))
+    first_validation: int | None = None
+    zones: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def labelled(self) -> np.ndarray:
+        return np.concatenate([self.rows, self.validation])

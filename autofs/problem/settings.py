@@ -1,0 +1,237 @@
+"""How rows relate to each other. A setting owns the splits, the baselines, and how much evidence a choice needs.
+
+Rows are independent or timed here, and series to forecast in ``forecast_setting``. Other code asks the setting what
+to do, and never which one it is.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import polars as pl
+
+from autofs.errors import UserError
+from autofs.language.tree import Expression
+from autofs.plugin import Spec
+from autofs.plugin.context import Forecast
+from autofs.problem.given_splits import crossing_notices, given_splits
+from autofs.problem.target_transform import TargetTransform
+from autofs.recipe.schema import Recipe
+from autofs.scoring.metrics import Metric, Score
+from autofs.scoring.splits import FEWEST_SERIES, Split, Splitter
+from autofs.table.copies import find_copies
+from autofs.table.series import find_series
+from autofs.terms import Notice, Part
+
+if TYPE_CHECKING:
+    from autofs.problem.dataset import Dataset
+    from autofs.problem.naive import NaiveComparison
+
+# The verdict's fit trains on at most this many times the rows of a trial.
+VERDICT_TIMES = 4
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """The rows that trials use, and their number of folds. With ``find_groups``, copies and series stay together."""
+
+    rows: int
+    folds: int
+    find_groups: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Splits:
+    """With ``halves``, the held-out rows are tested in two fits, each without the groups that it tests."""
+
+    data: Dataset
+    parts: Mapping[Part, Split]
+    halves: Sequence[Split] = ()
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a choice between pipelines needs.
+
+    A pipeline needs evidence to go without the ``default_plugins``, as it does to leave the raw table. If it is tested
+    in under ``fewest_blocks``, they stay as they start unless a t-test is ``sure`` of a lead. The ``standing`` steps
+    are never gone without. With ``chooses_anew``, the verdict's fit chooses its features again.
+    """
+
+    default_plugins: frozenset[str] = frozenset()
+    standing: frozenset[str] = frozenset()
+    fewest_blocks: int = 0
+    sure: float = 0.0
+    chooses_anew: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    """Independent rows, split at random, or between groups."""
+
+    # The folds train on like numbers of rows, so their spread measures the noise of fitting.
+    has_like_folds: ClassVar[bool] = True
+    # New rows drift if a number is this many times its typical size, or leaves the training rows' range.
+    drift_factor: ClassVar[float] = 5.0
+    watches_ranges: ClassVar[bool] = True
+
+    def splits(self, recipe: Recipe, data: Dataset, sizes: Sizes) -> Splits:
+        given = given_splits(data)
+        data = replace(data, notices=(*data.notices, *crossing_notices(data, recipe.data, given)))
+        data = self._with_found_groups(data) if sizes.find_groups else data
+        splitter = data.splitter
+        if (
+            not (halves := given[-1:] or splitter.holdout(data.rows))
+            or min(len(train) for train, _ in halves) < 2
+        ):
+            columns = " and ".join(repr(name) for name in (recipe.data.time, recipe.data.group) if name)
+            raise UserError(
+                f"There are too few different values in {columns} to split the rows by. "
+                f"Name a finer column{', or a smaller data.gap' if splitter.gap else ''}."
+            )
+        holdout = _joined(halves)
+        sample = splitter.sample(holdout[0], sizes.rows)
+        # Unless the recipe gives their number, each fold tests a quarter of the rows.
+        folds = splitter.given_within(sample) or self._folds(
+            splitter, sample, recipe.search.folds or 4, sizes.folds
+        )
+        refuse_constant(data, holdout[0])
+        unfit = np.setdiff1d(
+            np.arange(data.first_validation or data.table.frame.height), data.rows, assume_unique=True
+        )
+        halves = [sampled(splitter, half, VERDICT_TIMES * sizes.rows) for half in halves]
+        parts: dict[Part, Split] = {"holdout": _joined(halves), "all": (data.rows, unfit)}
+        parts.update(enumerate(folds))
+        return Splits(data, parts, halves if len(halves) > 1 else ())
+
+    def refit_split(self, data: Dataset, parts: Mapping[Part, Split], is_raw: bool) -> Split:
+        return parts["all"]
+
+    def label_gap(self, splitter: Splitter) -> float:
+        """How long a target takes to become known."""
+        return splitter.gap
+
+    def tested(self, data: Dataset, rows: np.ndarray) -> pl.DataFrame:
+        """These rows as a test sees them."""
+        return data.table.frame[rows]
+
+    def evidence(self, data: Dataset, specs: Mapping[str, Spec]) -> Evidence:
+        """``specs`` are the search's representations, by label."""
+        return Evidence()
+
+    def obstacle(self, spec: Spec) -> str | None:
+        """Why a plugin cannot run in this setting, if it cannot."""
+        if spec.needs_time:
+            return "it needs a time column, from --time or data.time"
+        return "it needs a horizon, from --horizon or data.horizon" if spec.needs_horizon else None
+
+    def placing_columns(self, spec: Spec) -> Collection[str]:
+        """What a plugin is given to place a row by, even if the recipe drops it."""
+        return ()
+
+    def seen_in(self, data: Dataset, training: np.ndarray) -> Setting:
+        """With what the ``training`` rows show of it."""
+        return self
+
+    def forecast(self, rows: int) -> Forecast | None:
+        """What plugins are told in a fit on so many rows."""
+        return None
+
+    def stretches(self, train: pl.DataFrame) -> pl.Series | None:
+        """The times by whose stretches wide blocks are screened, if the trees' own gains would mislead."""
+        return None
+
+    def transform_of(self, formulas: Mapping[str, Expression]) -> TargetTransform | None:
+        """The target's transform under a block of formulas, if they bear on it."""
+        return None
+
+    def bounded(self, transform: TargetTransform, y: Callable[[], np.ndarray]) -> TargetTransform | None:
+        """What a model on the training targets ``y`` predicts in. None is the target as it is."""
+        return None
+
+    def misleading_columns(self) -> Collection[str]:
+        """The raw columns that the model goes without, once a block bears on the target's transform."""
+        return ()
+
+    def naive(
+        self,
+        data: Dataset,
+        metric: Metric,
+        split: Split,
+        prediction: np.ndarray,
+        score: Callable[[np.ndarray], Score],
+    ) -> NaiveComparison | None:
+        """The held-out predictions beside a rule that needs no model, if the setting has one."""
+        return None
+
+    def unwatched_columns(self) -> Collection[str]:
+        """Those that are meant to tell much of the target."""
+        return ()
+
+    def leak_notices(self, found: Sequence[Notice]) -> list[Notice]:
+        return list(found)
+
+    def _folds(self, splitter: Splitter, rows: np.ndarray, cuts: int, count: int) -> list[Split]:
+        repeats = (
+            splitter.nearest_folds(rows, cuts, salt=repeat) for repeat in range(math.ceil(count / cuts))
+        )
+        return [fold for folds in repeats for fold in folds][:count]
+
+    def _with_found_groups(self, data: Dataset) -> Dataset:
+        """Have splits keep a row with its copies."""
+        splitter = data.splitter
+        if (
+            splitter.groups is None
+            and data.y is not None
+            and not splitter.given
+            and data.first_validation is None
+        ):
+            columns: list[Any] = [data.table.frame.get_column(name) for name in data.features]
+            if found := find_copies(columns, data.y):
+                return replace(
+                    data, splitter=replace(splitter, groups=found[0]), notices=(*data.notices, found[1])
+                )
+        return data
+
+
+@dataclass(frozen=True, eq=False)
+class TimedSetting(Setting):
+    """Every split trains on the past and tests on the future."""
+
+    has_like_folds = False
+
+    def obstacle(self, spec: Spec) -> str | None:
+        return super().obstacle(replace(spec, needs_time=False))
+
+    def _folds(self, splitter: Splitter, rows: np.ndarray, cuts: int, count: int) -> list[Split]:
+        """The latest folds are the most like the future."""
+        return splitter.nearest_folds(rows, cuts)[::-1][:count]
+
+    def _with_found_groups(self, data: Dataset) -> Dataset:
+        """Have samples keep a panel's series whole."""
+        assert data.splitter.times is not None
+        series = find_series(data.table.frame, data.splitter.times, FEWEST_SERIES)
+        return replace(data, splitter=replace(data.splitter, series=series))
+
+
+def refuse_constant(data: Dataset, rows: np.ndarray) -> None:
+    if data.target and data.y is not None and np.ptp(data.y[rows]) == 0:
+        raise UserError(f"The target {data.target.name!r} is constant in the training rows. Give more rows.")
+
+
+def sampled(splitter: Splitter, split: Split, size: int) -> Split:
+    """A split with fewer training rows. A series that loses all of its past is not tested either."""
+    (train, test), sample = split, splitter.sample(split[0], size)
+    if (series := splitter.series) is None:
+        return sample, test
+    kept = test[~np.isin(series[test], np.setdiff1d(series[train], series[sample]))]
+    return sample, kept if len(kept) else test
+
+
+def _joined(splits: Sequence[Split]) -> Split:
+    train, test = (np.unique(np.concatenate(side)) for side in zip(*splits, strict=True))
+    return train, test

@@ -1,0 +1,236 @@
+"""All the other rows that a run's features may read, behind one face. Other code does not ask which there are."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from autofs.errors import UserError, nearest
+from autofs.language.checking import Tables
+from autofs.language.evaluation import from_other_rows
+from autofs.language.functions import role_of
+from autofs.language.tree import Call, Expression
+from autofs.language.windows import Leaf, aggregates_in, tables_of
+from autofs.sources.past import Past, past_name
+from autofs.sources.related.database import AggregateCache, Database
+from autofs.sources.series import new_rows
+from autofs.sources.series.panel import ORIGIN, Panel
+from autofs.table.calendar.clocks import Clock, on_clock
+from autofs.table.kinds.schema import Schema
+from autofs.table.kinds.target import Target
+from autofs.terms import Notice
+
+Warn = Callable[[Notice], None]
+
+
+@dataclass(frozen=True, eq=False)
+class Sources:
+    """Related tables, the table's own past, and a forecast's series. Any may be absent.
+
+    ``clock`` is that of the main table's ``time``. ``cache`` keeps the related tables' aggregates for some rows.
+    """
+
+    database: Database | None = None
+    past: Past | None = None
+    panel: Panel | None = None
+    time: str | None = None
+    clock: Clock | None = None
+    cache: AggregateCache | None = None
+
+    @property
+    def past_name(self) -> str | None:
+        """What formulas call the table's own past, if it has one."""
+        if self.panel:
+            return past_name(self.database.names if self.database else ())
+        return self.past.name if self.past else None
+
+    @cached_property
+    def own_past(self) -> Past:
+        """In a forecast, that is its series' rows."""
+        past = self.panel.as_past(str(self.past_name)) if self.panel else self.past
+        assert past is not None
+        return past
+
+    @cached_property
+    def kinds(self) -> Tables:
+        """The kinds of the columns that formulas read in other rows."""
+        kinds = dict(self.database.graph.kinds) if self.database else {}
+        if self.panel:
+            return kinds | dict.fromkeys(("", str(self.past_name)), self.panel.kinds)
+        return kinds | ({self.past.name: self.past.kinds} if self.past else {})
+
+    @property
+    def reads_new_rows(self) -> bool:
+        """Whether a new row's features may depend on the other new rows."""
+        return self.past_name is not None
+
+    def values(self, rows: pl.DataFrame, nodes: Sequence[Leaf]) -> dict[Leaf, pl.Series]:
+        """Aggregates and functions of series, for typed rows."""
+        series, own, related = self.parted(nodes)
+        found: dict[Leaf, pl.Series] = {}
+        if self.panel and series:
+            found |= self.panel.values(rows, series).items()
+        if own:
+            found |= self.own_past.values(rows, own, self.panel.after_origins(rows) if self.panel else None)
+        if related and (reader := self.cache or self.database):
+            found |= reader.values(rows, related)
+        return found
+
+    def parted(self, nodes: Iterable[Expression]) -> tuple[list[Call], list[Leaf], list[Leaf]]:
+        """What these expressions read: of the series, of the table's own past, and of related tables."""
+        leaves = from_other_rows(list(nodes))
+        series = [node for node in leaves if isinstance(node, Call) and role_of(node) == "series"]
+        rest = [node for node in leaves if role_of(node) != "series"]
+        own = dict.fromkeys(node for node in rest if self.past_name in tables_of(node))
+        return series, list(own), [node for node in rest if node not in own]
+
+    def check(self, node: Expression) -> None:
+        """Raise ``UserError`` if a well-typed formula's aggregates do not suit their sources."""
+        for leaf in aggregates_in([node]):
+            if self.past_name in tables_of(leaf):
+                self.own_past.check(leaf)
+            elif self.database:
+                self.database.graph.chain_of(leaf)
+
+    def keys(self) -> list[str]:
+        """The main table's columns that place a row among the related tables."""
+        return self.database.graph.inputs() if self.database else []
+
+    @property
+    def past_only(self) -> Sequence[str]:
+        """A forecast's columns that are not known ahead."""
+        return self.panel.observed if self.panel else ()
+
+    def inputs(self, nodes: Sequence[Expression]) -> list[str]:
+        """The main table's columns that these expressions need in order to read other rows."""
+        _, own, related = self.parted(nodes)
+        keys = self.database.graph.only(related).inputs() if self.database else []
+        return [name for name in (*keys, *(self.past.inputs(own) if self.past else ())) if name != ORIGIN]
+
+    def columns_behind(self, nodes: Sequence[Expression]) -> list[str]:
+        """``inputs``, and those that place a forecast's row."""
+        placing = [*self.panel.series, self.panel.time] if self.panel and any(self.parted(nodes)) else []
+        return [*self.inputs(nodes), *placing]
+
+    def only(self, nodes: Sequence[Expression], inputs: Collection[str]) -> Sources:
+        """What a pipeline of these expressions and ``inputs`` has to store."""
+        _, own, related = self.parted(nodes)
+        database = self.database and self.database.only(related)
+        past = self.past and self.past.only(own, list(inputs))
+        panel = self.panel and self.panel.only(nodes, inputs, self.own_past.inputs(own) if own else ())
+        return replace(self, database=database, past=past, panel=panel, cache=None)
+
+    def cached(self, frame: pl.DataFrame, rows: Sequence[np.ndarray]) -> Sources:
+        """With a cache of the related tables' aggregates for these rows of the main table."""
+        return replace(self, cache=AggregateCache(self.database, frame, rows)) if self.database else self
+
+    def seconds_for(self, nodes: Iterable[Expression]) -> float:
+        """The time that the cache has saved these expressions, which a fit without it will need."""
+        return self.cache.seconds_for(self.parted(nodes)[2]) if self.cache else 0.0
+
+    def hiding(self, hidden: np.ndarray, readers: np.ndarray) -> Sources:
+        """With the targets of the main table's ``hidden`` rows unknown to its ``readers``."""
+        past = self.past and self.past.hiding(hidden, readers)
+        return self if past is self.past else replace(self, past=past)
+
+    def without(self, rows: np.ndarray) -> Sources:
+        """With these rows of the main table no longer part of its past."""
+        if self.past is None:
+            return self
+        known = self.past.known.copy()
+        known[rows] = np.nan
+        return replace(self, past=replace(self.past, known=known))
+
+    def with_tables(self, related: Mapping[str, Any], database: Any, warn: Warn) -> Sources:
+        """With these files or frames, and the other tables from ``database``, in place of the stored ones."""
+        if self.database is None:
+            raise UserError("This pipeline was fitted without related tables. Leave them out.")
+        return replace(self, database=self.database.replaced(related, database, warn))
+
+    def with_history(self, rows: pl.DataFrame, schema: Schema, target: Target | None, warn: Warn) -> Sources:
+        """With newer rows and their targets."""
+        if not (target and self.past_name):
+            raise UserError("This pipeline is no forecast, and reads no earlier rows. Leave the history out.")
+        if new_rows.target_in(rows, target) is None:
+            raise UserError(
+                f"The history lacks the target {target.name!r}. {nearest(target.name, rows.columns)}"
+            )
+        if self.panel:
+            typed = new_rows.typed_rows(self.panel, rows, target, self._parser(warn))
+            return replace(self, panel=new_rows.with_history(self.panel, typed))
+        return self._with_rows(self._parser(warn)(schema, rows), rows, target)
+
+    def placed(
+        self, rows: pl.DataFrame, schema: Schema, target: Target | None, warn: Warn
+    ) -> tuple[pl.DataFrame, Sources]:
+        """New rows as typed ones, and the sources with these rows in them."""
+        parse = self._parser(warn)
+        if self.panel and target:
+            frame, panel = new_rows.placed(self.panel, new_rows.typed_rows(self.panel, rows, target, parse))
+            sources = replace(self, panel=panel)
+        else:
+            frame = parse(schema, rows)
+            sources = self._with_rows(frame, rows, target)
+        for source in (sources.database, sources.past):
+            for notice in source.stale_notices(frame) if source else ():
+                warn(notice)
+        return frame, sources
+
+    def with_typed(self, rows: pl.DataFrame, targets: pl.Series | None) -> Sources:
+        """With these typed rows in the table's stored past."""
+        return replace(self, past=self.past.with_rows(rows, targets)) if self.past else self
+
+    def future_rows(self, warn: Warn) -> pl.DataFrame:
+        """Each series and time of a forecast's horizon, as the training rows wrote them."""
+        if self.panel is None:
+            raise UserError(
+                "This pipeline is no forecast. Use predict on rows of your own, or fit with --horizon."
+            )
+        return new_rows.future_rows(self.panel, warn)
+
+    def get_state(self) -> dict[str, Any]:
+        parts = {"database": self.database, "past": self.past, "panel": self.panel}
+        states = {name: part and part.get_state() for name, part in parts.items()}
+        return states | {"time": self.time, "clock": self.clock and asdict(self.clock)}
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any]) -> Sources:
+        return cls(
+            state["database"] and Database.from_state(state["database"]),
+            state["past"] and Past.from_state(state["past"]),
+            state["panel"] and Panel.from_state(state["panel"]),
+            state["time"],
+            state["clock"] and Clock(**state["clock"]),
+        )
+
+    def _with_rows(self, typed: pl.DataFrame, rows: pl.DataFrame, target: Target | None) -> Sources:
+        if self.past is None:
+            return self
+        given = None if target is None else new_rows.target_in(rows, target)
+        targets = None if target is None or given is None else target.as_feature(target.encode(given))
+        return self.with_typed(typed, targets)
+
+    def _parser(self, warn: Warn) -> new_rows.Parse:
+        """Reads new rows by a schema, with their time on the training rows' clock if other rows are read by it."""
+
+        def parse(schema: Schema, rows: pl.DataFrame) -> pl.DataFrame:
+            typed = schema.parse(rows, warn)
+            if not typed.height:
+                raise UserError("There are no rows. Give a table with at least one.")
+            if (
+                self.clock
+                and self.time
+                and self.time in rows.columns
+                and self.time in typed.columns
+                and self.kinds
+            ):
+                times = on_clock(rows.get_column(self.time), typed.get_column(self.time), self.clock)
+                typed = typed.replace_column(typed.get_column_index(self.time), times)
+            return typed
+
+        return parse

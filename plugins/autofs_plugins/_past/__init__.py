@@ -1,1 +1,0 @@
-"""Statistics of the events before a row, which ``history`` and ``related`` share."""
