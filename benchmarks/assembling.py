@@ -13,10 +13,11 @@ from autofs.features.formulas import Formulas
 from autofs.features.training import TrainingRows
 from autofs.pipeline.drift import profile_of
 from autofs.pipeline.fitted import Fitted
-from autofs.pipeline.fitted_pipeline import FittedPipeline, tables_of
+from autofs.pipeline.fitted_pipeline import FittedPipeline
 from autofs.pipeline.inputs import Encoder
 from autofs.plugin import Context, parse
 from autofs.problem.reading import make_dataset
+from autofs.problem.settings import Setting
 from autofs.recipe.loading import make_recipe
 from autofs.registry import installed
 from autofs.scoring.splits import Splitter
@@ -45,7 +46,13 @@ def assemble(
     offered = {name: kind for name, kind in kinds.items() if kind in FEATURE_KINDS}
     blocks = (rows.fit(features),) if features else ()
     parts = FittedPipeline(
-        typed.schema, tuple(table.columns), blocks, (*offered, *features), aim, None, profile_of(frame, kinds)
+        typed.schema,
+        tuple(table.columns),
+        blocks,
+        (*offered, *features),
+        aim,
+        None,
+        profile_of(frame, kinds, Setting()),
     )
     if model is None or aim is None:
         return parts
@@ -59,27 +66,20 @@ def assemble(
 
 
 def assemble_related(rows: pl.DataFrame, formulas: Sequence[str], **fields: Any) -> FittedPipeline:
-    """These formulas alone, each named by its position. ``fields`` are those of a recipe's section ``data``."""
-    data = make_dataset(make_recipe({"data": fields}).data, rows)
-    assert data.database is not None
-    schema, database = data.table.schema, data.database
-    features = {f"f{i}": parse(text, schema.kinds, database.graph.kinds) for i, text in enumerate(formulas)}
-    block, kept = Formulas(features, {}), database.only(features.values())
-    return FittedPipeline(schema, data.columns, (block,), (*features,), None, None, database=kept)
+    """As ``assemble_sourced``, with each formula named by its position."""
+    return assemble_sourced(rows, {f"f{i}": text for i, text in enumerate(formulas)}, **fields)
 
 
-def assemble_forecast(
+def assemble_sourced(
     rows: pl.DataFrame, formulas: Sequence[str] | Mapping[str, str], **fields: Any
 ) -> FittedPipeline:
-    """The same for a forecast. Each formula in a list is its own name."""
+    """These formulas alone, which may read other rows. ``fields`` are those of a recipe's section ``data``.
+
+    Each formula in a list is its own name.
+    """
     data = make_dataset(make_recipe({"data": fields}).data, rows)
-    assert data.panel is not None
     schema = data.table.schema.select(name for name in data.table.schema.kinds if name in data.columns)
     named = formulas if isinstance(formulas, Mapping) else {text: text for text in formulas}
-    features = {
-        name: parse(text, schema.kinds, tables_of(data.database, data.panel)) for name, text in named.items()
-    }
-    stored = {"database": data.database, "panel": data.panel.only(features.values(), schema.kinds)}
-    return FittedPipeline(
-        schema, data.columns, (Formulas(features, {}),), (*features,), data.target, None, **stored
-    )
+    features = {name: parse(text, schema.kinds, data.sources.kinds) for name, text in named.items()}
+    sources, block = data.sources.only([*features.values()], schema.kinds), Formulas(features, {})
+    return FittedPipeline(schema, data.columns, (block,), (*features,), data.target, None, sources=sources)

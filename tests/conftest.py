@@ -7,6 +7,7 @@ os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import pytest
+from engine_fixtures import database, engine, exported, house_file, house_parts, postgres, spark  # noqa: F401
 from hypothesis import HealthCheck, settings
 from installing import install
 

@@ -17,7 +17,7 @@ from running import autofs, copy_thinned_recipes
 
 from autofs.problem import setup as problem_setup
 from autofs.recipe.loading import make_recipe
-from autofs.run import driver
+from autofs.run import searching
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -33,14 +33,16 @@ def _sandbox(tmp_path, monkeypatch):
 
     monkeypatch.setattr(socket, "getaddrinfo", offline)
     monkeypatch.setattr(socket.socket, "connect", offline)
-    search = driver._search
+    drive = searching.drive
 
-    def briefly(recipe, problem, space, folder, clock, watcher):
+    def briefly(setup, folder, clock, watcher):
+        recipe = setup.recipe
         limits = {"budget": None, "trials": min(recipe.search.trials or 2, 3), "jobs": 0}
         recipe = recipe.model_copy(update={"search": recipe.search.model_copy(update=limits)})
-        return search(recipe, problem, space, folder, replace(clock, budget=None), watcher)
+        setup = replace(setup, recipe=recipe, course=replace(setup.course, recipe=recipe))
+        return drive(setup, folder, replace(clock, budget=None), watcher)
 
-    monkeypatch.setattr(driver, "_search", briefly)
+    monkeypatch.setattr(searching, "drive", briefly)
     monkeypatch.setattr(problem_setup, "_TESTED_ROWS", 1)
 
 

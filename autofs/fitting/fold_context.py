@@ -207,6 +207,7 @@ class FoldContext:
         return replace(
             self.problem.context,
             kinds=encoder.kinds,
+            functions={name: one.function for name, one in self.problem.own.registry.functions.items()},
             forecast=data.setting.forecast(self.train.height),
             objective=self.objective,
             weights=self.train_weights,

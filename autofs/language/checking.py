@@ -47,6 +47,8 @@ def type_of(
     if function.role == "series":
         _check_series_function(node, tables)
         return "number"
+    for word in (arg.op for arg in node.args if isinstance(arg, Call) and arg.op in ("where", "by", "last")):
+        raise UserError(f"{word} belongs in an aggregate, such as mean, and {node.op} is none.")
     types = []
     for arg, wanted in zip(node.args, _parameters(node), strict=True):
         if not _is_constant(node.op, arg, wanted):

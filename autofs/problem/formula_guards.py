@@ -37,9 +37,9 @@ def checked_kind(node: Expression, problem: Problem, earlier: Mapping[str, Kind]
     for name in _own_columns(node):
         if name in data.columns and name not in kinds:
             raise UserError(_why_unreadable(name, problem))
-    for name in (name for name in added_in([node]) if name not in problem.context.functions):
+    for name in (name for name in added_in([node]) if name not in problem.own.registry.functions):
         raise UserError(
-            f"There is no function {name!r}. {nearest(name, [*BUNDLED, *problem.context.functions])}"
+            f"There is no function {name!r}. {nearest(name, [*BUNDLED, *problem.own.registry.functions])}"
         )
     kind: Kind = "category" if check_formula(node, kinds, data.sources.kinds) == "text" else "number"
     data.sources.check(node)

@@ -68,7 +68,6 @@ def plain_problem(
         zones=data.zones,
         tables=data.sources.kinds,
         past=data.sources.past_name,
-        functions={name: one.function for name, one in recipe.own.registry.functions.items()},
     )
     return Problem(data, splits, context, recipe.search.seed, metric, recipe.own)
 

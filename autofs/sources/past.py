@@ -183,6 +183,8 @@ class Past:
             )
             for node in group:
                 frame = self._frame(node, now)
+                if Aggregate.of(node).function.name == "time_since_last" and frame.count is None:
+                    frame = frame._replace(count=1, of_values=True)
                 # What lies after the window now will be in it for later rows.
                 since = (
                     now
@@ -237,7 +239,7 @@ class Past:
         order = order[np.argsort(codes[order], kind="stable")]
         rows = early[order]
         columns = {leaf: self._leaf(leaf).gather(rows) for leaf in leaves_of(nodes)}
-        return Events(Timeline(codes[order], self.known[rows], self.timing.dated), columns)
+        return Events(Timeline(codes[order], self.known[rows], self.timing.dated, shuffled=True), columns)
 
     def _leaf(self, leaf: Leaf) -> pl.Series:
         values = self._columns[column_of(leaf).name].alias("value")

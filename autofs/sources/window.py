@@ -54,14 +54,16 @@ class Slices:
 
 
 class Timeline:
-    """Events that are sorted by key and time."""
+    """Events that are sorted by key and time. If ``shuffled``, those of one step may come in any order."""
 
-    def __init__(self, keys: np.ndarray, times: np.ndarray, dated: bool = False) -> None:
+    def __init__(
+        self, keys: np.ndarray, times: np.ndarray, dated: bool = False, shuffled: bool = False
+    ) -> None:
         is_new = np.ones(len(keys), dtype=bool)
         is_new[1:] = (keys[1:] != keys[:-1]) | (times[1:] != times[:-1])
         # There are under twice as many blocks as events.
         self.whole: Any = np.int32 if len(keys) < 2**30 else np.int64
-        self.dated = dated
+        self.dated, self.shuffled = dated, shuffled
         self.bounds: np.ndarray = np.append(np.flatnonzero(is_new), len(keys)).astype(self.whole)
         self.step_of = is_new.cumsum(dtype=self.whole) - 1
         self.steps = _pairs(keys[self.bounds[:-1]], times[self.bounds[:-1]])
@@ -84,7 +86,7 @@ class Timeline:
 
     def only(self, events: np.ndarray) -> Timeline:
         steps = self.steps[self.step_of[events]]
-        return Timeline(steps.real, steps.imag, self.dated)
+        return Timeline(steps.real, steps.imag, self.dated, self.shuffled)
 
     def first_steps(self, steps: np.ndarray) -> np.ndarray:
         """The first step of the same key."""
@@ -136,6 +138,9 @@ class EventValues:
     """
 
     def __init__(self, timeline: Timeline, values: np.ndarray) -> None:
+        if timeline.shuffled and len(values) > len(timeline.steps):
+            # So that sums round alike.
+            values = values[np.lexsort((values, timeline.step_of))]
         self.timeline, self._values, self._known = timeline, values, ~np.isnan(values)
         self._extremes: dict[tuple[str, bool], np.ndarray] = {}
         self._faded: dict[float, np.ndarray] = {}

@@ -1,22 +1,19 @@
-import re
-from pathlib import Path
-
 import numpy as np
 import polars as pl
 import pytest
-from autofs.language.operators import OPERATORS
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sqlglot import tokens
 
 from autofs.features.formulas import Formulas
 from autofs.features.training import TrainingRows
-from autofs.language.lookups import STATISTICS
+from autofs.language.functions import BUNDLED
 from autofs.language.printing import name_of
 from autofs.language.tree import MAX_DEPTH, columns_of
 from autofs.pipeline.blocks import block_from_state, block_state
 from autofs.plugin import Column, Constant, UserError, call, formula, parse
 
+OPERATORS = {name: one for name, one in BUNDLED.items() if one.role == "row"}
 KINDS = {"a": "number", "b": "number", "s": "category", "t": "datetime"}
 NUMERIC = {op: one for op, one in OPERATORS.items() if set(one.parameters) <= {"number", "any"}}
 SQL_WORDS = sorted(word.lower() for word in tokens.Tokenizer.KEYWORDS)
@@ -65,7 +62,7 @@ def test_any_word_of_sql_can_name_a_column():
 PIECES = [
     *"a b s t 1 0.5 1e999 'x' '' \"a\" ( ) ( ) , , + - * / % = < >= <> . ; [ ] { } :: ? @ $ ` || -- /* ' \" =>".split(),  # noqa: SIM905
     *"and or not in is null between case when then else end true select from over as distinct".split(),  # noqa: SIM905
-    *(f"{name}(" for name in [*OPERATORS, *STATISTICS, "cast", "eval"]),
+    *(f"{name}(" for name in [*BUNDLED, "cast", "eval"]),
 ]
 VALID = [
     "case when a > 1 and not b in ( 1 , 2 ) then - a % 3 else mean_by( a , s ) end",
@@ -179,8 +176,3 @@ def test_a_missing_key_is_a_key_and_an_unseen_one_gets_the_default():
     new = pl.DataFrame({"s": [None, "new", "x"], "a": [0.0] * 3})
     assert fitted.transform(new).rows() == [(8, 1), (4, 0), (2, 2)]
     assert [fitted.transform_row(row) for row in new.to_dicts()] == fitted.transform(new).to_dicts()
-
-
-def test_the_manual_lists_every_function():
-    page = (Path(__file__).parents[2] / "docs/expressions.md").read_text(encoding="utf-8")
-    assert not {*OPERATORS, *STATISTICS} - {*re.findall(r"`(\w+)[(`]", page)}

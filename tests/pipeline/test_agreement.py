@@ -6,15 +6,15 @@ from itertools import product
 
 import polars as pl
 import pytest
-from autofs.export.sql_functions import FUNCTIONS
-from autofs.language.operators import OPERATORS
 
-from autofs.language.lookups import STATISTICS
+from autofs.language.function import DIALECT_NAMES
+from autofs.language.functions import BUNDLED
 from autofs.pipeline.fitted_pipeline import FittedPipeline
 from autofs.plugin import Column, Constant, call, formula
 from benchmarks.assembling import assemble
 from benchmarks.engines import largest_difference
 
+OPERATORS = {name: one for name, one in BUNDLED.items() if one.role == "row"}
 NUMBERS = [None, 0.0, -0.0, 1.0, -1.0, 2.0, 7.0, 49.0, -49.0, 0.1, -2.5, 699.0, 710.0, 1e200, -1e200, 1e-200]
 TEXTS = [
     None,
@@ -128,8 +128,10 @@ def row_by_row(parts, rows):
 
 
 def test_every_function_has_its_sql_and_every_lookup_is_tried():
-    assert FUNCTIONS.keys() == OPERATORS.keys()
-    assert all(any(f"{name}(" in text for text in LOOKUPS) for name in STATISTICS)
+    assert all(one.value and one.sql_in(dialect) for one in OPERATORS.values() for dialect in DIALECT_NAMES)
+    assert all(
+        any(f"{name}(" in text for text in LOOKUPS) for name, one in BUNDLED.items() if one.role == "lookup"
+    )
 
 
 def test_each_function_gives_some_values(everything):

@@ -13,7 +13,7 @@ from autofs import AutoFS, UserError
 from autofs.export.dialects import DIALECTS
 from autofs.export.sql import to_sql
 from autofs.problem.target_transform import TargetTransform
-from benchmarks.assembling import assemble, assemble_forecast, assemble_related
+from benchmarks.assembling import assemble, assemble_related, assemble_sourced
 from benchmarks.engines import in_duckdb, in_spark, largest_difference
 from benchmarks.export import spoiled
 
@@ -81,7 +81,7 @@ def forecast_case(scale):
     past = rows.head(-4 * HORIZON)
     formulas = {"base": "lag(y, 7)", "level": "recent_mean(y, 4)", "orders": "count(orders, last 7d)"}
     roles = {"series": ["shop"], "horizon": HORIZON, "time": "t", "target": "y", "related": related}
-    parts = with_model(assemble_forecast(past, formulas, **roles), past, past["y"].to_numpy(), scale)
+    parts = with_model(assemble_sourced(past, formulas, **roles), past, past["y"].to_numpy(), scale)
     return parts, pl.concat([past, rows.tail(4 * HORIZON).drop("y")], how="diagonal"), {"orders": orders}
 
 

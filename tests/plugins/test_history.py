@@ -1,5 +1,3 @@
-import time
-from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cache
 
@@ -10,14 +8,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from autofs.plugin import Context, Screen, UserError
-from autofs.scoring.splits import Splitter
-from autofs.storage import archive
-from autofs_plugins.history.transformer import History
+from autofs.fitting.fold_context import FoldContext, JobLog, StepError
+from autofs.fitting.plans import Step
+from autofs.fitting.representing import represent
+from autofs.fitting.saving import saved_pipeline
+from autofs.fitting.stages import assemble
+from autofs.pipeline.fitted_pipeline import FittedPipeline
+from autofs.plugin import Screen
+from autofs.problem.reading import dataset_of
+from autofs.problem.setup import plain_problem
+from autofs.recipe.loading import make_recipe
 
 START = datetime(2024, 1, 1)
-KINDS = {"day": "datetime", "shop": "category", "^price$": "number"}
-CONTEXT = Context("regression", KINDS, target="sales", time="day")
 
 
 def shops(seed=0, size=300, days=60):
@@ -27,43 +29,51 @@ def shops(seed=0, size=300, days=60):
         {
             "day": [START + timedelta(days=int(day)) for day in random.integers(0, days, size)],
             "shop": random.choice(np.array(["a", "b", "c", None]), size).tolist(),
-            "^price$": pl.Series(random.normal(size=size)).scatter([0, 1], None),
+            "price": pl.Series(random.normal(size=size)).scatter([0, 1], None),
         }
     )
     return frame, random.normal(size=size)
 
 
-def fit_all(frame, y, context=CONTEXT, **params):
-    """A History that keeps every candidate, and its training columns."""
-    cv = Splitter(0, times=frame["day"].dt.epoch("s").to_numpy()).inner(np.arange(frame.height), 2)
-    history = History(cv=cv, context=context, **params)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Screen, "admit", lambda self, columns, limit: columns.columns)
-        return history, history.fit_transform(frame, y)
+class Fit:
+    """History on all of a table: its ``trained`` columns, and its pipeline after saving and loading."""
+
+    def __init__(self, frame, y, keeps_all=True, params=None, seconds=None, **data):
+        self.target = data.setdefault("target", "sales")
+        recipe = make_recipe({"data": {"time": "day", **data}})
+        rows = frame.hstack([pl.Series(self.target, y, nan_to_null=True)])
+        dataset = dataset_of(recipe, rows)
+        split = (dataset.rows, dataset.rows[:0])
+        fold = FoldContext(
+            plain_problem(recipe, dataset, {"all": split, "holdout": split}), "all", 1, 2 if keeps_all else 5
+        )
+        with pytest.MonkeyPatch.context() as patch:
+            if keeps_all:
+                patch.setattr(Screen, "admit", lambda self, columns, limit: columns.columns)
+            made = represent(fold, Step("history", "history", params or {}), JobLog(seconds or {}))
+        offered, self.trained = assemble(fold, [made]), made.train
+        parts = saved_pipeline(fold, [made], offered, (*offered.features,), None)
+        self.parts = FittedPipeline.from_bytes(parts.to_bytes(), "The pipeline")
+
+    def transform(self, frame, y=None):
+        known = [] if y is None else [pl.Series(self.target, y, nan_to_null=True)]
+        features = self.parts.features(frame.hstack(known))
+        return pl.DataFrame([features.get_column(name) for name in self.trained.columns])
+
+
+def fit_all(frame, y, **options):
+    """A history that keeps every candidate, and its training columns."""
+    return (fit := Fit(frame, y, **options)), fit.trained
 
 
 @cache
 def fitted(gap_days=0):
-    return fit_all(*shops(), with_gap(gap_days))
+    return fit_all(*shops(), gap=f"{gap_days}d")
 
 
-def with_gap(days):
-    return replace(CONTEXT, gap=days * 86_400.0)
-
-
-def screened(columns, y, classes=()):
-    """A History that chooses its features, on a table whose time is the number ``t``."""
-    frame = pl.DataFrame(columns).cast({pl.Int64: pl.Float64})
-    kinds = {column.name: "number" if column.dtype.is_numeric() else "category" for column in frame}
-    context = Context("multiclass" if classes else "regression", kinds, classes=classes, time="t")
-    cv = Splitter(0, times=frame["t"].to_numpy()).inner(np.arange(frame.height), 5)
-    return History(cv=cv, context=context).fit(frame, y)
-
-
-def reloaded(history):
-    fresh = History()
-    fresh.set_state(archive.unpack(archive.pack(history.get_state()), "The state"))
-    return fresh
+def screened(columns, y):
+    """A history that chooses its features, on a table whose time is the number ``t``."""
+    return Fit(pl.DataFrame(columns), y, keeps_all=False, target="target", time="t")
 
 
 def later(seed, days=60):
@@ -92,9 +102,7 @@ def test_later_rows_and_targets_not_yet_known_never_change_a_row(seed, row, hori
 def test_training_rows_do_not_depend_on_later_training_rows():
     (frame, y), before = shops(), fitted()[1]
     early = (frame["day"] <= START + timedelta(days=40)).to_numpy()
-    other = frame.with_columns(
-        pl.Series("^price$", np.where(early, frame.to_series(2), 99), nan_to_null=True)
-    )
+    other = frame.with_columns(pl.Series("price", np.where(early, frame.to_series(2), 99), nan_to_null=True))
     after = fit_all(other, np.where(frame["day"] < START + timedelta(days=40), y, -50 * y))[1]
     assert before.width > 40 and before.columns == after.columns
     same(after.filter(early), before.filter(early))
@@ -103,26 +111,25 @@ def test_training_rows_do_not_depend_on_later_training_rows():
 
 def test_rows_at_one_time_see_only_strictly_earlier_ones():
     frame = pl.DataFrame({"day": [START + timedelta(days=60 + d) for d in (1, 0, 0, 1, 3, 4)], "shop": "z"})
-    frame, y = frame.with_columns(pl.Series("^price$", np.arange(6.0))), np.array([10, 1, 3, 20, np.nan, 7])
+    frame, y = frame.with_columns(pl.Series("price", np.arange(6.0))), np.array([10, 1, 3, 20, np.nan, 7])
     found = fitted()[0].transform(frame, y)
     assert found["sales_lag_1_by_shop"].to_list() == [2, None, None, 2, 15, 15]
     assert found["rows_count_3d_by_shop"].to_list() == [2, 0, 0, 2, 4, 3]
-    assert (found["time_since_last_by_shop"] / 86_400).to_list() == [1, None, None, 1, 2, 1]
+    assert found["time_since_last_by_shop"].to_list() == [1, None, None, 1, 2, 1]
     assert fitted(2)[0].transform(frame, y)["sales_lag_1_by_shop"].to_list() == [None] * 4 + [2, 15]
 
 
 def test_rows_that_come_again_count_once_with_or_without_targets():
     (frame, y), (history, trained) = shops(), fitted()
     same(history.transform(frame.reverse(), y[::-1]), trained.reverse())
-    same(history.transform(frame.head(50)), trained.head(50))
-    same(reloaded(history).transform(frame, y), trained)
+    assert history.transform(frame)["rows_count_3d_by_shop"].equals(trained["rows_count_3d_by_shop"])
+    same(history.transform(frame, y), trained)
 
 
 def test_identical_rows_stay_several_and_a_late_target_is_taken():
     frame, y = shops()
-    twins = pl.DataFrame({"day": START + timedelta(days=60), "shop": ["z"] * 3, "^price$": 1.0})
-    context = replace(CONTEXT, unlabelled=twins.head(1))
-    history = reloaded(fit_all(pl.concat([frame, twins.head(2)]), np.append(y, [1, 5]), context)[0])
+    twins = pl.DataFrame({"day": START + timedelta(days=60), "shop": ["z"] * 3, "price": 1.0})
+    history = Fit(pl.concat([frame, twins]), np.append(y, [1, 5, np.nan]))
     rows = pl.concat([twins, twins.head(1).with_columns(day=START + timedelta(days=61))])
     for targets, mean in (([5, np.nan, np.nan], 3), ([np.nan, 5, 1], 3), ([9, 5, 1], 5)):
         found = history.transform(rows, np.array([*targets, np.nan])).row(3, named=True)
@@ -130,14 +137,15 @@ def test_identical_rows_stay_several_and_a_late_target_is_taken():
 
 
 def test_the_saved_state_is_only_the_tail_and_gives_the_same_features():
-    frame, y = shops(size=3000, days=600)
-    history = fit_all(frame, y, with_gap(2))[0]
-    assert history.get_state()["known"].height < 600
-    same(reloaded(history).transform(*later(1, 600)), history.transform(*later(1, 600)))
+    (frame, y), (new, new_y) = shops(size=3000, days=600), later(1, 600)
+    history = Fit(frame, y, gap="2d")
+    assert history.parts.sources.past.frame.height < 600
+    whole = history.transform(pl.concat([frame, new]), np.append(y, new_y)).tail(new.height)
+    assert_frame_equal(history.transform(new, new_y), whole, rel_tol=1e-12)
 
 
 def test_rows_far_beyond_the_known_targets_get_a_warning(caplog):
-    history = reloaded(fitted()[0])
+    history = fitted()[0]
     history.transform(*later(1))
     assert not caplog.records
     history.transform(later(1)[0])
@@ -146,10 +154,9 @@ def test_rows_far_beyond_the_known_targets_get_a_warning(caplog):
 
 def test_names_that_look_like_patterns_are_only_names():
     (frame, y), names = shops(), {"shop": "*"}
-    kinds = {names.get(name, name): kind for name, kind in KINDS.items()}
     frame = pl.DataFrame({names.get(column.name, column.name): column for column in frame})
-    history, trained = fit_all(frame, y, replace(CONTEXT, kinds=kinds, target="^y$"))
-    assert reloaded(history).transform(frame, y).rows() == trained.rows() == fitted()[1].rows()
+    history, trained = fit_all(frame, y, target="y")
+    assert history.transform(frame, y).rows() == trained.rows() == fitted()[1].rows()
 
 
 def test_a_row_without_a_time_has_no_history():
@@ -158,20 +165,15 @@ def test_a_row_without_a_time_has_no_history():
     assert set(found.row(0)) == {None}
 
 
-def test_a_passed_deadline_ends_the_candidates():
-    assert fit_all(*shops(), replace(CONTEXT, deadline=time.monotonic()))[1].width == 1
-
-
-def test_rows_too_few_to_split_give_no_features():
-    history = History(cv=[], context=CONTEXT)
-    assert history.fit_transform(*shops()).width == history.transform(*later(1)).width == 0
+def test_a_passed_deadline_ends_the_candidates(monkeypatch):
+    monkeypatch.setattr("autofs_plugins.history.transformer._AT_ONCE", 10)
+    assert fit_all(*shops(), seconds={"history": 0})[1].width == 10 < fitted()[1].width
 
 
 def test_an_hour_beside_a_date_is_an_entity_and_a_month_is_not():
     random, (day, hour) = np.random.default_rng(0), np.divmod(np.arange(600), 6)
     columns = {"day": [START + timedelta(days=int(d)) for d in day], "hour": hour / 1, "month": day // 30 / 1}
-    context = replace(CONTEXT, kinds={"day": "datetime", "hour": "number", "month": "number"})
-    names = fit_all(pl.DataFrame(columns), hour + random.normal(size=600), context)[1].columns
+    names = fit_all(pl.DataFrame(columns), hour + random.normal(size=600))[1].columns
     assert "sales_lag_1_by_hour" in names and "sales_lag_1_by_month" not in names
 
 
@@ -180,31 +182,30 @@ def test_the_entity_is_found_among_whole_numbers():
     day, store = np.divmod(np.arange(1200), 12)
     y = random.normal(size=(100, 12)).cumsum(axis=0).ravel()
     X = {"t": day, "store": store, "colour": random.choice(["red", "blue"], 1200)}
-    assert "target_lag_1_by_store" in screened(X, y).names_
+    assert "target_lag_1_by_store" in screened(X, y).trained.columns
 
 
 def test_a_period_is_found_in_a_time_of_plain_numbers():
     random, step = np.random.default_rng(0), np.arange(1000)
     y = random.normal(size=37)[step % 37] + 0.1 * random.normal(size=1000)
-    assert {"target_18.5_ago", "target_mean_4x18.5"} & {*screened({"t": step / 2}, y).names_}
+    assert {"target_18.5_ago", "target_mean_4x18.5"} & {*screened({"t": step / 2}, y).trained.columns}
 
 
 def test_classes_are_read_by_their_labels():
     moves = np.random.default_rng(0).choice([1, 2], 600, p=[0.97, 0.03])
-    history = screened({"t": np.arange(600)}, moves.cumsum() % 3, ("x", "y", "z"))
-    first, second = (history.transform(pl.DataFrame({"t": [600.0, 601]}), [code, np.nan]) for code in (0, 1))
+    history = screened({"t": np.arange(600)}, np.array(["x", "y", "z"])[moves.cumsum() % 3])
+    first, second = (history.transform(pl.DataFrame({"t": [600.0, 601]}), [label, None]) for label in "xy")
     assert first.row(0) == second.row(0) and first.row(1) != second.row(1)
 
 
 def test_an_unknown_entity_is_named():
-    with pytest.raises(UserError, match="'shpo' is not among"):
-        fit_all(*shops(), entity="shpo")
+    with pytest.raises(StepError, match="'shpo' is not among"):
+        fit_all(*shops(), params={"entity": "shpo"})
 
 
 def test_what_is_constant_within_a_series_gets_no_lag():
     frame, y = shops()
     size = frame["shop"].replace_strict({"a": 1.0, "b": 2.0, "c": 4.0}, default=8.0)
-    context = replace(CONTEXT, kinds={**KINDS, "size": "number"})
-    names = fit_all(frame.with_columns(size=size), y, context, entity="shop")[1].columns
-    assert any(name.startswith("^price$_") for name in names)
+    names = fit_all(frame.with_columns(size=size), y, params={"entity": "shop"})[1].columns
+    assert any(name.startswith("price_") for name in names)
     assert not any(name.startswith("size_") for name in names)

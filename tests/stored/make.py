@@ -2,7 +2,7 @@
 
     PYTHONPATH=.:tests python tests/stored/make.py
 
-Others pin what the core saves: every function of the expression language, and every rule for reading a column.
+Another pins the functions of the expression language that no stored pipeline has yet.
 Existing files stand for what users have stored, so they are never made again.
 """
 
@@ -10,20 +10,14 @@ import json
 import os
 import shutil
 import tempfile
-from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-from autofs.language.aggregates import AGGREGATES
-from autofs.language.operators import OPERATORS
 from model_server import KEY, ModelServer, by_table
 
-from autofs.features.formulas import Formulas
-from autofs.language.series import OF_TIME, SERIES
 from autofs.pipeline.pipeline import Pipeline
-from autofs.plugin import Column, Constant, call, formula
 from autofs.recipe.loading import make_recipe
 from autofs.recipe.options import SECTIONS
 from autofs.registry import installed
@@ -31,7 +25,7 @@ from autofs.run.searching import run_in_folder
 from autofs.run.watcher import Watcher
 from autofs.storage import run_folder
 from autofs.storage.archive import FORMAT
-from benchmarks.assembling import assemble, assemble_forecast, assemble_related
+from benchmarks.assembling import assemble_sourced
 
 HERE = Path(__file__).parent
 SMALL = {
@@ -85,116 +79,31 @@ def keep(pipeline, new, path, predicts):
     path.with_suffix(".json").write_text(json.dumps(expected) + "\n")
 
 
-def language():
-    """Every function and lookup, as a pipeline's parts and some new rows."""
-    train, new = (table(rows, 0)[0].select("a", "b", "shop", "note", "open", "when") for rows in (30, 3))
-    train, new = (frame.with_columns(paid=pl.col("when").reverse()) for frame in (train, new))
-    operands = {
-        "number": [Column("a"), Column("b"), Column("open")],
-        "any": [Column("a"), Column("b")],
-        "text": [Column("note")],
-        "time": [Column("when"), Column("paid")],
-        "word": [None, Constant("late")],
-        "count": [None, Constant(7)],
-    }
+def language_of_windows():
+    """The windows and functions of format 3, over a table's own past on a zone's clocks and over stored events."""
+    rows = table(70, 0)[0].select("a", "open", pl.col("when").dt.replace_time_zone("Europe/Berlin"), y="b")
+    paid = rows.select("open", "a", pl.col("when").dt.date())
     formulas = {
-        op: formula(
-            call(op, *(operands[kind][i] for i, kind in enumerate(one.parameters * (1 + one.repeats))))
-        )
-        for op, one in OPERATORS.items()
-        if {*one.parameters} <= operands.keys()
+        "median": "median(past.y, by open, last 3 values, skip 1)",
+        "quantile": "quantile(past.y, 0.9, last 2d)",
+        "faded_sum": "faded_sum(paid.a, 1d)",
+        "faded_mean": "faded_mean(past.a, 12h)",
+        "age": "mean(age(paid), last 3)",
+        "unix_time": 'unix_time("when")',
+        "ago": "mean(past.y, within 3h, 1d ago)",
     }
-    lookups = (
-        "count_by(shop, open)",
-        "mean_by(a, paid)",
-        "std_by(b, open)",
-        "distinct_by(shop, floor(a))",
-        "target_mean_by(shop)",
-        "target_rate_by('late', shop)",
-    )
-    formulas |= {text.partition("(")[0]: text for text in lookups}
-    train = train.with_columns(y=pl.when("open").then(pl.lit("late")).otherwise(pl.lit("early")))
-    return assemble(train, formulas, "y", kinds={"shop": "category", "note": "text"}), new
+    related = {"paid": {"path": paid, "keys": "open", "time": "when"}}
+    parts = assemble_sourced(rows.head(62), formulas, target="y", time="when", gap="6h", related=related)
+    return parts, rows.tail(8)
 
 
-def language_of_strings():
-    """The functions of strings and time zones that format 1 lacks."""
-    rows = pl.DataFrame({"s": ["Drama|War, 1,248 CC", "Отлично: AB-7.5", None], "t": table(3, 0)[0]["when"]})
-    texts = (
-        "suffix(s, 2)",
-        "part(s, 2)",
-        "number_in(s, 1)",
-        "has_text(s, 'отлич')",
-        "has_item(s, 'war')",
-        "item_count(s)",
-    )
-    formulas = {text.partition("(")[0]: text for text in texts} | {
-        "in_zone": "hour(in_zone(t, 'America/New_York'))"
-    }
-    return assemble(rows, formulas, kinds={"s": "text"}), rows
-
-
-def language_of_aggregates():
-    """Every aggregate over stored events, and a second stage that reads one which is no output."""
-    paid = table(60, 0)[0].select("shop", "a", "note", "when", item=pl.col("b").floor())
-    items = pl.DataFrame({"item": [1.0, 2.0, 3.0, 4.0], "price": [2.5, 4.0, 8.0, 1.5]})
-    related = {
-        "paid": {"path": paid.with_columns(pl.col("when").dt.truncate("1d")), "keys": "shop", "time": "when"},
-        "items": {"path": items, "to": "paid", "keys": "item"},
-    }
-    formulas = {name: f"{name}(paid.a, last 3)" for name in ("distinct", "sum", "mean", "std", "min", "max")}
-    formulas |= {
-        name: f"{name}(paid where paid.a > 3, last 9d)" for name in AGGREGATES if name not in formulas
-    }
-    formulas |= {"latest": "latest(paid.note)", "rank": "mean(rank(paid.a))", "hidden": "sum(items.price)"}
-    rows = paid.select("shop", "when").tail(8)
-    parts = assemble_related(
-        rows, [*formulas.values()], time="when", related=related, kinds={"shop": "category"}
-    )
-    first = parts.blocks[0].renamed(dict(zip(parts.outputs, formulas, strict=True)))
-    second = Formulas({"second": call("add", Column("hidden"), 1)}, {})
-    outputs = (*list(formulas)[:-1], "second")
-    return replace(parts, blocks=(first, second), outputs=outputs, extracted={"hidden": "number"}), rows
-
-
-def language_of_series():
-    """Every function of series over a stored panel, and every mark of the target's scale but the logarithm's."""
-    rows = table(64, 0)[0].select("a", "b", "open")
-    rows = rows.with_columns(shop=np.arange(64) % 2, when=np.datetime64("2024-12-01") + np.arange(64) // 2)
-    formulas = {name: f"{name}(a{', 3' * one.lengths})" for name, one in SERIES.items()}
-    formulas |= {name: f'{name}("when")' for name in OF_TIME}
-    formulas |= {name: f"{name}(open{', 1' * SERIES[name].lengths})" for name in ("lead", "steps_until")}
-    formulas |= {"alike": "lag(alike(b), 3)", "relative": "relative(lag(a, 4))"}
-    formulas |= {name: f"{name}(last_mean(a, 2))" for name in ("shift_by", "scale_by")}
-    roles = {"target": "a", "time": "when", "series": "shop", "observed": "b", "horizon": 3, "country": "US"}
-    return assemble_forecast(rows.head(58), formulas, **roles), rows.tail(6).drop("a", "b")
-
-
-def spellings():
-    """Every rule for reading a column, with a yes/no target. The new rows need the rules to be read rightly."""
-    cells = {
-        "comma": ("1,5", "2,25", "1,234"),
-        "point": ("1.5", "2.25", "1.234"),
-        "price": ("$1,200.50", "$3.25", "$1,234"),
-        "level": ("7", "9", "-200"),
-        "clock": ("09:30", "17:45", "06:15"),
-        "day_first": ("25/03/2024", "14/01/2024", "01/02/2024"),
-        "month_first": ("03.25.2024", "01.14.2024", "01.02.2024"),
-        "pattern": ("2024|085", "2024|014", "2024|032"),
-        "code": ("00123", "04567", "123"),
-        "y": ("Yes", "No", "No"),
-    }
-    train = pl.DataFrame({name: texts[:2] * 30 for name, texts in cells.items()})
-    typing = {"kinds": {"pattern": "datetime"}, "formats": {"pattern": "%Y|%j"}, "missing": [-200]}
-    parts = assemble(train, (), "y", {"n_estimators": 2, "num_leaves": 2}, **typing)
-    return parts, pl.DataFrame(cells).drop("y")
-
-
-def spellings_of_truth():
-    """A category with its own yes and no, which new rows give as booleans."""
-    train = pl.DataFrame({"phone": ["Yes", "No", "No line"] * 20, "y": [1.0, 2.0, 3.0] * 20})
-    return assemble(train, (), "y", {"n_estimators": 2, "num_leaves": 3}), pl.DataFrame(
-        {"phone": [True, False]}
+def language_of_working_days():
+    """A forecast whose steps skip the weekends."""
+    days = np.busday_offset("2024-01-01", np.arange(43))
+    rows = pl.DataFrame({"day": days, "y": table(43, 0)[0]["a"]})
+    formulas = {"lag": "lag(y, 3)", "window": "median(past.y, last 7d)"}
+    return assemble_sourced(rows.head(40), formulas, target="y", time="day", horizon=3), rows.tail(3).drop(
+        "y"
     )
 
 
@@ -259,14 +168,7 @@ def main():
             store_run(folder, Path(scratch))
     folder = HERE / f"format-{FORMAT}"
     folder.mkdir(exist_ok=True)
-    for make in (
-        language,
-        language_of_strings,
-        language_of_aggregates,
-        language_of_series,
-        spellings,
-        spellings_of_truth,
-    ):
+    for make in (language_of_windows, language_of_working_days):
         if not any(HERE.glob(f"format-*/{make.__name__}.autofs")):
             parts, new = make()
             keep(

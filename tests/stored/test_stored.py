@@ -9,13 +9,12 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from autofs.language.aggregates import AGGREGATES
-from autofs.language.operators import OPERATORS
 from running import autofs as command
 
 import autofs
-from autofs.language.lookups import STATISTICS
-from autofs.language.series import SERIES
+from autofs.features.feature_list import read_feature_list
+from autofs.language.functions import BUNDLED as FUNCTIONS
+from autofs.language.functions import calls_in
 from autofs.pipeline.pipeline import load_parts
 from autofs.plugin import FormulaTransformer
 from autofs.registry import installed
@@ -48,30 +47,57 @@ def test_every_bundled_plugin_function_and_rule_for_reading_is_stored():
     parts = [load_parts(path, with_model=False) for path in CORE]
     rules = {key for one in parts for column in one.schema.to_json() for key in column}
     assert rules == {field.name for field in fields(ColumnRule)}
-    assert {*OPERATORS, *STATISTICS, *AGGREGATES, *SERIES} <= {name for one in parts for name in one.outputs}
-    assert (HERE / f"format-{archive.FORMAT}/language_of_aggregates.autofs").exists()
+    nodes = [node for one in parts for block in one.blocks for node in block.features.values()]
+    called = {one.op for one in calls_in(nodes, *{one.role for one in FUNCTIONS.values()})}
+    assert FUNCTIONS.keys() - called == {"log_shift_by"}
+    assert (HERE / f"format-{archive.FORMAT}/language_of_windows.autofs").exists()
     assert (HERE / f"format-{run_folder.FORMAT}/run").is_dir()
 
 
-@pytest.mark.parametrize("path", CORE, ids=named)
+@pytest.mark.parametrize("path", sorted(HERE.glob(f"format-{archive.FORMAT}/language*.autofs")), ids=named)
 def test_what_is_saved_does_not_change_without_a_new_format(path):
     with zipfile.ZipFile(path) as before, zipfile.ZipFile(io.BytesIO(load_parts(path).to_bytes())) as now:
-        saved = [json.loads(file.read("pipeline.json")) for file in (before, now)]
-    for manifest in saved:
-        # A model's state is in its library's words.
-        (manifest["pipeline"]["model"] or {}).pop("state", None)
-    before, now = (manifest["pipeline"] for manifest in saved)
-    if saved[0]["format"] == 1:
-        # Format 2 adds keys, and a number's bounds at the end of its profile.
-        now = {key: now[key] for key in before} | {
-            "profile": [[name, one[:3]] for name, one in now["profile"]]
-        }
-    assert before == now
+        assert json.loads(before.read("pipeline.json")) == json.loads(now.read("pipeline.json"))
 
 
-def test_the_events_inside_a_format_1_pipeline_cannot_be_replaced_and_it_says_so():
-    with pytest.raises(autofs.UserError, match="from an earlier release"):
-        autofs.load(HERE / "format-1/related.autofs").predict({}, related={"shops": pl.DataFrame()})
+def test_the_events_inside_a_format_1_pipeline_can_be_replaced():
+    shops = pl.DataFrame({"shop": ["shop 1"], "size": [7.5]})
+    row = json.loads((HERE / "format-1/related.json").read_text())["rows"][0] | {"shop": "shop 1"}
+    assert (
+        autofs.load(HERE / "format-1/related.autofs").transform(row, related={"shops": shops})["shops_size"]
+        == 7.5
+    )
+
+
+@pytest.mark.parametrize("path", sorted(HERE.glob("format-*/history*.autofs")), ids=named)
+def test_an_upgraded_history_is_saved_and_read_again(path, tmp_path):
+    (tmp_path / "new.autofs").write_bytes(load_parts(path).to_bytes())
+    rows = json.loads(path.with_suffix(".json").read_text())["rows"]
+    assert autofs.load(tmp_path / "new.autofs").transform(rows).equals(autofs.load(path).transform(rows))
+
+
+def test_an_upgraded_forecast_still_leaves_out_the_weekends():
+    days = autofs.load(HERE / "format-2-windows/weekdays.autofs").forecast().to_series(-2)
+    assert days.dt.weekday().unique().sort().to_list() == [1, 2, 3]
+
+
+def test_the_windows_of_a_first_feature_list_become_formulas():
+    window = {"near": 0, "far": 4, "steps": True, "horizon": 0.0}
+    feature = {
+        "name": "y_mean",
+        "keys": ["shop"],
+        "source": {"column": "y", "level": None},
+        "averaged": False,
+    }
+    feature["terms"] = [{"statistic": "mean", "window": window, "sign": 1}]
+    fields = {
+        "version": 1,
+        "features": {"shop": "shop", "recent": {"plugin": "history", "column": "y_mean"}},
+        "data": {"target": "y", "time": "day", "kinds": {"day": "datetime"}},
+        "representations": {"history": {"choices": {"features": [feature]}}},
+    }
+    file = read_feature_list(json.dumps(fields), "features.yaml")
+    assert file.features["recent"] == "mean(past.y, by shop, last 4 values)" and not file.representations
 
 
 def test_no_bundled_plugin_is_saved_through_skops_which_names_modules_and_classes():
@@ -119,7 +145,12 @@ def test_a_stored_run_gives_its_report_and_its_result(run):
     assert all(words in page for words in ("Better than the raw", "a / b", "raw + arithmetic"))
     assert f"{summary['holdout']['raw']:.3g}" in page
     result = autofs.run(run / "recipe.yaml", run)
-    assert result.summary == summary and result.leaderboard["trial"].to_list() == [1, 0]
+    assert all(result.summary[key] == summary[key] for key in summary.keys() - {"features"})
+    assert all(
+        old.items() <= new.items()
+        for old, new in zip(summary["features"], result.summary["features"], strict=True)
+    )
+    assert result.leaderboard["trial"].to_list() == [1, 0]
     assert result.features.columns == [*result.pipeline.features, "y"]
 
 

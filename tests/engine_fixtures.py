@@ -1,5 +1,6 @@
 import os
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 from running import houses
@@ -59,6 +60,17 @@ def _runner(request):
 def database(request):
     """A dialect's name, and a function that runs a query of it on some rows."""
     return request.param, _runner(request)
+
+
+@pytest.fixture
+def engine(database):
+    """A dialect's ``name``, and ``run(parts, rows, related)``, which exports a pipeline to it and runs that."""
+    name, run = database
+
+    def exported(parts, rows, related={}, predict=False):  # noqa: B006
+        return run(to_sql(parts, DIALECTS[name], predict).code, rows, related)
+
+    return SimpleNamespace(name=name, run=exported)
 
 
 @pytest.fixture(params=[*DATABASES, "python"])

@@ -14,7 +14,7 @@ from autofs.export.python import to_python
 from autofs.export.sql import to_sql
 from autofs.pipeline.pipeline import Pipeline
 from autofs.plugin import formula, parse
-from autofs.sources.related import events, tables
+from autofs.sources.related import joining, tables
 from benchmarks.assembling import assemble_related
 from benchmarks.engines import in_duckdb, in_python, largest_difference
 
@@ -129,7 +129,7 @@ def test_one_row_and_tables_read_in_parts_give_the_batchs_values(seed, monkeypat
     batch = pipeline.transform(graph.labels)
     for at in (0, 1, 2, 3, 2):
         assert pipeline.transform(graph.labels.row(at, named=True)) == batch.row(at, named=True)
-    monkeypatch.setattr(events, "PART_ROWS", 8)
+    monkeypatch.setattr(joining, "PART_ROWS", 8)
     monkeypatch.setattr(tables, "BATCH_ROWS", 10)
     assert_frame_equal(pipeline.transform(graph.labels, related=graph.tables), batch, check_exact=True)
 
@@ -210,7 +210,7 @@ def test_a_child_takes_its_parents_time_and_a_date_counts_as_the_end_of_its_day(
         ("mean(sum(lines.n))", "cannot hold sum"),
         ("mean(rank(lines.n))", "no time of its own"),
         ("sum(lines.n * year(t))", "only columns of related tables"),
-        ("abs(lines.n where lines.n > 1)", "no function 'where'"),
+        ("abs(lines.n where lines.n > 1)", "where belongs in an aggregate"),
     ],
 )
 def test_a_wrong_aggregate_says_what_is_wrong(shop, text, message):
@@ -237,7 +237,7 @@ def test_the_python_export_says_that_it_leaves_aggregates_out(shop):
     rows, assemble = shop
     exported = to_python(assemble("count(orders)", "day(t)"))
     assert exported.notes == (
-        "The feature 'f0' is left out: it reads a related table, which only the SQL export does.",
+        "The feature 'f0' is left out: it reads other rows, which only the SQL export does.",
     )
     assert in_python(exported.code, rows)["f1"].to_list() == [2, 3, 10, 10]
 

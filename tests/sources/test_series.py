@@ -16,7 +16,7 @@ from autofs.pipeline.pipeline import Pipeline
 from autofs.plugin import formula, parse
 from autofs.problem.target_transform import TargetTransform
 from autofs.sources.series import panel
-from benchmarks.assembling import assemble_forecast
+from benchmarks.assembling import assemble_sourced
 from benchmarks.engines import in_python, largest_difference
 
 HORIZON, STEPS, KNOWN = 4, 40, 30
@@ -61,7 +61,7 @@ def fitted(rows, formulas=FORMULAS, **data):
         "time": "t",
         "target": "y",
     }
-    return assemble_forecast(rows.filter(pl.col("step") < KNOWN).drop("step"), formulas, **roles, **data)
+    return assemble_sourced(rows.filter(pl.col("step") < KNOWN).drop("step"), formulas, **roles, **data)
 
 
 def future(rows):
