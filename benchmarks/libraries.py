@@ -33,7 +33,7 @@ for _ in range(300): weights.grad = weights.clone(); adam.step()
     "network_model's 12 networks on 5,000 rows, against scikit-learn's MLPRegressor": (
         """
 from autofs_plugins.models.network_math import train
-train(x, y, [(np.arange(500, 5000), np.arange(500))] * 12, False, 0, np.inf)
+train(x, y, [(np.arange(500, 5000), np.arange(500))] * 12, False, 0, lambda: 0.0)
 """,
         """
 from sklearn.neural_network import MLPRegressor

@@ -1,4 +1,4 @@
-"""Write docs/plugin-reference.md and docs/recipe.schema.json from the bundled plugins and the recipe's fields."""
+"""Write the pages that come from definitions: those of the plugins, the functions and the recipe's fields."""
 
 from __future__ import annotations
 
@@ -12,6 +12,8 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema
 
+from autofs.language.function import DIALECT_NAMES, Function
+from autofs.language.functions import BUNDLED
 from autofs.plugin import Choice, Spec
 from autofs.plugin.spaces import Space
 from autofs.recipe.options import SECTIONS
@@ -23,6 +25,14 @@ from autofs.terms import FEATURE_KINDS, TASKS, Role
 DOCS = Path(__file__).parent.parent / "docs"
 _FILLED = ("cv", "context", "random_state", "n_jobs")
 _K = "How many columns to keep. By default the search chooses."
+_FUNCTION_ROLES = {
+    "row": "Of one row",
+    "lookup": "Lookups",
+    "aggregate": "Aggregates",
+    "event": "Inside an aggregate",
+    "series": "Series",
+    "scale": "The target's scale",
+}
 _RANGE = {
     "type": "object",
     "description": "A range for the search to choose from.",
@@ -143,6 +153,28 @@ def _searched(space: Space | None) -> str:
     return f"{space.low:g} to {space.high:g}{', log' * space.log}"
 
 
+def function_reference() -> str:
+    lines = [
+        "# Functions\n",
+        "Every function of the [expression language](expressions.md).",
+        "`python scripts/generate_reference.py` writes this page from their definitions.",
+        "*a*, *b* and so on are the arguments, in order.",
+    ]
+    for role, title in _FUNCTION_ROLES.items():
+        lines += [f"\n## {title}\n", "| function | example | gives |", "| --- | --- | --- |"]
+        lines += [_function_row(one) for one in BUNDLED.values() if one.role == role]
+    return "\n".join(lines) + "\n"
+
+
+def _function_row(function: Function) -> str:
+    words = function.sentence.format(*(f"*{one}*" for one in "abcd"), all="its arguments", keys="keys")
+    if function.empty is not None:
+        words += f"; {function.empty:g} with no rows"
+    if function.sql and (lacking := [one for one in DIALECT_NAMES if not function.sql_in(one)]):
+        words += f"; not in {' or '.join(lacking)}"
+    return f"| `{function.name}` | `{function.example}` | {words} |"
+
+
 class _AsTyped(GenerateJsonSchema):
     """Admits the short forms that a recipe's validators take, so that an editor flags none of them."""
 
@@ -209,6 +241,7 @@ def _plugin_schema(spec: Spec, role: Role) -> dict[str, Any]:
 def generated() -> dict[Path, str]:
     return {
         DOCS / "plugin-reference.md": reference(),
+        DOCS / "functions.md": function_reference(),
         DOCS / "recipe.schema.json": json.dumps(recipe_schema(), indent=1, ensure_ascii=False) + "\n",
     }
 

@@ -15,7 +15,7 @@ from autofs.cli.progress import progress_bar
 from autofs.cli.terminal import print_table, say, warn
 from autofs.fitting.plans import RAW
 from autofs.recipe.schema import Recipe
-from autofs.report.outcome import has_gains, metric_title, untested_by_reason
+from autofs.report.outcome import has_gains, metric_title, next_commands, untested_by_reason
 from autofs.run.result import Result
 from autofs.run.searching import run_in_folder
 from autofs.run.watcher import Watcher
@@ -45,13 +45,8 @@ def print_outcome(result: Result, out: Path) -> None:
     for reason, labels in untested_by_reason(summary).items():
         say(f"Not tested: {', '.join(labels)}. {reason[:1].upper()}{reason[1:]}.")
     say(f"\nThe report is {out / 'report.html'}. Next:")
-    if summary["task"] == "clustering":
-        say(f"  autofs transform {folder} NEW_ROWS --out features.parquet")
-    else:
-        if "forecast" in summary:
-            say(f"  autofs forecast {folder} --out forecast.csv")
-        say(f"  autofs refit {folder} NEW_ROWS_WITH_TARGETS")
-        say(f"  autofs predict {folder} NEW_ROWS --out predictions.csv")
+    for command in next_commands(summary, folder):
+        say(f"  {command}")
     if summary["ended"] == "interrupted":
         raise typer.Exit(_INTERRUPTED)
 

@@ -38,13 +38,12 @@ def to_sql(
     )
     values = {column.name: read_column(query, column) for column in scope.schema.columns}
     sources = SqlSources(query, parts, scope.nodes)
-    of_other_rows, series = sources.values(values), sources.series
+    of_other_rows = sources.values(values)
     for block in scope.blocks:
         values |= _features(query, block, values, scope.schema.kinds, dict(of_other_rows))
     if model:
         outputs, notes = model.predictions(values), []
-        if series:
-            outputs = {name: series.within_horizon(value) for name, value in outputs.items()}
+        outputs = {name: sources.times.within_horizon(value) for name, value in outputs.items()}
     else:
         outputs, notes = {name: values[name] for name in scope.outputs}, [*scope.notes]
         for name in outputs:

@@ -18,7 +18,8 @@ from autofs.language.series import SeriesValue, is_of_time, lengths_of
 from autofs.language.spans import Frame
 from autofs.language.tree import Call, Column, Expression, columns_of
 from autofs.sources.events import Timing
-from autofs.sources.series.panel import Panel
+from autofs.sources.past import Past
+from autofs.sources.series.panel import ORIGIN, Panel
 from autofs.table.calendar.steps import LOCAL_DISTANCE
 from autofs.table.calendar.units import DAY
 
@@ -26,12 +27,46 @@ from autofs.table.calendar.units import DAY
 Read = Callable[[Query, str], str]
 
 
-class SeriesQuery:
+class RowTimes:
+    """When the input's rows are known, and what they may know. Outside a forecast that is their own time."""
+
+    moment, about = (
+        "time",
+        "Earlier rows are read from the input alone, so it holds the past with its targets too.",
+    )
+
+    def __init__(self, query: Query, read: Read) -> None:
+        self.query, self._read = query, read
+
+    def known_in(self, rows: Query, past: Past) -> str:
+        return as_number(rows, self._read(rows, past.time), past.timing.dated)
+
+    def now(self, past: Past) -> str:
+        return self.known_in(self.query, past)
+
+    def columns(self) -> dict[str, str]:
+        """Those that place a row, beside the input's own."""
+        return {}
+
+    def within_horizon(self, value: str) -> str:
+        return value
+
+    def values(self, nodes: Sequence[Call]) -> dict[Expression, str]:
+        """Those of the functions of series."""
+        return {}
+
+
+class SeriesQuery(RowTimes):
     """``step`` and ``origin`` name each row's step and that of its origin, which is null past the horizon."""
 
+    moment, about = (
+        "origin",
+        "The input holds the series' past with its targets, and then the rows to forecast with none.",
+    )
+
     def __init__(self, query: Query, panel: Panel, read: Read) -> None:
-        self.query, self.panel, self._read = query, panel, read
-        rows = Query(query.dialect)
+        super().__init__(query, read)
+        self.panel, rows = panel, Query(query.dialect)
         known = rows.select({"step": self.step_in(rows), "target": read(rows, panel.target)}, end="")
         table = query.define("targets", lambda: known)
         self.step, horizon, fitted = self.step_in(query), panel.horizon, panel.last
@@ -52,9 +87,15 @@ class SeriesQuery:
             query, self.panel.steps, step, int(self.panel.row_steps.min()) - 2 * self.panel.horizon
         )
 
-    def origin_time(self) -> str:
-        time = self.time_in(self.query, self.origin)
-        return self.query.let(self.query.dialect.from_microseconds(time)) if self.panel.steps.dated else time
+    def known_in(self, rows: Query, past: Past) -> str:
+        return self.time_in(rows, self.step_in(rows))
+
+    def now(self, past: Past) -> str:
+        return self.time_in(self.query, self.query.let(f"{self.origin} + 1"))
+
+    def columns(self) -> dict[str, str]:
+        query, time = self.query, self.time_in(self.query, self.origin)
+        return {ORIGIN: query.let(query.dialect.from_microseconds(time)) if self.panel.steps.dated else time}
 
     def within_horizon(self, value: str) -> str:
         """Null for a row that is past the horizon, which ``predict`` refuses."""

@@ -7,67 +7,45 @@ from dataclasses import replace
 
 from autofs.export.query import Query
 from autofs.export.sql_events import SqlEvents
-from autofs.export.sql_expressions import as_number, read_operand
+from autofs.export.sql_expressions import read_operand
 from autofs.export.sql_related import related_values
-from autofs.export.sql_series import SeriesQuery
+from autofs.export.sql_series import RowTimes, SeriesQuery
 from autofs.language.tree import Column, Expression
 from autofs.language.windows import Aggregate, Leaf, column_of, leaves_of
 from autofs.pipeline.fitted_pipeline import FittedPipeline
-from autofs.sources.series.panel import ORIGIN
 from autofs.table.kinds.rules import ColumnRule
 from autofs.table.kinds.target import Target
 
 
 class SqlSources:
-    """``series`` is there if a forecast's features need their origins. ``lines`` tell what the query reads."""
+    """``lines`` tell what the query reads."""
 
     def __init__(self, query: Query, parts: FittedPipeline, nodes: Sequence[Expression]) -> None:
         self._query, self._parts, sources = query, parts, parts.sources
         self._calls, self._own, self._related = sources.parted(nodes)
-        self.series, self.lines, moment = None, list[str](), "time"
+        self.times = RowTimes(query, self._read)
         if sources.panel and (self._calls or self._own or self._related):
-            self.series, moment = SeriesQuery(query, sources.panel, self._read), "origin"
-            self.lines.append(
-                "The input holds the series' past with its targets, and then the rows to forecast with none."
-            )
-        elif self._own:
-            self.lines.append(
-                "Earlier rows are read from the input alone, so it holds the past with its targets too."
-            )
-        if sources.database and self._related:
-            links = sources.database.graph.only(self._related).links.values()
-            names = ", ".join(dict.fromkeys(".".join(link.source) for link in links))
-            self.lines.append(
-                f"It also reads {names}: for each row, only what was known before that row's {moment}."
-            )
+            self.times = SeriesQuery(query, sources.panel, self._read)
+        links = sources.graph.only(self._related).links.values()
+        names = ", ".join(dict.fromkeys(".".join(link.source) for link in links))
+        tables = (
+            f"It also reads {names}: for each row, only what was known before that row's {self.times.moment}."
+        )
+        self.lines = [self.times.about] * bool(self._calls or self._own) + [tables] * bool(names)
 
     def values(self, columns: Mapping[str, str]) -> dict[Expression, str]:
         """``columns`` names the main table's."""
-        found = self.series.values(self._calls) if self.series else {}
-        if self._related and (database := self._parts.sources.database):
-            origin = {ORIGIN: self.series.origin_time()} if self.series else {}
-            found |= related_values(self._query, database.graph, self._related, {**columns, **origin})
+        graph, found = self._parts.sources.graph, self.times.values(self._calls)
+        if self._related:
+            found |= related_values(self._query, graph, self._related, {**columns, **self.times.columns()})
         for by in dict.fromkeys(Aggregate.of(node).by for node in self._own):
             found |= self._of_past(by, [node for node in self._own if Aggregate.of(node).by == by])
         return found
 
     def _of_past(self, by: Sequence[str], nodes: Sequence[Leaf]) -> dict[Expression, str]:
-        query, rows, series, sources = (
-            self._query,
-            Query(self._query.dialect),
-            self.series,
-            self._parts.sources,
-        )
+        query, rows, sources = self._query, Query(self._query.dialect), self._parts.sources
         past = sources.own_past
-        if series:
-            known, now = (
-                series.time_in(rows, series.step_in(rows)),
-                series.time_in(query, query.let(f"{series.origin} + 1")),
-            )
-        else:
-            known, now = (
-                as_number(one, self._read(one, past.time), past.timing.dated) for one in (rows, query)
-            )
+        known, now = self.times.known_in(rows, past), self.times.now(past)
         leaves: dict[Expression, str] = {}
         for leaf in leaves_of(nodes):
             value = self._read(rows, column_of(leaf).name)

@@ -25,7 +25,7 @@ def combine_choices(plan: Plan, folds: Sequence[JobResult]) -> Mapping[str, Bloc
         combined[label] = replace(choice, idle=[name for name in votes if 2 * votes[name] > len(folds)])
     if any(fold.is_staged for fold in folds):
         return combined
-    for label in (step.label for step in plan.representations if not step.is_named):
+    for label in combined.keys() & {step.label for step in plan.searched}:
         chose = [fold for fold in folds if fold.choices[label].columns] or folds
         first = chose[0].choices[label]
         combined[label] = (

@@ -51,6 +51,11 @@ class Plan:
         return [*self.representations, *([self.selector] if self.selector else [])]
 
     @property
+    def searched(self) -> list[Step]:
+        """The steps that a search chose, and the user did not write."""
+        return [step for step in self.steps if not step.is_named]
+
+    @property
     def labels(self) -> list[str]:
         return [step.label for step in self.steps]
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
 
@@ -61,12 +62,18 @@ def assemble(fold: FoldContext, blocks: Sequence[FittedBlock], exact: bool = Fal
         if made.scale and made.scale.names and scale.names:
             # The target has one scale, and this block's columns are relative to another.
             continue
+        name_of: Callable[[str], str] = partial(fresh_name, taken=taken)
+        if made.step.is_named:
+            name_of = str
+            named.update(feature.name for feature in made.features if not exact)
+            required += made.step.params.get("required", ()) * (not exact)
+            idle.update(made.choice.idle)
         for feature in made.features:
             # Equal formulas are equal columns. Other plugins' descriptions leave out their parameters.
             if made.choice.formulas is not None and feature.formula in known and not exact:
                 idle.discard(known[feature.formula])
                 continue
-            name = feature.name if made.step.is_named else fresh_name(feature.name, taken)
+            name = name_of(feature.name)
             taken.add(name.casefold())
             column = made.train.get_column(feature.name)
             features[name], sources[name] = replace(feature, name=name), (number, feature.name)
@@ -74,10 +81,6 @@ def assemble(fold: FoldContext, blocks: Sequence[FittedBlock], exact: bool = Fal
             train.append(column.alias(name))
             test.append(made.test.get_column(feature.name).alias(name))
         known = {feature.formula: feature.name for feature in made.features} | known
-        if made.step.is_named and not exact:
-            named.update(feature.name for feature in made.features)
-            required += made.step.params.get("required", ())
-            idle.update(made.choice.idle)
         if made.scale and made.scale.names:
             names: dict[str | None, str] = {own: name for name, (at, own) in sources.items() if at == number}
             scale = replace(made.scale, base=names.get(made.scale.base), level=names.get(made.scale.level))

@@ -66,6 +66,16 @@ def untested_by_reason(summary: Mapping[str, Any]) -> dict[str, list[str]]:
     return grouped
 
 
+def next_commands(summary: Mapping[str, Any], folder: str) -> list[str]:
+    if summary["task"] == "clustering":
+        return [f"autofs transform {folder} NEW_ROWS --out features.parquet"]
+    return [
+        *[f"autofs forecast {folder} --out forecast.csv"] * ("forecast" in summary),
+        f"autofs refit {folder} NEW_ROWS_WITH_TARGETS",
+        f"autofs predict {folder} NEW_ROWS --out predictions.csv",
+    ]
+
+
 def trails_naive(summary: Mapping[str, Any]) -> bool:
     return "forecast" in summary and summary["forecast"]["interval"][0] <= 0
 

@@ -158,7 +158,7 @@ class FinalFits:
         return (
             []
             if self._context.task == "clustering"
-            else needless_features(trial, self._loop.space.required, run)
+            else needless_features(trial, self._loop.space.required - self._loop.space.evidence.standing, run)
         )
 
     def _spare(self, jobs: Sequence[Job], left: Callable[[], float]) -> list[JobResult | Failure | None]:
@@ -204,11 +204,8 @@ class FinalFits:
         allowance = budget.for_raw(plan, final=True) if self._searching else budget.for_final(trial)
         allowance = replace(allowance, inner_folds=FEWEST_INNER_FOLDS) if briefly else allowance
         evidence = self._loop.space.evidence
-        choices = {
-            label: one
-            for label, one in trial.choices.items()
-            if label in evidence.standing or not evidence.chooses_anew
-        }
+        kept = evidence.standing if evidence.chooses_anew else trial.choices
+        choices = {label: one for label, one in trial.choices.items() if label in kept}
         jobs = [Job(plan, "holdout", allowance.seconds, choices, allowance.inner_folds, without=without)]
         jobs += [replace(jobs[0], part="all")] * self._loop.space.allows(trial)
         # The refit waits for the verdict's fit if that has still to choose or select columns.

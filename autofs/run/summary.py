@@ -30,11 +30,11 @@ def leaderboard(trials: Sequence[Trial], final: FinalResult, metric: Metric) -> 
     """Complete trials come first, from the best score down. A pruned trial's score is of its folds so far."""
     rows = []
     for trial in sorted(trials, key=lambda t: (t.state != "complete", not t.scores, -_gain(t, final.raw))):
-        steps = (*trial.plan.steps, trial.plan.evaluator)
+        steps = (*trial.plan.searched, trial.plan.evaluator)
         params = {
             step.label: {**step.params, **({"share": step.share} if step.share else {})}
             for step in steps
-            if (step.params or step.share) and not step.is_named
+            if step.params or step.share
         }
         rows.append(
             {

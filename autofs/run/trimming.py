@@ -22,9 +22,7 @@ def needless_features(trial: Trial, required: Set[str], run: RunJobs) -> list[st
 
     Those of the ``required`` steps all stay.
     """
-    plugins = {
-        step.plugin for step in trial.plan.representations if step.is_named or step.label not in required
-    }
+    plugins = {step.plugin for step in trial.plan.representations if step.label not in required}
     if trial.plan.selects or trial.new_columns < 2 or not plugins:
         return []
     seconds = {label: 2 * cost.seconds + 1 for label, cost in trial.costs.items()}

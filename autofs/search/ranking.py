@@ -40,7 +40,7 @@ def pick_winner(candidates: Sequence[Trial], evidence: Evidence = _PLAIN) -> Tri
 
 def beats(trial: Trial, other: Trial, evidence: Evidence = _PLAIN) -> bool:
     """Whether a trial leads another by more than noise."""
-    labels, rivals = ({step.label for step in one.plan.steps if not step.is_named} for one in (other, trial))
+    labels, rivals = ({step.label for step in one.plan.searched} for one in (other, trial))
     is_default = labels <= evidence.default_plugins
     lead = gain(trial.scores, other.scores)
     errors = _ERRORS_OVER_RAW if not labels or (is_default and labels != rivals) else _ERRORS

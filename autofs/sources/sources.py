@@ -18,6 +18,7 @@ from autofs.language.tree import Call, Expression
 from autofs.language.windows import Leaf, aggregates_in, tables_of
 from autofs.sources.past import Past, past_name
 from autofs.sources.related.database import AggregateCache, Database
+from autofs.sources.related.graph import Graph
 from autofs.sources.series import new_rows
 from autofs.sources.series.panel import ORIGIN, Panel
 from autofs.table.calendar.clocks import Clock, on_clock
@@ -59,7 +60,7 @@ class Sources:
     @cached_property
     def kinds(self) -> Tables:
         """The kinds of the columns that formulas read in other rows."""
-        kinds = dict(self.database.graph.kinds) if self.database else {}
+        kinds = dict(self.graph.kinds)
         if self.panel:
             return kinds | dict.fromkeys(("", str(self.past_name)), self.panel.kinds)
         return kinds | ({self.past.name: self.past.kinds} if self.past else {})
@@ -97,9 +98,14 @@ class Sources:
             elif self.database:
                 self.database.graph.chain_of(leaf)
 
+    @property
+    def graph(self) -> Graph:
+        """How the related tables join. It has no links if there are none."""
+        return self.database.graph if self.database else Graph({}, None, False)
+
     def keys(self) -> list[str]:
         """The main table's columns that place a row among the related tables."""
-        return self.database.graph.inputs() if self.database else []
+        return self.graph.inputs()
 
     @property
     def past_only(self) -> Sequence[str]:
@@ -109,7 +115,7 @@ class Sources:
     def inputs(self, nodes: Sequence[Expression]) -> list[str]:
         """The main table's columns that these expressions need in order to read other rows."""
         _, own, related = self.parted(nodes)
-        keys = self.database.graph.only(related).inputs() if self.database else []
+        keys = self.graph.only(related).inputs()
         return [name for name in (*keys, *(self.past.inputs(own) if self.past else ())) if name != ORIGIN]
 
     def columns_behind(self, nodes: Sequence[Expression]) -> list[str]:

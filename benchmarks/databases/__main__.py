@@ -13,7 +13,7 @@ from benchmarks.databases.tasks import TASKS, score
 from benchmarks.judging import SHARED
 from benchmarks.markdown import table
 
-PARTS = ("quality", "frozen", "featuretools", "large", "growth", "one_row")
+PARTS = ("quality", "frozen", "featuretools", "large", "growth", "one_row", "sql")
 
 
 def rows_of(part: str, options: argparse.Namespace) -> Iterable[dict[str, Any]]:

@@ -10,13 +10,27 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import duckdb
 import numpy as np
 import polars as pl
 
 import autofs
+from autofs.export.dialects import DIALECTS
+from autofs.export.sql import to_sql
+from benchmarks.assembling import assemble_related
+from benchmarks.engines import in_duckdb, largest_difference
 from benchmarks.judging import AUTOFS, measure
+from benchmarks.reading import seconds
 
 _DAY, _SNAPSHOTS = 86_400, 5
+_BY_HAND = (
+    "count(orders, last 30d)",
+    "sum(orders.amount, last 90d)",
+    "mean(orders.amount, last 10)",
+    "max(orders.amount)",
+    "time_since_last(orders)",
+    "mean(orders.way = 'card')",
+)
 
 
 def write_shop(folder: Path, events: int, labels: int, skewed: bool = False) -> Path:
@@ -99,3 +113,34 @@ def one_row() -> Iterator[dict[str, Any]]:
                 "key with half": heavy,
                 "new keys": new,
             }
+
+
+def sql() -> Iterator[dict[str, Any]]:
+    """The exported query in DuckDB against ``transform``, for 1,000 labels on a key that has 50,000 events."""
+    with tempfile.TemporaryDirectory() as name:
+        _run(folder := Path(name), 100_000, 10_000, *_RELATED_ALONE, skewed=True)
+        orders = pl.read_parquet(folder / "orders.parquet").filter(customer=0)
+        rows = orders.sample(1000, seed=0).select("customer", "at")
+        related = {"orders": {"path": orders, "keys": "customer", "time": "at"}}
+        pipelines = {
+            "a search's": autofs.load(folder / "run")._parts.with_related({"orders": orders}, None),
+            "six by hand": assemble_related(
+                rows, _BY_HAND, time="at", related=related, kinds={"customer": "number"}
+            ),
+        }
+        with duckdb.connect() as connection:
+            for table, frame in (("input", rows), ("orders", orders)):
+                connection.from_arrow(frame.to_arrow()).create(table)
+            for title, parts in pipelines.items():
+                query = to_sql(parts, DIALECTS["duckdb"]).code
+                largest_difference(in_duckdb(query, rows, {"orders": orders}), parts.features(rows))
+                # Each starts from unsorted events.
+                in_sql = seconds(lambda: connection.execute(query).fetchall(), 5)  # noqa: B023
+                in_memory = seconds(lambda: parts.features(rows), 5)  # noqa: B023
+                times = {"SQL, s": round(in_sql, 3), "transform, s": round(in_memory, 3)}
+                yield {
+                    "pipeline": title,
+                    "features": len(parts.outputs),
+                    **times,
+                    "ratio": round(in_sql / in_memory, 1),
+                }

@@ -6,6 +6,8 @@ from running import autofs, houses, saved
 from autofs import load
 from autofs.cli import applying
 from autofs.pipeline.drift import MAX_LABELS, Drift, profile_of
+from autofs.problem.forecast_setting import ForecastSetting
+from autofs.problem.settings import Setting
 
 ROWS = houses(200, seed=5)
 
@@ -54,7 +56,7 @@ def drawn(random, rows):
 def test_rows_like_the_training_ones_raise_no_alarm(trained):
     random = np.random.default_rng(trained)
     train = drawn(random, trained)
-    profile = profile_of(train, dict.fromkeys(train.columns, "category"))
+    profile = profile_of(train, dict.fromkeys(train.columns, "category"), Setting())
     assert max(len(column.labels) for column in profile.values()) <= MAX_LABELS
     for rows in [*[10, 30, 200] * 10, 30_000]:
         (drift := Drift(profile)).add(drawn(random, rows))
@@ -80,7 +82,7 @@ def numbers(random, rows):
 def test_fresh_samples_of_numbers_raise_no_alarm(trained):
     random = np.random.default_rng(trained)
     train = numbers(random, trained)
-    profile = profile_of(train, dict.fromkeys(train.columns, "number"))
+    profile = profile_of(train, dict.fromkeys(train.columns, "number"), Setting())
     for rows in [10, 50, 300, 10_000] * 5:
         (drift := Drift(profile)).add(numbers(random, rows))
         assert not list(drift.notices())
@@ -90,7 +92,7 @@ def test_fresh_samples_of_numbers_raise_no_alarm(trained):
 def test_any_number_in_another_unit_is_named(factor):
     random = np.random.default_rng(0)
     train, new = numbers(random, 3000), numbers(random, 500)
-    profile = profile_of(train, dict.fromkeys(train.columns, "number"))
+    profile = profile_of(train, dict.fromkeys(train.columns, "number"), Setting())
     for name in new.columns:
         (drift := Drift(profile)).add(new.with_columns(pl.col(name) * factor))
         (notice,) = drift.notices()
@@ -100,8 +102,12 @@ def test_any_number_in_another_unit_is_named(factor):
 def test_a_shifted_number_is_named_unless_it_is_the_time_or_in_a_forecast():
     random = np.random.default_rng(0)
     train, kinds = numbers(random, 3000), {"year": "number"}
-    for options, expected in (({}, 1), ({"placing": ["year"]}, 0), ({"is_forecast": True}, 0)):
-        drift = Drift(profile_of(train, kinds, **options))
+    for options, expected in (
+        ({}, 1),
+        ({"placing": ["year"]}, 0),
+        ({"setting": ForecastSetting(None, None)}, 0),
+    ):
+        drift = Drift(profile_of(train, kinds, **{"setting": Setting()} | options))
         drift.add(numbers(random, 100).with_columns(pl.col("year") + 30))
         messages = [notice.message for notice in drift.notices()]
         assert len(messages) == expected and all("100% of its values lie outside" in one for one in messages)
@@ -121,7 +127,7 @@ def test_a_saved_pipeline_names_a_wrong_unit_in_predict_and_transform(house_file
 def test_a_shift_is_noticed_in_a_column_of_many_labels_and_in_a_sparse_one():
     random = np.random.default_rng(0)
     train, new = drawn(random, 5000), drawn(random, 500)
-    drift = Drift(profile_of(train, dict.fromkeys(train.columns, "category")))
+    drift = Drift(profile_of(train, dict.fromkeys(train.columns, "category"), Setting()))
     drift.add(
         new.with_columns(
             pl.col("skewed 1.3") + "x", pl.col("even 1000") + "x", sparse=pl.lit(None, pl.String)

@@ -142,15 +142,19 @@ def test_the_module_runs_with_only_polars_and_numpy(house_file, tmp_path):
     assert pl.read_parquet(tmp_path / "out.parquet").equals(load(house_file).transform(rows))
 
 
-def test_no_two_files_of_the_runtime_define_the_same_name():
-    defined = []
-    for node in ast.parse(runtime_source()).body:
-        if isinstance(node, ast.Assign):
-            defined += [name.id for name in ast.walk(node.targets[0]) if isinstance(name, ast.Name)]
-        elif isinstance(node, ast.AnnAssign | ast.FunctionDef | ast.ClassDef):
-            defined.append(getattr(node, "name", None) or node.target.id)
-    assert "Schema" in defined and not {name for name in defined if defined.count(name) > 1}
-    assert not {*defined} & {"transform", "FEATURES", "SCHEMA", "BLOCKS", "keys", "lookups"}
+def test_the_runtime_needs_only_polars_and_numpy_whatever_order_it_is_asked_in(house_parts):
+    imports = (
+        node
+        for node in ast.walk(ast.parse(to_python(house_parts).code))
+        if isinstance(node, ast.Import | ast.ImportFrom)
+    )
+    packages = {(getattr(node, "module", None) or node.names[0].name).partition(".")[0] for node in imports}
+    # Those of pandas and Arrow are imported only for their own frames.
+    assert packages - sys.stdlib_module_names - {"pandas", "pyarrow"} == {"polars", "numpy"}
+    needed = {"autofs.features.formulas": ["Formulas"], "autofs.language.tree": ["Column"]}
+    for order in (needed, dict(reversed(needed.items()))):
+        exec(runtime_source(order), names := {})
+        assert names["Formulas"]({"x": names["Column"]("a")}, {}).inputs == ["a"]
 
 
 def test_the_command_prints_a_query(house_file, database):

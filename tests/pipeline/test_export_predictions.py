@@ -51,7 +51,7 @@ def with_model(parts, rows, y, scale=None):
     features = parts.features(rows)
     known = features.with_columns(y=scale.scaled(y, features) if scale else y)
     fitted = assemble(known, (), "y", TREES, kinds=dict.fromkeys(features.columns, "number"))
-    return replace(parts, model=fitted.model, target=parts.target or fitted.target, scale=scale)
+    return replace(parts, model=fitted.model, target=parts.target or fitted.target, target_transform=scale)
 
 
 def sales():
@@ -176,7 +176,9 @@ def test_a_row_past_the_horizon_has_no_prediction():
 
 
 def test_another_evaluator_or_none_is_refused(house_parts):
-    model = replace(house_parts.model, spec=replace(house_parts.model.spec, name="linear"))
+    model = replace(
+        house_parts.model, estimator=object(), spec=replace(house_parts.model.spec, name="linear")
+    )
     with pytest.raises(UserError, match=r"Only LightGBM's model .* evaluator is 'linear'"):
         to_sql(replace(house_parts, model=model), DIALECTS["duckdb"], predict=True)
     with pytest.raises(UserError, match="without a target"):

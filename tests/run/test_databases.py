@@ -125,7 +125,7 @@ def test_a_database_is_followed_by_its_keys_and_read_again_for_new_rows(address,
     assert command("transform", "run", "new.csv", *flags, "--out", "b.parquet").code == 0
     assert_frame_equal(pl.read_parquet("a.parquet"), pl.read_parquet("b.parquet"))
     with zipfile.ZipFile("run/pipeline.autofs") as saved:
-        assert json.loads(saved.read("pipeline.json"))["pipeline"]["database"]["rows"] == {}
+        assert json.loads(saved.read("pipeline.json"))["pipeline"]["sources"]["database"]["rows"] == {}
     assert not any(b"hunter2" in path.read_bytes() for path in (tmp_path / "run").iterdir())
 
     missing = command("run", "shop.yaml", "--set", "data.related={order: {keys: customer}}", "--out", "other")

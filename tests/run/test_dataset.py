@@ -29,6 +29,6 @@ def test_a_related_table_keeps_a_dropped_time_and_warns_of_unreadable_cells(tmp_
     (tmp_path / "paid.csv").write_text("shop,at,sum\na,3,1.5\nb,5,2.5\na,8,lots\nb,9,4.5\n")
     related = {"paid": {"path": tmp_path / "paid.csv", "keys": "shop", "time": "at", "drop": "at"}}
     data = make_dataset(Data(target="y", time="n", related=related), ROWS)
-    assert RelatedTables(data.database, sampled=False)["paid"].frame["at"].to_list() == [3, 5, 8, 9]
+    assert RelatedTables(data.sources.database, sampled=False)["paid"].frame["at"].to_list() == [3, 5, 8, 9]
     (notice,) = data.notices
     assert "'paid'" in notice.message and "'lots'" in notice.message

@@ -15,6 +15,7 @@ from shop_sales import DAYS, ROLES, SHORT, START, sales, until, week
 import autofs as package
 from autofs import AutoFS, UserError
 from autofs.fitting.fold_context import FoldContext
+from autofs.problem import forecast_setting
 from autofs.problem import setup as problem_setup
 from autofs.problem.reading import make_dataset
 from autofs.recipe.loading import make_recipe
@@ -151,7 +152,7 @@ def test_every_split_tests_whole_horizons_after_its_training_rows():
 
 @pytest.mark.parametrize("jobs", ["0", "1"])
 def test_a_large_panel_is_sampled_by_series_and_still_writes_every_row(tmp_path, monkeypatch, jobs):
-    monkeypatch.setattr(problem_setup, "_FORECAST_REFIT_TIMES", 1)
+    monkeypatch.setattr(forecast_setting, "_REFIT_TIMES", 1)
     rows = sales(60, 100).select("day", "shop", pl.col("y").log())
     table = saved(rows, tmp_path / "sales.parquet")
     summary = fit(table, tmp_path / "run", *ROLES, *SHORT, "--jobs", jobs, "--set", "search.rows=2500")
@@ -167,10 +168,10 @@ def test_a_large_panel_is_sampled_by_series_and_still_writes_every_row(tmp_path,
 @pytest.mark.parametrize(
     ("times", "horizon", "steps", "following"),
     [
-        (pd.period_range("2001-01", periods=96, freq="M"), "1y", 12, date(2009, 1, 1)),
-        (pd.period_range("2001Q1", periods=96, freq="Q"), "2 Quarters", 2, date(2025, 1, 1)),
+        (pd.period_range("2001-01", periods=96, freq="M"), "1y", 12, "2009-01"),
+        (pd.period_range("2001Q1", periods=96, freq="Q"), "2 Quarters", 2, "2025Q1"),
         (pd.period_range("2001-01-01", periods=96, freq="W"), "3w", 3, date(2002, 11, 4)),
-        ([f"Q{i % 4 + 1} {2001 + i // 4}" for i in range(96)], 3, 3, date(2025, 1, 1)),
+        ([f"Q{i % 4 + 1} {2001 + i // 4}" for i in range(96)], 3, 3, "Q1 2025"),
         (pd.date_range("2001-02-28", periods=96, freq="ME"), "2mo", 2, date(2009, 2, 28)),
         (pd.date_range("2001-01-01", periods=95, freq="B"), "1w", 5, date(2001, 5, 14)),
         (np.arange(1900, 1996), "4", 4, 1996),
@@ -197,7 +198,7 @@ def test_a_season_is_found_where_time_is_a_number():
     step, random = np.arange(400), np.random.default_rng(0)
     noise = random.normal(size=400)
     seasons = [
-        problem_of({"day": step, "y": y}).context.forecast.periods
+        problem_of({"day": step, "y": y}).data.setting.periods
         for y in (noise + 4 * (step % 11), noise.cumsum())
     ]
     assert seasons == [(11,), ()]

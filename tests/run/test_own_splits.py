@@ -8,7 +8,7 @@ from sklearn.model_selection import GroupKFold, LeaveOneOut, ShuffleSplit, Strat
 
 import autofs as package
 from autofs import AutoFS, UserError
-from autofs.run import driver
+from autofs.run import searching
 
 ROWS = houses(400)
 
@@ -16,9 +16,9 @@ ROWS = houses(400)
 @pytest.fixture
 def problem_of(monkeypatch):
     def find(rows=ROWS, validation=None, **options):
-        problems, make = [], driver.make_problem
+        problems, make = [], searching.make_problem
         monkeypatch.setattr(
-            driver, "make_problem", lambda *args: problems.append(make(*args)) or problems[-1]
+            searching, "make_problem", lambda *args: problems.append(make(*args)) or problems[-1]
         )
         fs = AutoFS(trials=1, jobs=0, model="linear", **options).fit(rows, "y", validation=validation)
         return problems[0], [one["message"] for one in fs.summary_["warnings"]]

@@ -258,7 +258,7 @@ def test_hanging_crashing_and_greedy_plugins_cost_one_trial_each(stranger, sums,
     assert not [process for process in started if process.status() != psutil.STATUS_ZOMBIE]
 
 
-def test_a_slow_plugin_does_not_outlast_the_budget(stranger, sums, tmp_path):
+def test_a_plugin_that_would_outlast_the_budget_is_stopped_and_the_run_goes_on(stranger, sums, tmp_path):
     stranger("unruly")
     flags = ("--budget", 40, "--jobs", 1, "--use", "prints", "--use", "sleeps", "--set", "search.folds=2")
     summary = fit(sums, tmp_path / "run", *flags)

@@ -90,7 +90,7 @@ def test_history_reads_a_groups_own_targets_only_when_asked_to():
 def test_outer_and_inner_splits_obey_time_gap_and_group():
     table = visits()
     recipe = recipe_from_flags({"target": "ill", "time": "day", "gap": 3, "group": "patient"}, {})
-    problem = make_problem(recipe, make_dataset(recipe.data, table), Sizes(1200, 4))
+    problem = make_problem(recipe, make_dataset(recipe.data, table), Sizes(1200, 4, False))
     for part in problem.splits:
         fold = FoldContext(problem, part, 1)
         pairs = [(fold.train[train], fold.train[test]) for train, test in fold.cv]
@@ -107,7 +107,7 @@ def test_a_target_statistic_reads_neither_recent_rows_nor_the_rows_own_group(rul
             return [call("target_mean_by", Column("patient"))]
 
     recipe = recipe_from_flags({"target": "ill", **rule}, {})
-    problem = make_problem(recipe, make_dataset(recipe.data, visits()), Sizes(1200, 2))
+    problem = make_problem(recipe, make_dataset(recipe.data, visits()), Sizes(1200, 2, False))
     fold = FoldContext(problem, "all", 1)
     day, patient = fold.train["day"].to_numpy(), fold.train["patient"].to_numpy()
     before = ByPatient(cv=fold.cv, context=problem.context).fit_transform(fold.train, fold.y)

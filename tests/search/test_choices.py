@@ -16,6 +16,7 @@ from autofs.fitting.job_runner import JobRunner
 from autofs.fitting.jobs import BlockChoice, Cost, Feature, Job, JobResult
 from autofs.fitting.plans import Plan, Step
 from autofs.problem.reading import make_dataset
+from autofs.problem.settings import Evidence
 from autofs.problem.setup import choose_sizes, make_problem
 from autofs.recipe.flags import recipe_from_flags
 from autofs.scoring.intervals import training_error
@@ -51,8 +52,8 @@ def test_within_noise_the_smaller_pipeline_wins():
 def test_a_forecast_needs_evidence_to_go_without_its_lags():
     raw, other = trial(0, 0, NOISE[0] + 0.3 * NOISE[1]), NOISE[0] + 0.3 * NOISE[2]
     lags = trial(1, 20, other * 1.002 * raw.loss / trial(1, 20, other).loss)
-    assert pick_winner([raw, lags]) is raw and pick_winner([raw, lags], {"a"}) is lags
-    assert pick_winner([raw, trial(1, 20, 1.2 * other)], {"a"}) is raw
+    assert pick_winner([raw, lags]) is raw and pick_winner([raw, lags], Evidence(frozenset("a"))) is lags
+    assert pick_winner([raw, trial(1, 20, 1.2 * other)], Evidence(frozenset("a"))) is raw
 
 
 @pytest.mark.parametrize(
@@ -175,7 +176,10 @@ def test_the_formulas_that_the_folds_used_most_are_kept():
         features = [Feature(name, name, "p", importance) for name, importance in importances.items()]
         return JobResult(features, {}, choices={"p": BlockChoice(len(features), features)})
 
-    (choice,) = combine_choices([fold(), fold(a=0.3, b=0.2), fold(c=0.1, b=0.2)]).values()
+    (choice,) = combine_choices(
+        Plan(Step("lightgbm", "lightgbm", {}), [Step(label, label, {}) for label in fold().choices]),
+        [fold(), fold(a=0.3, b=0.2), fold(c=0.1, b=0.2)],
+    ).values()
     assert [feature.name for feature in choice.formulas] == ["b", "a"]
 
 
@@ -213,4 +217,7 @@ def test_a_forecast_with_few_origins_leaves_its_first_settings_only_for_a_sure_l
 
     first = forecast(1, "add forecast", np.ones(BLOCKS))
     other = forecast(2, "set forecast scale none", 1 - lead + np.resize([0.1, -0.1], BLOCKS))
-    assert pick_winner([first, other], {"forecast"}).number == winner
+    assert (
+        pick_winner([first, other], Evidence(frozenset(["forecast"]), fewest_blocks=10, sure=0.99)).number
+        == winner
+    )

@@ -79,7 +79,7 @@ keys = st.text() | st.sampled_from(["$array", "$text", "$pairs"]) | st.integers(
     st.recursive(plain, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(keys, inner, max_size=3))
 )
 def test_any_state_comes_back_as_it_was(state):
-    assert archive.unpack(archive.pack(state), "It") == state
+    assert archive.unpack(archive.pack(state), "It") == (archive.FORMAT, state)
 
 
 def test_arrays_frames_and_long_text_come_back_as_they_were():
@@ -87,7 +87,7 @@ def test_arrays_frames_and_long_text_come_back_as_they_were():
         {"*": ["a", None], "t": [datetime(1, 1, 1), None], "x": [None, 0.1], "f": [True, None]}
     )
     array = np.arange(6, dtype=np.float32).reshape(2, 3).T
-    back = archive.unpack(archive.pack([frame, frame.clear(), array, "é" * 20_000, np.nan]), "It")
+    _, back = archive.unpack(archive.pack([frame, frame.clear(), array, "é" * 20_000, np.nan]), "It")
     assert back[0].equals(frame) and back[1].schema == frame.schema and back[3] == "é" * 20_000
     np.testing.assert_array_equal(back[2], array, strict=True)
     assert np.isnan(back[4])
@@ -110,7 +110,7 @@ def test_a_changed_byte_is_refused_or_changes_nothing(content):
         altered = bytearray(content)
         altered[choose.randrange(len(content))] ^= choose.randrange(1, 256)
         try:
-            state = archive.unpack(bytes(altered), "It")
+            _, state = archive.unpack(bytes(altered), "It")
         except UserError:
             refused += 1
         else:
@@ -130,8 +130,8 @@ def test_a_member_that_was_edited_added_or_removed_is_refused(content):
 
 
 def test_a_newer_format_says_so_whatever_else_it_holds():
-    with pytest.raises(UserError, match=r"format 3, from a newer autofs.*Upgrade"):
-        Pipeline(zipped({"pipeline.json": b'{"format": 3}'}, reseal=False))
+    with pytest.raises(UserError, match=r"format 99, from a newer autofs.*Upgrade"):
+        Pipeline(zipped({"pipeline.json": b'{"format": 99}'}, reseal=False))
 
 
 def test_a_model_still_loads_once_its_plugin_takes_more_kinds(house_parts):

@@ -54,7 +54,7 @@ def written(times: pl.Series, pattern: str) -> pl.Series:
 
 def code_pattern(column: pl.Series) -> str | None:
     """The pattern of a time column whose cells would otherwise be read as plain numbers or labels."""
-    return _pattern_among(column, _CODES)
+    return None if spelt_pattern(column) else _pattern_among(column, _CODES)
 
 
 def spelt_pattern(column: pl.Series) -> str | None:

@@ -1,13 +1,13 @@
-"""Delimited text. DuckDB finds the separator; polars or Arrow reads even rows, and csv the rest."""
+"""Delimited text. polars reads a whole file of even rows, Arrow streams them, and csv reads the head and the rest."""
 
 import csv
 import logging
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
@@ -30,7 +30,6 @@ _NUMBER_WITH_COMMA = r" ?[-−(]?[\d.\xa0 ]*\d,\d[^,;\t|\n]{0,12}"
 _DECIMAL_COMMA = re.compile(
     rf"(?m)^{_NUMBER_WITH_COMMA}(?=[;\t|])|(?<=[;\t|]){_NUMBER_WITH_COMMA}(?=[;\t|]|$)"
 )
-_FIRST_CELLS = re.compile(r"(?:[^,;\t|]*+[,;\t|]){0,200}+[^,;\t|]*+")
 # A last line that only comes back as a row of its own if every quote before it was closed.
 _END = "\0end\0"
 
@@ -113,35 +112,20 @@ def _bounded(items: Iterator) -> Iterator:
 
 
 def _separator(sample: Sequence[str]) -> str:
-    import duckdb
-
-    # The sniffer counts decimal commas as separators, takes its cue from the first line, which may be a
-    # title, and is slow on thousands of columns. So it sees none of those commas, from the middle line on.
+    """The mark that splits the most lines alike. A title's marks, and decimal commas, do not count."""
     text = _DECIMAL_COMMA.sub("0", _QUOTED.sub("x", "".join(sample)).replace("\r", "\n"))
-    shown = [_FIRST_CELLS.findall(line[:200_000])[0] for line in text.split("\n") if line.strip(BLANKS)]
-    # A separator that splits every line alike, the header too, beats one that lists items within cells.
-    even = [
-        mark for mark in ",;\t|" if len(counts := {line.count(mark) for line in shown}) == 1 and any(counts)
-    ]
-    if len(even) == 1 and len(re.findall("[,;\t|]", shown[0])) == shown[0].count(even[0]):
-        return even[0]
-    shown = shown[len(shown) // 2 :] + shown[: len(shown) // 2]
-    if not shown or not re.search("[,;\t|]", shown[0]):
-        words = shown[0].split() if shown else []
+    shown = [line for line in text.split("\n") if line.strip(BLANKS)]
+    middle = shown[len(shown) // 2] if shown else ""
+    if not re.search("[,;\t|]", middle):
+        words = middle.split()
         numeric = sum(bool(re.fullmatch(r"[-+]?[\d.]+([eE][-+]?\d+)?", word)) for word in words)
         return " " if numeric >= 2 and 2 * numeric >= len(words) else ","
-    settings = {"autoinstall_known_extensions": "false", "autoload_known_extensions": "false", "threads": "1"}
-    with TemporaryDirectory() as folder, duckdb.connect(config=dict(settings)) as connection:
-        # A name of our own: DuckDB would take a user's for a glob or an address.
-        copy = Path(folder, "sample.csv")
-        copy.write_text("".join(f"{line}\n" for line in shown), encoding="utf-8")
-        query = (
-            "FROM sniff_csv(?, all_varchar = true, ignore_errors = true, skip = 0, quote = '', comment = '')"
-        )
-        try:
-            return connection.execute(f"SELECT Delimiter {query}", [str(copy)]).fetchall()[0][0]
-        except duckdb.Error:
-            raise UserError("The separator cannot be found out. Set data.separator.") from None
+
+    def evenness(mark: str) -> tuple[int, int]:
+        counts = Counter(line.count(mark) for line in shown)
+        return max(((lines, count) for count, lines in counts.items() if count), default=(0, 0))
+
+    return max(",;\t|", key=evenness)
 
 
 def _records(path: Path, start: _Place, separator: str) -> Iterator[tuple[int, list[str]]]:
