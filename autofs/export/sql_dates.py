@@ -62,7 +62,7 @@ def pattern_regex(pattern: str) -> str | None:
 def read_time(query: Query, column: ColumnRule) -> str:
     sql, raw = parsing(query), source(query, column)
     typed, iso = sql.has_type(raw, "time"), sql.as_iso(raw)
-    stored = query.read(f"CASE WHEN {typed} THEN CAST({iso} AS TIMESTAMP) END")
+    stored = query.read(f"CASE WHEN {typed} THEN {sql.as_timestamp(raw)} END")
     marked = [datetime.fromisoformat(marker) for marker in column.missing if dates.ISO.fullmatch(marker)]
     tests = [f"isfinite({stored})", *(f"{stored} <> {sql.literal(marker)}" for marker in marked)]
     readings = [f"CASE WHEN {' AND '.join(tests)} THEN {stored} END"]

@@ -178,7 +178,10 @@ class SqlWindow:
                 windows.reach = max(windows.reach, float(frame.near), far * (far < _FARTHEST))
                 start, end = (f"{self.dialect.number(float(one))} PRECEDING" for one in (far, frame.near))
             from_start |= far == _FARTHEST
-        start = "UNBOUNDED PRECEDING" if from_start else start
+        if from_start:
+            start = "UNBOUNDED PRECEDING"
+        elif self.dialect.bounds_vary and start.endswith("PRECEDING"):
+            start = f"CASE WHEN one IS NULL THEN {start.removesuffix(' PRECEDING')} ELSE 0 END PRECEDING"
         return (
             f"OVER ({windows.partition(partition)}ORDER BY {order} RANGE BETWEEN {start} AND {end}{ending})"
         )

@@ -42,6 +42,8 @@ class Dialect(ABC):
     whole_frame: ClassVar[str] = ""
     # A type whose sums can be slid along without rounding, if doubles would be added afresh for each row.
     sliding_type: ClassVar[str | None] = None
+    # A frame's start may differ from row to row, so that rows whose result is not read can have a short one.
+    bounds_vary: ClassVar[bool] = False
     row_number: ClassVar[str] = "row_number() OVER ()"
     # The function that finds its second text in its first.
     position: ClassVar[str] = "instr"

@@ -10,6 +10,7 @@ from autofs.export.dialects.parsing import EPOCH, ParsingDialect
 
 class DuckDB(ParsingDialect):
     key, title = "duckdb", "DuckDB"
+    bounds_vary = True
     _types: ClassVar = {
         "float": ("DOUBLE",),
         "single": ("FLOAT",),
@@ -33,6 +34,9 @@ class DuckDB(ParsingDialect):
 
     def as_iso(self, column: str) -> str:
         return f"CAST({column} AS TEXT)"
+
+    def as_timestamp(self, column: str) -> str:
+        return f"TRY_CAST({column} AS TIMESTAMP)"
 
     def read_double(self, digits: str) -> str:
         return f"TRY_CAST({digits} AS DOUBLE)"
