@@ -13,7 +13,9 @@ import pytest
 from model_server import ModelServer, names_in, private_environment, scored  # noqa: F401
 from running import QUICK, autofs, copy_thinned_recipes
 
+from autofs import load, read_table
 from autofs.recipe.loading import load_recipe
+from benchmarks.engines import in_duckdb
 
 ROOT = Path(__file__).parent.parent
 RECIPES = sorted(path.relative_to(ROOT) for path in (ROOT / "recipes").rglob("*.yaml"))
@@ -68,3 +70,8 @@ def test_the_demo_gains_clearly_from_readable_features_with_no_warning(tmp_path)
     summary = json.loads((tmp_path / "run/summary.json").read_text())
     assert summary["verdict"] == "better" and summary["holdout"]["gain"] > 0.1
     assert len(summary["features"]) >= 3 and "Warning" not in ran.err
+    assert any("past." in one["formula"] for one in summary["features"])
+    query = autofs("export", tmp_path / "run", "--to", "sql", "--predict").out
+    rows = read_table(ROOT / "recipes/data/traffic.csv.gz")
+    exported = in_duckdb(query, rows)["prediction"]
+    assert exported.to_numpy() == pytest.approx(load(tmp_path / "run").predict(rows))

@@ -52,7 +52,7 @@ def test_the_manual_leads_from_nothing_to_a_ranked_trial(add, tmp_path):
     pl.read_csv("recipes/data/flights.csv.gz")[::40].write_csv(
         "recipes/data/flights.csv.gz", compression="gzip"
     )
-    page = (ROOT / "docs/plugins.md").read_text(encoding="utf-8").partition("## The three kinds")[0]
+    page = (ROOT / "docs/plugins.md").read_text(encoding="utf-8").partition("## Representations")[0]
     for code in re.findall(r"^```\w+\n(.*?)^```", page, re.DOTALL | re.MULTILINE):
         if named := re.match(r"# (\S+\.py)\n", code):
             Path(named[1]).write_text(code, encoding="utf-8")
