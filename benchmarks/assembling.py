@@ -15,6 +15,7 @@ from autofs.pipeline.drift import profile_of
 from autofs.pipeline.fitted import Fitted
 from autofs.pipeline.fitted_pipeline import FittedPipeline
 from autofs.pipeline.inputs import Encoder
+from autofs.pipeline.pipeline import Pipeline
 from autofs.plugin import Context, parse
 from autofs.problem.reading import make_dataset
 from autofs.problem.settings import Setting
@@ -83,3 +84,8 @@ def assemble_sourced(
     features = {name: parse(text, schema.kinds, data.sources.kinds) for name, text in named.items()}
     sources, block = data.sources.only([*features.values()], schema.kinds), Formulas(features, {})
     return FittedPipeline(schema, data.columns, (block,), (*features,), data.target, None, sources=sources)
+
+
+def saved_and_loaded(parts: FittedPipeline) -> Pipeline:
+    content, rows = parts.to_files()
+    return Pipeline(content, rows=rows)

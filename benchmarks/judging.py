@@ -21,6 +21,8 @@ import psutil
 
 SHARED = Path("../shared")
 AUTOFS = (sys.executable, "-m", "autofs")
+# The judge splits at random.
+RANDOM = ("--set", "data.split=random")
 
 
 @dataclass(frozen=True)
@@ -135,7 +137,19 @@ def make_features(
         split.train.assign(**{split.target: split.y_train}).to_parquet(train)
         split.test.to_parquet(test)
         took = measure(
-            [*AUTOFS, "fit", train, "--target", split.target, "--task", split.task, "--out", run, *flags],
+            [
+                *AUTOFS,
+                "fit",
+                train,
+                "--target",
+                split.target,
+                "--task",
+                split.task,
+                "--out",
+                run,
+                *RANDOM * (checkout is None),
+                *flags,
+            ],
             checkout=checkout,
         )
         measure([*AUTOFS, "transform", run, test, "--out", folder / "features.parquet"], checkout=checkout)

@@ -17,7 +17,7 @@ import polars as pl
 
 from autofs import load
 from autofs.pipeline.fitted_pipeline import FittedPipeline
-from benchmarks.assembling import assemble
+from benchmarks.assembling import assemble, saved_and_loaded
 from benchmarks.judging import AUTOFS, measure
 
 TARGET = "arr_delay"
@@ -114,7 +114,7 @@ def main() -> None:
     model = {"n_estimators": 10 if options.part == "memory" else 100}
     parts = assemble(flights.head(50_000).select(*COLUMNS, TARGET), FORMULAS, TARGET, model)
     with tempfile.TemporaryDirectory() as folder:
-        (file := Path(folder, "pipeline.autofs")).write_bytes(parts.to_bytes())
+        saved_and_loaded(parts).save(file := Path(folder, "pipeline.autofs"))
         found = speed(parts, file, new) if options.part == "speed" else memory(file, new, options.sizes)
     report = json.dumps({"formulas": len(FORMULAS), **found}, indent=1)
     Path("runs").mkdir(exist_ok=True)

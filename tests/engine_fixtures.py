@@ -10,7 +10,7 @@ from autofs.export.python import to_python
 from autofs.export.sql import to_sql
 from autofs.table.frames import to_frame
 from benchmarks import engines
-from benchmarks.assembling import assemble
+from benchmarks.assembling import assemble, saved_and_loaded
 
 FORMULAS = [
     "log(rooms / people)",
@@ -98,5 +98,5 @@ def house_parts():
 @pytest.fixture(scope="session")
 def house_file(house_parts, tmp_path_factory):
     path = tmp_path_factory.mktemp("saved") / "pipeline.autofs"
-    path.write_bytes(house_parts.to_bytes())
+    saved_and_loaded(house_parts).save(path)
     return path

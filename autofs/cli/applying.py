@@ -15,10 +15,9 @@ from autofs.pipeline.drift import Drift
 from autofs.pipeline.fitted_pipeline import FittedPipeline
 from autofs.pipeline.pipeline import load_parts
 from autofs.storage.files import replacing
-from autofs.table.cells import quoted
 from autofs.table.io.options import ReadOptions
 from autofs.table.io.reading import read_batches, read_file
-from autofs.table.io.spreadsheets import as_text_cells, first_formula
+from autofs.table.io.spreadsheets import as_text_cells
 from autofs.terms import Notice
 
 _ROWS_AT_ONCE, _CELLS_AT_ONCE = 100_000, 5_000_000
@@ -43,7 +42,7 @@ def apply_to_file(
     _check_out(out, table, history)
     options = _read_options(settings)
     parts = _load(run, related, database, history, options, plugins, with_model=predict)
-    apply, drift = parts.predictions if predict else parts.features, Drift(parts.profile)
+    apply, drift = parts.predictions if predict else parts.transformed, Drift(parts.profile)
     at_once = min(_ROWS_AT_ONCE, 1 + _CELLS_AT_ONCE // (len(parts.columns) + len(parts.outputs)))
     # Each batch reads the related tables again, so it is larger.
     at_once *= 10 if parts.sources.kinds else 1
@@ -123,7 +122,7 @@ def _load(
 
 def _write(frames: Iterator[pl.DataFrame], out: Path | None, spreadsheet: bool) -> None:
     if out is None or out.suffix.lower() in _SEPARATORS:
-        frames = map(as_text_cells, frames) if spreadsheet else _warning_of_formulas(frames)
+        frames = (as_text_cells(frame, spreadsheet) for frame in frames)
     if out is None:
         _write_text(frames, sys.stdout.buffer, ",")
         return
@@ -140,18 +139,6 @@ def _write(frames: Iterator[pl.DataFrame], out: Path | None, spreadsheet: bool) 
         else:
             _write_text(counted(), file, _SEPARATORS[out.suffix.lower()])
     note(f"Wrote {sum(heights):,} row{'s' * (sum(heights) != 1)} to {out}.")
-
-
-def _warning_of_formulas(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    found = None
-    for frame in frames:
-        found = found or first_formula(frame)
-        yield frame
-    if found:
-        message = (
-            f"A spreadsheet would run {quoted([found])} as a formula. To open it in one, add --spreadsheet."
-        )
-        warn(Notice("formula", None, message))
 
 
 def named_file(text: str) -> tuple[str, Path]:

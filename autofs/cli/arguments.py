@@ -31,7 +31,10 @@ OutFile = Annotated[
     Option(metavar="FILE", help="A .csv, .tsv or .parquet file.  [default: CSV on standard output]"),
 ]
 Spreadsheet = Annotated[
-    bool, Option("--spreadsheet", help="In CSV, put ' before text that a spreadsheet would run as a formula.")
+    bool,
+    Option(
+        "--spreadsheet", help="In CSV, put ' before labels such as +ve too, and not only before formulas."
+    ),
 ]
 Keep = Annotated[
     list[str] | None,

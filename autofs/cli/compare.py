@@ -21,10 +21,12 @@ def compare(recipe: take.RecipeFile, out: take.OutFolder = None, settings: take.
     from rich.text import Text
 
     from autofs.compare import files, scoring
+    from autofs.compare.plan import record_environment
     from autofs.recipe.loading import load_recipe, to_yaml
     from autofs.run.driver import default_folder
 
     loaded, folder = load_recipe(recipe, settings or ()), out or default_folder(recipe)
+    record_environment(loaded)
     identity = files.identify(loaded)
     files.check_folder(folder, identity)
     with Console(stderr=True).status("Reading the table") as status:

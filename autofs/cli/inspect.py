@@ -25,6 +25,7 @@ def inspect(
     settings: take.Settings = None,
 ) -> None:
     """Show how a table is read. With a target, also warn of leaks. For a recipe, show how its tables join."""
+    from autofs.problem.from_evidence import settled
     from autofs.problem.leaks import leak_notices
     from autofs.problem.reading import make_dataset, read_source
     from autofs.recipe.loading import load_recipe, read_data
@@ -45,10 +46,10 @@ def inspect(
     report: dict[str, Any] = {"rows": raw.height, "columns": describe(typed)}
     notices = list(typed.notices)
     if data.target is not None or data.related or data.horizon:
-        dataset = make_dataset(data, raw)
+        dataset = settled(make_dataset(data, raw), data)
         report |= {"target": data.target, "task": dataset.task}
         report |= {"related": [asdict(join) for join in dataset.joins]} if dataset.joins else {}
-        notices = [*dataset.notices, *leak_notices(dataset, data.time, data.group, None)]
+        notices = [*dataset.notices, *leak_notices(dataset, data, None)]
     if as_json:
         say(json.dumps({**report, "warnings": [asdict(notice) for notice in notices]}, indent=1))
         return

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Iterator
 from itertools import islice, product
 
@@ -17,6 +18,13 @@ from autofs.scoring.splits import Split
 
 _MOST_SETTINGS = 100
 _SHARES = tuple(tenths / 10 for tenths in range(1, 11))
+
+
+def record_environment(recipe: Recipe) -> None:
+    """Put what the environment overrules into the recipe, so that results are credited to what gave them."""
+    for option in options_of(recipe, "selector") if recipe.selectors else ():
+        found = {name: os.environ.get(variable) for name, variable in option.spec.environment.items()}
+        (recipe.selectors or {})[option.label].update({name: value for name, value in found.items() if value})
 
 
 def settings_of(recipe: Recipe) -> list[Step]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tempfile
 import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -20,11 +19,13 @@ from autofs.fitting.plans import Step
 from autofs.fitting.selecting import select
 from autofs.fitting.stages import assemble
 from autofs.pipeline.fitted_pipeline import Warn, log_notice
-from autofs.problem.leaks import leak_notices
+from autofs.problem.from_evidence import settled
+from autofs.problem.leaks import leak_notices, refusing_giveaways
 from autofs.problem.reading import dataset_of, read_source
 from autofs.problem.setup import plain_problem
 from autofs.recipe.options import options_of
 from autofs.recipe.schema import Recipe
+from autofs.temporary import TemporaryFolder
 from autofs.terms import Notice
 
 
@@ -103,7 +104,7 @@ def compare(
 ) -> Comparison:
     """Score each selector's columns with the recipe's evaluator. One that fails is named, and left out."""
     selectors = [_Selector(step) for step in settings_of(recipe)]
-    data = dataset_of(recipe, read_source(recipe.data))
+    data = settled(dataset_of(recipe, read_source(recipe.data)), recipe.data)
     splits, sizes = splits_of(recipe, data), sizes_of(recipe, len(data.features))
     (option,) = options_of(recipe, "evaluator")
     evaluator, log = Step(option.label, option.spec.name, option.first), JobLog()
@@ -124,11 +125,11 @@ def compare(
         failures[label] = reason
         tell([Notice("plugin", None, f"{label} is left out: {reason}")])
 
-    tell([*data.notices, *leak_notices(data, recipe.data.time, recipe.data.group, None)])
+    tell([*data.notices, *refusing_giveaways(leak_notices(data, recipe.data, None))])
     if recipe.representations:
         message = "Selectors are compared on the raw columns: representations take no part."
         tell([Notice("recipe", None, message)])
-    with tempfile.TemporaryDirectory(prefix="autofs-") as scratch, warnings.catch_warnings(action="ignore"):
+    with TemporaryFolder() as scratch, warnings.catch_warnings(action="ignore"):
         problem = plain_problem(recipe, data, dict(enumerate(splits)), Path(scratch))
         if obstacle := problem.obstacle(option.spec, "evaluator"):
             fail(evaluator.label, f"{obstacle}.")

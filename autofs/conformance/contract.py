@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tempfile
 import traceback
 import warnings
 from collections.abc import Callable, Iterator, Mapping
@@ -21,6 +20,7 @@ from autofs.errors import UserError
 from autofs.fitting.fold_context import StepError
 from autofs.own_code import NO_CODE, OwnCode
 from autofs.recipe.options import make_option
+from autofs.temporary import TemporaryFolder
 
 _CHECKS: dict[str, type[Checks[Any]]] = {
     "representation": Representation,
@@ -58,7 +58,7 @@ def findings(name: str, params: Mapping[str, Any], own: OwnCode = NO_CODE) -> It
     yield (last := _attempt("loading", spec.load, spec.estimator))
     blocked = "" if last.status == "passed" else "The class did not load."
     option = make_option(plugin.role, spec.name, params, own=own)
-    with tempfile.TemporaryDirectory(prefix="autofs-") as scratch:
+    with TemporaryFolder() as scratch:
         subject = _CHECKS[plugin.role](Harness(option, Path(scratch), own))
         for check in subject.checks:
             if check == "fitting" and spec.needs_network and not (params or blocked):

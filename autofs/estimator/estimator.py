@@ -109,7 +109,7 @@ class AutoFS(TransformerMixin, BaseEstimator):
     leaderboard_ : DataFrame
         The trials, best first. It is polars if ``X`` was, and pandas otherwise.
     classes_ : array
-        The labels, in the order of ``predict_proba``'s columns.
+        The labels, sorted, as are ``predict_proba``'s columns.
 
     Examples
     --------
@@ -140,6 +140,8 @@ class AutoFS(TransformerMixin, BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(upgraded_estimator(state))
+        if "classes_" in state:
+            self._name_classes()
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, validation: Any = None) -> Self:
         """``y`` holds a value for each row, paired by position, or is the name of a column of ``X``.
@@ -150,7 +152,7 @@ class AutoFS(TransformerMixin, BaseEstimator):
         return self
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None, validation: Any = None) -> Any:
-        """Fit, and return the training rows' features. They are cross-fitted, as ``transform``'s are not."""
+        """Fit, and return the training rows' features. They are cross-fitted."""
         started, own = time.monotonic(), own_values(X, y)
         frame, roles, inputs = with_roles(X, y, sample_weight, {})
         data = {name: getattr(self, name) for name in ("task", "time", "group", "horizon")}
@@ -245,7 +247,18 @@ class AutoFS(TransformerMixin, BaseEstimator):
             self.feature_names_in_ = np.array(inputs, dtype=object)
         self._objects = label_objects(self._pipeline.classes, y)
         if self._pipeline.classes:
-            self.classes_ = np.array([*self._objects.values()] or self._pipeline.classes)
+            self._name_classes()
+
+    def _name_classes(self) -> None:
+        self.classes_ = np.array([*self._objects.values()] or self._pipeline.classes)[self._order]
+
+    @property
+    def _order(self) -> np.ndarray:
+        """The pipeline's classes in the order that scikit-learn requires, which is sorted."""
+        try:
+            return np.argsort(np.array([*self._objects.values()] or self._pipeline.classes))
+        except TypeError:
+            return np.arange(len(self._pipeline.classes))
 
     def transform(
         self, X: Any, *, related: Tables = None, database: Address = None, history: Any = None
@@ -275,7 +288,9 @@ class AutoFS(TransformerMixin, BaseEstimator):
         self, X: Any, *, related: Tables = None, database: Address = None, history: Any = None
     ) -> np.ndarray:
         check_is_fitted(self)
-        return self._pipeline.predict_proba(X, related=related, database=database, history=history)
+        return self._pipeline.predict_proba(X, related=related, database=database, history=history)[
+            ..., self._order
+        ]
 
     def score(self, X: Any, y: Any) -> float:
         """Accuracy for classes and R² for numbers, as scikit-learn's estimators give."""

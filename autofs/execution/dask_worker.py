@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import pickle
 import platform
-import tempfile
 from dataclasses import dataclass, field, replace
 from importlib import metadata
 from pathlib import Path
@@ -13,13 +12,14 @@ from autofs.fitting.job_runner import JobRunner
 from autofs.fitting.jobs import Failure, Job, JobResult
 from autofs.problem.problem import Problem
 from autofs.registry import installed
+from autofs.temporary import TemporaryFolder
 
 
 @dataclass
 class _RunState:
     problem: Problem
     cache_bytes: float
-    scratch: tempfile.TemporaryDirectory[str]
+    scratch: TemporaryFolder
     runners: dict[int, JobRunner] = field(default_factory=dict)
 
 
@@ -38,7 +38,7 @@ def versions() -> dict[str, str]:
 
 
 def receive(run: str, content: bytes, cache_bytes: float) -> None:
-    problem, scratch = pickle.loads(content), tempfile.TemporaryDirectory(prefix="autofs-")
+    problem, scratch = pickle.loads(content), TemporaryFolder()
     context = replace(problem.context, scratch=Path(scratch.name))
     _runs[run] = _RunState(replace(problem, context=context), cache_bytes, scratch)
 

@@ -70,6 +70,8 @@ def scope_of(
     notes += advice
     if not (outputs := tuple(name for name in parts.outputs if name not in lost)):
         raise UserError("\n".join(["No feature of this pipeline can be exported.", *notes]))
+    if {*outputs} <= parts.schema.kinds.keys() and {*parts.outputs} - parts.schema.kinds.keys():
+        raise UserError("\n".join(["None of this pipeline's new features can be exported.", *notes]))
     nodes = [node for block in blocks for node in block.features.values()]
     read = {*outputs, *(name for block in blocks for name in block.inputs), *parts.sources.inputs(nodes)}
     schema = parts.schema.select(name for name in parts.schema.kinds if name in read)

@@ -108,6 +108,10 @@ def _unreadable(parts: FittedPipeline, dialect: Dialect) -> dict[str, str]:
             reasons[name] = f"{dialect.title} cannot tell the column {name!r} from {twin!r}. Rename one"
         elif dialect.nameable(name) != name:
             reasons[name] = f"{dialect.title} cannot name the column {name!r}. Rename it"
+        elif column.nested:
+            reasons[name] = (
+                f"{name!r} holds arrays or JSON, which {dialect.title} spells otherwise. Drop it, or store it as text"
+            )
         elif column.pattern and not _reads_pattern(dialect, column.pattern):
             reasons[name] = f"the date pattern {column.pattern!r} of {name!r} has no form in SQL"
     return reasons

@@ -92,10 +92,12 @@ def read_number(query: Query, column: ColumnRule) -> str:
     numeric = sql.has_type(raw, "float", "single", "integer", "decimal")
     # By way of text, a decimal gives the double that a CSV file would.
     decimal = f"WHEN {sql.has_type(raw, 'decimal')} THEN {sql.as_double(f'CAST({raw} AS TEXT)')}"
+    if column.format == "duration":
+        decimal += f" WHEN {sql.has_type(raw, 'interval')} THEN {parsing(query).as_seconds(raw)}"
     stored = query.read(f"CASE {decimal} WHEN {numeric} THEN {sql.as_double(raw)} END")
     text = query.read(f"CASE WHEN NOT {numeric} THEN {trimmed(query, f'CAST({raw} AS TEXT)')} END")
     text = without(query, text, column.missing)
-    read = {"clock": _clock, "duration": _duration}.get(column.format or "", _written)
+    read = {"clock": _clock, "duration": _duration, "minutes": _duration}.get(column.format or "", _written)
     value = f"coalesce({stored}, {read(query, column, text)})"
     # NaN is larger than any number, in both engines.
     tests = [f"abs({value}) <= {LARGEST}"]
@@ -149,8 +151,10 @@ def _clock(query: Query, column: ColumnRule, text: str) -> str:
 
 
 def _duration(query: Query, column: ColumnRule, text: str) -> str:
-    """In seconds. Both engines write their intervals in this form."""
+    """In seconds."""
     sql = parsing(query)
+    for pattern, start in numbers.WITHOUT_HOURS if column.format == "minutes" else ():
+        text = query.let(sql.replace(text, pattern, start + r"\1"))
     groups = query.let(sql.groups(text, numbers.DURATION))
     days, hour, minute, second = (f"CAST({sql.group(groups, at)} AS {sql.double})" for at in (1, 3, 4, 5))
     sign = f"CASE WHEN {sql.group(groups, 2)} = '-' THEN -1 ELSE 1 END"

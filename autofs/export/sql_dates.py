@@ -75,7 +75,7 @@ def read_time(query: Query, column: ColumnRule) -> str:
     spaced = sql.replace_all(f"translate({text}, {sql.text(chr(0xA0) + chr(0x202F))}, '  ')", r"\s{2,}", " ")
     text = query.let(f"lower(translate({spaced}, 'ÄÉÛ', 'äéû'))")
     if column.pattern and (regex := pattern_regex(column.pattern)):
-        readings.append(_by_pattern(query, text, regex))
+        readings.append(_by_pattern(query, column, text, regex))
         text = query.let(f"CASE WHEN {readings[-1]} IS NULL THEN {text} END")
     readings += [_spelt(query, column, text), _serial(query, text)]
     return query.let(f"coalesce({', '.join(readings)})")
@@ -128,8 +128,8 @@ class _Fields:
         )
 
 
-def _century(short: str) -> str:
-    return f"{short} + CASE WHEN {short} < 69 THEN 2000 ELSE 1900 END"
+def _century(short: str, column: ColumnRule) -> str:
+    return f"{short} + CASE WHEN {short} < {column.century_turn:d} THEN 2000 ELSE 1900 END"
 
 
 def _moment(query: Query, year: str, month: str, day: str, clock: str, within: str = "day") -> str:
@@ -141,9 +141,9 @@ def _moment(query: Query, year: str, month: str, day: str, clock: str, within: s
     return query.let(f"CASE WHEN extract({within} FROM {date}) = {day} THEN {moment} END")
 
 
-def _by_pattern(query: Query, text: str, regex: str) -> str:
+def _by_pattern(query: Query, column: ColumnRule, text: str, regex: str) -> str:
     fields = _Fields(query, text, regex)
-    year = f"coalesce({fields.number('year')}, {_century(fields.number('short_year'))})"
+    year = f"coalesce({fields.number('year')}, {_century(fields.number('short_year'), column)})"
     if "<day_of_year>" in regex:
         return _moment(query, year, "1", fields.number("day_of_year"), fields.clock(), "doy")
     if "<quarter>" in regex:
@@ -175,7 +175,7 @@ def _spelt(query: Query, column: ColumnRule, text: str) -> str:
         f"CASE WHEN {year_first} THEN CASE WHEN NOT {no_day} OR (NOT {dotted} AND {size_b} >= 2) THEN {a} END "
         f"WHEN {no_day} THEN CASE WHEN {size_b} = 4 AND NOT {dotted} AND {size_a} >= 2 THEN {b} END "
         f"WHEN {size_c} = 4 THEN {c} "
-        f"WHEN {size_c} = 2 AND (NOT {dotted} OR ({size_a} >= 2 AND {size_b} >= 2)) THEN {_century(c)} END"
+        f"WHEN {size_c} = 2 AND (NOT {dotted} OR ({size_a} >= 2 AND {size_b} >= 2)) THEN {_century(c, column)} END"
     )
     sure_month = query.let(
         f"coalesce({named_a}, {named_b}, CASE WHEN {year_first} THEN {b} WHEN {no_day} THEN {a} END)"

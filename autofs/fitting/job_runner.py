@@ -28,8 +28,9 @@ from autofs.fitting.jobs import Activity, Failure, Job, JobResult
 from autofs.fitting.listing import list_features
 from autofs.fitting.plans import Step
 from autofs.fitting.representing import FittedBlock, represent
-from autofs.fitting.saving import saved_pipeline
+from autofs.fitting.saving import cross_fitted_of, learned_features, saved_pipeline
 from autofs.fitting.selecting import select
+from autofs.fitting.spare import fit_spare
 from autofs.fitting.stages import assemble, represent_in_stages
 from autofs.fitting.stateless_cache import shared_block
 from autofs.language.printing import formula
@@ -117,18 +118,20 @@ class JobRunner:
 
     def _holdout(self, job: Job, log: JobLog) -> JobResult:
         """Where the held-out rows are tested half at a time, the second half keeps the first one's columns."""
-        whole, splits = (
-            FoldContext(self.problem, "holdout", self.threads, job.inner_folds),
-            self.problem.holdout_halves,
-        )
-        results, predictions, samples = [], [], []
-        for fold in [
-            FoldContext(self.problem, "holdout", self.threads, job.inner_folds, split) for split in splits
-        ] or [whole]:
+        problem, evaluator = self.problem, job.plan.evaluator
+        splits = [job.split] if job.split else problem.holdout_halves or [problem.splits["holdout"]]
+        on = partial(FoldContext, problem, "holdout", self.threads, job.inner_folds)
+        whole, known = on(job.split), np.arange(0) if problem.known_rows is None else problem.known_rows
+        results, predictions, samples, on_known = [], [], [], None
+        for train, test in splits:
+            fold = on((train, np.concatenate([test, known]))) if len(known) or len(splits) > 1 else whole
             blocks, offered = _chosen_blocks(fold, job, log)
             model, columns, rejected = _fit_model(fold, job, offered, log)
             assert model is not None
-            predictions.append(predict_test_rows(fold, job.plan.evaluator, model, columns, log))
+            predicted = predict_test_rows(fold, evaluator, model, columns, log)
+            predictions.append(predicted[: len(test)])
+            if len(known):
+                fold, on_known = whole, score_prediction(on((train, known)), predicted[len(test) :])
             own = [one.name for one in rejected if one.name in offered.named]
             samples.append(sample_columns(fold, offered, columns, own))
             choices = {block.step.slot: block.choice for block in blocks}
@@ -137,14 +140,11 @@ class JobRunner:
                 JobResult([*columns.features.values()], {}, rejected=rejected, choices=choices, named=named)
             )
             job = job.repeating(results[0])
-        order = np.argsort(np.concatenate([test for _, test in splits])) if splits else slice(None)
-        prediction = np.concatenate(predictions)[order]
-        data, split = self.problem.data, (whole.train_rows, whole.test_rows)
-        naive = data.setting.naive(
-            data, self.problem.metric, split, prediction, partial(score_prediction, whole)
-        )
+        prediction = np.concatenate(predictions)[np.argsort(np.concatenate([test for _, test in splits]))]
+        data, split = problem.data, (whole.train_rows, whole.test_rows)
+        naive = data.setting.naive(data, problem.metric, split, prediction, partial(score_prediction, whole))
         score, chance = score_prediction(whole, prediction), score_chance(whole)
-        return replace(results[0], score=score, chance=chance, naive=naive, samples=samples)
+        return replace(results[0], score=score, chance=chance, naive=naive, samples=samples, known=on_known)
 
     def _sampled(self, job: Job, log: JobLog) -> JobResult:
         """The evaluator alone, with the care of a trial."""
@@ -167,8 +167,14 @@ class JobRunner:
         model, columns, _ = _fit_model(fold, job, offered, log)
         with fold.running(job.plan.evaluator, log):
             parts = saved_pipeline(fold, blocks, offered, tuple(columns.features), model)
-            pipeline = parts.to_bytes()
         is_sample = len(fold.train_rows) < len(self.problem.data.rows)
+        parts = replace(
+            parts,
+            cross_fitted=None if is_sample else cross_fitted_of(fold, parts, columns),
+            spare=fit_spare(fold, job.plan.evaluator, parts, columns, log),
+        )
+        with fold.running(job.plan.evaluator, log):
+            pipeline, rows = parts.to_files()
         table = streamed_table(fold, parts) if is_sample else cross_fitted_table(fold, columns)
         made = {one.block.fitted: one for one in blocks if isinstance(one.block, Opaque)}
         graph, listing = list_features(
@@ -184,6 +190,8 @@ class JobRunner:
             features,
             {},
             pipeline=pipeline,
+            rows=rows,
+            is_learned=bool(learned_features(parts)),
             table=table,
             listing=listing,
             target_transform=parts.target_transform,

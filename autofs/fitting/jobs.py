@@ -59,7 +59,8 @@ class Job:
 
     A step with an entry in ``choices`` does not choose again. ``columns`` takes the place of the selector and the cap,
     and the model does not get the new columns in ``without``. With ``outputs`` it gets exactly those, in
-    that order. With ``samples``, only the evaluator is fitted, on those of their columns.
+    that order. With ``samples``, only the evaluator is fitted, on those of their columns. A ``split`` takes
+    the holdout's place.
     """
 
     plan: Plan
@@ -71,6 +72,7 @@ class Job:
     without: Sequence[str] = ()
     outputs: Sequence[str] | None = None
     samples: Sequence[ColumnSample] = ()
+    split: Split | None = None
 
     def repeating(self, result: JobResult) -> Job:
         """This job, held to the columns that ``result`` had."""
@@ -93,7 +95,9 @@ class JobResult:
     ``no_candidates`` names the representations that had nothing to try. With ``is_staged``, some columns rest on
     others of this split. The refit on all rows has no score, and gives the saved pipeline and the features as Parquet
     instead: the bytes, or a file that holds them. Its ``listing`` says how each feature is made. ``optional`` names the
-    new features that the model may go without, and ``named`` those that the user wrote for a search.
+    new features that the model may go without, and ``named`` those that the user wrote for a search. ``rows`` is the
+    file beside the pipeline. With ``is_learned``, a feature was fitted to the target. ``known`` scores rows of
+    known groups.
     """
 
     features: Sequence[Feature]
@@ -105,6 +109,9 @@ class JobResult:
     no_candidates: Sequence[str] = ()
     is_staged: bool = False
     pipeline: bytes = b""
+    rows: bytes | None = None
+    is_learned: bool = False
+    known: Score | None = None
     table: bytes | Path = b""
     naive: NaiveComparison | None = None
     target_transform: TargetTransform | None = None

@@ -9,11 +9,15 @@ from autofs.fitting.columns import Columns
 from autofs.fitting.fold_context import FoldContext
 from autofs.fitting.representing import FittedBlock
 from autofs.language.functions import added_in
+from autofs.language.lookups import lookups_in, uses_target
 from autofs.pipeline.blocks import Block
+from autofs.pipeline.cross_fitted import CrossFitted
 from autofs.pipeline.drift import profile_of
 from autofs.pipeline.fitted import Fitted
 from autofs.pipeline.fitted_pipeline import FittedPipeline
+from autofs.sources.repeats import fingerprints
 from autofs.sources.series.panel import ORIGIN
+from autofs.table.frames import pick
 
 
 def saved_pipeline(
@@ -40,6 +44,7 @@ def saved_pipeline(
     )
     sources = data.sources.without(data.validation).only(nodes, schema.kinds)
     placing = {problem.context.time, problem.context.group, *sources.keys()}
+    watched = {name: kind for name, kind in schema.kinds.items() if name not in data.people}
     return FittedPipeline(
         schema,
         data.columns,
@@ -47,10 +52,32 @@ def saved_pipeline(
         outputs,
         data.target,
         model,
-        profile_of(fold.train, schema.kinds, data.setting, placing),
+        profile_of(fold.train, watched, data.setting, placing),
         data.weight,
         {name: offered.kinds[name] for name in offered.sources if name in read},
         sources,
         offered.scale,
         {name: problem.own.registry.functions[name] for name in added_in(nodes)},
     )
+
+
+def learned_features(parts: FittedPipeline) -> list[str]:
+    """Those that were fitted to the target, so that a training row's value tells of its own."""
+    return parts.features_by(
+        lambda node: any(map(uses_target, lookups_in(node))),
+        lambda fitted: fitted.spec.needs_target or hasattr(fitted.estimator, "cv"),
+    )
+
+
+def cross_fitted_of(fold: FoldContext, parts: FittedPipeline, columns: Columns) -> CrossFitted | None:
+    """A forecast's row has features for each origin, so none of them are its own."""
+    past = parts.sources.past
+    learned = learned_features(parts)
+    of_past = parts.features_by(
+        lambda node: bool(past and past.own([node])), lambda fitted: fitted.spec.needs_time
+    )
+    if not (learned or of_past) or fold.y is None or parts.sources.panel:
+        return None
+    prints = fingerprints(pick(fold.train, parts.schema.kinds))
+    values = pick(columns.train, dict.fromkeys([*learned, *of_past]))
+    return CrossFitted(prints, values, [name for name in of_past if name not in learned])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import logging
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, replace
@@ -15,8 +16,10 @@ from autofs.errors import UserError
 from autofs.features.formulas import Formulas
 from autofs.language.evaluation import RelatedValues
 from autofs.language.functions import add_functions
+from autofs.language.tree import Expression, columns_of
 from autofs.own_code import NO_CODE, OwnCode
 from autofs.pipeline.blocks import Block, Opaque, block_from_state, block_state, compute, kinds_of
+from autofs.pipeline.cross_fitted import CrossFitted
 from autofs.pipeline.drift import ColumnProfile, Drift, Profile
 from autofs.pipeline.fitted import Fitted, PluginError
 from autofs.pipeline.forks import require_threads
@@ -24,6 +27,7 @@ from autofs.pipeline.inputs import FRAMES
 from autofs.pipeline.model import predict_with
 from autofs.problem.target_transform import TargetTransform
 from autofs.registry import AddedFunction
+from autofs.sources.series.new_rows import target_in
 from autofs.sources.sources import Sources
 from autofs.storage import archive
 from autofs.storage.migrations import upgraded_pipeline
@@ -34,10 +38,23 @@ from autofs.terms import Kind, Notice
 
 log = logging.getLogger("autofs")
 Warn = Callable[[Notice], None]
+_STALE_FEATURES = "their features are stale or missing, and the measured score does not hold for them"
+_SPARED = "a simpler model, which does without those, predicts them"
 
 
 def log_notice(notice: Notice) -> None:
     log.warning(notice.message)
+
+
+def calendar_parts(times: pl.Series) -> pl.DataFrame:
+    """What the spare model reads of a row's time. A plain number has no parts, so it reads a constant."""
+    time = times.alias("time")
+    parts = (
+        {"hour": time.dt.hour(), "weekday": time.dt.weekday(), "month": time.dt.month()}
+        if time.dtype == pl.Datetime
+        else {"time": time * 0}
+    )
+    return pl.DataFrame({f"{name} of the row": part.cast(pl.Float64) for name, part in parts.items()})
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,6 +64,7 @@ class FittedPipeline:
     ``columns`` are all the training table's, which tell a new file's header from its first row. ``weight``
     names the one that held the rows' weights. ``extracted`` has the columns of blocks that later blocks read.
     The model predicts the target through ``target_transform``. ``functions`` are those of plugins that formulas call.
+    The ``spare`` model predicts a row whose events or earlier targets are stale.
     """
 
     schema: Schema
@@ -61,6 +79,8 @@ class FittedPipeline:
     sources: Sources = field(default_factory=Sources)
     target_transform: TargetTransform | None = None
     functions: Mapping[str, AddedFunction] = field(default_factory=dict)
+    spare: Fitted | None = None
+    cross_fitted: CrossFitted | None = None
 
     def with_related(
         self, related: Mapping[str, Any] | None, database: Any, warn: Warn = log_notice
@@ -100,15 +120,54 @@ class FittedPipeline:
     def features(
         self, rows: pl.DataFrame, warn: Warn = log_notice, drift: Drift | None = None
     ) -> pl.DataFrame:
+        """Of new rows."""
+        return self._features(rows, warn, drift, _STALE_FEATURES)[1]
+
+    def transformed(
+        self, rows: pl.DataFrame, warn: Warn = log_notice, drift: Drift | None = None
+    ) -> pl.DataFrame:
+        """``features``, but rows that were trained on get their cross-fitted ones."""
+        heard: list[Notice] = []
+        frame, features, _ = self._features(rows, heard.append, drift, _STALE_FEATURES)
+        has_targets = self.target is not None and target_in(rows, self.target) is not None
+        own = self.cross_fitted.put_into(features, frame, has_targets) if self.cross_fitted else features
+        for notice in heard:
+            if own is features or has_targets or notice.kind != "stale":
+                warn(notice)
+        return own
+
+    def _features(
+        self, rows: pl.DataFrame, warn: Warn, drift: Drift | None, if_stale: str
+    ) -> tuple[pl.DataFrame, pl.DataFrame, np.ndarray]:
+        """The typed rows, their features, and which of them are stale."""
         require_threads()
         # Another pipeline in this process may have other functions of the same names.
         add_functions(one.function for one in self.functions.values())
-        y, (frame, sources) = None, self.sources.placed(rows, self.schema, self.target, warn)
+        missing = {name: column.missing for name, column in self.profile.items()}
+        y, (frame, sources) = None, self.sources.placed(rows, self.schema, self.target, warn, missing)
+        is_stale = np.zeros(frame.height, dtype=bool)
+        for stale in sources.stale_rows(frame):
+            is_stale |= stale.rows
+            warn(stale.notice(if_stale))
         if drift is not None:
             drift.add(frame)
         if self._plugin_looks_back and self.target and self.target.name in rows.columns:
             y = self.target.encode(rows.get_column(self.target.name))
-        return self.computed(frame, y, sources.values)
+        return frame, self.computed(frame, y, sources.values), is_stale
+
+    def features_by(
+        self, formula: Callable[[Expression], bool], plugin: Callable[[Fitted], bool]
+    ) -> list[str]:
+        """The outputs that come from such a formula or plugin, or from a column that does."""
+        found: set[str] = set()
+        for block in self.blocks:
+            if isinstance(block, Opaque):
+                found.update(block.features if plugin(block.fitted) or found & {*block.inputs} else ())
+            else:
+                found |= {
+                    n for n, node in block.spelt_out.items() if formula(node) or found & {*columns_of(node)}
+                }
+        return [name for name in self.outputs if name in found]
 
     def computed(
         self, frame: pl.DataFrame, y: np.ndarray | None, related: RelatedValues | None
@@ -148,15 +207,24 @@ class FittedPipeline:
     def scores(self, rows: pl.DataFrame, warn: Warn = log_notice, drift: Drift | None = None) -> np.ndarray:
         """A number for each row, or a probability for each row and class. ``drift`` is shown the rows."""
         target, model = self.predictor()
-        features = self.features(rows, warn, drift)
-        scores = predict_with(
-            model.estimator, model.encoder.encode(features), target.task, len(target.classes)
+
+        def predicted(model: Fitted, inputs: pl.DataFrame) -> np.ndarray:
+            return predict_with(
+                model.estimator, model.encoder.encode(inputs), target.task, len(target.classes)
+            )
+
+        frame, features, is_stale = self._features(
+            rows, warn, drift, _SPARED if self.spare else _STALE_FEATURES
         )
+        scores = predicted(model, features)
+        if self.spare and is_stale.any():
+            inputs = calendar_parts(frame.get_column(str(self.sources.time))).hstack(features)
+            scores[is_stale] = predicted(self.spare, inputs.filter(is_stale))
         return self.target_transform.restored(scores, features) if self.target_transform else scores
 
     def row_scores(self, row: Mapping[str, Any]) -> np.ndarray:
         target, model = self.predictor()
-        if model.encoder.form in FRAMES or self.target_transform:
+        if model.encoder.form in FRAMES or self.target_transform or self.spare:
             return self.scores(to_frame([row]))
         x = model.encoder.encode_row(self.row_features(row))
         return predict_with(model.estimator, x, target.task, len(target.classes))
@@ -176,8 +244,15 @@ class FittedPipeline:
         chances = {f"probability_{label}": scores[:, code] for code, label in enumerate(target.classes)}
         return pl.DataFrame({"prediction": target.decode(self.codes(scores)), **chances})
 
-    def to_bytes(self) -> bytes:
-        return archive.pack(
+    def to_files(self) -> tuple[bytes, bytes | None]:
+        """The pipeline's file, and the one beside it with every row that it holds of the user's tables."""
+        rows, bare = None, self.sources.without_rows()
+        if self.cross_fitted or bare is not self.sources:
+            own = self.cross_fitted and {
+                name: getattr(self.cross_fitted, name) for name in ("prints", "values", "of_past")
+            }
+            rows = archive.pack({"sources": self.sources.get_state(), "cross_fitted": own})
+        content = archive.pack(
             {
                 "schema": self.schema.to_json(),
                 "columns": self.columns,
@@ -188,20 +263,27 @@ class FittedPipeline:
                 "target": self.target and self.target.to_json(),
                 "model": self.model and self.model.get_state(),
                 "extracted": [*self.extracted.items()],
-                "sources": self.sources.get_state(),
+                "spare": self.spare and self.spare.get_state(),
+                "sources": bare.get_state(),
+                "rows": rows and hashlib.sha256(rows).hexdigest(),
                 "target_transform": self.target_transform and asdict(self.target_transform),
                 "functions": {name: one.origin for name, one in self.functions.items()},
             }
         )
+        return content, rows
 
     @classmethod
-    def from_bytes(
-        cls, content: bytes, source: str, with_model: bool = True, own: OwnCode = NO_CODE
+    def from_files(
+        cls, content: bytes, rows: bytes | None, source: str, with_model: bool = True, own: OwnCode = NO_CODE
     ) -> FittedPipeline:
         """Without the model, its library is not imported either."""
         format, state = archive.unpack(content, source)
         try:
             state = upgraded_pipeline(format, state)
+            if rows is not None and state["rows"]:
+                if hashlib.sha256(rows).hexdigest() != state["rows"]:
+                    raise ValueError("the file of rows beside it is damaged, or another pipeline's")
+                state |= archive.unpack(rows, source)[1]
             schema, extracted = Schema.from_json(state["schema"]), dict(state["extracted"])
             sources, functions = (
                 Sources.from_state(state["sources"]),
@@ -221,6 +303,8 @@ class FittedPipeline:
                 sources,
                 state["target_transform"] and TargetTransform(**state["target_transform"]),
                 functions,
+                None if state["spare"] is None or not with_model else Fitted.from_state(state["spare"], own),
+                CrossFitted(**state["cross_fitted"]) if state.get("cross_fitted") else None,
             )
             parts._check()
         except PluginError:

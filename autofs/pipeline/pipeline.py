@@ -19,7 +19,7 @@ from autofs.pipeline.forks import require_threads
 from autofs.recipe.plugin_files import supplied
 from autofs.storage import archive
 from autofs.storage.files import replacing
-from autofs.storage.run_folder import PIPELINE
+from autofs.storage.run_folder import PIPELINE, ROWS_ENDING
 from autofs.table.frames import to_frame
 
 Output = TypeVar("Output")
@@ -39,12 +39,14 @@ class Pipeline:
     their targets, for a forecast or for features of earlier rows to read in that call.
     """
 
-    def __init__(self, content: bytes, source: str = "The pipeline", own: OwnCode = NO_CODE) -> None:
-        self._content, self._own = content, OwnCode(code=own.code, functions=own.functions)
-        self._parts = FittedPipeline.from_bytes(content, source, own=own)
+    def __init__(
+        self, content: bytes, source: str = "The pipeline", own: OwnCode = NO_CODE, rows: bytes | None = None
+    ) -> None:
+        self._content, self._rows, self._own = content, rows, OwnCode(code=own.code, functions=own.functions)
+        self._parts = FittedPipeline.from_files(content, rows, source, own=own)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Pipeline, (self._content, "The pipeline", self._own)
+        return Pipeline, (self._content, "The pipeline", self._own, self._rows)
 
     def __repr__(self) -> str:
         target = self._parts.target
@@ -63,11 +65,11 @@ class Pipeline:
     def transform(
         self, rows: Any, *, related: Tables = None, database: Address = None, history: Any = None
     ) -> Any:
-        """The features of new rows. For the training rows use the run's cross-fitted ``features.parquet``."""
+        """The rows' features. In a table of training rows they are cross-fitted, as in ``features.parquet``."""
         parts = self._given(related, database, history)
         if is_row(rows):
             return parts.row_features(rows)
-        return like(self._watched(parts.features, rows), rows)
+        return like(self._watched(parts.transformed, rows), rows)
 
     def predict(
         self, rows: Any, *, related: Tables = None, database: Address = None, history: Any = None
@@ -98,9 +100,11 @@ class Pipeline:
         return self._given(related, database, history).forecast()
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the pipeline to a file that ``autofs.load`` and the commands read."""
-        with replacing(Path(path)) as (draft,):
-            draft.write_bytes(self._content)
+        """Write the pipeline to a file that ``autofs.load`` and the commands read, and its rows, if any, beside it."""
+        files = {Path(path): self._content} | ({_rows_beside(Path(path)): self._rows} if self._rows else {})
+        with replacing(*files) as drafts:
+            for draft, content in zip(drafts, files.values(), strict=True):
+                draft.write_bytes(content)
 
     def _given(self, related: Tables, database: Address, history: Any) -> FittedPipeline:
         if related or database or history is not None:
@@ -141,18 +145,24 @@ def load(path: str | os.PathLike[str], plugins: Any = None) -> Pipeline:
 
     ``plugins`` supplies your own classes and functions, if it needs any: themselves, or their files or modules.
     """
-    return Pipeline(*_read(Path(path)), supplied(plugins))
+    content, rows, source = _read(Path(path))
+    return Pipeline(content, source, supplied(plugins), rows)
 
 
 def load_parts(path: Path, with_model: bool = True, plugins: Any = None) -> FittedPipeline:
-    return FittedPipeline.from_bytes(*_read(path), with_model, supplied(plugins))
+    return FittedPipeline.from_files(*_read(path), with_model, supplied(plugins))
 
 
-def _read(path: Path) -> tuple[bytes, str]:
+def _rows_beside(file: Path) -> Path:
+    return file.with_name(file.name + ROWS_ENDING)
+
+
+def _read(path: Path) -> tuple[bytes, bytes | None, str]:
     file = path / PIPELINE if path.is_dir() else path
     try:
         with file.open("rb") as stream:
-            return archive.read(stream, str(file)), str(file)
+            content, rows = archive.read(stream, str(file)), _rows_beside(file)
+        return content, rows.read_bytes() if rows.is_file() else None, str(file)
     except OSError as error:
         raise UserError(
             f"There is no pipeline at {file} ({error.strerror}). Name the folder of a finished run, "

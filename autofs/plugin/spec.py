@@ -67,6 +67,8 @@ class Spec:
     stage : {"combine", "extract"}
         A representation that brings in what the typed table does not show, such as related tables or history, says
         ``extract``. Those that ``combine`` are given the extracted columns beside the raw ones.
+    environment : dict
+        For a parameter, the environment variable that its class lets overrule it. A comparison records that value.
     api : int
         The version of the plugin interface that it was written for.
 
@@ -97,6 +99,7 @@ class Spec:
     is_linear: bool = False
     learns_nothing: bool = False
     stage: Stage = "combine"
+    environment: Mapping[str, str] = field(default_factory=dict)
     api: int = API_VERSION
 
     def __post_init__(self) -> None:

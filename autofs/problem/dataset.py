@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
+import polars as pl
 
 from autofs.problem.settings import Setting
 from autofs.scoring.splits import Splitter
@@ -16,6 +18,16 @@ from autofs.table.kinds.target import Target
 from autofs.terms import Kind, Notice, Task
 
 
+@dataclass(frozen=True)
+class FoundSplit:
+    """A split that the rows showed a need for, with a quick model's error under a random one and under it."""
+
+    by: Literal["time", "group", "order"]
+    column: str | None
+    at_random: float
+    strict: float
+
+
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """Every input row, in order. ``rows`` are those fit to train on, and ``unlabelled`` lack only a target.
@@ -23,6 +35,8 @@ class Dataset:
     ``features`` are the raw columns that reach the model. ``table`` also holds identifiers, and a time or
     group column that the recipe drops. In a forecast it has each row's origin too. The user's
     validation rows come last, from ``first_validation`` on, and ``validation`` are those fit to be tested.
+    ``time`` and ``group`` split the rows, whether they were named or found. ``set_aside`` has the other dropped
+    columns, typed. The columns of ``people`` only place a row. Only a database's table never ``has_order``.
     """
 
     table: Table
@@ -44,6 +58,12 @@ class Dataset:
     validation: np.ndarray = field(default_factory=lambda: np.arange(0))
     first_validation: int | None = None
     zones: Mapping[str, str] = field(default_factory=dict)
+    time: str | None = None
+    group: str | None = None
+    found_split: FoundSplit | None = None
+    set_aside: pl.DataFrame = field(default_factory=pl.DataFrame)
+    people: tuple[str, ...] = ()
+    has_order: bool = True
 
     @property
     def labelled(self) -> np.ndarray:

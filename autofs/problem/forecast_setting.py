@@ -161,6 +161,5 @@ class ForecastSetting(Setting):
 
     def leak_notices(self, found: Sequence[Notice]) -> list[Notice]:
         advice = " In a forecast, list it under data.observed to keep its past values."
-        # The time is always known, however much of a trend it tells.
-        leaks = (one for one in found if one.kind == "leak" and one.column != self.panel.time)
+        leaks = (one for one in found if one.kind == "leak")
         return [replace(one, message=one.message + advice) for one in leaks]

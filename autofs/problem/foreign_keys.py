@@ -5,21 +5,21 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
 import polars as pl
 
 from autofs.errors import UserError
-from autofs.problem.typed_columns import date_rule, type_columns
+from autofs.problem.event_times import SAMPLE, completion, creation, dates_in, without_births
+from autofs.problem.typed_columns import type_columns
 from autofs.recipe.schema import Data, RelatedTable
+from autofs.sources.related.tables import raw_batches
+from autofs.table.cells import quoted
+from autofs.table.frames import pick
 from autofs.table.io.databases import DatabaseTable, Key, read_keys
-from autofs.table.kinds.schema import Schema
 
 _MOST_HOPS = 3
-# The rows of a table that its time is found from.
-_SAMPLE = 5000
 
 
 class _Edge(NamedTuple):
@@ -39,7 +39,29 @@ class _Reached(NamedTuple):
 
 
 def with_foreign_keys(data: Data, labels: pl.DataFrame) -> Data:
-    """The same section, with ``auto`` written out."""
+    """The same section, with ``auto`` written out. Labels with a date are timed by it if related tables have dates."""
+    if data.time is None and data.related and data.horizon is None:
+        dates = [*without_births(dates_in(labels, without=[str(data.target), *data.allow]))]
+        timed = _written_out(data.model_copy(update={"time": dates[0]}), labels) if dates else None
+        if timed and any(_has_dates(name, timed, labels) for name in timed.tables):
+            if len(dates) > 1:
+                raise UserError(
+                    f"The related tables have dates, and the main table has {quoted(dates, 6)}. Name "
+                    "the one at which a row "
+                    "is predicted with --time, or data.time. Without it, rows would see their own future."
+                )
+            return timed
+    return _written_out(data, labels)
+
+
+def _has_dates(name: str, data: Data, labels: pl.DataFrame) -> bool:
+    source = data.tables[name]
+    origin = source.path if source.table is None else DatabaseTable(str(data.database), source.table)
+    rows, times = next(raw_batches(name, origin, source.read_options())), dates_in(labels)[str(data.time)]
+    return bool(without_births(dates_in(rows, times, [*source.keys.values(), *source.drop])))
+
+
+def _written_out(data: Data, labels: pl.DataFrame) -> Data:
     if not isinstance(data.related, str):
         return data
     walk = _Walk(data, labels)
@@ -64,7 +86,9 @@ class _Walk:
         self.root = ".".join(DatabaseTable(self._address, data.table).parts()) if data.table else ""
         self._keys = _with_keys_by_name(read_keys(self._address), self.root, self._columns)
         times = type_columns(data, labels, [data.time]).frame if data.time in labels.columns else None
-        self._dated = times is not None and times.dtypes == [pl.Datetime]
+        self._times = (
+            times.to_series().alias("time") if times is not None and times.dtypes == [pl.Datetime] else None
+        )
         self.height = cache(lambda table: DatabaseTable(self._address, table).height())
         self.related: dict[str, RelatedTable] = {}
         # For each table that has been joined, the length that another child must pass to join it again.
@@ -89,7 +113,7 @@ class _Walk:
             if sum(other.table == edge.table for other in edges) > 1:
                 name += "_by_" + "_".join(edge.keys if edge.is_parent else edge.keys.values())
             name += f"_of_{above.name}" * (name in self.related)
-            time = _time_of(sample, self._data.time, self._dated)
+            time = self._time_of(sample, edge, edge.is_parent and not above.is_below)
             self.related[name] = RelatedTable(
                 table=edge.table, to=above.name, keys=edge.keys, time=time, drop=drop
             )
@@ -100,6 +124,14 @@ class _Walk:
             yield _Reached(
                 name, edge.table, is_below, is_below and (above.is_timed or bool(time)), may_descend
             )
+
+    def _time_of(self, rows: pl.DataFrame, edge: _Edge, is_entity: bool) -> str | None:
+        """A numeric time goes by its name."""
+        if self._times is None:
+            return self._data.time if self._data.time in rows.columns else None
+        dates = dates_in(rows, self._times)
+        keys = [name for name in edge.keys.values() if name in rows.columns]
+        return creation(dates) if is_entity or not keys else completion(dates, pick(rows, keys))
 
     def _is_new(self, edge: _Edge, above: _Reached) -> bool:
         if edge.table in self._joined:
@@ -130,16 +162,5 @@ def _edges(table: str, keys: Sequence[Key], with_siblings: bool) -> Iterator[_Ed
 
 
 def _sample(table: DatabaseTable) -> pl.DataFrame:
-    with closing(table.batches(_SAMPLE)) as batches:
+    with closing(table.batches(SAMPLE)) as batches:
         return next(batches)
-
-
-def _time_of(rows: pl.DataFrame, time: str | None, dated: bool) -> str | None:
-    """Of several dates the latest, since a row is only whole by then. A numeric time goes by its name."""
-    if not dated:
-        return time if time in rows.columns else None
-    rules = [replace(rule, name=series.name) for series in rows if (rule := date_rule(series))]
-    dates = Schema(tuple(rules)).parse(rows).get_columns()
-    last = pl.DataFrame({str(i): series for i, series in enumerate(dates)})
-    wins = [last.select((pl.col(name) == pl.max_horizontal(pl.all())).sum()).item() for name in last.columns]
-    return dates[wins.index(max(wins))].name if dates else None

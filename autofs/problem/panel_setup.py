@@ -21,6 +21,7 @@ from autofs.table.calendar.clocks import Clock
 from autofs.table.calendar.finding import find_steps, horizon_steps
 from autofs.table.calendar.spelling import Spelling
 from autofs.table.calendar.steps import Steps
+from autofs.table.cells import labels, quoted
 from autofs.table.frames import pick
 from autofs.table.kinds.schema import Schema, Table
 from autofs.table.series import panel_keys
@@ -51,6 +52,38 @@ def check_forecast_roles(data: Data, raw: pl.DataFrame) -> None:
         raise UserError(
             f"{twice[0]!r} is named twice among the target, time, weight, series and observed columns."
         )
+
+
+def with_observed(data: Data, raw: pl.DataFrame) -> tuple[Data, list[Notice]]:
+    """A column that is filled for the past, and empty in the rows after the last target, is not known ahead."""
+    if data.horizon is None or data.time is None or data.target is None:
+        return data, []
+    has_target = labels(raw.get_column(data.target), data.missing).is_not_null()
+    if has_target.all() or not has_target.any():
+        return data, []
+    times = type_columns(data, raw, [data.time]).frame.to_series().alias("time")
+    if times.dtype == pl.String:
+        times = times.cast(pl.Float64, strict=False)
+    ahead, past = (
+        raw.filter((times > times.filter(has_target).max()).fill_null(False)),
+        raw.filter(has_target).tail(10_000),
+    )
+    placed = {data.target, data.time, data.weight, *data.series, *data.observed, *data.drop}
+    found = [
+        name
+        for name in raw.columns
+        if ahead.height and name not in placed and not labels(ahead.get_column(name), data.missing).count()
+        if labels(past.get_column(name), data.missing).count() > past.height / 2
+    ]
+    if not found:
+        return data, []
+    message = (
+        f"The rows after the last target have no {quoted(found)}, so only past values of that are read, "
+        "as under data.observed."
+    )
+    return data.model_copy(update={"observed": [*data.observed, *found]}), [
+        Notice("observed", found[0], message)
+    ]
 
 
 def series_kinds(data: Data, raw: pl.DataFrame) -> dict[str, Kind]:

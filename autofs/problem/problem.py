@@ -29,6 +29,7 @@ class Problem:
 
     ``is_local`` says that the driver can read the files that a worker writes. Trials use ``searched_rows``. No
     generator is given the ``withheld`` columns, since what it made of them would escape their monotone constraints.
+    The verdict's model is tested on ``known_rows`` too, whose groups it has seen.
     """
 
     data: Dataset
@@ -41,6 +42,7 @@ class Problem:
     is_local: bool = True
     searched_rows: int = 0
     withheld: Collection[str] = ()
+    known_rows: np.ndarray | None = None
 
     def plugin(self, name: str) -> Plugin:
         return self.own.registry.find(name)
@@ -104,15 +106,15 @@ class Problem:
         if spec.name == OWN_FEATURES:
             return dict(data.table.schema.kinds)
         # A dropped time or group column still places a row, for the plugins that look back in time.
-        placing = {self.context.time, self.context.group} if spec.needs_time else set()
+        placing = {self.context.time, self.context.group, *data.people} if spec.needs_time else set()
         if spec.needs_related:
             placing |= {self.context.time, *data.sources.keys()}
         placing.update(data.setting.placing_columns(spec))
+        hidden = {*data.dropped, *data.people, *self.withheld}
         return {
             name: kind
             for name, kind in data.table.schema.kinds.items()
-            if name in placing
-            or (kind in spec.kinds and name not in data.dropped and name not in self.withheld)
+            if name in placing or (kind in spec.kinds and name not in hidden)
         }
 
     def obstacle(self, spec: Spec, role: Role) -> str | None:

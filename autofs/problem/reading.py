@@ -12,10 +12,16 @@ from autofs.errors import UserError
 from autofs.problem.dataset import Dataset
 from autofs.problem.foreign_keys import with_foreign_keys
 from autofs.problem.given_splits import splits_of_column, with_validation
-from autofs.problem.panel_setup import as_forecast, check_forecast_roles, panel_notices, series_kinds
+from autofs.problem.panel_setup import (
+    as_forecast,
+    check_forecast_roles,
+    panel_notices,
+    series_kinds,
+    with_observed,
+)
 from autofs.problem.related_tables import read_related
 from autofs.problem.settings import Setting, TimedSetting
-from autofs.problem.typed_columns import all_numbers, require_columns, type_columns
+from autofs.problem.typed_columns import all_numbers, dropped_columns, require_columns, type_columns
 from autofs.recipe.durations import duration
 from autofs.recipe.loading import NO_OWN_SPLITS
 from autofs.recipe.options import implied_task
@@ -78,7 +84,7 @@ def make_dataset(
     drop = [*data.drop, *([data.fold] if data.fold else [])]
     if data.target is None and data.path:
         drop += stored_labels(data.path, raw)
-    data = with_foreign_keys(_with_period_format(data, raw), raw)
+    data, unknown_ahead = with_observed(with_foreign_keys(_with_period_format(data, raw), raw), raw)
     keys = {key for source in data.tables.values() if source.to is None for key in source.keys} - {
         data.target
     }
@@ -99,7 +105,7 @@ def make_dataset(
         table, features = type_columns(data, raw, names, {usable[0]: "category"}), {usable[0]: "category"}
     if not features:
         raise UserError("Every column is constant or an identifier. To use one, give its kind in data.kinds.")
-    notices = list(table.notices)
+    notices = [*table.notices, *unknown_ahead]
 
     target, y, placed = None, None, np.ones(raw.height, dtype=bool)
     labelled = placed.copy()
@@ -144,6 +150,10 @@ def make_dataset(
         sources=Sources(time=data.time, clock=clock),
         notices=tuple(notices),
         weight=data.weight,
+        time=data.time,
+        group=data.group,
+        set_aside=dropped_columns(data, raw, names),
+        has_order=data.table is None,
         zones={name: zone for name, one in clocks.items() if one.is_sure and (zone := one.local_zone)},
     )
     if data.horizon is None:
@@ -240,6 +250,7 @@ def _target(data: Data, column: pl.Series, spelt: Collection[str]) -> tuple[Targ
         format=data.formats.get(column.name),
         missing=data.missing,
         spelt=spelt,
+        is_allowed=column.name in data.allow,
     )
 
 

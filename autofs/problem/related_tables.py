@@ -2,22 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import asdict, replace
 from itertools import chain
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from autofs.errors import UserError, nearest
+from autofs.language.tree import Column
+from autofs.problem.event_times import (
+    SAMPLE,
+    completion,
+    creation,
+    dates_in,
+    only_time,
+    unix_times,
+    without_births,
+)
 from autofs.problem.typed_columns import all_numbers, date_rule, require_columns, type_columns
 from autofs.recipe.schema import Data, RelatedTable
 from autofs.sources.related.database import Database
 from autofs.sources.related.graph import Graph, Join, Link, is_timed
 from autofs.sources.related.tables import TypedRows, column, known_at, matched_clock, raw_batches
+from autofs.sources.staleness import long_pause
 from autofs.table.calendar.clocks import Clock
 from autofs.table.calendar.day_end import KnownAt
-from autofs.table.calendar.spacing import Spacing
+from autofs.table.calendar.units import time_numbers
 from autofs.table.cells import quoted
 from autofs.table.frames import pick
 from autofs.table.io.databases import DatabaseTable
@@ -28,6 +40,8 @@ from autofs.terms import Notice
 MAIN = "the main table"
 # At 8 bytes each, they stay below the size of pipeline that is loaded.
 _MOST_STORED_CELLS = 500_000_000
+# Shares of rows: all but slips, and more than slips.
+_ALL, _SOME = 0.99, 0.01
 
 
 def read_related(
@@ -40,22 +54,50 @@ def read_related(
     tables: dict[str, TypedRows] = {}
     joins, notices = [], list[Notice]()
     graph = Graph(links, data.time, dated, clock, data.zone)
+    times = main.frame.get_column(data.time).alias("time") if data.time in main.frame.columns else None
     for name in _parents_first(sources):
-        source = sources[name]
+        source, heard = sources[name], list[Notice]()
         above = main.schema if source.to is None else links[source.to].schema
-        link, tables[name] = _read(name, source, data, above, graph, notices)
+        link, tables[name], raw = _read(name, source, data, above, graph, heard)
         if source.to is None:
             theirs = pl.LazyFrame({f"key{i}": main.frame.get_column(key) for i, key in enumerate(link.keys)})
         else:
             theirs = _keys(tables[source.to], links[source.to], [*link.keys])
         join, repeats = _measure(link, tables[name], theirs)
-        links[name] = link = replace(link, unique=not repeats[1], pause=_long_pause(link, tables[name]))
+        links[name] = replace(link, unique=not repeats[1])
+        if times is not None and not link.time and (time := _found_time(graph, join, raw, times, data)):
+            heard = [
+                Notice("time", name, f"The rows of the related table {name!r} count from their {time!r} on.")
+            ]
+            link, tables[name], _ = _read(
+                name, source.model_copy(update={"time": time}), data, above, graph, heard
+            )
+            join = replace(join, time=time)
+        links[name] = link = replace(
+            link, unique=not repeats[1], pause=_long_pause(link, tables[name], times)
+        )
+        notices += heard
         _check_join(graph, link, all(repeats))
         joins.append(join)
-        notices += _time_notices(graph, link, tables[name])
+        notices += _untimed_notices(graph, link)
         if not join.matched and not any(one.column == name and one.kind == "key" for one in notices):
             message = f"{_title(link)} matches no row of {link.to or MAIN}, so it gives no features. Check the keys."
             notices.append(Notice("key", name, message))
+    for name in links if dated else ():
+        if later := _later_dates(name, Database(graph, tables, list(links)), main.frame, data.allow):
+            kept = replace(
+                links[name],
+                schema=links[name].schema.select(c for c in links[name].schema.kinds if c not in later),
+            )
+            links[name], tables[name] = kept, tables[name].only(links[name], kept)
+            message = (
+                f"In the related table {name!r}, {quoted(later)} can be later than the time it is "
+                "read at, so it is not read. "
+                f"List what is written with it under data.related.{name}.drop. If it is planned "
+                f"ahead, set data.allow=[{name}.{later[0]}]."
+            )
+            notices.append(Notice("leak", name, message))
+    graph = replace(graph)
     cells = sum(tables[name].height * len(link.schema.columns) for name, link in links.items())
     if data.store_related and cells > _MOST_STORED_CELLS:
         raise UserError(
@@ -93,7 +135,8 @@ def _title(link: Link) -> str:
 
 def _read(
     name: str, source: RelatedTable, data: Data, above: Schema, graph: Graph, notices: list[Notice]
-) -> tuple[Link, TypedRows]:
+) -> tuple[Link, TypedRows, pl.DataFrame]:
+    """With the first of its rows as they came."""
     origin: Any = source.path if source.table is None else DatabaseTable(str(data.database), source.table)
     batches, title = raw_batches(name, origin, source.read_options()), f"The related table {name!r}"
     raw = next(batches)
@@ -132,7 +175,7 @@ def _read(
     later: list[Notice] = []
     rows = TypedRows.of(chain([raw], batches), link, later.append)
     notices += later[-1:] * (rows.height > raw.height)
-    return link, rows
+    return link, rows, raw.head(SAMPLE)
 
 
 def _time_rule(name: str, rule: ColumnRule, raw: pl.DataFrame, time: str | None, dated: bool) -> ColumnRule:
@@ -147,6 +190,8 @@ def _time_rule(name: str, rule: ColumnRule, raw: pl.DataFrame, time: str | None,
     values = raw.get_column(rule.name).alias("time")
     if dated and (found := date_rule(values)):
         return replace(found, name=rule.name)
+    if dated and unix_times(values) is not None:
+        return ColumnRule(rule.name, "datetime", rule.missing)
     if not dated and rule.kind != "datetime" and all_numbers(values):
         return ColumnRule(rule.name, "number", rule.missing)
     raise UserError(
@@ -172,11 +217,56 @@ def _measure(link: Link, rows: TypedRows, theirs: pl.LazyFrame) -> tuple[Join, t
     return Join(link.name, link.to, link.keys, link.time, rows.height, *figures), repeats
 
 
-def _long_pause(link: Link, rows: TypedRows) -> float:
-    if link.time is None:
+def _long_pause(link: Link, rows: TypedRows, labels: pl.Series | None) -> float:
+    if link.time is None or labels is None:
         return 0.0
     times = rows.scan.select(known_at(link)).drop_nulls().unique().collect(engine="streaming").to_series()
-    return Spacing.of(times).pause
+    last = float(np.nanmax(time_numbers(labels if labels.dtype == pl.Datetime else labels.cast(pl.Float64))))
+    return long_pause(time_numbers(times), labels.dtype == pl.Datetime, last)
+
+
+def _found_time(graph: Graph, join: Join, raw: pl.DataFrame, labels: pl.Series, data: Data) -> str | None:
+    """For a table whose time is not named. Where every row finds one parent, that it is there tells nothing."""
+    link, source = graph.links[join.name], data.tables[join.name]
+    kept = [name for name in raw.columns if {name, f"{link.name}.{name}"} & {*data.allow}]
+    unread = [*link.keys.values(), *source.drop, *kept]
+    if not graph.dated:
+        return data.time if data.time in raw.columns and data.time not in unread and not link.unique else None
+    dates, keys = without_births(dates_in(raw, labels, unread)), pick(raw, link.keys.values())
+    chain = graph.chain(link.name)
+    if link.unique and join.matched > _ALL and (chain[0].unique or is_timed(chain)):
+        return None
+    if chain[0].unique:
+        return creation(dates)
+    return completion(dates, keys) if is_timed(chain) else only_time(dates, keys, link.name)
+
+
+def _later_dates(name: str, database: Database, main: pl.DataFrame, allowed: Collection[str]) -> list[str]:
+    """Dates that were filled in afterwards, such as a customer's last order, or when an order was paid."""
+    graph, link = database.graph, database.graph.links[name]
+    keys = {
+        *link.keys.values(),
+        *(key for other in graph.links.values() if other.to == name for key in other.keys),
+    }
+    dates = [
+        one
+        for one, kind in link.schema.kinds.items()
+        if kind == "datetime"
+        and one != link.time
+        and not {one, f"{name}.{one}"} & {*allowed}
+        and one not in keys
+    ]
+    if dates and graph.chain(name)[0].unique:
+        rows = main.gather_every(1 + main.height // 20_000)
+        values = database.values(rows, [Column(one, name) for one in dates])
+        now = rows.get_column(str(graph.time)).alias("time")
+        return [one for one in dates if ((values[Column(one, name)].alias("time") > now).mean() or 0) > _SOME]  # type: ignore[operator]
+    if not (dates and link.time):
+        return []
+    own_clock = known_at(replace(link, known=KnownAt(link.known.whole_days)))
+    shares = ((column(link, one).to_physical() > own_clock).mean() for one in dates)
+    found = database.tables[name].scan.select(shares).collect().row(0)
+    return [one for one, share in zip(dates, found, strict=True) if (share or 0) > _SOME]
 
 
 def _check_join(graph: Graph, link: Link, both_repeat: bool) -> None:
@@ -202,21 +292,10 @@ def _check_join(graph: Graph, link: Link, both_repeat: bool) -> None:
         )
 
 
-def _time_notices(graph: Graph, link: Link, rows: TypedRows) -> Iterator[Notice]:
+def _untimed_notices(graph: Graph, link: Link) -> Iterator[Notice]:
     if graph.time and not link.unique and graph.chain(link.name) == [link] and not link.time:
         message = (
             f"The related table {link.name!r} has several rows for a key and no time, so a row sees them all. If some "
             f"came after it, they leak: name their time in data.related.{link.name}.time."
         )
         yield Notice("leak", link.name, message)
-    # A date that is mostly later than its row's time, such as when an order was paid, was filled in afterwards.
-    dates = [name for name, kind in link.schema.kinds.items() if kind == "datetime" and name != link.time]
-    for name in dates if graph.dated and link.time else ():
-        own_clock = replace(link, known=KnownAt(link.known.whole_days))
-        later = (column(link, name).to_physical() > known_at(own_clock)).mean()
-        if (rows.scan.select(later).collect().item() or 0) > 0.5:
-            message = (
-                f"In the related table {link.name!r}, {name!r} is mostly later than the time {link.time!r}. Unless "
-                f"it was planned ahead, it and what came with it leak: list them under data.related.{link.name}.drop."
-            )
-            yield Notice("leak", link.name, message)

@@ -33,24 +33,36 @@ if TYPE_CHECKING:
 
 # The verdict's fit trains on at most this many times the rows of a trial.
 VERDICT_TIMES = 4
+# Where new rows may be of known entities too, one of so many parts of the training rows is kept to test that.
+_KNOWN_PARTS = 10
+# Fewer held-out times than this do not show how a gain varies from one period to the next.
+_FEW_PERIODS = 10
 
 
 @dataclass(frozen=True)
 class Sizes:
-    """The rows that trials use, and their number of folds. With ``find_groups``, copies and series stay together."""
+    """The rows that trials use, and their number of folds. With ``find_groups``, copies and series stay together.
+
+    With ``from_evidence``, the split and the gap are settled from the rows.
+    """
 
     rows: int
     folds: int
     find_groups: bool
+    from_evidence: bool = True
 
 
 @dataclass(frozen=True, eq=False)
 class Splits:
-    """With ``halves``, the held-out rows are tested in two fits, each without the groups that it tests."""
+    """With ``halves``, the held-out rows are tested in two fits, each without the groups that it tests.
+
+    ``known`` are further rows that the verdict's fit does not train on, though it does on others of their groups.
+    """
 
     data: Dataset
     parts: Mapping[Part, Split]
     halves: Sequence[Split] = ()
+    known: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -88,11 +100,16 @@ class Setting:
             not (halves := given[-1:] or splitter.holdout(data.rows))
             or min(len(train) for train, _ in halves) < 2
         ):
-            columns = " and ".join(repr(name) for name in (recipe.data.time, recipe.data.group) if name)
+            columns = " and ".join(repr(name) for name in (data.time, data.group) if name)
             raise UserError(
                 f"There are too few different values in {columns} to split the rows by. "
                 f"Name a finer column{', or a smaller data.gap' if splitter.gap else ''}."
             )
+        known = None
+        if data.found_split and splitter.groups is not None:
+            ((train, test),) = halves
+            rest, known = Splitter(splitter.seed, places=splitter.places).folds(train, _KNOWN_PARTS)[0]
+            known, halves = known[np.isin(splitter.groups[known], splitter.groups[rest])], [(rest, test)]
         holdout = _joined(halves)
         sample = splitter.sample(holdout[0], sizes.rows)
         # Unless the recipe gives their number, each fold tests a quarter of the rows.
@@ -106,10 +123,14 @@ class Setting:
         halves = [sampled(splitter, half, VERDICT_TIMES * sizes.rows) for half in halves]
         parts: dict[Part, Split] = {"holdout": _joined(halves), "all": (data.rows, unfit)}
         parts.update(enumerate(folds))
-        return Splits(data, parts, halves if len(halves) > 1 else ())
+        return Splits(data, parts, halves if len(halves) > 1 else (), known)
 
     def refit_split(self, data: Dataset, parts: Mapping[Part, Split], is_raw: bool) -> Split:
         return parts["all"]
+
+    def has_few_periods(self, data: Dataset, tested: np.ndarray) -> bool:
+        """Whether the folds, which test other periods, must tell how much the gain on these rows may vary."""
+        return False
 
     def label_gap(self, splitter: Splitter) -> float:
         """How long a target takes to become known."""
@@ -207,6 +228,10 @@ class TimedSetting(Setting):
     def obstacle(self, spec: Spec) -> str | None:
         return super().obstacle(replace(spec, needs_time=False))
 
+    def has_few_periods(self, data: Dataset, tested: np.ndarray) -> bool:
+        assert data.splitter.times is not None
+        return len(np.unique(data.splitter.times[tested])) < min(_FEW_PERIODS, len(tested) / 5)
+
     def _folds(self, splitter: Splitter, rows: np.ndarray, cuts: int, count: int) -> list[Split]:
         """The latest folds are the most like the future."""
         return splitter.nearest_folds(rows, cuts)[::-1][:count]
@@ -216,6 +241,14 @@ class TimedSetting(Setting):
         assert data.splitter.times is not None
         series = find_series(data.table.frame, data.splitter.times, FEWEST_SERIES)
         return replace(data, splitter=replace(data.splitter, series=series))
+
+
+@dataclass(frozen=True, eq=False)
+class OrderedSetting(TimedSetting):
+    """The rows showed that they follow in time. Nobody said that earlier ones will be at hand, so none is read."""
+
+    def obstacle(self, spec: Spec) -> str | None:
+        return Setting.obstacle(self, spec)
 
 
 def refuse_constant(data: Dataset, rows: np.ndarray) -> None:

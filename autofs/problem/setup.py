@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from autofs.errors import UserError
 from autofs.plugin import Context
 from autofs.problem.dataset import Dataset
+from autofs.problem.from_evidence import settled
 from autofs.problem.given_splits import MIN_ROWS
+from autofs.problem.leaks import leak_notices, refusing_giveaways
 from autofs.problem.metric import check_scorable, choose_metric
 from autofs.problem.problem import Problem
 from autofs.problem.related_views import RelatedTables
@@ -59,8 +61,8 @@ def plain_problem(
         classes=data.target.labels if data.target else (),
         description=recipe.data.description,
         descriptions=recipe.data.descriptions,
-        time=recipe.data.time,
-        group=recipe.data.group,
+        time=data.time,
+        group=data.group,
         gap=data.setting.label_gap(data.splitter),
         related=RelatedTables(database, sampled=False) if database else {},
         graph=RelatedTables(database, sampled=True) if database else {},
@@ -72,14 +74,19 @@ def plain_problem(
     return Problem(data, splits, context, recipe.search.seed, metric, recipe.own)
 
 
-def make_problem(recipe: Recipe, data: Dataset, sizes: Sizes) -> Problem:
+def make_problem(recipe: Recipe, data: Dataset, sizes: Sizes, named: Collection[str] = ()) -> Problem:
+    """``named`` are the columns that a list of features reads."""
     if len(data.rows) < MIN_ROWS:
         raise UserError(
             f"The table has {len(data.rows)} usable rows. An honest verdict needs at least {MIN_ROWS}."
         )
+    data = settled(data, recipe.data, named) if sizes.from_evidence else data
     splits = data.setting.splits(recipe, data, sizes)
+    leaks = refusing_giveaways(leak_notices(splits.data, recipe.data, splits.parts["holdout"][1]))
+    data = replace(splits.data, notices=(*splits.data.notices, *leaks))
     problem = replace(
-        plain_problem(recipe, splits.data, splits.parts),
+        plain_problem(recipe, data, splits.parts),
+        known_rows=splits.known,
         holdout_halves=splits.halves,
         is_local=not recipe.search.cluster,
         searched_rows=sizes.rows,

@@ -7,12 +7,14 @@ from collections.abc import Collection, Iterable, Mapping
 import polars as pl
 
 from autofs.errors import UserError, nearest
-from autofs.recipe.schema import Source
+from autofs.recipe.schema import Data, Source
 from autofs.table.frames import pick
 from autofs.table.kinds.rules import ColumnRule
 from autofs.table.kinds.schema import Table
 from autofs.table.kinds.type_table import type_table
 from autofs.terms import Kind
+
+_MOST_DROPPED = 100
 
 
 def require_columns(
@@ -53,3 +55,20 @@ def date_rule(column: pl.Series) -> ColumnRule | None:
         table = type_table(frame, kinds={"time": "datetime"}, lenient=["time"])
     is_dated = table.schema.kinds["time"] == "datetime" and table.frame["time"].count()
     return table.schema.columns[0] if is_dated else None
+
+
+def dropped_columns(data: Data, raw: pl.DataFrame, typed: Collection[str]) -> pl.DataFrame:
+    """The dropped numbers, labels and times that are not ``typed`` already, for a row's time or key."""
+    roles = {data.target, data.weight, *typed}
+    if not (names := [name for name in dict.fromkeys(data.drop) if name not in roles][:_MOST_DROPPED]):
+        return pl.DataFrame()
+    given = any(name in {*data.kinds, *data.formats} for name in names)
+    table = (
+        type_columns(data, raw, names)
+        if given
+        else type_table(pick(raw, names), missing=data.missing, lenient=names)
+    )
+    kinds = table.schema.kinds
+    return pick(
+        table.frame, [name for name in kinds if kinds[name] in ("number", "boolean", "category", "datetime")]
+    )

@@ -146,6 +146,10 @@ class Data(Source):
     """In a forecast, the country or region whose public holidays count, such as US or DE-BY."""
     group: str | None = None
     """A column whose values are never on both sides of a split."""
+    split: Annotated[Literal["auto", "random"], BeforeValidator(_lower)] = "auto"
+    """With no time, group or splits of your own: auto finds a stricter split where the rows need one."""
+    allow: Names = []
+    """Columns to keep although they look like a leak or a person's key. A related table's is TABLE.COLUMN."""
     validation: Annotated[Path | None, WrapValidator(_path_or_frame)] = None
     """A table with the same columns, whose rows give the verdict in place of the held-out fifth."""
     fold: str | None = None
@@ -163,7 +167,7 @@ class Data(Source):
     ] = {}
     """Further tables by name, or auto to follow the database's foreign keys."""
     store_related: bool = True
-    """Whether pipeline.autofs holds the related tables' rows. If not, they are given with the new rows."""
+    """Whether the related tables' rows are saved beside the pipeline. If not, they are given with the new rows."""
 
     @property
     def tables(self) -> dict[str, RelatedTable]:

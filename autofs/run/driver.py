@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
 
-import polars as pl
-
 from autofs.execution.dispatch import Dispatcher
 from autofs.execution.interrupts import uninterrupted
 from autofs.execution.pool_size import open_pool
 from autofs.problem.dataset import Dataset
-from autofs.problem.leaks import leak_notices
 from autofs.problem.problem import Problem
 from autofs.problem.settings import Sizes
 from autofs.problem.setup import make_problem
@@ -26,9 +22,11 @@ from autofs.run.proxies import proxy_notices
 from autofs.run.result import Result
 from autofs.run.result_files import result_files, stored
 from autofs.run.summary import summarise
+from autofs.run.telling_features import refuse_telling_features
 from autofs.run.watcher import Show, Warnings, Watcher, log_traceback
 from autofs.search.budget import Clock
 from autofs.search.trials import Trial
+from autofs.temporary import TemporaryFolder
 from autofs.terms import Notice
 
 
@@ -75,16 +73,12 @@ class Course(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Setup:
-    """A run that has passed every check. ``data`` is not split yet.
-
-    ``dropped`` has the columns that no feature should stand in for.
-    """
+    """A run that has passed every check. ``data`` is not split yet."""
 
     recipe: Recipe
     data: Dataset
     problem: Problem
     sizes: Sizes
-    dropped: pl.DataFrame
     course: Course
 
 
@@ -113,17 +107,17 @@ def drive(setup: Setup, folder: Folder | None, clock: Clock, watcher: Watcher) -
 def _results(setup: Setup, folder: Folder | None, clock: Clock, watcher: Watcher) -> dict[str, bytes]:
     recipe, course, data, warnings = setup.recipe, setup.course, setup.problem.data, Warnings(watcher.warn)
     with ExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="autofs-")))
+        scratch = Path(stack.enter_context(TemporaryFolder()))
         problem = replace(setup.problem, context=replace(setup.problem.context, scratch=scratch))
         pool = open_pool(recipe.search, problem, course.most_jobs(problem), course.plugins)
         stack.enter_context(closing(pool)).start(problem)
         warnings.add([*data.notices, *course.opening_notices(problem)])
-        warnings.add(leak_notices(data, recipe.data.time, recipe.data.group, problem.splits["holdout"][1]))
         dispatcher = Dispatcher(pool, problem.folds, folder.keep_traceback if folder else log_traceback)
         found = course.follow(Run(recipe, problem, dispatcher, folder, clock, warnings, watcher.show))
         with uninterrupted():
             final = found.final
-            warnings.add([*found.notices, *final.gains.notices, *proxy_notices(setup.dropped, final.scored)])
+            refuse_telling_features(problem, final.scored, recipe.data.allow)
+            warnings.add([*found.notices, *final.gains.notices, *proxy_notices(data.set_aside, final.scored)])
             summary = summarise(problem, found.trials, final, found.untested, warnings.heard, found.usage) | {
                 "seconds": round(clock.elapsed, 1),
                 "ended": found.ended,

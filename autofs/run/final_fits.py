@@ -13,7 +13,8 @@ from autofs.fitting.plans import RAW
 from autofs.problem.problem import FEWEST_INNER_FOLDS, Problem
 from autofs.run.feature_gains import FeatureGains, measure_gains
 from autofs.run.trimming import needless_features
-from autofs.scoring.intervals import gain, training_error
+from autofs.scoring.intervals import gain, gains_by_split, training_error
+from autofs.scoring.metrics import Score
 from autofs.scoring.verdict import Verdict, is_refuted, judge
 from autofs.search.budget import Allowance
 from autofs.search.loop import Loop
@@ -43,7 +44,8 @@ class Unfinished:
 class FinalResult:
     """``winner`` is the trial that the verdict is about, and ``saved`` the one whose refit is kept.
 
-    ``scored`` is the saved trial's fit for the verdict.
+    ``scored`` is the saved trial's fit for the verdict. ``known`` has the raw columns' and the winner's scores on
+    rows of known groups, if those were tested too.
     """
 
     verdict: Verdict
@@ -54,6 +56,7 @@ class FinalResult:
     unfinished: Unfinished | None
     scored: JobResult
     gains: FeatureGains
+    known: tuple[Score | None, Score | None]
 
 
 class FinalFits:
@@ -62,6 +65,9 @@ class FinalFits:
     def __init__(self, loop: Loop, problem: Problem) -> None:
         self._loop, self._context, self._metric = loop, problem.context, problem.metric
         self._has_like_folds = problem.data.setting.has_like_folds
+        self._has_few_periods = problem.data.setting.has_few_periods(
+            problem.data, problem.splits["holdout"][1]
+        )
         self._done: dict[Trial, dict[Part, JobResult]] = {}
         self._failures: dict[Trial, Failure] = {}
         self._searching = True
@@ -108,8 +114,10 @@ class FinalFits:
         scored, reference = (self._done[trial]["holdout"] for trial in (winner, raw))
         assert scored.score and reference.score
         training = training_error(winner.scores, raw.scores) if self._has_like_folds else 0.0
-        verdict = judge(self._metric, scored.score, reference.score, scored.chance, training)
-        refuted = is_refuted(verdict, gain(winner.scores, raw.scores)) and loop.space.allows(raw)
+        periods = gains_by_split(winner.scores, raw.scores) if self._has_few_periods else []
+        verdict = judge(self._metric, scored.score, reference.score, scored.chance, training, periods)
+        is_learned = any(done.is_learned for done in self._done[winner].values())
+        refuted = is_refuted(verdict, gain(winner.scores, raw.scores), is_learned) and loop.space.allows(raw)
         saved = raw if refuted else winner
         refit = self._refit_of(saved)
         refit = replace(refit, notices=[*reference.notices, *refit.notices])
@@ -123,7 +131,15 @@ class FinalFits:
         if saved.is_raw:
             refit, gains = replace(refit, rejected=own), replace(gains, curve=())
         return FinalResult(
-            verdict, raw, winner, saved, refit, unfinished, self._done[saved]["holdout"], gains
+            verdict,
+            raw,
+            winner,
+            saved,
+            refit,
+            unfinished,
+            self._done[saved]["holdout"],
+            gains,
+            (reference.known, scored.known),
         )
 
     def _fit_fallback(self) -> None:

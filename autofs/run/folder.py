@@ -34,6 +34,7 @@ from autofs.storage.run_folder import (
     PIPELINE,
     RECIPE,
     REPORT,
+    ROWS,
     SUMMARY,
     read_identity,
 )
@@ -96,7 +97,8 @@ class Folder:
         if self._saved.get("finished") != self._limits or not all((out / name).exists() for name in RESULTS):
             return None
         warn(Notice("resume", None, f"{out} already holds this run, finished. Nothing was redone."))
-        held = (name for name in RESULTS if name != FEATURES or (out / name).stat().st_size < _HELD_BYTES)
+        held = [name for name in RESULTS if name != FEATURES or (out / name).stat().st_size < _HELD_BYTES]
+        held += [ROWS] * (out / ROWS).exists()
         return Result({name: (out / name).read_bytes() for name in held}, out, self._recipe.own)
 
     def resume_notices(self, is_reconstruction: bool) -> list[Notice]:
@@ -181,7 +183,10 @@ def with_digests(data: dict[str, Any]) -> None:
     tables, address = [data, *data.get("related", {}).values()], data.pop("database", None)
     if data.get("validation"):
         data["validation"] = digest_of(Path(data["validation"]))
-    whole = address and not is_url(address) and digest_of(Path(address))
+    whole = digest_of(Path(address)) if address and not is_url(address) else ""
+    # SQLite and DuckDB keep their newest rows in a log beside the file.
+    for log in (Path(f"{address}{ending}") for ending in ("-wal", ".wal") if whole):
+        whole += digest_of(log) if log.is_file() and log.stat().st_size else ""
     for table in tables:
         if table.get("table"):
             table["path"] = whole or DatabaseTable(address, table["table"]).digest()

@@ -8,32 +8,12 @@ import numpy as np
 import polars as pl
 
 from autofs.fitting.jobs import JobResult
-from autofs.problem.typed_columns import type_columns
-from autofs.recipe.schema import Data
-from autofs.table.frames import pick
-from autofs.table.kinds.type_table import type_table
 from autofs.table.variation import Variation
 from autofs.terms import Notice
 
 # The share of a dropped column's variation that one feature must explain.
 _EXPLAINED = 1 / 3
-_MOST_COLUMNS, _MOST_ROWS, _BINS = 100, 10_000, 16
-
-
-def dropped_columns(data: Data, raw: pl.DataFrame) -> pl.DataFrame:
-    """The dropped numbers and labels, typed. Those that place a row, as its time or its key, are meant to be read."""
-    keys = (key for table in data.tables.values() for key in table.keys)
-    placing = {data.target, data.weight, data.time, data.group, *data.series, *keys}
-    if not (names := [name for name in dict.fromkeys(data.drop) if name not in placing][:_MOST_COLUMNS]):
-        return pl.DataFrame()
-    given = any(name in {*data.kinds, *data.formats} for name in names)
-    table = (
-        type_columns(data, raw, names)
-        if given
-        else type_table(pick(raw, names), missing=data.missing, lenient=names)
-    )
-    kinds = table.schema.kinds
-    return pick(table.frame, [name for name in kinds if kinds[name] in ("number", "boolean", "category")])
+_MOST_ROWS, _BINS = 10_000, 16
 
 
 def proxy_notices(dropped: pl.DataFrame, scored: JobResult) -> Iterator[Notice]:
@@ -45,7 +25,7 @@ def proxy_notices(dropped: pl.DataFrame, scored: JobResult) -> Iterator[Notice]:
     features = sample.columns.train.gather_every(every).get_columns()
     levels = {column.name: _levels(column) for column in features if column.name in kept}
     for column in dropped[sample.split[0][::every]].get_columns():
-        if (known := column.is_not_null().to_numpy()).sum() < 2:
+        if (known := column.is_not_null().to_numpy()).sum() < 2 or column.dtype == pl.Datetime:
             continue
         values = column.drop_nulls().rank("dense").to_numpy()
         variation = Variation.of(values, "regression" if column.dtype == pl.Float64 else "multiclass")

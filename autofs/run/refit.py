@@ -33,16 +33,17 @@ from autofs.run.feature_file import read_feature_file
 from autofs.run.feature_gains import FeatureGains, measure_gains
 from autofs.run.final_fits import FinalResult
 from autofs.run.folder import Folder
-from autofs.run.proxies import dropped_columns
 from autofs.run.result import Result
 from autofs.run.staging import staged
 from autofs.run.watcher import Watcher
+from autofs.scoring.intervals import gains_by_split
 from autofs.scoring.splits import Split
 from autofs.scoring.verdict import judge
 from autofs.search.budget import Clock
 from autofs.search.loop import Progress
 from autofs.search.trials import Trial
 from autofs.table.cells import quoted
+from autofs.table.io.databases import one_snapshot
 from autofs.terms import Notice
 
 Changes = Iterable[tuple[Place, Any]]
@@ -66,9 +67,9 @@ def refit_in_folder(
     resolve_paths(recipe.data, path.parent, {place for place, _ in changes})
     _set_table(recipe, table)
     recipe.own.add_to_language()
-    graph, raw = file.graph(without), read_source(recipe.data)
-    recipe.data = with_foreign_keys(recipe.data, raw)
-    setup = _set_up(file, graph, without, recipe, raw)
+    with one_snapshot(recipe.data.database):
+        graph, raw = file.graph(without), read_source(recipe.data)
+        setup = _set_up(file, graph, without, recipe, raw)
     del raw
     made = file.model_dump_json(include={"features", "helpers", "representations", "inner_folds", "columns"})
     folder = Folder(out, recipe, hashlib.sha256(repr([made, sorted(without)]).encode()).hexdigest())
@@ -107,6 +108,7 @@ def _set_up(
     y: np.ndarray | None = None,
     cv: Sequence[Split] = (),
 ) -> Setup:
+    recipe.data = with_foreign_keys(recipe.data, raw)
     section, present = recipe.data, {*raw.columns}
     graph.require_columns(raw.columns)
     # A column that no feature reads may be gone.
@@ -124,7 +126,7 @@ def _set_up(
     cut = section.model_copy(update={"drop": [*section.drop, *unknown]})
     data = dataset_of(recipe.model_copy(update={"data": cut}), raw, y, cv)
     sizes = choose_sizes(recipe, data)
-    problem = make_problem(recipe, data, sizes)
+    problem = make_problem(recipe, data, sizes, graph.columns)
     steps = staged(graph, file, problem)
     notices += check_constraints(
         recipe, data.features, {**{name: [] for name in file.entries}, **graph.reads}
@@ -135,7 +137,7 @@ def _set_up(
     plan = Plan(Step(option.label, option.spec.name, option.first), [step for step, _ in steps])
     choices = {step.slot: choice for step, choice in steps}
     job = Job(plan, "all", choices=choices, inner_folds=file.inner_folds, outputs=graph.outputs)
-    return Setup(recipe, data, problem, sizes, dropped_columns(section, raw), Refit(job, notices))
+    return Setup(recipe, data, problem, sizes, Refit(job, notices))
 
 
 def _still_read(graph: FeatureGraph, without: Collection[str]) -> Iterable[Notice]:
@@ -177,7 +179,17 @@ class Refit:
         longest, raw_plan = run.dispatcher.submit(job, limit), Plan(job.plan.evaluator)
         scored, reference = map(_finished, run_all([replace(job, part="holdout"), Job(raw_plan, "holdout")]))
         assert scored.score and reference.score
-        verdict = judge(problem.metric, scored.score, reference.score, scored.chance)
+        periods = []
+        if problem.data.setting.has_few_periods(problem.data, problem.splits["holdout"][1]):
+            earlier = [problem.splits[part] for part in range(problem.folds)]
+            jobs = [
+                replace(one, part="holdout", split=split)
+                for split in earlier
+                for one in (job, Job(raw_plan, "holdout"))
+            ]
+            scores = [score for result in run_all(jobs) if (score := _finished(result).score)]
+            periods = gains_by_split(scores[::2], scores[1::2])
+        verdict = judge(problem.metric, scored.score, reference.score, scored.chance, periods=periods)
         gains = (
             FeatureGains()
             if problem.data.task == "clustering"
@@ -191,7 +203,15 @@ class Refit:
             plan = replace(plan, representations=[Step(OWN_FEATURES, OWN_FEATURES, {})])
         raw, listed = (Trial(0, one, "refit", None, "complete") for one in (raw_plan, plan))
         final = FinalResult(
-            verdict, raw, listed, listed, replace(saved, rejected=scored.rejected), None, scored, gains
+            verdict,
+            raw,
+            listed,
+            listed,
+            replace(saved, rejected=scored.rejected),
+            None,
+            scored,
+            gains,
+            (reference.known, scored.known),
         )
         usage = {name: sum(one.usage.get(name, 0) for one in (saved, scored)) for name in saved.usage}
         return Findings(final, "refit", [*scored.notices, *saved.notices], usage)

@@ -11,7 +11,7 @@ import polars as pl
 
 from autofs.own_code import NO_CODE, OwnCode
 from autofs.pipeline.pipeline import Pipeline
-from autofs.storage.run_folder import FEATURES, LEADERBOARD, PIPELINE, SUMMARY, read_summary
+from autofs.storage.run_folder import FEATURES, LEADERBOARD, PIPELINE, ROWS, SUMMARY, read_summary
 
 
 class Result:
@@ -49,7 +49,7 @@ class Result:
 
     @property
     def pipeline(self) -> Pipeline:
-        return Pipeline(self._files[PIPELINE], own=self._own)
+        return Pipeline(self._files[PIPELINE], own=self._own, rows=self._files.get(ROWS))
 
     def __repr__(self) -> str:
         return f"<autofs run. {self.summary['sentence']}>"

@@ -15,7 +15,7 @@ from autofs.run.folder import Folder
 from autofs.run.summary import leaderboard
 from autofs.run.watcher import Warnings
 from autofs.search.trials import Trial
-from autofs.storage.run_folder import FEATURE_LIST, FEATURES, LEADERBOARD, PIPELINE, SUMMARY
+from autofs.storage.run_folder import FEATURE_LIST, FEATURES, LEADERBOARD, PIPELINE, ROWS, SUMMARY
 from autofs.table.io.spreadsheets import as_text_cells
 
 
@@ -24,6 +24,7 @@ def result_files(
 ) -> dict[str, bytes | Path]:
     return {
         PIPELINE: final.refit.pipeline,
+        **({ROWS: final.refit.rows} if final.refit.rows else {}),
         FEATURES: final.refit.table,
         FEATURE_LIST: feature_file_text(recipe, problem, final, summary["features"]).encode(),
         LEADERBOARD: as_text_cells(leaderboard(trials, final, problem.metric)).write_csv().encode(),

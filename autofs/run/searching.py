@@ -25,7 +25,6 @@ from autofs.registry import installed
 from autofs.run.driver import Findings, Run, Setup, drive
 from autofs.run.final_fits import FinalFits
 from autofs.run.folder import Folder
-from autofs.run.proxies import dropped_columns
 from autofs.run.result import Result
 from autofs.run.summary import failures, unfinished_notices
 from autofs.run.untested_plugins import untested_plugins
@@ -34,23 +33,25 @@ from autofs.scoring.splits import Split
 from autofs.search.budget import Budget, Clock
 from autofs.search.loop import Loop
 from autofs.search.space import SearchSpace
+from autofs.table.io.databases import one_snapshot
 from autofs.terms import ROLES, Notice
 
 
 def run_in_folder(recipe: Recipe, out: Path, watcher: Watcher) -> Result:
     clock = Clock(watcher.started or time.monotonic(), recipe.budget)
     read = cache(lambda: read_source(recipe.data))
-    if isinstance(recipe.data.related, str):
-        recipe.data = with_foreign_keys(recipe.data, read())
-    folder = Folder(out, recipe)
-    if out.exists():
-        with folder.claimed():
-            if result := folder.finished_result(watcher.warn):
-                return result
-    data, dropped = dataset_of(recipe, read()), dropped_columns(recipe.data, read())
+    with one_snapshot(recipe.data.database):
+        if recipe.data.related:
+            recipe.data = with_foreign_keys(recipe.data, read())
+        folder = Folder(out, recipe)
+        if out.exists():
+            with folder.claimed():
+                if result := folder.finished_result(watcher.warn):
+                    return result
+        data = dataset_of(recipe, read())
     read.cache_clear()
     # The folder is made after the checks, so that a mistake in the recipe or the table leaves none behind.
-    return drive(_set_up(recipe, data, dropped), folder, clock, watcher)
+    return drive(_set_up(recipe, data), folder, clock, watcher)
 
 
 def run_in_memory(
@@ -62,12 +63,13 @@ def run_in_memory(
 ) -> Result:
     """``y`` is the target as the caller holds it, so that predicted labels compare equal to it."""
     clock = Clock(watcher.started or time.monotonic(), recipe.budget)
-    recipe.data = with_foreign_keys(recipe.data, rows)
-    setup = _set_up(recipe, dataset_of(recipe, rows, y, cv), dropped_columns(recipe.data, rows))
-    return drive(setup, None, clock, watcher)
+    with one_snapshot(recipe.data.database):
+        recipe.data = with_foreign_keys(recipe.data, rows)
+        data = dataset_of(recipe, rows, y, cv)
+    return drive(_set_up(recipe, data), None, clock, watcher)
 
 
-def _set_up(recipe: Recipe, data: Dataset, dropped: pl.DataFrame) -> Setup:
+def _set_up(recipe: Recipe, data: Dataset) -> Setup:
     problem = make_problem(recipe, data, sizes := choose_sizes(recipe, data))
     formulas = own_formulas(recipe, problem)
     notices = check_constraints(
@@ -78,7 +80,6 @@ def _set_up(recipe: Recipe, data: Dataset, dropped: pl.DataFrame) -> Setup:
         data,
         problem,
         sizes,
-        dropped,
         Search(recipe, SearchSpace.of(recipe, problem, formulas), notices),
     )
 

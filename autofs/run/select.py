@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tempfile
 import warnings
 from pathlib import Path
 
@@ -17,6 +16,7 @@ from autofs.problem.reading import make_dataset, read_source
 from autofs.problem.setup import plain_problem
 from autofs.recipe.options import options_of
 from autofs.recipe.schema import Recipe
+from autofs.temporary import TemporaryFolder
 from autofs.terms import Notice
 
 
@@ -33,7 +33,7 @@ def select_alone(recipe: Recipe, warn: Warn) -> list[str]:
             f"--k is {params['k']}, but the table has {len(data.features)} usable columns, so all are ranked."
         )
         log.notices.append(Notice("selector", None, message))
-    with tempfile.TemporaryDirectory(prefix="autofs-") as scratch, warnings.catch_warnings(action="ignore"):
+    with TemporaryFolder() as scratch, warnings.catch_warnings(action="ignore"):
         splits = (data.rows, data.rows[:0])
         problem = plain_problem(recipe, data, {"all": splits, "holdout": splits}, Path(scratch))
         if reason := problem.obstacle(option.spec, "selector"):

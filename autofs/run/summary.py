@@ -15,7 +15,7 @@ from autofs.problem.problem import Problem
 from autofs.run.final_fits import FinalResult, Unfinished
 from autofs.scoring.intervals import gain
 from autofs.scoring.metrics import Metric
-from autofs.scoring.verdict import sentence
+from autofs.scoring.verdict import known_sentence, sentence
 from autofs.search.running_trial import MOST_TRACKED
 from autofs.search.trials import Trial
 from autofs.terms import Notice
@@ -119,7 +119,7 @@ def summarise(
     unlisted = None if len(saved.used) == MOST_TRACKED or not trials else 0.0
 
     transform = final.refit.target_transform
-    summary = {
+    summary: dict[str, Any] = {
         "target": context.target,
         "task": context.task,
         "metric": context.metric,
@@ -145,7 +145,9 @@ def summarise(
         "folds": problem.folds if trials else 0,
         "time": context.time,
         "group": context.group,
-        "split": _given_split(problem),
+        "split": _other_split(problem),
+        "found_split": problem.data.found_split and asdict(problem.data.found_split),
+        "gap": context.gap,
         "features": [
             {**described(one), "stability": saved.used.get(one.name, unlisted)}
             for one in final.refit.features
@@ -156,6 +158,14 @@ def summarise(
         "warnings": [asdict(notice) for notice in dict.fromkeys(notices)],
         "usage": {name: None if math.isnan(amount) else amount for name, amount in usage.items()},
     }
+    if (raw := final.known[0]) and (best := final.known[1]):
+        known = {
+            "raw": problem.metric.shown(raw),
+            "best": problem.metric.shown(best),
+            "gain": gain([best], [raw]).value,
+        }
+        summary["holdout"]["known"] = known
+        summary["sentence"] += known_sentence(problem.metric, str(context.group), known["raw"], known["best"])
     summary = final.scored.naive.added_to(summary, problem.metric) if final.scored.naive else summary
     return (
         summary | {"sentence": f"{summary['sentence']} {_given_up(final.unfinished)}"}
@@ -164,9 +174,11 @@ def summarise(
     )
 
 
-def _given_split(problem: Problem) -> str | None:
+def _other_split(problem: Problem) -> str | None:
     if problem.data.first_validation is not None:
         return "your validation rows"
+    if (found := problem.data.found_split) and found.by == "order":
+        return "the last in the table's order"
     return "the test side of your last split" if problem.data.splitter.given else None
 
 

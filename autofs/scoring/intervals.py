@@ -58,6 +58,24 @@ def training_error(challenger: Sequence[Score], reference: Sequence[Score]) -> f
     return float(spread - explained) ** 0.5 if is_significant else 0.0
 
 
+def gains_by_split(challenger: Sequence[Score], reference: Sequence[Score]) -> list[float]:
+    return [gain([new], [old]).value for new, old in zip(challenger, reference, strict=True)]
+
+
+def across_periods(found: Gain, bounds: tuple[float, float], earlier: Sequence[float]) -> tuple[float, float]:
+    """An interval, widened to hold the lasting gain if each period has a shock.
+
+    ``earlier`` are other periods' gains.
+    """
+    from scipy.special import stdtrit
+
+    if not earlier:
+        return bounds
+    gains = np.array([found.value, *earlier])
+    reach = float(stdtrit(len(earlier), (1 + CONFIDENCE) / 2) * gains.std(ddof=1) / len(gains) ** 0.5)
+    return min(bounds[0], float(gains.mean()) - reach), min(1.0, max(bounds[1], float(gains.mean()) + reach))
+
+
 def mean_and_spread(repeats: Sequence[Score]) -> tuple[Score, float]:
     """Of like models on the same test rows: their mean score, and their losses' standard deviation as a share of it."""
     losses = np.array([[one.loss, *one.without] for one in repeats])

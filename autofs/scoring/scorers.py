@@ -28,9 +28,15 @@ _OBJECTIVES: dict[str, Callable[[dict[str, Any]], Objective]] = {
     "poisson": lambda _: Objective("poisson", 1),
     "gamma": lambda _: Objective("tweedie", 1.9),
     "tweedie": lambda given: (
-        Objective("tweedie", min(given["power"], 1.9)) if given.get("power", 0) >= 1 else Objective()
+        Objective("tweedie" if power > 1 else "poisson", min(power, 1.9))
+        if (power := given.get("power", 0)) >= 1
+        else Objective()
     ),
 }
+# Those of scikit-learn that take probabilities under the name y_pred.
+_OF_CHANCES = ("log_loss", "d2_log_loss_score")
+# A deviance has no value for a prediction of 0.
+_NEARLY_ZERO = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +47,7 @@ class UserMetric(Metric):
     labels: Sequence[Any] = ()
     reads_rows: bool = False
     is_scorer: bool = True
+    needs_weights: bool = False
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"function": pickled(self.function, {self.name: self.function})}
@@ -57,7 +64,9 @@ class UserMetric(Metric):
         return self._value_of(y, self._exact(y), rows)(weights)
 
     def _exact(self, y: np.ndarray) -> np.ndarray:
-        return np.eye(len(self.labels))[y] if self.labels else y
+        if self.labels:
+            return np.eye(len(self.labels))[y]
+        return np.maximum(y, _NEARLY_ZERO) if self.objective.has_log_link else y
 
     def _value_of(
         self, y: np.ndarray, prediction: np.ndarray, rows: pl.DataFrame | None, asked: set[str] | None = None
@@ -72,12 +81,15 @@ class UserMetric(Metric):
 
         def value(weights: np.ndarray) -> float:
             kept = np.flatnonzero(weights)
-            extra = {"sample_weight": weights[kept]} if (weights[kept] != 1).any() else {}
+            given = [weights[kept]] * self.needs_weights
+            extra = {"sample_weight": weights[kept]} if not given and (weights[kept] != 1).any() else {}
             try:
                 with warnings.catch_warnings(action="ignore"):
                     if self.is_scorer:
                         return float(self.function(model, table.iloc[kept], truth[kept], **extra))
-                    return float(self.function(truth[kept], model.given_to(self.function)[kept], **extra))
+                    return float(
+                        self.function(truth[kept], model.given_to(self.function)[kept], *given, **extra)
+                    )
             except Exception as error:
                 # Without one block, a class may be gone.
                 if len(kept) < len(y):
@@ -113,10 +125,16 @@ class _Predictions:
         if not len(self.labels):
             return self.values
         name = [*inspect.signature(function).parameters][1].lower()
-        if "prob" not in name and ("pred" in name or "label" in name):
+        inner = getattr(function, "func", function)
+        is_sklearns = getattr(inner, "__module__", "").startswith("sklearn.")
+        takes_chances = "prob" in name or (is_sklearns and inner.__name__ in _OF_CHANCES)
+        if not takes_chances and ("pred" in name or "label" in name):
             self.asked.add("labels")
             return self.labels[self.values.argmax(axis=1)]
-        return self.values[:, 1] if len(self.labels) == 2 else self.values
+        # scikit-learn's own functions take the classes in sorted order, unless they are told the positive one.
+        is_sorted = is_sklearns and "pos_label" not in getattr(function, "keywords", {})
+        values = self.values[:, np.argsort(self.labels)] if is_sorted else self.values
+        return values[:, 1] if len(self.labels) == 2 else values
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import Tags, TargetTags
@@ -138,7 +156,8 @@ def scorer_names() -> list[str]:
 
 
 def name_of_scorer(scorer: Any) -> str:
-    function = getattr(scorer, "_score_func", getattr(scorer, "func", scorer))
+    function = getattr(scorer, "_score_func", scorer)
+    function = getattr(function, "func", function)
     return getattr(function, "__name__", type(function).__name__).replace("<lambda>", "my_metric")
 
 
@@ -148,12 +167,15 @@ def user_metric(
     """Try it on these rows, to learn which way is better and whether it takes labels."""
     parameters = inspect.signature(function).parameters.values()
     needed = [one for one in parameters if one.default is one.empty and one.kind <= one.POSITIONAL_OR_KEYWORD]
+    needs_weights = len(needed) == 3 and ("weight" in needed[2].name.lower() or needed[2].name == "w")
+    is_scorer = len(needed) == 3 and not needs_weights
     if len(needed) not in (2, 3):
         raise UserError(
             f"The metric {name} must take (y_true, y_pred), or (estimator, X, y) as a scorer does."
         )
     # What make_scorer gives keeps its function and that one's arguments under these names.
     inner, given = getattr(function, "_score_func", None), getattr(function, "_kwargs", {})
+    given = {**getattr(inner or function, "keywords", {}), **given}
     suited = (make(given) for part, make in _OBJECTIVES.items() if part in name_of_scorer(function))
     metric = UserMetric(
         name,
@@ -162,8 +184,9 @@ def user_metric(
         objective=Objective("log_loss") if labels else next(suited, Objective()),
         function=function,
         labels=labels,
-        is_scorer=len(needed) == 3,
-        reads_rows=len(needed) == 3 and inner is None,
+        is_scorer=is_scorer,
+        needs_weights=needs_weights,
+        reads_rows=is_scorer and inner is None,
     )
     asked: set[str] = set()
     weights = np.ones(len(y))

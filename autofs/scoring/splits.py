@@ -19,7 +19,7 @@ class Splitter:
     The arrays cover the whole table, and methods take and return row numbers in it. With times, a test row
     is later than every training row by more than ``gap``. With groups, none is on both sides.
     Groups are numbered from 0 or 1. ``series`` numbers the series of a panel, which samples keep whole.
-    ``given`` are the user's own splits.
+    ``given`` are the user's own splits. Where rows come in no fixed order, ``places`` stands in for their numbers.
     """
 
     seed: int
@@ -29,6 +29,7 @@ class Splitter:
     gap: float = 0.0
     series: np.ndarray | None = None
     given: Sequence[Split] = field(default=(), kw_only=True)
+    places: np.ndarray | None = field(default=None, kw_only=True)
 
     def given_within(self, rows: np.ndarray) -> list[Split]:
         """What is left of the user's splits among these rows."""
@@ -104,7 +105,8 @@ class Splitter:
             block = self.groups[rows].astype(int) % count
             if np.ptp(block) > 0:
                 return block
-        scattered = ((rows.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(40)).astype(int)
+        places = rows if self.places is None else self.places[rows]
+        scattered = ((places.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(40)).astype(int)
         if self.times is None:
             return scattered % count
         # Half as many stretches of time, so that each is long enough to hold errors that go together.
@@ -116,6 +118,7 @@ class Splitter:
 
     def _shuffled(self, rows: np.ndarray, random: np.random.Generator) -> np.ndarray:
         order = random.permutation(len(rows))
+        order = order if self.places is None else np.argsort(self.places[rows])[order]
         return order if self.strata is None else order[np.argsort(self.strata[rows[order]], kind="stable")]
 
     def _deal(self, rows: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
@@ -127,6 +130,9 @@ class Splitter:
             self.groups[rows], return_index=True, return_inverse=True, return_counts=True
         )
         # Large groups go first and the deal turns back at each end, which evens out the parts.
+        if self.places is not None:
+            by_place = np.argsort(self.places[rows])
+            first = by_place[np.unique(group[by_place], return_index=True)[1]]
         order = self._shuffled(rows[first], random)
         order = order[np.argsort(-np.log2(sizes[order]).astype(int), kind="stable")]
         turn = np.arange(len(sizes)) % (2 * count)

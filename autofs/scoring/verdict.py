@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from autofs.scoring.intervals import CONFIDENCE, Gain, gain, interval
+from autofs.scoring.intervals import CONFIDENCE, Gain, across_periods, gain, interval
 from autofs.scoring.metrics import Metric, Score
 
 # The luckiest of a few dozen idle trials leads by about two standard errors.
@@ -26,10 +27,20 @@ class Verdict:
     chance: float | None
 
 
-def judge(metric: Metric, best: Score, raw: Score, chance: Score | None, training: float = 0.0) -> Verdict:
-    """``training`` is the standard deviation that fitting again adds to the gain."""
+def judge(
+    metric: Metric,
+    best: Score,
+    raw: Score,
+    chance: Score | None,
+    training: float = 0.0,
+    periods: Sequence[float] = (),
+) -> Verdict:
+    """``training`` is the standard deviation that fitting again adds to the gain.
+
+    ``periods`` are earlier ones' gains.
+    """
     found = gain([best], [raw])
-    low, high = interval(found, training)
+    low, high = across_periods(found, interval(found, training), periods)
     # On noise, a pipeline can beat the raw table just by overfitting less. That is no gain to report.
     informed = chance is None or (over := gain([best], [chance])).value > over.error
     word: Word = "better" if low > 0 and informed else "worse" if high < 0 else "unclear"
@@ -37,12 +48,14 @@ def judge(metric: Metric, best: Score, raw: Score, chance: Score | None, trainin
     return Verdict(word, metric.shown(raw), metric.shown(best), found.value, (low, high), at_chance)
 
 
-def is_refuted(verdict: Verdict, searched: Gain) -> bool:
+def is_refuted(verdict: Verdict, searched: Gain, is_learned: bool = False) -> bool:
     """Whether the raw columns are the better bet, given the winner's lead in the search's folds.
 
     The folds test more rows than the holdout, so a loss that could be chance outweighs only a lead that could be luck.
+    A column that ``is_learned`` from the target can mislead another model badly, so it is never saved on such a lead.
     """
-    return verdict.word == "worse" or (verdict.gain < 0 and searched.value <= _BEYOND_LUCK * searched.error)
+    is_doubtful = verdict.gain < 0 or (is_learned and verdict.word == "unclear")
+    return verdict.word == "worse" or (is_doubtful and searched.value <= _BEYOND_LUCK * searched.error)
 
 
 def sentence(verdict: Verdict, metric: Metric, why_raw: str | None, saved_raw: bool) -> str:
@@ -70,6 +83,11 @@ def sentence(verdict: Verdict, metric: Metric, why_raw: str | None, saved_raw: b
         return f"Unclear: {facts}, {doubt}.{' The pipeline is saved all the same.' * (verdict.gain < 0)}"
     kept = "so the raw columns are saved instead" if saved_raw else "but this pipeline was asked for"
     return f"Worse: {facts}, {kept}."
+
+
+def known_sentence(metric: Metric, group: str, raw: float, best: float) -> str:
+    went = f"is {_figure(raw)}" if raw == best else f"went from {_figure(raw)} to {_figure(best)}"
+    return f" That is for new values of {group!r}. For new rows of known ones, {metric.title} {went}."
 
 
 def naive_sentence(metric: Metric, name: str, naive: Score, saved: Score) -> tuple[bool, str]:

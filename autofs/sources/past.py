@@ -18,12 +18,12 @@ from autofs.language.tree import Column, Expression
 from autofs.language.windows import Aggregate, Leaf, aggregates_in, column_of, leaves_of, tables_of
 from autofs.sources.events import Events, Timing, in_order_of, key_frame, positions
 from autofs.sources.repeats import fingerprints, unrepeated
-from autofs.sources.staleness import stale_count
+from autofs.sources.staleness import STALE_PAUSES, Stale
 from autofs.sources.window import Timeline
 from autofs.table.calendar.spacing import written_span
 from autofs.table.calendar.units import time_numbers
 from autofs.table.frames import pick
-from autofs.terms import Kind, Notice
+from autofs.terms import Kind
 
 PAST = "past"
 
@@ -149,23 +149,29 @@ class Past:
             prints=np.concatenate([self.prints[old], prints[new]]),
         )
 
-    def stale_notices(self, rows: pl.DataFrame) -> Iterator[Notice]:
-        """A warning if rows lie much further from the last known row than the training rows did."""
+    def stale_rows(self, rows: pl.DataFrame) -> Iterator[Stale]:
+        """Those that lie much further from the last known row than the training rows did."""
         known, lack, advice = self.known[self._order], "no earlier row", ""
-        cutoffs = time_numbers(rows.get_column(self.time))
+        cutoffs = now = time_numbers(rows.get_column(self.time))
+        is_open = np.ones(len(now), dtype=bool)
         if self.watches_target and self.targets is not None:
-            known, cutoffs = known[self.targets.is_not_null().to_numpy()[self._order]], cutoffs - self.gap
+            known, cutoffs = known[self.targets.is_not_null().to_numpy()[self._order]], now - self.gap
             lack, advice = "no known target", f", with their {self.targets.name!r}"
-        latest = np.append(-np.inf, known)[np.searchsorted(known, cutoffs)]
-        count, limit = stale_count(cutoffs - latest, self.pause)
-        if count:
-            yield Notice(
-                "stale",
-                self.time,
-                f"{count:,} of {rows.height:,} rows have {lack} within {written_span(limit, self.timing.dated)}, so "
-                "their features are stale or missing and the measured score does not hold for them. Put the rows that "
-                f"came before them in the same table{advice}.",
+            # A time whose targets are known is looked back on, and has what it had then.
+            is_open = ~np.isin(now, known)
+        latest, limit = np.append(-np.inf, known)[np.searchsorted(known, cutoffs)], STALE_PAUSES * self.pause
+        if self.pause and (is_stale := is_open & (cutoffs - latest > limit)).any():
+            cause = f"have {lack} within {written_span(limit, self.timing.dated)}"
+            yield Stale(
+                is_stale, self.time, cause, f"Put the rows that came before them in the same table{advice}."
             )
+
+    def without_rows(self) -> Past:
+        assert self.prints is not None
+        targets = None if self.targets is None else self.targets.clear()
+        return replace(
+            self, frame=self.frame.clear(), targets=targets, known=self.known[:0], prints=self.prints[:0]
+        )
 
     def only(self, nodes: Iterable[Expression], identity: Sequence[str]) -> Past | None:
         """What these expressions read for rows from the last time on. None if they read nothing."""

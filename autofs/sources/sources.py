@@ -21,7 +21,9 @@ from autofs.sources.related.database import AggregateCache, Database
 from autofs.sources.related.graph import Graph
 from autofs.sources.series import new_rows
 from autofs.sources.series.panel import ORIGIN, Panel
+from autofs.sources.staleness import Stale
 from autofs.table.calendar.clocks import Clock, on_clock
+from autofs.table.cells import quoted
 from autofs.table.kinds.schema import Schema
 from autofs.table.kinds.target import Target
 from autofs.terms import Notice
@@ -34,6 +36,7 @@ class Sources:
     """Related tables, the table's own past, and a forecast's series. Any may be absent.
 
     ``clock`` is that of the main table's ``time``. ``cache`` keeps the related tables' aggregates for some rows.
+    A pipeline that was loaded without its file of rows ``lacks_rows`` of its own past.
     """
 
     database: Database | None = None
@@ -42,6 +45,7 @@ class Sources:
     time: str | None = None
     clock: Clock | None = None
     cache: AggregateCache | None = None
+    lacks_rows: bool = False
 
     @property
     def past_name(self) -> str | None:
@@ -162,30 +166,80 @@ class Sources:
         """With newer rows and their targets."""
         if not (target and self.past_name):
             raise UserError("This pipeline is no forecast, and reads no earlier rows. Leave the history out.")
-        if new_rows.target_in(rows, target) is None:
+        if (given := new_rows.target_in(rows, target)) is None:
             raise UserError(
                 f"The history lacks the target {target.name!r}. {nearest(target.name, rows.columns)}"
             )
+        if lost := int(np.isnan(target.encode(given)).sum()) - given.null_count():
+            message = (
+                f"{lost:,} of {rows.height:,} rows of the history have a target that is taken as missing"
+            )
+            warn(
+                Notice(
+                    "missing_target",
+                    target.name,
+                    f"{message}: {quoted(given.filter(np.isnan(target.encode(given))).drop_nulls())}.",
+                )
+            )
         if self.panel:
-            typed = new_rows.typed_rows(self.panel, rows, target, self._parser(warn))
-            return replace(self, panel=new_rows.with_history(self.panel, typed))
-        return self._with_rows(self._parser(warn)(schema, rows), rows, target)
+            typed = new_rows.typed_rows(self.panel, rows, target, self._parser(warn), warn)
+            return replace(self, panel=new_rows.with_history(self.panel, typed), lacks_rows=False)
+        return replace(self._with_rows(self._parser(warn)(schema, rows), rows, target), lacks_rows=False)
 
     def placed(
-        self, rows: pl.DataFrame, schema: Schema, target: Target | None, warn: Warn
+        self,
+        rows: pl.DataFrame,
+        schema: Schema,
+        target: Target | None,
+        warn: Warn,
+        missing: Mapping[str, float] = {},
     ) -> tuple[pl.DataFrame, Sources]:
-        """New rows as typed ones, and the sources with these rows in them."""
+        """New rows as typed ones, and the sources with these rows in them.
+
+        Columns were so often ``missing`` in training.
+        """
+        self._require_rows()
         parse = self._parser(warn)
         if self.panel and target:
-            frame, panel = new_rows.placed(self.panel, new_rows.typed_rows(self.panel, rows, target, parse))
+            frame, panel = new_rows.placed(
+                self.panel, new_rows.typed_rows(self.panel, rows, target, parse, warn)
+            )
             sources = replace(self, panel=panel)
+            new_rows.refuse_empty(panel, frame, missing)
         else:
             frame = parse(schema, rows)
             sources = self._with_rows(frame, rows, target)
-        for source in (sources.database, sources.past):
-            for notice in source.stale_notices(frame) if source else ():
-                warn(notice)
         return frame, sources
+
+    def stale_rows(self, rows: pl.DataFrame) -> list[Stale]:
+        """Of typed rows, for each source that has too little that is recent."""
+        return [stale for source in (self.database, self.past) if source for stale in source.stale_rows(rows)]
+
+    def may_go_stale(self, node: Expression) -> bool:
+        _, own, related = self.parted([node])
+        return bool(own) or any(
+            link.time and not link.unique for link in self.graph.only(related).links.values()
+        )
+
+    def without_rows(self) -> Sources:
+        """What can be shared. It is these very sources if they store no rows."""
+        database, past, panel = self.database, self.past, self.panel
+        if not (past or panel or (database and database.store and database.tables)):
+            return self
+        return replace(
+            self,
+            database=database and replace(database, tables={}),
+            past=past and past.without_rows(),
+            panel=panel and replace(panel, frame=panel.frame.clear()),
+            lacks_rows=bool(past or panel),
+        )
+
+    def _require_rows(self) -> None:
+        if self.lacks_rows:
+            raise UserError(
+                "This pipeline reads earlier rows, and its file of rows is not beside it. Put that file there, or give "
+                "the earlier rows with --history or history=."
+            )
 
     def with_typed(self, rows: pl.DataFrame, targets: pl.Series | None) -> Sources:
         """With these typed rows in the table's stored past."""
@@ -197,12 +251,17 @@ class Sources:
             raise UserError(
                 "This pipeline is no forecast. Use predict on rows of your own, or fit with --horizon."
             )
+        self._require_rows()
         return new_rows.future_rows(self.panel, warn)
 
     def get_state(self) -> dict[str, Any]:
         parts = {"database": self.database, "past": self.past, "panel": self.panel}
         states = {name: part and part.get_state() for name, part in parts.items()}
-        return states | {"time": self.time, "clock": self.clock and asdict(self.clock)}
+        return states | {
+            "time": self.time,
+            "clock": self.clock and asdict(self.clock),
+            "lacks_rows": self.lacks_rows,
+        }
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> Sources:
@@ -212,6 +271,7 @@ class Sources:
             state["panel"] and Panel.from_state(state["panel"]),
             state["time"],
             state["clock"] and Clock(**state["clock"]),
+            lacks_rows=state["lacks_rows"],
         )
 
     def _with_rows(self, typed: pl.DataFrame, rows: pl.DataFrame, target: Target | None) -> Sources:

@@ -2,14 +2,40 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 
-# A row is stale once it is this many of a source's long pauses past its last event. A few such rows are usual.
-_STALE_PAUSES, _STALE_SHARE = 3, 0.05
+from autofs.table.calendar.spacing import Spacing
+from autofs.table.calendar.units import WEEK
+from autofs.terms import Notice
+
+# A row is stale once it is this many of a source's long pauses past its last event.
+STALE_PAUSES = 3
 
 
-def stale_count(lateness: np.ndarray, pause: float) -> tuple[int, float]:
-    """How many rows are stale, or 0 if they are few; and the lateness from which a row is."""
-    limit = _STALE_PAUSES * pause
-    count = int((lateness > limit).sum())
-    return (count if pause and count > _STALE_SHARE * len(lateness) else 0), limit
+@dataclass(frozen=True, eq=False)
+class Stale:
+    """These ``rows`` of a table are so for a ``cause``, which the ``advice`` would mend."""
+
+    rows: np.ndarray
+    source: str
+    cause: str
+    advice: str
+
+    def notice(self, outcome: str) -> Notice:
+        message = f"{self.rows.sum():,} of {len(self.rows):,} rows {self.cause}, so {outcome}. {self.advice}"
+        return Notice("stale", self.source, message)
+
+
+def long_pause(events: np.ndarray, dated: bool, last_row: float) -> float:
+    """Of a related table's different times. It is 0, and no row stale, if the training rows outlast its events.
+
+    Nights and weekends are rare among the distances between a busy shop's orders, so the longest count too. And events
+    that are some days old serve better than none.
+    """
+    if len(events) < 2:
+        return 0.0
+    longest = np.sort(np.diff(np.sort(events)))[-3:][0]
+    pause = max(Spacing.of_numbers(events, dated).pause, longest / 2, dated * WEEK / STALE_PAUSES)
+    return 0.0 if last_row - events.max() > STALE_PAUSES * pause else float(pause)

@@ -15,6 +15,9 @@ IDENTITY = "run.json"
 JOURNAL = "journal.log"
 RECIPE = "recipe.yaml"
 PIPELINE = "pipeline.autofs"
+# The rows of the user's tables that a pipeline reads are in a file of this ending beside it.
+ROWS_ENDING = ".rows"
+ROWS = PIPELINE + ROWS_ENDING
 FEATURES = "features.parquet"
 FEATURE_LIST = "features.yaml"
 LEADERBOARD = "leaderboard.csv"

@@ -4,6 +4,7 @@ import sys
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -188,6 +189,9 @@ def _plain(cell: Any) -> Any:
         cell = cell.astype(f"{cell.dtype.kind}8[us]")
     if isinstance(cell, np.generic):
         cell = cell.item()
+    if isinstance(cell, Decimal):
+        # A whole one may be a key too long for a float.
+        cell = int(cell) if cell.is_finite() and cell == cell.to_integral_value() else float(cell)
     if type(cell).__name__ in ("NAType", "NaTType") or (isinstance(cell, float) and cell != cell):
         return None
     if isinstance(cell, datetime):

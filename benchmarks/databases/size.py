@@ -100,7 +100,7 @@ def one_row() -> Iterator[dict[str, Any]]:
         fitted = pipeline._parts
         for events in (100_000, 1_000_000, 10_000_000):
             write_shop(folder, events, events // 10, skewed=True)
-            content = fitted.with_related({"orders": folder / "orders.parquet"}, None).to_bytes()
+            content = fitted.with_related({"orders": folder / "orders.parquet"}, None).to_files()[0]
             pipeline, seconds = type(pipeline)(content), []
             for customer in (0, *[0] * 50, *range(1, 51)):
                 started = time.monotonic()

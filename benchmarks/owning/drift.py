@@ -18,7 +18,9 @@ _SIZES, _SAMPLES = (20, 100, 500, 2000), 20
 
 def measured(name: str, shared: Path) -> dict[str, Any]:
     split = yardstick("judge", shared).load(name, 0)
-    fs = autofs.AutoFS(trials=1, task=split.task, jobs=0).fit(split.train, split.y_train)
+    fs = autofs.AutoFS(trials=1, task=split.task, jobs=0, settings={"data.split": "random"}).fit(
+        split.train, split.y_train
+    )
     parts = fs._pipeline._parts
 
     def named(rows: pd.DataFrame) -> set[str | None]:

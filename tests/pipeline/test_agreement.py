@@ -9,9 +9,8 @@ import pytest
 
 from autofs.language.function import DIALECT_NAMES
 from autofs.language.functions import BUNDLED
-from autofs.pipeline.fitted_pipeline import FittedPipeline
 from autofs.plugin import Column, Constant, call, formula
-from benchmarks.assembling import assemble
+from benchmarks.assembling import assemble, saved_and_loaded
 from benchmarks.engines import largest_difference
 
 OPERATORS = {name: one for name, one in BUNDLED.items() if one.role == "row"}
@@ -119,7 +118,7 @@ LOOKUPS = [
 def everything():
     formulas = [formula(node) for op in OPERATORS for node in calls_of(op)] + LOOKUPS
     parts = assemble(TRAINING, {f"x{i}": text for i, text in enumerate(formulas)}, "y", kinds=KINDS)
-    return FittedPipeline.from_bytes(parts.to_bytes(), "The pipeline"), formulas
+    return saved_and_loaded(parts)._parts, formulas
 
 
 def row_by_row(parts, rows):

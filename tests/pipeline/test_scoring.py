@@ -13,7 +13,7 @@ from running import autofs, houses, saved
 from autofs import AutoFS, UserError, load
 from autofs.cli import applying
 from autofs.pipeline.fitted_pipeline import FittedPipeline
-from benchmarks.assembling import assemble
+from benchmarks.assembling import assemble, saved_and_loaded
 
 ROWS = houses(60, seed=4).drop("y")
 
@@ -149,7 +149,7 @@ def test_an_error_late_in_a_file_leaves_the_earlier_output(house_file, tmp_path,
 
 def test_a_lone_missing_feature_keeps_its_row(tmp_path):
     rows = pl.DataFrame({"x": [0.5, None, 2.5] * 9})
-    (file := tmp_path / "pipeline.autofs").write_bytes(assemble(rows).to_bytes())
+    saved_and_loaded(assemble(rows)).save(file := tmp_path / "pipeline.autofs")
     assert (
         len(pd.read_csv(io.StringIO(autofs("transform", file, saved(rows, tmp_path / "rows.parquet")).out)))
         == 27

@@ -13,11 +13,11 @@ from autofs.fitting.plans import Step
 from autofs.fitting.representing import represent
 from autofs.fitting.saving import saved_pipeline
 from autofs.fitting.stages import assemble
-from autofs.pipeline.fitted_pipeline import FittedPipeline
 from autofs.plugin import Screen
 from autofs.problem.reading import dataset_of
 from autofs.problem.setup import plain_problem
 from autofs.recipe.loading import make_recipe
+from benchmarks.assembling import saved_and_loaded
 
 START = datetime(2024, 1, 1)
 
@@ -53,7 +53,7 @@ class Fit:
             made = represent(fold, Step("history", "history", params or {}), JobLog(seconds or {}))
         offered, self.trained = assemble(fold, [made]), made.train
         parts = saved_pipeline(fold, [made], offered, (*offered.features,), None)
-        self.parts = FittedPipeline.from_bytes(parts.to_bytes(), "The pipeline")
+        self.parts = saved_and_loaded(parts)._parts
 
     def transform(self, frame, y=None):
         known = [] if y is None else [pl.Series(self.target, y, nan_to_null=True)]

@@ -13,8 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from autofs import AutoFS, UserError
-from autofs.pipeline.fitted_pipeline import FittedPipeline
-from benchmarks.assembling import assemble_sourced
+from benchmarks.assembling import assemble_sourced, saved_and_loaded
 from benchmarks.engines import largest_difference, load_into_postgres
 
 ZONES = [None, "Europe/Berlin", "America/Los_Angeles", "Australia/Sydney", "Asia/Kolkata"]
@@ -65,7 +64,7 @@ FORMULAS = [
 def forecaster(rows, horizon=3, formulas=FORMULAS, **data):
     named = {f"f{i}": text for i, text in enumerate(formulas)}
     parts = assemble_sourced(rows, named, target="y", task="regression", time="t", horizon=horizon, **data)
-    return FittedPipeline.from_bytes(parts.to_bytes(), "The pipeline")
+    return saved_and_loaded(parts)._parts
 
 
 def series(moments):

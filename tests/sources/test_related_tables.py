@@ -12,10 +12,9 @@ from autofs.errors import UserError
 from autofs.export.dialects import DIALECTS
 from autofs.export.python import to_python
 from autofs.export.sql import to_sql
-from autofs.pipeline.pipeline import Pipeline
 from autofs.plugin import formula, parse
 from autofs.sources.related import joining, tables
-from benchmarks.assembling import assemble_related
+from benchmarks.assembling import assemble_related, saved_and_loaded
 from benchmarks.engines import in_duckdb, in_python, largest_difference
 
 START = datetime(2024, 1, 1)
@@ -100,7 +99,7 @@ class RandomGraph:
 @pytest.mark.parametrize("seed", range(12))
 def test_events_from_a_rows_time_on_never_change_it(seed):
     graph = RandomGraph(seed)
-    pipeline, day = Pipeline(graph.parts().to_bytes()), 8 + seed
+    pipeline, day = saved_and_loaded(graph.parts()), 8 + seed
     now = START + timedelta(days=day) if graph.dated else float(day)
     rows = graph.labels.with_columns(t=now)
     changed = {}
@@ -125,7 +124,7 @@ def test_the_sql_gives_what_transform_gives(seed, database):
 @pytest.mark.parametrize("seed", range(3))
 def test_one_row_and_tables_read_in_parts_give_the_batchs_values(seed, monkeypatch):
     graph = RandomGraph(seed)
-    pipeline = Pipeline(graph.parts().to_bytes())
+    pipeline = saved_and_loaded(graph.parts())
     batch = pipeline.transform(graph.labels)
     for at in (0, 1, 2, 3, 2):
         assert pipeline.transform(graph.labels.row(at, named=True)) == batch.row(at, named=True)

@@ -12,11 +12,10 @@ from autofs.errors import UserError
 from autofs.export.dialects import DIALECTS
 from autofs.export.python import to_python
 from autofs.export.sql import to_sql
-from autofs.pipeline.pipeline import Pipeline
 from autofs.plugin import formula, parse
 from autofs.problem.target_transform import TargetTransform
 from autofs.sources.series import panel
-from benchmarks.assembling import assemble_sourced
+from benchmarks.assembling import assemble_sourced, saved_and_loaded
 from benchmarks.engines import in_python, largest_difference
 
 HORIZON, STEPS, KNOWN = 4, 40, 30
@@ -108,7 +107,7 @@ def test_every_function_agrees_with_a_plain_loop():
 @pytest.mark.parametrize(("seed", "style"), [*enumerate([*TIMES, *TIMES])])
 def test_nothing_after_a_rows_origin_changes_its_features(seed, style):
     rows = rows_of(seed, style)
-    pipeline = Pipeline(fitted(rows, [*FORMULAS, *SCALED]).to_bytes())
+    pipeline = saved_and_loaded(fitted(rows, [*FORMULAS, *SCALED]))
     before, random = pipeline.transform(rows), np.random.default_rng(seed)
     origins = rows["step"] - before["steps_ahead(t)"]
     for cut in (9, KNOWN - 1, KNOWN + 2):

@@ -10,9 +10,8 @@ from autofs.export.dialects import DIALECTS
 from autofs.export.sql import to_sql
 from autofs.language.functions import BUNDLED
 from autofs.language.spans import Span
-from autofs.pipeline.fitted_pipeline import FittedPipeline
 from autofs.plugin import UserError
-from benchmarks.assembling import assemble_sourced
+from benchmarks.assembling import assemble_sourced, saved_and_loaded
 from benchmarks.engines import largest_difference
 
 AGGREGATES = {name: one for name, one in BUNDLED.items() if one.role == "aggregate"}
@@ -72,7 +71,7 @@ def test_each_aggregate_equals_a_plain_loop_and_needs_only_the_rows_that_are_sto
     early, late = rows.filter(pl.col("t") < 20), rows.filter(pl.col("t") >= 20).drop_nulls("k")
     for function, window, text in formulas():
         parts = assemble_sourced(early, [text], target="y", task="regression", time="t", gap=gap)
-        parts = FittedPipeline.from_bytes(parts.to_bytes(), "The pipeline")
+        parts = saved_and_loaded(parts)._parts
         expected = [plainly(rows, row, function, window, gap) for row in late[::2].iter_rows(named=True)]
         found = parts.features(late)[text][::2].to_numpy()
         np.testing.assert_allclose(found, np.array(expected, float), rtol=1e-9, err_msg=text)

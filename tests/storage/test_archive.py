@@ -30,6 +30,7 @@ from autofs.pipeline.inputs import Encoder
 from autofs.pipeline.pipeline import Pipeline
 from autofs.registry import installed
 from autofs.storage import archive
+from benchmarks.assembling import saved_and_loaded
 
 ROWS = houses(12, seed=3)
 
@@ -94,7 +95,7 @@ def test_arrays_frames_and_long_text_come_back_as_they_were():
 
 
 def test_the_same_pipeline_is_the_same_bytes_and_holds_no_pickle(house_parts, content):
-    assert house_parts.to_bytes() == content == Pipeline(content)._parts.to_bytes()
+    assert house_parts.to_files()[0] == content == Pipeline(content)._parts.to_files()[0]
     assert {name.rpartition(".")[2] for name in members_of(content)} <= {"json", "npy", "txt", "SHA256SUMS"}
 
 
@@ -138,7 +139,7 @@ def test_a_model_still_loads_once_its_plugin_takes_more_kinds(house_parts):
     model, outputs = house_parts.model, [name for name in house_parts.outputs if name != "seen"]
     # As an evaluator that took no times would have saved it.
     encoder = replace(model.encoder, kinds={name: model.encoder.kinds[name] for name in outputs})
-    saved = replace(house_parts, model=replace(model, encoder=encoder)).to_bytes()
+    saved = replace(house_parts, model=replace(model, encoder=encoder)).to_files()[0]
     assert "seen" in Pipeline(saved).features
 
 
@@ -237,7 +238,7 @@ def with_pca(stranger, house_parts):
 
 
 def test_a_strangers_estimator_is_saved_through_skops(with_pca):
-    pipeline = Pipeline(with_pca.to_bytes())
+    pipeline = saved_and_loaded(with_pca)
     assert pipeline.transform(ROWS).equals(with_pca.features(ROWS))
     assert pipeline.transform(ROWS.row(0, named=True))["pca0"] == pytest.approx(
         with_pca.features(ROWS)["pca0"][0]
@@ -245,7 +246,7 @@ def test_a_strangers_estimator_is_saved_through_skops(with_pca):
 
 
 def test_the_skops_part_runs_no_code(with_pca, tmp_path, monkeypatch):
-    members = members_of(with_pca.to_bytes())
+    members = members_of(with_pca.to_files()[0])
     (name,) = (name for name in members if name.endswith(".bin"))
     (tmp_path / "planted.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')\nclass PCA: pass")
     monkeypatch.syspath_prepend(tmp_path)

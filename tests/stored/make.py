@@ -17,7 +17,6 @@ import numpy as np
 import polars as pl
 from model_server import KEY, ModelServer, by_table
 
-from autofs.pipeline.pipeline import Pipeline
 from autofs.recipe.loading import make_recipe
 from autofs.recipe.options import SECTIONS
 from autofs.registry import installed
@@ -25,7 +24,7 @@ from autofs.run.searching import run_in_folder
 from autofs.run.watcher import Watcher
 from autofs.storage import run_folder
 from autofs.storage.archive import FORMAT
-from benchmarks.assembling import assemble_sourced
+from benchmarks.assembling import assemble_sourced, saved_and_loaded
 
 HERE = Path(__file__).parent
 SMALL = {
@@ -172,7 +171,7 @@ def main():
         if not any(HERE.glob(f"format-*/{make.__name__}.autofs")):
             parts, new = make()
             keep(
-                Pipeline(parts.to_bytes()),
+                saved_and_loaded(parts),
                 new,
                 folder / f"{make.__name__}.autofs",
                 predicts=parts.model is not None,

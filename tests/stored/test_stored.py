@@ -21,6 +21,7 @@ from autofs.registry import installed
 from autofs.storage import archive, run_folder
 from autofs.table.kinds.rules import ColumnRule
 from benchmarks import engines
+from benchmarks.assembling import saved_and_loaded
 
 HERE = Path(__file__).parent
 CORE = [*HERE.glob("format-*/language*.autofs"), *HERE.glob("format-*/spellings*.autofs")]
@@ -56,7 +57,7 @@ def test_every_bundled_plugin_function_and_rule_for_reading_is_stored():
 
 @pytest.mark.parametrize("path", sorted(HERE.glob(f"format-{archive.FORMAT}/language*.autofs")), ids=named)
 def test_what_is_saved_does_not_change_without_a_new_format(path):
-    with zipfile.ZipFile(path) as before, zipfile.ZipFile(io.BytesIO(load_parts(path).to_bytes())) as now:
+    with zipfile.ZipFile(path) as before, zipfile.ZipFile(io.BytesIO(load_parts(path).to_files()[0])) as now:
         assert json.loads(before.read("pipeline.json")) == json.loads(now.read("pipeline.json"))
 
 
@@ -71,7 +72,7 @@ def test_the_events_inside_a_format_1_pipeline_can_be_replaced():
 
 @pytest.mark.parametrize("path", sorted(HERE.glob("format-*/history*.autofs")), ids=named)
 def test_an_upgraded_history_is_saved_and_read_again(path, tmp_path):
-    (tmp_path / "new.autofs").write_bytes(load_parts(path).to_bytes())
+    saved_and_loaded(load_parts(path)).save(tmp_path / "new.autofs")
     rows = json.loads(path.with_suffix(".json").read_text())["rows"]
     assert autofs.load(tmp_path / "new.autofs").transform(rows).equals(autofs.load(path).transform(rows))
 

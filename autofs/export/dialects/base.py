@@ -12,7 +12,7 @@ from autofs.export.scope import comment
 from autofs.language.functions.strings import phrase_pattern
 
 LARGEST = "1.7976931348623157e308"
-Family = Literal["float", "single", "integer", "decimal", "time"]
+Family = Literal["float", "single", "integer", "decimal", "time", "interval"]
 
 
 class Cells(NamedTuple):

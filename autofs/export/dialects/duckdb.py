@@ -17,6 +17,7 @@ class DuckDB(ParsingDialect):
         "integer": ("TINYINT", "SMALLINT", "INTEGER", "BIGINT"),
         "decimal": ("DECIMAL",),
         "time": ("DATE", "TIMESTAMP"),
+        "interval": ("INTERVAL",),
     }
 
     def text(self, value: str) -> str:

@@ -44,6 +44,10 @@ class ParsingDialect(RegexDialect):
     def as_iso(self, column: str) -> str:
         """A column of any type as text, with times in ISO 8601."""
 
+    def as_seconds(self, column: str) -> str:
+        """An interval's length, in words that are valid for a column of any type."""
+        return f"CAST(extract(epoch FROM CAST(CAST({column} AS TEXT) AS INTERVAL)) AS {self.double})"
+
     def as_timestamp(self, column: str) -> str:
         """A date or a time as a timestamp, in words that are valid for a column of any type."""
         return f"CAST({self.as_iso(column)} AS TIMESTAMP)"

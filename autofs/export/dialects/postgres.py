@@ -22,6 +22,7 @@ class PostgreSQL(ParsingDialect):
         "integer": ("smallint", "integer", "bigint"),
         "decimal": ("numeric",),
         "time": ("date", "timestamp without time zone"),
+        "interval": ("interval",),
     }
 
     def identity(self, name: str) -> str:

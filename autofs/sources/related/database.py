@@ -21,7 +21,7 @@ from autofs.sources.related import joining
 from autofs.sources.related.graph import Graph, Link, is_timed
 from autofs.sources.related.joining import events_of, in_order, in_parts, join_events
 from autofs.sources.related.tables import TypedRows, column, known_at, matched_clock, raw_batches
-from autofs.sources.staleness import stale_count
+from autofs.sources.staleness import STALE_PAUSES, Stale
 from autofs.table.calendar.units import DAY, time_numbers
 from autofs.table.cells import quoted
 from autofs.table.io.databases import DatabaseTable
@@ -97,7 +97,8 @@ class Database:
     def _rows(self, link: Link) -> TypedRows:
         if lacking := [name for name in self.graph.links if name not in self.tables]:
             raise UserError(
-                f"This pipeline was saved without the rows of {', '.join(map(repr, lacking))}. Give them with "
+                f"This pipeline is without the rows of {', '.join(map(repr, lacking))}. "
+                f"{'Put its file of rows beside it, or give' if self.store else 'Give'} them with "
                 f"--related {lacking[0]}=FILE or --database, or in Python with related= or database=."
             )
         return self.tables[link.name]
@@ -106,18 +107,14 @@ class Database:
         assert self.graph.time is not None
         return time_numbers(rows.get_column(self.graph.time))
 
-    def stale_notices(self, rows: pl.DataFrame) -> Iterable[Notice]:
-        """Warnings about rows that lie far past a table's last event."""
+    def stale_rows(self, rows: pl.DataFrame) -> Iterable[Stale]:
+        """Those that lie far past a table's last event."""
         for name, last in self._last_events.items():
-            link = self.graph.links[name]
             late = self._times(rows) - last
-            if count := stale_count(late, link.pause)[0]:
+            if (is_stale := late > STALE_PAUSES * self.graph.links[name].pause).any():
                 most = f"{np.nanmax(late) / DAY:.3g} days" if self.graph.dated else f"{np.nanmax(late):g}"
-                message = (
-                    f"{count:,} of {rows.height:,} rows are up to {most} past the last event of {name!r}, so the "
-                    f"measured score does not hold for them. Give newer events with --related {name}=FILE."
-                )
-                yield Notice("stale", name, message)
+                cause = f"are up to {most} past the last event of {name!r}"
+                yield Stale(is_stale, name, cause, f"Give newer events with --related {name}=FILE.")
 
     @cached_property
     def _last_events(self) -> dict[str, float]:
@@ -157,7 +154,7 @@ class Database:
 
     def get_state(self) -> dict[str, Any]:
         rows = {name: table.to_parquet() for name, table in self.tables.items() if self.store}
-        return {"graph": self.graph.to_json(), "names": self.names, "rows": rows}
+        return {"graph": self.graph.to_json(), "names": self.names, "rows": rows, "store": self.store}
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> Database:
@@ -165,7 +162,7 @@ class Database:
         tables = {
             name: TypedRows.from_parquet(rows, graph.links[name]) for name, rows in state["rows"].items()
         }
-        return cls(graph, tables, state["names"], len(tables) == len(graph.links), indexed=True)
+        return cls(graph, tables, state["names"], state["store"], indexed=True)
 
 
 class AggregateCache:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from autofs.sources.events import Events
 from autofs.sources.related.graph import Link
 from autofs.sources.related.tables import TypedRows, column, known_at
 from autofs.sources.window import Timeline
+from autofs.temporary import TemporaryFolder
 
 # About the most events that are in memory at once. One key's events are never parted.
 PART_ROWS = 2_000_000
@@ -57,7 +57,7 @@ def in_parts(events: pl.LazyFrame, parts: int) -> Iterator[pl.DataFrame]:
     if parts == 1:
         yield in_order(events.collect(engine="streaming"))
         return
-    with tempfile.TemporaryDirectory(prefix="autofs-") as folder:
+    with TemporaryFolder() as folder:
         for number, batch in enumerate(
             events.collect_batches(chunk_size=PART_ROWS // 2, maintain_order=False)
         ):

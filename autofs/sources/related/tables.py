@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from os import PathLike
@@ -20,6 +19,7 @@ from autofs.table.frames import to_frame
 from autofs.table.io.databases import DatabaseTable
 from autofs.table.io.options import ReadOptions
 from autofs.table.io.reading import read_batches
+from autofs.temporary import TemporaryFolder
 from autofs.terms import Notice
 
 # A table's kinds are found from its first batch, and a table of one batch stays in memory.
@@ -32,7 +32,7 @@ class TypedRows:
 
     scan: pl.LazyFrame
     height: int
-    folder: tempfile.TemporaryDirectory[str] | None = None
+    folder: TemporaryFolder | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The files stay the driver's to delete.
@@ -45,13 +45,13 @@ class TypedRows:
         height = first.height
         for number, batch in enumerate(typed, 1):
             if folder is None:
-                folder = tempfile.TemporaryDirectory(prefix="autofs-")
+                folder = TemporaryFolder()
                 first.write_parquet(Path(folder.name, f"{0:08}.parquet"), compression="lz4")
             batch.write_parquet(Path(folder.name, f"{number:08}.parquet"), compression="lz4")
             height += batch.height
         if folder is None:
             return cls(first.lazy(), height)
-        return cls(pl.scan_parquet(sorted(Path(folder.name).iterdir()), glob=False), height, folder)
+        return cls(pl.scan_parquet(sorted(Path(folder.name).glob("*.parquet")), glob=False), height, folder)
 
     def in_memory(self) -> TypedRows:
         return TypedRows(self.scan.collect().lazy(), self.height)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -48,6 +48,18 @@ def placed(panel: Panel, typed: pl.DataFrame) -> tuple[pl.DataFrame, Panel]:
     return typed, _merged(panel, typed.drop(ORIGIN)) if lacking else whole
 
 
+def refuse_empty(panel: Panel, rows: pl.DataFrame, missing: Mapping[str, float]) -> None:
+    """``missing`` has the share of the training rows in which each column that the pipeline reads was empty."""
+    for name in (
+        name for name in missing if name not in (*panel.static, *panel.observed) and name in rows.columns
+    ):
+        if not rows.get_column(name).count() and missing[name] < 0.5 and missing[name] ** rows.height < 1e-3:
+            raise UserError(
+                f"{name!r} is empty in every row to forecast, and the pipeline takes it to be known ahead. Fill it in, "
+                "or fit again with it under data.observed."
+            )
+
+
 def future_rows(panel: Panel, warn: Warn) -> pl.DataFrame:
     """Each series and time of the horizon. If the future has stored rows with columns known ahead, only those."""
     order, last, names = panel.sorted_by(panel.series), panel.last, [*panel.series, panel.time]
@@ -83,11 +95,11 @@ def target_in(rows: pl.DataFrame, target: Target) -> pl.Series | None:
     return None if name is None else rows.get_column(name)
 
 
-def typed_rows(panel: Panel, rows: pl.DataFrame, target: Target, parse: Parse) -> pl.DataFrame:
+def typed_rows(panel: Panel, rows: pl.DataFrame, target: Target, parse: Parse, warn: Warn) -> pl.DataFrame:
     """The series, the time, and whichever of the other columns the rows have, in any letter case."""
     present = {name.casefold(): name for name in rows.columns}
     names = [n for n in panel.schema.kinds if n in (*panel.series, panel.time) or n.casefold() in present]
-    typed = parse(panel.schema.select(names), rows)
+    typed = _as_known_series(panel, parse(panel.schema.select(names), rows), warn)
     if untimed := typed.get_column(panel.time).null_count():
         raise UserError(f"{untimed:,} of the rows have no time in {panel.time!r}. Give each row its time.")
     panel.refuse_repeats(typed)
@@ -96,8 +108,39 @@ def typed_rows(panel: Panel, rows: pl.DataFrame, target: Target, parse: Parse) -
     return typed.hstack([target.as_feature(target.encode(own))])
 
 
+def _as_known_series(panel: Panel, typed: pl.DataFrame, warn: Warn) -> pl.DataFrame:
+    """A new name that differs from one known series' only in letter case is that series."""
+    for name in (name for name in panel.series if typed.schema[name] == pl.String and panel.frame.height):
+        order, given = panel.sorted_by(panel.series), typed.get_column(name).alias("name")
+        if not len(new := given.filter(order.codes(typed) < 0).drop_nulls().unique()):
+            continue
+        known = (
+            panel.frame.get_column(name).alias("name")[order.rows[order.starts[:-1]]].drop_nulls().unique()
+        )
+        new = new.filter(~new.is_in(known.implode()))
+        spellings: dict[str, list[str]] = {}
+        for one in known:
+            spellings.setdefault(one.casefold(), []).append(one)
+        if same := {
+            one: alike[0] for one in new.sort() if len(alike := spellings.get(one.casefold(), [])) == 1
+        }:
+            warn(
+                Notice(
+                    "spelling",
+                    name,
+                    f"In {name!r}, {quoted(same)} is read as the known {quoted(same.values())}.",
+                )
+            )
+            typed = typed.clone().replace_column(
+                typed.get_column_index(name), given.replace(same).alias(name)
+            )
+    return typed
+
+
 def _stored_rows(panel: Panel, typed: pl.DataFrame) -> np.ndarray:
     """For each row, the panel's row of that series and step, or -1."""
+    if not panel.frame.height:
+        return np.full(typed.height, -1)
     order = panel.sorted_by(panel.series)
     wanted = packed(order.codes(typed), panel.steps_of(typed))
     at = np.searchsorted(order.places, wanted).clip(max=len(order.places) - 1)

@@ -40,6 +40,7 @@ def from_2_to_3(state: State) -> State:
         for link in database["graph"]["links"]:
             link["known"] = {"whole_days": link.pop("whole_days")}
         database["graph"] |= {"clock": None, "zone": None}
+        database["store"] = len(database["rows"]) == len(database["graph"]["links"])
     past = None
     if blocks := _blocks_of("history", state):
         past = _history_as_formulas(blocks, past_name(database["names"] if database else ()))
@@ -47,6 +48,9 @@ def from_2_to_3(state: State) -> State:
         panel |= {"steps": _steps(panel), "spelling": {}}
     state["sources"] = {"database": database, "past": past, "panel": panel, "time": None, "clock": None}
     state["target_transform"], state["functions"] = state.pop("scale"), {}
+    # Its rows are inside it.
+    state["spare"] = state["rows"] = None
+    state["sources"]["lacks_rows"] = False
     return state
 
 

@@ -14,21 +14,26 @@ _TABLE: dict[str, Any] = {"kinds": {}, "formats": {}, "missing": [], "drop": []}
 _DATA = {
     **_TABLE,
     **{"gap": 0.0, "series": [], "observed": [], "description": "", "descriptions": {}},
-    **{"related": {}, "store_related": True},
+    **{"related": {}, "store_related": True, "split": "auto", "allow": []},
 }
 _SEARCH = {"seed": 0, "require": [], "exportable": False, "sampler": "tpe"}
 _MODELS = ("text_model", "linear_model", "kernel_model", "network_model", "forest_model", "blended_model")
 
 
 def upgraded_identity(saved: dict[str, Any]) -> dict[str, Any]:
-    """``run.json``. A search of format 1 goes on with the splits that it began with."""
+    """``run.json``. An older search goes on with the splits that it began with."""
     if saved["format"] >= 3:
         return saved
     recipe = _RECIPE | saved["recipe"]
     data = _DATA | recipe["data"]
     data["related"] = {name: _TABLE | table for name, table in data["related"].items()}
     recipe |= {"data": data, "search": _SEARCH | recipe.get("search", {})}
-    return {"feature_list": None, **saved, "recipe": recipe, "sizes": {"find_groups": False} | saved["sizes"]}
+    return {
+        "feature_list": None,
+        **saved,
+        "recipe": recipe,
+        "sizes": {"find_groups": False, "from_evidence": False} | saved["sizes"],
+    }
 
 
 def resume_warnings(identity: Mapping[str, Any], is_reconstruction: bool) -> list[Notice]:
@@ -60,7 +65,10 @@ def upgraded_summary(summary: dict[str, Any]) -> dict[str, Any]:
 
     metric = bundled(summary["metric"])
     added = {"higher_is_better": bool(metric and metric.higher_is_better), "untested": {}, "gain_curve": []}
-    added |= {"gain_rows": 0, **dict.fromkeys(("threshold", "unfinished", "split", "target_transform"))}
+    added |= {
+        "gain_rows": 0,
+        **dict.fromkeys(("threshold", "unfinished", "split", "target_transform", "found_split", "gap")),
+    }
     unmeasured: dict[str, Any] = {"gain": None, "interval": None, "together": []}
     features = {key: [one | (unmeasured | one) for one in summary[key]] for key in ("features", "dropped")}
     return summary | (added | summary) | features

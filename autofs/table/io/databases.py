@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import sqlite3
-from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
+from uuid import uuid4
 
 import polars as pl
 
@@ -19,6 +21,10 @@ from autofs.table.io.reading import stacked
 
 # Python's drivers give an object for each cell, so they are asked for few rows at a time.
 _FETCHED_ROWS = 50_000
+# PostgreSQL's numbers for these types.
+_REAL, _JSON = 700, (114, 3802)
+# The connections that ``one_snapshot`` holds open, by address.
+_held: ContextVar[Mapping[str, tuple[str, Any]]] = ContextVar("held")
 _POSTGRES_NAMES = """array(SELECT attname::text FROM unnest({0}) WITH ORDINALITY k(number, place)
     JOIN pg_attribute ON attrelid = {1} AND attnum = number ORDER BY place)"""
 # For each engine: the schema and name of every table and view, and its foreign and primary keys.
@@ -82,15 +88,32 @@ def _connected(address: str) -> Iterator[tuple[str, Any]]:
         else:
             raise UserError(f"{address} is neither a DuckDB nor a SQLite file.")
     try:
+        if held := _held.get({}).get(address):
+            yield held
+            return
         with closing(driver.connect(**settings)) as connection:
             if engine == "postgres":
-                connection.read_only = True
+                connection.read_only, connection.isolation_level = True, driver.IsolationLevel.REPEATABLE_READ
+            elif engine == "sqlite":
+                connection.execute("BEGIN")
             yield engine, connection
     except driver.Error as error:
         advice = " The password is read from PGPASSWORD." * ("password" in str(error))
         raise UserError(
             f"The database {address} cannot be read: {' '.join(str(error).split())[:300]}.{advice}"
         ) from None
+
+
+@contextmanager
+def one_snapshot(address: str | None) -> Iterator[None]:
+    """Within it, all tables are read as they were at one moment.
+
+    Nobody can write to a DuckDB file that is being read.
+    """
+    with ExitStack() as stack:
+        if address is not None and (opened := stack.enter_context(_connected(address)))[0] != "duckdb":
+            stack.callback(_held.reset, _held.set({address: opened}))
+        yield
 
 
 def _quoted(*parts: str) -> str:
@@ -122,13 +145,21 @@ class DatabaseTable:
         with self._opened() as (engine, connection, parts):
             table = _quoted(*parts)
             if engine == "duckdb":
-                columns = (_for_arrow(*row[:2]) for row in connection.execute(f"DESCRIBE {table}").fetchall())
+                kinds = [row[:2] for row in connection.execute(f"DESCRIBE {table}").fetchall()]
+                columns = (_for_arrow(*kind) for kind in kinds)
+                spans = pl.nth([at for at, (_, kind) in enumerate(kinds) if kind == "INTERVAL"]).cast(
+                    pl.Duration("us")
+                )
                 reader = connection.sql(f"SELECT {', '.join(columns)} FROM {table}").to_arrow_reader(rows)
                 empty = to_frame(reader.schema.empty_table())
-                frames: Iterator[pl.DataFrame] = (_in_utc(to_frame(pl.DataFrame(batch))) for batch in reader)
+                frames: Iterator[pl.DataFrame] = (
+                    _in_utc(to_frame(pl.DataFrame(batch)).with_columns(spans)) for batch in reader
+                )
             else:
                 # A named cursor leaves the rows on the server until they are fetched.
-                with closing(connection.cursor(*["autofs"] * (engine == "postgres"))) as cursor:
+                with closing(
+                    connection.cursor(*[f"autofs_{uuid4().hex}"] * (engine == "postgres"))
+                ) as cursor:
                     cursor.execute(f"SELECT * FROM {table}")
                     yield from _fetched(cursor, rows)
                 return
@@ -155,10 +186,10 @@ class DatabaseTable:
 
 
 def _for_arrow(name: str, kind: str) -> str:
-    """polars has no type for DuckDB's intervals, which become seconds, nor for its infinite times."""
+    """polars has no type for DuckDB's intervals, which travel as microseconds, nor for its infinite times."""
     column = _quoted(name)
     if kind == "INTERVAL":
-        return f"epoch({column}) AS {column}"
+        return f"CAST(epoch({column}) * 1e6 AS BIGINT) AS {column}"
     is_time = kind.startswith(("TIMESTAMP", "DATE")) and not kind.endswith("]")
     return f"CASE WHEN isfinite({column}) THEN {column} END AS {column}" if is_time else column
 
@@ -168,11 +199,21 @@ def _in_utc(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(pl.selectors.datetime(time_zone="*").dt.convert_time_zone("UTC"))
 
 
+def _typed_cells(column: Sequence[Any], cells: list[Any]) -> list[Any] | pl.Series:
+    """A driver gives PostgreSQL's ``real`` as the nearest short decimal, and its arrays and JSON as objects."""
+    if column[1] == _REAL:
+        return pl.Series(cells, dtype=pl.Float32)
+    if column[1] in _JSON or isinstance(next((cell for cell in cells if cell is not None), None), list):
+        return pl.Series([None if cell is None else [str(cell)] for cell in cells], dtype=pl.List(pl.String))
+    return cells
+
+
 def _fetched(cursor: Any, rows: int) -> Iterator[pl.DataFrame]:
     names = [column[0] for column in cursor.description]
     waiting, is_first = [pl.DataFrame(schema=names)], True
     while some := cursor.fetchmany(min(rows, _FETCHED_ROWS)):
-        waiting.append(_in_utc(to_frame(dict(zip(names, map(list, zip(*some, strict=True)), strict=True)))))
+        columns = map(_typed_cells, cursor.description, map(list, zip(*some, strict=True)))
+        waiting.append(_in_utc(to_frame(dict(zip(names, columns, strict=True)))))
         if sum(map(len, waiting)) >= rows:
             yield stacked(waiting)
             waiting, is_first = waiting[:1], False

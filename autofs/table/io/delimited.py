@@ -77,26 +77,36 @@ def read_delimited(path: Path, options: ReadOptions, expected: Sequence[str], wh
             frames = [frame]
         else:
             frames = _frames(text, start, separator, layout, block, keep_blank=bool(expected))
-        yield from trimmed(_watched(frames, separator), layout, new_rows=bool(expected))
+        yield from trimmed(_watched(frames, separator, text, start), layout, new_rows=bool(expected))
 
 
-def _watched(frames: Iterable[pl.DataFrame], separator: str) -> Iterator[pl.DataFrame]:
-    """Warn of a cell that holds whole rows, as one does from a stray quote to the next quote in its column."""
-    warned = False
+def _watched(
+    frames: Iterable[pl.DataFrame], separator: str, path: Path, start: _Place
+) -> Iterator[pl.DataFrame]:
+    """Refuse a cell that holds whole rows, as one does from a stray quote to the next."""
     for frame in frames:
         between = frame.width - 1
         # Prose often has one comma on each line.
-        if not warned and between > (separator == ","):
-            cells = pl.concat(frame.get_columns())
-            cells = cells.filter(cells.str.len_bytes() > 2 * between)
-            breaks = cells.str.count_matches("\n", literal=True)
-            cells, breaks = cells.filter(breaks > 1), breaks.filter(breaks > 1)
-            swallowing = cells.filter(cells.str.count_matches(separator, literal=True) == breaks * between)
-            if warned := len(swallowing) > 0:
-                _log.warning(
-                    "The cell that starts with a quote and %s runs over lines that look like rows, and is read "
-                    "as one cell. If they are rows, close or remove that quote.",
-                    quoted(swallowing.head(1)),
+        fewest = 2 if between > (separator == ",") else 10
+        cells = pl.concat(frame.get_columns())
+        cells = cells.filter(cells.str.len_bytes() > fewest * between) if between else cells.clear()
+        for cell in cells.filter(cells.str.count_matches("\n", literal=True) >= fewest):
+            first, *inner, _ = _QUOTED.sub("", cell).split("\n")
+            if (
+                inner
+                and all(line.count(separator) == between for line in inner if line.strip())
+                and separator in inner[0]
+            ):
+                ends = (
+                    line
+                    for line, record in _records(path, start, separator)
+                    if any(one.startswith(first.strip()) and "\n" in one for one in record)
+                )
+                last = next(ends, start.line + len(inner) + 2)
+                raise UserError(
+                    f"A quote in line {last - len(inner) - 1:,}, before {quoted([first])}, is not "
+                    f"closed until line {last:,}, "
+                    "so the rows between would be read as one cell. Close or remove these quotes."
                 )
         yield frame
 

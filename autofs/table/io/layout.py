@@ -18,7 +18,7 @@ _NUMBER = re.compile(
     rf"[-+−(]?(?:{numbers.CURRENCY})? ?[-+−]?[.,]?\d[\d.,:'’\s]*(?:[eE][-+]?\d+)? ?"
     rf"(?:{numbers.CURRENCY}|{numbers.MEASURES}|[AaPp][Mm])?[-)]?|(?i:true|false|-?inf)"
 )
-_UNIT = re.compile(rf"[\[(].{{1,16}}[\])]|(?:{numbers.CURRENCY}|{numbers.MEASURES})(?:/\S{{1,6}})?|-")
+_UNIT = re.compile(rf"[\[(].{{1,16}}[\])]|(?:{numbers.CURRENCY}|{numbers.MEASURES})(?:/\S{{1,6}})?|[-–—]+")
 _NUMBERED_NAME = re.compile(r"(?i)(?:x|v|c|f|var|col|column|field) ?_?\d+|[a-z]")
 FOOTNOTE = re.compile(r"(?i)```|# |\(\d+ rows?\b|(?:source|notes?|quelle):")
 
@@ -125,6 +125,8 @@ class _Page:
     def is_units(self, at: int) -> bool:
         if at >= len(self.rows) - 1:
             return False
+        if len(dashes := [cell for cell in self.rows[at] if cell]) > 1 and not "".join(dashes).strip("-–— "):
+            return True
         return bool(self._misfits(at)) and all(_UNIT.fullmatch(cell) for cell in self.rows[at] if cell)
 
     def _naming(self, expected: Sequence[str]) -> int | None:

@@ -9,13 +9,13 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from charset_normalizer import from_bytes
 
 from autofs.errors import UserError
 from autofs.table.limits import MAX_COMPRESSION, MAX_LINE, MAX_UNPACKED
+from autofs.temporary import TemporaryFolder
 
 _BLOCK = 1 << 20
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -50,7 +50,7 @@ def unpacked(path: Path) -> Iterator[Path]:
     else:
         yield path
         return
-    with stream, TemporaryDirectory() as folder:
+    with stream, TemporaryFolder() as folder:
         plain = Path(folder, "table" + Path(name).suffix)
         with plain.open("wb") as copy:
             while block := stream.read(_BLOCK):
@@ -87,7 +87,7 @@ def as_utf8(path: Path) -> Iterator[Path]:
     if encoding == "utf_8":
         yield path
         return
-    with TemporaryDirectory() as folder:
+    with TemporaryFolder() as folder:
         recoded = Path(folder, "table")
         with (
             path.open(encoding=encoding, newline="") as text,

@@ -3,32 +3,25 @@
 import polars as pl
 
 _FORMULA, _NUMBER = r"^(\s*[=+\-@]|[\t\r])", r"^[-+]?\d*\.?\d*$"
+# A sign before plain words, as in +ve, calls nothing. At worst a spreadsheet shows an error for it.
+_INERT = r"^[-+@][\w .,%]*$"
 _TEXT = (pl.String, pl.Categorical, pl.Enum)
 
 
-def _is_formula(text: pl.Series) -> pl.Series:
-    return (text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)).fill_null(False)
+def as_text_cells(frame: pl.DataFrame, every_sign: bool = True) -> pl.DataFrame:
+    """With an apostrophe before each name and cell that would be a formula.
 
+    An inert one gets it with ``every_sign``.
+    """
 
-def _quoted(text: pl.Series) -> pl.Series:
-    return ("'" + text).zip_with(_is_formula(text), text).alias(text.name)
+    def as_text(text: pl.Series) -> pl.Series:
+        is_formula = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER if every_sign else _INERT)
+        return ("'" + text).zip_with(is_formula.fill_null(False), text)
 
-
-def first_formula(frame: pl.DataFrame) -> str | None:
-    """Among the names of the columns and their cells."""
-    texts = (column.cast(pl.String) for column in frame.get_columns() if column.dtype in _TEXT)
-    for text in (pl.Series(frame.columns, dtype=pl.String), *texts):
-        if len(found := text.filter(_is_formula(text))):
-            return found[0]
-    return None
-
-
-def as_text_cells(frame: pl.DataFrame) -> pl.DataFrame:
-    """With an apostrophe before each name and cell that would be a formula."""
-    names = _quoted(pl.Series(frame.columns, dtype=pl.String))
+    names = as_text(pl.Series(frame.columns, dtype=pl.String))
     return pl.DataFrame(
         [
-            (_quoted(column.cast(pl.String)) if column.dtype in _TEXT else column).alias(name)
+            (as_text(column.cast(pl.String)) if column.dtype in _TEXT else column).alias(name)
             for name, column in zip(names, frame.get_columns(), strict=True)
         ]
     )

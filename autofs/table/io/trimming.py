@@ -15,7 +15,9 @@ from autofs.table.kinds import numbers
 
 _log = logging.getLogger(__name__)
 
-_TOTAL = re.compile(r"(?i)(?:grand )?totals?:?|sum:?|summe|gesamt")
+_TOTAL = re.compile(r"(?i)(?:grand )?totals?:?|sum:?|summe|gesamt|all|overall")
+# A last row is looked at further if it is no less than the sum of so many rows above it.
+_LAST_ROWS = 50
 
 
 @dataclass(frozen=True)
@@ -82,25 +84,44 @@ def _above_footer(frame: pl.DataFrame, layout: Layout) -> pl.DataFrame:
         is_note = not any(rest) and (
             FOOTNOTE.match(first) or (layout.first_is_typed and shape_of(first) == "word")
         )
-        if not (is_note or (_TOTAL.fullmatch(first) and _sums_up(frame.head(int(filled[end - 1]) + 1)))):
+        if not (is_note or _sums_up(frame.head(int(filled[end - 1]) + 1), bool(_TOTAL.fullmatch(first)))):
             break
-        _log.warning("The row below the table that starts with %r is left out.", first[:40])
+        _log.warning(
+            "The row below the table that starts with %r is left out.",
+            next(filter(None, [first, *rest]), "")[:40],
+        )
         end -= 1
     return frame.head(int(filled[end - 1]) + 1) if end else frame
 
 
-def _sums_up(frame: pl.DataFrame) -> bool:
-    """Whether the last row is the only one with its label, and holds a sum of the rows above it."""
-    label, *columns = (as_text(series) for series in frame.get_columns()[:COLUMNS_LOOKED_AT])
-    if (label == label[-1]).sum() > 1:
+def _sums_up(frame: pl.DataFrame, is_named: bool) -> bool:
+    """Whether the last row holds sums of the rows above it. Unless it ``is_named`` a total, they must be exact."""
+    columns = [
+        as_text(series) for series in frame.get_columns()[:COLUMNS_LOOKED_AT] if not series.dtype.is_nested()
+    ]
+    if not columns or (is_named and (columns[0] == columns[0][-1]).sum() > 1):
         return False
-    for scan in numbers.scan_numbers(columns):
-        for values in (scan.values, scan.settled(False, False)):
-            above = float(np.nansum(values[:-1]))
+    tails = numbers.scan_numbers([column.tail(_LAST_ROWS) for column in columns])
+    large = [
+        column
+        for column, scan in zip(columns, tails, strict=True)
+        if any(abs(values[-1]) >= 0.99 * abs(np.nansum(values[:-1])) > 0 for values in _readings(scan))
+    ]
+    sums = 0
+    for scan in numbers.scan_numbers(large):
+        for values in _readings(scan):
+            above, terms = float(np.nansum(values[:-1])), np.count_nonzero(np.nan_to_num(values[:-1]))
             # In a long file only the last rows are at hand, and their sum is less than the total.
-            enough = np.isclose(values[-1], above, rtol=1e-3) or (
-                len(values) > 1000 and values[-1] > above > 0
+            is_more = is_named and len(values) > 1000 and values[-1] > above > 0
+            # Among a few small numbers, or ones of both signs, one may be the others' sum by chance.
+            is_telling = (
+                terms > 1 if is_named else terms >= 10 and abs(above) > 3 * np.nanmax(np.abs(values[:-1]))
             )
-            if enough and np.count_nonzero(np.nan_to_num(values[:-1])) > 1:
-                return True
-    return False
+            if is_telling and (is_more or np.isclose(values[-1], above, rtol=1e-3)):
+                sums += 1
+                break
+    return sums > 0
+
+
+def _readings(scan: numbers.Numbers) -> tuple[np.ndarray, np.ndarray]:
+    return scan.values, scan.settled(False, False)

@@ -16,6 +16,9 @@ _ID_WORDS |= {"key", "index", "idx", "unnamed"}
 # Burmese and Khmer.
 _UNSPACED = {"[\u3040-\u9fff]": 2, "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]": 4}
 
+USUAL_SENTINELS = (-99, -200, -999, -999.9, -9999, -99999, 9999, 99999, 999999)
+_BIRTH_WORDS = {"birth", "dob", "born", "birthday", "birthdate", "geburtsdatum"}
+
 
 def name_words(name: str) -> list[str]:
     """The words of a column's name in lower case: customerID gives customer and id."""
@@ -25,6 +28,27 @@ def name_words(name: str) -> list[str]:
 def named_like_id(name: str) -> bool:
     words = name_words(name)
     return bool(words) and (words[-1] in _ID_WORDS or words[0] == "id")
+
+
+def named_like_birth(name: str) -> bool:
+    return not _BIRTH_WORDS.isdisjoint(name_words(name))
+
+
+def sentinel_of(values: np.ndarray) -> float | None:
+    """A usual marker for "missing", if several values are it and no other comes near it."""
+    for end in (np.fmin.reduce(values), np.fmax.reduce(values)) if len(values) else ():
+        if end in USUAL_SENTINELS and 1 < (values == end).sum() == (values / end > 1 / 4).sum():
+            return float(end)
+    return None
+
+
+def shows_thousands(scan: numbers.Numbers) -> bool:
+    """Whether 1.250 stands beside hundreds such as 850. With a decimal point, those would be 850.000, or it 1.25."""
+    if scan.seen & (numbers.POINT | numbers.OPEN_POINT) != numbers.OPEN_POINT:
+        return False
+    bare = np.abs(scan.values[(scan.marks == 0) & ~np.isnan(scan.values)])
+    dotted = np.abs(scan.values[scan.rows(numbers.OPEN_POINT)])
+    return len(bare) > 0 and bare.max() < 1000 and np.median(bare) > 20 * np.median(dotted)
 
 
 def are_strays(bad: int, good: int) -> bool:

@@ -87,7 +87,11 @@ def looks_like(cell: str) -> bool:
 
 
 def scan_dates(
-    series: pl.Series, missing: Sequence[str] = (), pattern: str | None = None, month_dots: bool = False
+    series: pl.Series,
+    missing: Sequence[str] = (),
+    pattern: str | None = None,
+    month_dots: bool = False,
+    century_turn: int = 69,
 ) -> Dates:
     """Read a column of any type. A date with dots has its day first, unless `month_dots` leaves that open."""
     if series.dtype == pl.Date or isinstance(series.dtype, pl.Datetime):
@@ -99,11 +103,16 @@ def scan_dates(
     if missing:
         text = text.str.strip_chars(BLANKS).replace(list(missing), None)
     quick = _by_pattern(text, pattern) if pattern else _iso(text)
+    if pattern and "%y" in pattern:
+        late = (quick.dt.year() >= 2000 + century_turn).fill_null(False)
+        quick = quick.dt.offset_by("-100y").zip_with(late, quick)
     rows = (quick.is_null() & text.is_not_null()).arg_true()
     if rows.is_empty():
         return Dates(quick, quick, np.empty(0, int))
     cells = text.gather(rows).to_frame("text")
-    found = cells.join(_spelt(cells.unique(), month_dots), on="text", how="left", maintain_order="left")
+    found = cells.join(
+        _spelt(cells.unique(), month_dots, century_turn), on="text", how="left", maintain_order="left"
+    )
     failed = found["day_first"].is_null() & found["month_first"].is_null() & ~found["gap"]
     day, month = (quick.clone().scatter(rows, found[order]) for order in ORDERS)
     return Dates(day, month, rows.filter(failed).to_numpy())
@@ -138,7 +147,7 @@ def _iso(text: pl.Series) -> pl.Series:
     return values.scatter(early.arg_true(), None) if early.any() else values
 
 
-def _spelt(cells: pl.DataFrame, month_dots: bool) -> pl.DataFrame:
+def _spelt(cells: pl.DataFrame, month_dots: bool, century_turn: int) -> pl.DataFrame:
     """Take distinct cells apart, and put them together again with the day first and with the month first."""
     text = cells["text"].str.strip_chars(BLANKS)
     normal = (
@@ -169,7 +178,7 @@ def _spelt(cells: pl.DataFrame, month_dots: bool) -> pl.DataFrame:
         .when(size_c == 4)
         .then(c)
         .when(short_year)
-        .then(c + pl.when(c < 69).then(2000).otherwise(1900))
+        .then(c + pl.when(c < century_turn).then(2000).otherwise(1900))
     )
     sure_month = pl.coalesce(
         month_named("a"), month_named("b"), pl.when(year_first).then(b).when(no_day).then(a)

@@ -4,6 +4,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from functools import reduce
 from operator import or_
 
@@ -19,7 +20,6 @@ from autofs.terms import Kind, Notice
 DECIMAL_MARKS = {"decimal_point": numbers.POINT, "decimal_comma": numbers.COMMA}
 _LABEL_KINDS = ("category", "text", "identifier", "constant")
 _DATE_WORDS = {"date", "datum", "dt", "day", "datetime", "timestamp", "fecha"}
-USUAL_SENTINELS = (-99, -200, -999, -999.9, -9999, -99999)
 _SAMPLE = 200
 _TRUTH_WORDS = [spelt for word in TRUTH if word.isalpha() for spelt in (word, word.upper(), word.title())]
 
@@ -94,6 +94,11 @@ class Typer:
         return scan if good and clues.are_strays(len(scan.unreadable), good) else None
 
     def typed(self, series: pl.Series) -> Typed:
+        typed = self._typed(series)
+        is_nested = series.dtype.is_nested()
+        return replace(typed, column=replace(typed.column, nested=True)) if is_nested else typed
+
+    def _typed(self, series: pl.Series) -> Typed:
         name, dtype = series.name, series.dtype
         stated = self.kinds.get(name)
         column = ColumnRule(name, stated or "category", self.missing)
@@ -164,6 +169,8 @@ class Typer:
         name, seen = text.name, scan.seen
         if stated := DECIMAL_MARKS.get(self.formats.get(name, "")):
             return stated == numbers.POINT, stated == numbers.COMMA
+        if clues.shows_thousands(scan):
+            return False, True
         mixed = bool(seen & numbers.POINT and seen & numbers.COMMA)
         mark = 0 if mixed else numbers.decimal_mark(seen) or self.mark
         if not mark and seen & (numbers.OPEN_POINT | numbers.OPEN_COMMA):
@@ -208,18 +215,20 @@ class Typer:
                 )
         if whole and not series.null_count() and clues.identifies(name, values, low, high):
             return Typed(ColumnRule(name, "identifier", self.missing), labels(series))
-        suspect = low in USUAL_SENTINELS and 1 < (values == low).sum() == (values < low / 4).sum()
-        return Typed(column, series, low if suspect else None)
+        return Typed(column, series, clues.sentinel_of(values))
 
     def _dates(self, series: pl.Series) -> Typed:
         name = series.name
         column = ColumnRule(name, "datetime", self.missing, self.formats.get(name))
         scan = self.dates.get(name) or dates.scan_dates(series, self.missing, column.pattern)
+        if _wraps_round(name, series, scan.day_first):
+            column = replace(column, century_turn=date.today().year % 100 + 1)
+            scan = dates.scan_dates(series, self.missing, column.pattern, century_turn=column.century_turn)
         shown = scan.orders()
         month_first = column.format == "month_first" or "month_first" in shown
         if month_first and as_text(series).str.contains(r"^\s*\d\d?\.\d\d?\.").any():
             column = replace(column, month_dots=True)
-            scan = dates.scan_dates(series, self.missing, column.pattern, month_dots=True)
+            scan = dates.scan_dates(series, self.missing, column.pattern, True, column.century_turn)
             shown = scan.orders()
         order = column.format if column.format in dates.ORDERS else None
         if not order and len(rows := scan.open_rows()):
@@ -240,7 +249,8 @@ class Typer:
     def _clock(self, text: pl.Series) -> Typed:
         cells = labels(text, self.missing)
         is_duration = numbers.seconds(cells).count() > numbers.hours(cells).count() + cells.count() / 500
-        column = ColumnRule(text.name, "number", self.missing, "duration" if is_duration else "clock")
+        form = "minutes" if numbers.omits_hours(cells) else "duration" if is_duration else "clock"
+        column = ColumnRule(text.name, "number", self.missing, form)
         return Typed(column, parsing.clock(column, text, self.notices.append))
 
     def _words(self, series: pl.Series, codes: bool = False) -> Typed:
@@ -277,6 +287,14 @@ class Typer:
 
     def _note(self, kind: str, name: str, message: str) -> None:
         self.notices.append(Notice(kind, name, message))
+
+
+def _wraps_round(name: str, cells: pl.Series, times: pl.Series) -> bool:
+    """Whether years of two digits that were read as future ones are past: births, or 68 beside 69."""
+    if cells.dtype != pl.String or not times.count():
+        return False
+    years = times.alias("time").dt.year().drop_nulls().to_numpy()
+    return years.max() > date.today().year and (clues.named_like_birth(name) or np.ptp(years) > 90)
 
 
 def _spread(series: pl.Series) -> pl.Series:

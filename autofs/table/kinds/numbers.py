@@ -38,6 +38,8 @@ _SPACED = r"[1-9]\d{0,2}([ '’]\d{3})+"
 WITH_POINT = rf"^[-+]?(\d*|[1-9]\d{{0,2}}(,\d{{2,3}})*,\d{{3}}|{_SPACED})(\.\d*)?([eE][-+]?\d+)?$"
 WITH_COMMA = rf"^[-+]?(\d*|[1-9]\d{{0,2}}(\.\d{{3}})+|{_SPACED})(,\d+)?([eE][-+]?\d+)?$"
 CLOCK = r"(?i)^(?:1899-12-3[01] )?(\d{1,2})[:.]([0-5]\d)(?:[:.]([0-5]\d(?:\.\d+)?))? ?([ap]m)?$"
+# Minutes and seconds, each with what makes it a whole duration.
+WITHOUT_HOURS = ((r"^(\d\d:\d\d(?:\.\d+)?)$", "0:"), (r"^(\d:\d\d(?:\.\d+)?)$", "0:0"))
 DURATION = r"^(?:(-?\d{1,9}) days?,? ?)?(?:([-+]?)(\d{1,9}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?)?$"
 
 
@@ -233,8 +235,22 @@ def hours(text: pl.Series) -> pl.Series:
     return text.replace_strict(distinct, in_hours, default=None, return_dtype=pl.Float64)
 
 
-def seconds(text: pl.Series) -> pl.Series:
-    """Durations such as ``1 days 23:15:33`` and ``47:15:33`` in seconds, with null for other cells."""
+def omits_hours(text: pl.Series) -> bool:
+    """Whether 40:06 stands beside 1:18:13, as in a race's results: what has no hours leads with larger numbers."""
+    short, long = (
+        text.str.extract(rf"^(\d\d?){rest}(?:\.\d+)?$").drop_nulls().cast(int).to_numpy()
+        for rest in (r":\d\d", r":\d\d:\d\d")
+    )
+    return bool(len(short) and len(long) and short.max() < 60 and np.median(short) > long.max())
+
+
+def seconds(text: pl.Series, in_minutes: bool = False) -> pl.Series:
+    """Durations such as ``1 days 23:15:33`` and ``47:15`` in seconds, with null for other cells.
+
+    With ``in_minutes``, two parts are minutes and seconds.
+    """
+    for pattern, start in WITHOUT_HOURS if in_minutes else ():
+        text = text.str.replace(pattern, start + "${1}")
     days, hour, minute, second = (pl.nth(at).cast(pl.Float64, strict=False) for at in (0, 2, 3, 4))
     rest = (hour * 3600 + minute * 60 + second.fill_null(0)) * pl.when(pl.nth(1) == "-").then(-1).otherwise(1)
     total = pl.coalesce(days * 86400 + rest, rest, days * 86400)

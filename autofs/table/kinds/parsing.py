@@ -55,7 +55,7 @@ def parse_columns(columns: Sequence[ColumnRule], found: Sequence[pl.Series], war
                 and np.isfinite(values).all()
             )
             parsed[column.name] = series if ready else _finished(column, values, None, warn)
-        elif column.format in ("clock", "duration"):
+        elif column.format in ("clock", "duration", "minutes"):
             parsed[column.name] = clock(column, series, warn)
         else:
             written.setdefault(column.missing, []).append(
@@ -82,7 +82,12 @@ def clock(column: ColumnRule, series: pl.Series, warn: Warn) -> pl.Series:
     if column.format == "clock":
         return _reported(column, text, hours(text), warn)
     plain = without_gaps(text.cast(pl.Float64, strict=False).to_numpy(), column.missing)
-    return _reported(column, text, seconds(text).fill_null(pl.Series(plain, nan_to_null=True)), warn)
+    return _reported(
+        column,
+        text,
+        seconds(text, column.format == "minutes").fill_null(pl.Series(plain, nan_to_null=True)),
+        warn,
+    )
 
 
 def _reported(column: ColumnRule, text: pl.Series, values: pl.Series, warn: Warn) -> pl.Series:
@@ -138,7 +143,7 @@ def _finished(column: ColumnRule, values: np.ndarray, unit: str | None, warn: Wa
 
 
 def _dates(column: ColumnRule, series: pl.Series, warn: Warn) -> pl.Series:
-    scan = scan_dates(series, column.missing, column.pattern, column.month_dots)
+    scan = scan_dates(series, column.missing, column.pattern, column.month_dots, column.century_turn)
     if len(scan.unreadable):
         warn(column.unreadable(series.gather(scan.unreadable)))
     if scan.day_first is scan.month_first:

@@ -18,7 +18,9 @@ class ColumnRule:
     name: str
     kind: Kind
     missing: tuple[str, ...] = ()  # the user's own markers
-    format: str | None = None  # dates: day_first, month_first or a pattern; numbers: clock or duration
+    format: str | None = (
+        None  # dates: day_first, month_first or a pattern; numbers: clock, duration or minutes
+    )
     point_is_decimal: bool | None = None  # what 1.234 means; None where the training rows did not tell
     comma_is_decimal: bool | None = None  # what 1,234 means
     unit: str | None = None
@@ -27,6 +29,8 @@ class ColumnRule:
     # A category's own words for true and false. New rows that hold only those two often arrive as booleans.
     yes: str | None = None
     no: str | None = None
+    century_turn: int = 69  # a year of two digits is in the 1900s from this one on
+    nested: bool = False  # whether it held arrays or JSON, which each engine spells in its own way
 
     @property
     def pattern(self) -> str | None:

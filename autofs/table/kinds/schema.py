@@ -26,6 +26,8 @@ _SAVED_TYPES: dict[str, type] = {
     "digits": int,
     "yes": str,
     "no": str,
+    "century_turn": int,
+    "nested": bool,
 }
 
 

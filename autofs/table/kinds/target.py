@@ -10,7 +10,8 @@ import numpy as np
 import polars as pl
 
 from autofs.errors import UserError, nearest
-from autofs.table.cells import as_text, labels
+from autofs.table.cells import as_text, is_gap, labels, labels_and_levels, quoted
+from autofs.table.kinds.clues import are_truths, name_words, sentinel_of
 from autofs.table.kinds.schema import Schema, Table
 from autofs.terms import Notice, Task
 
@@ -21,6 +22,22 @@ _FEW_VALUES = 20
 _LARGEST = 1e150
 # pandas reads these as missing, so one that is still a string in a caller's labels was meant.
 _CLASS_WORDS = ("NA", "na", "N/A", "n/a", "NULL", "null", "Null")
+_COUNT_WORDS = {"count", "counts", "cnt", "n", "num", "number", "nb", "nr", "total", "quantity", "qty"}
+_CLASS_NAMES = {
+    "class",
+    "label",
+    "category",
+    "type",
+    "code",
+    "status",
+    "kind",
+    "group",
+    "cluster",
+    "segment",
+    "grade",
+}
+# From this share of unreadable cells on, they are no slips.
+_STRAY_SHARE = 0.01
 
 Label = str | int | float | bool
 
@@ -95,16 +112,19 @@ def read_target(
     format: str | None = None,
     missing: Sequence[str | float] = (),
     spelt: Collection[Any] = (),
+    is_allowed: bool = False,
 ) -> tuple[Target, list[Notice]]:
     """Decide what a target column asks for. ``positive`` names the class that gets the code 1.
 
     With ``as_labels``, the values are classes as they are spelt, even if nearly all look like numbers. ``spelt``
-    holds a caller's own values: among words, one such as "NA" is then a class.
+    holds a caller's own values: among words, one such as "NA" is then a class. With ``is_allowed``, a number that looks
+    like a marker is a value.
     """
     # Imported here, so that loading a pipeline imports no reader of files.
     from autofs.table.kinds.type_table import type_table
 
     name = column.name
+    spelt = {*spelt, *["NA"] * _are_capitals(column)}
     kept = [word for word in _CLASS_WORDS if word in spelt and word not in missing]
     distinct = _parse(column, None, missing, kept).drop_nulls().unique()
     if len(distinct) < 2:
@@ -125,13 +145,24 @@ def read_target(
         raise UserError(f"The target {name!r} holds times. Predict a number, such as the days until then.")
     schema = table.schema if kind in ("number", "boolean") else None
     values = _parse(column, schema, missing, kept)
+    if kind == "number":
+        _refuse_lost_values(column, values, missing)
+        if not is_allowed and (marker := sentinel_of(values.drop_nulls().to_numpy())) is not None:
+            message = (
+                f"The target {name!r} is {marker:g} in {(values == marker).sum():,} rows, far from its other values, "
+                f"so that is taken to mean missing. If it is a value, set data.allow=[{name}]."
+            )
+            target, notices = read_target(
+                column, task, positive=positive, format=format, missing=(*missing, marker)
+            )
+            return target, [Notice("missing", name, message), *notices]
     present = values.drop_nulls()
     count = present.n_unique()
     if count < 2:
         raise UserError(f"The target {name!r} is constant. Name a column that varies.")
     if task is None:
         whole = kind == "number" and bool((present == present.floor()).all())
-        few = whole and count <= min(_FEW_VALUES, len(present) / 10)
+        few = whole and count <= min(_FEW_VALUES, len(present) / 10) and not _are_counts(name, present)
         task = "binary" if count == 2 else "multiclass" if kind != "number" or few else "regression"
         if task == "multiclass" and kind == "number":
             message = (
@@ -167,6 +198,41 @@ def read_target(
         order = _positive_last(name, positive, classes, keys)
         keys, classes = [keys[i] for i in order], [classes[i] for i in order]
     return Target(name, task, tuple(classes), tuple(keys), schema, tuple(missing)), notices
+
+
+def _are_capitals(column: pl.Series) -> bool:
+    """Whether its labels are short codes such as EU and APAC, among which NA is one more."""
+    if column.dtype != pl.String:
+        return False
+    levels = labels_and_levels(column)[1]
+    return len(levels) > 0 and levels.str.contains("^[A-Z]{2,5}$").all() and not are_truths(levels.to_list())
+
+
+def _are_counts(name: str, values: pl.Series) -> bool:
+    """Whether a few whole numbers are named like a count, or start at 0 and thin out as counts do."""
+    words, (levels, sizes) = {*name_words(name)}, np.unique(values.to_numpy(), return_counts=True)
+    if levels[0] < 0 or words & _CLASS_NAMES:
+        return False
+    # The rarest values may change places by chance.
+    tail = sizes[sizes.argmax() :]
+    thins_out = (
+        len(tail) > 2 and (np.diff(tail) < 2 * np.sqrt(tail[:-1])).all() and sizes[-1] < sizes.max() / 8
+    )
+    return bool(words & _COUNT_WORDS or (levels[0] == 0 and thins_out))
+
+
+def _refuse_lost_values(column: pl.Series, values: pl.Series, missing: Sequence[str | float]) -> None:
+    """Leaving out cells such as >200 would shift every prediction."""
+    name, text = column.name, labels(column, missing).alias("cell")
+    lost = values.is_null() & ~is_gap(text)
+    cells = text.filter(lost) if column.dtype == pl.String else text.clear()
+    cells = cells.filter(cells.cast(pl.Float64, strict=False).is_null())
+    if cells.str.contains(r"^[<>≤≥]|\d\+$").any() or len(cells) > max(1, _STRAY_SHARE * len(column)):
+        raise UserError(
+            f"The target {name!r} has {len(cells):,} cell(s) that are no numbers, such as "
+            f"{quoted(cells)}, first in row "
+            f"{lost.arg_true()[0] + 1:,}. Write a number in each, or list them in data.missing to leave those rows out."
+        )
 
 
 def _as_numbers(column: pl.Series, format: str | None, missing: Sequence[str | float]) -> Table:

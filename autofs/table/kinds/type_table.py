@@ -8,7 +8,8 @@ import polars as pl
 from autofs.errors import UserError, nearest
 from autofs.table.cells import labels, markers, quoted
 from autofs.table.kinds import dates
-from autofs.table.kinds.infer_kind import DECIMAL_MARKS, USUAL_SENTINELS, Typed, Typer, implied_kind
+from autofs.table.kinds.clues import USUAL_SENTINELS
+from autofs.table.kinds.infer_kind import DECIMAL_MARKS, Typed, Typer, implied_kind
 from autofs.table.kinds.rules import ColumnRule
 from autofs.table.kinds.schema import Schema, Table
 from autofs.table.limits import check_cells, check_width
@@ -85,7 +86,7 @@ def _sentinel_notices(typed: Sequence[Typed]) -> list[Notice]:
     for sentinel in USUAL_SENTINELS:
         if names := [one.column.name for one in typed if one.sentinel == sentinel]:
             message = (
-                f"{sentinel} lies far below the other values of {quoted(names)}. "
+                f"{sentinel} lies far from the other values of {quoted(names)}. "
                 f"If it means missing, set data.missing=[{sentinel}]."
             )
             notices.append(Notice("missing", names[0] if len(names) == 1 else None, message))

@@ -19,6 +19,10 @@ _SECRET_NAME = re.compile("(KEY|TOKEN|SECRET|PASSWORD)$")
 _SHORTEST_SECRET = 8
 _OPENAI_KEY = "OPENAI_API_KEY"
 _HOSTED_KEYS = (_OPENAI_KEY, "DEEPSEEK_API_KEY", "MOONSHOT_API_KEY", "DASHSCOPE_API_KEY")
+# The one key that may go to an address which a recipe names.
+_OWN_KEY = "AUTOFS_LLM_API_KEY"
+# DeepSeek ends a reply so when it runs short of machines, and litellm reports that as a normal end.
+_CUT_OFF = "insufficient_system_resource"
 _ENVIRONMENT = threading.Lock()
 
 
@@ -79,16 +83,16 @@ def check_reachable(model: str, api_base: str | None) -> None:
 def send(request: Mapping[str, Any], timeout: float) -> Answer:
     """Make exactly one HTTP request, so that each try counts against the caps."""
     litellm = _litellm()
-    variable = _key_variable(request["model"])
-    # A local server needs no key, but the OpenAI client refuses to start without one.
-    keyless = request.get("api_base") and not os.environ.get(variable)
+    variable = _OWN_KEY if request.get("api_base") else _key_variable(request["model"])
+    # A local server needs no key, but given none, litellm would send the vendor's.
+    key = (os.environ.get(variable) or "none") if variable == _OWN_KEY else None
     try:
         with _without_openai_key(variable != _OPENAI_KEY):
             response = _within(
                 timeout,
                 lambda: litellm.completion(
                     **request,
-                    api_key="none" if keyless else None,
+                    api_key=key,
                     timeout=timeout,
                     max_retries=0,
                     drop_params=True,
@@ -100,6 +104,10 @@ def send(request: Mapping[str, Any], timeout: float) -> Answer:
     except Exception as error:
         # litellm passes on errors of any type from its providers. The cause is dropped: it may quote the key.
         raise _failure(error, variable, timeout) from None
+    if (getattr(choice, "provider_specific_fields", None) or {}).get("native_finish_reason") == _CUT_OFF:
+        raise CallFailed(
+            "the server cut its reply short for lack of resources. Try again later.", True, billed=True
+        )
     reply = Reply(_without_secrets(choice.message.content or ""), too_long=choice.finish_reason == "length")
     usage = getattr(response, "usage", None)
     if not (usage and usage.prompt_tokens):

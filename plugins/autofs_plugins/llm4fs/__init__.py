@@ -25,6 +25,7 @@ def selector() -> list[Spec]:
             cost=5.0,
             needs_target=True,
             needs_network=True,
+            environment={"model": "AUTOFS_LLM_MODEL"},
         )
     ]
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,12 +17,14 @@ from autofs_plugins.models.ridge import apply, cross_fit_ridge
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 _MOST_COLUMNS, _MOST_TOKENS, _BATCH, _MOST_REMEMBERED = 4, 128, 32, 100_000
+# A folder has no revision, so a change of its model is told by this text's vector.
+_PROBE = "The quick check of 12 words tells one model from another."
 
 
 class Embedding(Predictor):
     """The out-of-fold prediction of a ridge regression on the mean token vector of each text column.
 
-    It needs ``autofs[embedding]``. The saved pipeline names the model, and predicting loads it again.
+    It needs ``autofs[embedding]``. The saved pipeline names the model and its revision, and predicting loads that.
 
     Parameters
     ----------
@@ -47,6 +50,8 @@ class Embedding(Predictor):
         if not names or not screen.cv:
             return pl.DataFrame()
         self.model_, outcome = {"columns": names}, Outcome.of(screen)
+        encoder = _encoder(self.model, None)
+        self.model_ |= {"revision": encoder.revision, "probe": encoder.vectors([_PROBE])[0]}
         predictions, weights, intercept = cross_fit_ridge(
             screen.frame, self._design, outcome.values, screen.cv
         )
@@ -54,22 +59,32 @@ class Embedding(Predictor):
         return self.named("embedding", outcome.names, names, predictions)
 
     def predict(self, frame: pl.DataFrame) -> np.ndarray:
+        now = self._encoder.vectors([_PROBE])[0]
+        if now.shape != (then := self.model_.get("probe", now)).shape or not np.allclose(
+            now, then, atol=1e-3
+        ):
+            raise UserError(
+                f"The embedding model {self.model!r} has changed since the fit. Restore it, or refit."
+            )
         return apply(frame, self._design, self.model_["weights"]) + self.model_["intercept"]
+
+    @property
+    def _encoder(self) -> _Encoder:
+        return _encoder(self.model, self.model_.get("revision"))
 
     def _design(self, frame: pl.DataFrame) -> sparse.csr_array:
         texts = (frame.get_column(name).fill_null("").to_list() for name in self.model_["columns"])
         # Twice the unit length, as text_model's vectors have, since both try the same penalties.
-        return sparse.csr_array(
-            2 * np.hstack([_encoder(self.model).vectors(some) for some in texts]), dtype=float
-        )
+        return sparse.csr_array(2 * np.hstack([self._encoder.vectors(some) for some in texts]), dtype=float)
 
 
 class _Encoder:
     """It remembers its vectors, since every fold asks for the same texts."""
 
-    def __init__(self, model: str) -> None:
+    def __init__(self, model: str, revision: str | None) -> None:
         try:
             from transformers import AutoModel, AutoTokenizer
+            from transformers.utils import cached_file
             from transformers.utils.logging import disable_progress_bar
         except ImportError:
             raise UserError(
@@ -78,11 +93,14 @@ class _Encoder:
         disable_progress_bar()
         try:
             self._network = AutoModel.from_pretrained(
-                model, trust_remote_code=False, use_safetensors=True
+                model, revision=revision, trust_remote_code=False, use_safetensors=True
             ).eval()
-            self._tokenizer = AutoTokenizer.from_pretrained(model, trust_remote_code=False)
+            self._tokenizer = AutoTokenizer.from_pretrained(model, revision=revision, trust_remote_code=False)
         except (OSError, ValueError) as error:
             raise UserError(f"The embedding model {model!r} did not load: {error}") from error
+        # The Hub's files are kept in a folder that is named for their commit.
+        files = Path(str(cached_file(model, "config.json", revision=revision))).parent
+        self.revision = None if Path(model).is_dir() else files.name
         self._known: dict[str, np.ndarray] = {}
 
     def vectors(self, texts: list[str]) -> np.ndarray:

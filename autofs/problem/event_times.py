@@ -1,0 +1,104 @@
+"""Which of a related table's dates says when each row became known, where the recipe names none."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from datetime import timedelta
+
+import polars as pl
+
+from autofs.errors import UserError
+from autofs.problem.typed_columns import date_rule
+from autofs.table.cells import quoted
+from autofs.table.kinds.clues import name_words, named_like_birth, named_like_id
+from autofs.table.kinds.dates import scan_dates
+from autofs.table.kinds.schema import Schema
+
+# The rows of a table that its time is found from.
+SAMPLE = 5000
+# Numbers are Unix times if they lie this near to the labels' times.
+_NEAR = timedelta(days=3 * 365)
+_STARTS = {"from", "start", "since", "begin"}
+_VALIDITY = {"valid", "effective", "eff", "active"}
+
+Dates = Mapping[str, pl.Series]
+
+
+def dates_in(rows: pl.DataFrame, labels: pl.Series | None = None, without: Collection[str] = ()) -> Dates:
+    """A table's columns of dates, typed. Beside the ``labels``' times, Unix times count too."""
+    found = {}
+    for column in (one for one in rows.head(SAMPLE).get_columns() if one.name not in without):
+        if rule := date_rule(column):
+            found[column.name] = (
+                Schema((replace(rule, name=column.name),)).parse(column.to_frame()).to_series()
+            )
+        elif labels is not None and labels.count() and (times := unix_times(column)) is not None:
+            middle = times.median()
+            if labels.min() - _NEAR < middle < labels.max() + _NEAR:  # type: ignore[operator]
+                found[column.name] = times
+    return {name: times.alias("time") for name, times in found.items()}
+
+
+def unix_times(column: pl.Series) -> pl.Series | None:
+    if named_like_id(column.name) or not (column.dtype.is_numeric() or column.dtype == pl.String):
+        return None
+    numbers = column.alias("time").cast(pl.Float64, strict=False)
+    if not numbers.count() or numbers.count() < 0.9 * column.count() or (numbers < 1e8).any():
+        return None
+    scan = scan_dates(numbers)
+    return None if len(scan.unreadable) else scan.day_first
+
+
+def without_births(dates: Dates) -> Dates:
+    return {name: times for name, times in dates.items() if not named_like_birth(name)}
+
+
+def creation(dates: Dates) -> str | None:
+    """Of an entity's dates the earliest. Its row is there from then on, and later dates are kept up to date."""
+    return _mostly(without_births(dates) or dates, pl.min_horizontal(pl.all()))
+
+
+def completion(dates: Dates, keys: pl.DataFrame) -> str | None:
+    """Of an event's dates the latest, since its row is only whole by then."""
+    return validity(dates, keys) or _mostly(dates, pl.max_horizontal(pl.all()))
+
+
+def only_time(dates: Dates, keys: pl.DataFrame, table: str) -> str | None:
+    """An event's only date. Of several, the user has to choose."""
+    if len(dates) > 1 and not validity(dates, keys):
+        raise UserError(
+            f"The related table {table!r} has the dates {quoted(dates, 6)}. Name the one that says "
+            "when each row became "
+            f"known in data.related.{table}.time. Without it, rows would see their own future."
+        )
+    return validity(dates, keys) or next(iter(dates), None)
+
+
+def validity(dates: Dates, keys: pl.DataFrame) -> str | None:
+    """The start, where a key's rows follow each other: it is named so, or each row ends where another starts."""
+    if len(dates) < 2:
+        return None
+    for name in dates:
+        if {*name_words(name)} & _STARTS and {*name_words(name)} & _VALIDITY:
+            return name
+    start, own = str(creation(dates)), keys.head(SAMPLE).select(key=pl.struct(pl.all()).hash())
+    starts = own.with_columns(day=dates[start].dt.date(), row=pl.int_range(pl.len()))
+    for end in (times for name, times in dates.items() if name != start):
+        ends = pl.concat(starts.with_columns(day=end.dt.date() + timedelta(days=later)) for later in (0, 1))
+        followed = (
+            ends.join(starts, ["key", "day"]).filter(pl.col("row") != pl.col("row_right"))["row"].n_unique()
+        )
+        if (
+            followed > 0.9 * (own.height - own.n_unique()) > 0
+            and (end > dates[start]).sum() > end.count() / 2
+        ):
+            return start
+    return None
+
+
+def _mostly(dates: Dates, end: pl.Expr) -> str | None:
+    names: Sequence[str] = [*dates]
+    frame = pl.DataFrame({str(at): times for at, times in enumerate(dates.values())})
+    wins = [frame.select((pl.col(name) == end).sum()).item() for name in frame.columns]
+    return names[wins.index(max(wins))] if names else None
