@@ -17,7 +17,7 @@ import polars as pl
 import autofs
 from autofs.export.dialects import DIALECTS
 from autofs.export.sql import to_sql
-from benchmarks.assembling import assemble_related
+from benchmarks.assembling import assemble_related, saved_and_loaded
 from benchmarks.engines import in_duckdb, largest_difference
 from benchmarks.judging import AUTOFS, measure
 from benchmarks.reading import seconds
@@ -100,8 +100,10 @@ def one_row() -> Iterator[dict[str, Any]]:
         fitted = pipeline._parts
         for events in (100_000, 1_000_000, 10_000_000):
             write_shop(folder, events, events // 10, skewed=True)
-            content = fitted.with_related({"orders": folder / "orders.parquet"}, None).to_files()[0]
-            pipeline, seconds = type(pipeline)(content), []
+            pipeline, seconds = (
+                saved_and_loaded(fitted.with_related({"orders": folder / "orders.parquet"}, None)),
+                [],
+            )
             for customer in (0, *[0] * 50, *range(1, 51)):
                 started = time.monotonic()
                 pipeline.predict({"customer": customer * (events // 5000 - 1), "at": "2024-12-01"})
