@@ -18,6 +18,7 @@ def private_environment(monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     monkeypatch.setenv("DEEPSEEK_API_KEY", KEY)
+    monkeypatch.setenv("AUTOFS_LLM_API_KEY", KEY)
     monkeypatch.setattr("autofs_plugins._llm.client._FIRST_WAIT", 0.01)
 
 

@@ -53,8 +53,10 @@ def test_training_features_are_cross_fitted():
     noise = random.normal(size=3000)
     x, y = pl.DataFrame({"shop": shop.astype(float)}), random.normal(size=400)[shop] + noise
     fs = quick("target_stats")
-    fitted, applied = (frame["target_mean_by_shop"] for frame in (fs.fit_transform(x, y), fs.transform(x)))
-    assert abs(np.corrcoef(fitted, noise)[0, 1]) < 0.05 < 0.1 < np.corrcoef(applied, noise)[0, 1]
+    fitted, applied = (
+        frame["target_mean_by_shop"] for frame in (fs.fit_transform(x, y), fs.transform(x.head(2999)))
+    )
+    assert abs(np.corrcoef(fitted, noise)[0, 1]) < 0.05 < 0.1 < np.corrcoef(applied, noise[:2999])[0, 1]
 
 
 def test_mistakes_are_clear():
@@ -81,7 +83,7 @@ def test_workers_started_after_lightgbm_has_run_here_give_the_same():
 def test_a_number_can_name_the_positive_class_and_a_word_can_be_one_class_among_numbers():
     table = houses(200).with_columns(y=(pl.col("y") > 0) + 1)
     fs = autofs.AutoFS(trials=1, jobs=0, settings={"data.positive": 1, "search.folds": 2}).fit(table, "y")
-    assert list(fs.classes_) == [2, 1]
+    assert fs.summary_["classes"] == ["2", "1"] and list(fs.classes_) == [1, 2]
     labels = np.where(np.arange(200) < 3, "other", (np.arange(200) % 3).astype(str))
     fs.set_params(settings={"data.kinds.target": "category", "search.folds": 2}).fit(table, labels)
     assert list(fs.classes_) == ["0", "1", "2", "other"]
@@ -101,7 +103,7 @@ def test_predicted_labels_are_the_callers_own(labels, dtype):
 
 def test_columns_may_be_named_by_number_and_a_refit_forgets_the_classes():
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 3)))
-    table[2] = 3 * table[1]
+    table[2] = 3 * table[1] + table[2] / 2
     fs = quick(drop=table.columns[:1]).fit(table[[0, 1]], table[2] > 0).fit(table, 2)
     assert not hasattr(fs, "classes_") and "0" not in fs.get_feature_names_out()
     assert fs.score(table, table[2]) > 0.8

@@ -18,7 +18,7 @@ from autofs.table.copies import duplicate_notices
 from autofs.table.frames import pick
 from autofs.table.kinds.rules import ColumnRule
 from autofs.table.kinds.schema import Schema, Table
-from autofs.table.leaks import Giveaway, find_leaks, giveaway
+from autofs.table.leaks import FEWEST_TO_PART, Giveaway, find_leaks, giveaway
 from autofs.terms import Notice
 
 # A formula is one of thousands that were tried, so it must follow the target all but exactly.
@@ -70,7 +70,7 @@ def refuse_exact_formulas(
             is_exact = abs(np.corrcoef(pl.Series(x).rank(), pl.Series(y).rank())[0, 1]) > _EXACT
         else:
             ends = sorted((x[y == code].min(), x[y == code].max()) for code in np.unique(y))
-            is_rare = np.unique(y, return_counts=True)[1].min() < _FEWEST_ROWS / 5
+            is_rare = len(y) < FEWEST_TO_PART or np.unique(y, return_counts=True)[1].min() < _FEWEST_ROWS / 5
             is_exact = not is_rare and all(low[1] < high[0] for low, high in pairwise(ends))
         if is_exact:
             raise UserError(giveaway(reads[text], f"The formula {text} gives the target away.").message)

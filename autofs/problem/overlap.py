@@ -53,7 +53,9 @@ def span_in_targets(frame: pl.DataFrame, times: np.ndarray, y: np.ndarray) -> fl
         return None
     power = np.abs(np.fft.rfft(changes)) ** 2
     longest = min(len(changes) // 4, int(np.median(steps["series"].value_counts()["count"].to_numpy())) // 2)
-    cepstrum = np.fft.irfft(np.log(power + 1e-3 * power.mean()))[2 : longest + 1]
-    if not len(cepstrum) or cepstrum.min() > min(_DIP, -_ERRORS * 1.3 / len(changes) ** 0.5):
+    cepstrum = np.fft.irfft(np.log(power + 1e-3 * power.mean()))[1 : longest + 2]
+    # Noise about a level is lowest at one step, and rises from there with no dip.
+    dips = cepstrum[1:-1] - np.minimum(0, np.minimum(cepstrum[:-2], cepstrum[2:]))
+    if not len(dips) or dips.min() > min(_DIP, -_ERRORS * 1.3 / len(changes) ** 0.5):
         return None
-    return float((2 + cepstrum.argmin()) * np.median(steps["time"].to_numpy()))
+    return float((2 + dips.argmin()) * np.median(steps["time"].to_numpy()))

@@ -14,7 +14,7 @@ from autofs.scoring.splits import Split, Splitter
 from autofs.table.copies import find_copies
 from autofs.table.variation import Variation
 
-_MOST_ROWS, _MOST_COLUMNS, _TESTED_ROWS = 10_000, 60, 1600
+_MOST_ROWS, _MOST_COLUMNS, _TESTED_ROWS = 10_000, 60, 4000
 # Each round grows a tree for every class, so further classes are merged with these.
 _MOST_CLASSES = 4
 # The errors must differ by this many standard errors, by this factor, and by this share of a constant's error.

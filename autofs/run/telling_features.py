@@ -14,7 +14,7 @@ from autofs.problem.problem import Problem
 
 
 def refuse_telling_features(problem: Problem, scored: JobResult, allowed: Collection[str]) -> None:
-    """Only formulas of a row's own columns count, since earlier rows and cross-fitted ones are known in use too."""
+    """Only formulas of several of a row's own columns count. A part of one, such as a word, is often an honest sign."""
     if not scored.samples:
         return
     sample, data = scored.samples[0], problem.data
@@ -26,7 +26,7 @@ def refuse_telling_features(problem: Problem, scored: JobResult, allowed: Collec
             if from_other_rows([node]) or any(lookups_in(node)):
                 continue
             columns = [*dict.fromkeys(columns_of(node))]
-            if {*columns} <= data.features.keys() - {*allowed} and columns != [data.time]:
+            if {*columns} <= data.features.keys() - {*allowed} and len(columns) > 1:
                 values[feature.formula], reads[feature.formula] = (
                     sample.columns.train.get_column(name),
                     columns,

@@ -167,6 +167,12 @@ def user_metric(
     """Try it on these rows, to learn which way is better and whether it takes labels."""
     parameters = inspect.signature(function).parameters.values()
     needed = [one for one in parameters if one.default is one.empty and one.kind <= one.POSITIONAL_OR_KEYWORD]
+    # Some functions of scikit-learn give their second parameter a default, while its name changes.
+    needed = (
+        [*parameters][:2]
+        if getattr(function, "__module__", "").startswith("sklearn.") and len(needed) == 1
+        else needed
+    )
     needs_weights = len(needed) == 3 and ("weight" in needed[2].name.lower() or needed[2].name == "w")
     is_scorer = len(needed) == 3 and not needs_weights
     if len(needed) not in (2, 3):

@@ -23,6 +23,8 @@ _BY_MISSING = 0.8
 # From these shares on, and with this many rows, it is no prediction but the target itself.
 _GIVEN_BY_VALUE = {"classes": 0.97, "regression": 0.998}
 _GIVEN_BY_MISSING, _FEWEST_TO_STOP = 0.85, 100
+# An honest number may part the classes of fewer rows, as a petal's length does two kinds of iris.
+FEWEST_TO_PART = 400
 # A sum or a product has at most this many terms, and misses by no more than rounding does.
 _MOST_TERMS, _ROUNDING = 5, 1e-6
 
@@ -47,7 +49,7 @@ def find_leaks(table: Table, y: np.ndarray, task: Task, group: str | None = None
     )
     notices = _listed([*filter(None, found)])
     if task == "regression" and not any(isinstance(one, Giveaway) for one in notices):
-        numbers = [series for series in sample.get_columns() if kinds[series.name] == "number"]
+        numbers = [series for series in sample.get_columns() if kinds[series.name] in ("number", "datetime")]
         notices += _made_of(numbers[:_WIDE], y[rows])
     return notices
 
@@ -66,7 +68,9 @@ def _made_of(numbers: Sequence[pl.Series], y: np.ndarray) -> list[Notice]:
     complete = [series for series in numbers if series.null_count() <= len(y) / 100]
     if not complete or len(y) < max(_FEWEST_TO_STOP, 3 * len(complete)):
         return []
-    both = np.column_stack([*(series.to_numpy() for series in complete), y])[:: 1 + len(y) // 3000]
+    both = np.column_stack([*(series.to_physical().to_numpy() for series in complete), y])[
+        :: 1 + len(y) // 3000
+    ]
     with np.errstate(all="ignore"):
         for how, values in (("sum", both), ("product", np.log(np.abs(both)))):
             usable = np.flatnonzero(np.isfinite(values).mean(axis=0) > 0.9)
@@ -81,7 +85,13 @@ def _made_of(numbers: Sequence[pl.Series], y: np.ndarray) -> list[Notice]:
                 and np.mean((values[:, :-1] @ weights - values[:, -1]) ** 2) < _ROUNDING
             ):
                 names = [complete[usable[term]].name for term in terms]
-                return [giveaway(names, f"The target is exactly a {how} of {quoted(names, _MOST_TERMS)}.")]
+                sort = how if len(names) > 1 else "function"
+                return [
+                    giveaway(
+                        names,
+                        f"The target is exactly a {sort} of {quoted(names, _MOST_TERMS)}.",
+                    )
+                ]
     return []
 
 
@@ -143,7 +153,8 @@ def _leak(
         if (share := target.explained(groups)) >= needed and target.beyond_chance(
             share, groups, levels.tests
         ):
-            found.append((share >= given and len(series) >= _FEWEST_TO_STOP, share, how))
+            fewest = FEWEST_TO_PART if target.classes and groups is levels.ranges else _FEWEST_TO_STOP
+            found.append((share >= given and len(series) >= fewest, share, how))
     if not found:
         return None
     is_given, share, how = max(found)

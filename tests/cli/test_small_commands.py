@@ -61,16 +61,14 @@ def test_select_prints_the_best_columns_first(tmp_path, method):
     assert ran.out.splitlines() == ["people", "rooms"]
 
 
-def test_a_spreadsheet_formula_is_named_or_written_as_text(tmp_path):
+def test_a_spreadsheet_formula_is_written_as_text(tmp_path):
     rows = houses(100, "binary").select(
         "rooms", pl.col("people").alias("=1+1"), pl.col("y").replace("dear", "=3+3")
     )
     table, run = saved(rows, tmp_path / "t.csv"), tmp_path / "run"
     fit(table, run, "--trials", 1, *QUICK)
     for command, formula in (("predict", "=3+3"), ("transform", "=1+1")):
-        plain, safe = autofs(command, run, table), autofs(command, run, table, "--spreadsheet")
-        assert formula in re.split("[,\n]", plain.out) and "--spreadsheet" in plain.err
-        assert (
-            f"'{formula}" in safe.out and safe.out.replace("'", "") == plain.out and "formula" not in safe.err
-        )
-        assert "--spreadsheet" not in autofs(command, run, table, "--out", tmp_path / "out.parquet").err
+        cells = re.split("[,\n]", autofs(command, run, table).out)
+        assert f"'{formula}" in cells and formula not in cells
+    table = saved(rows.with_columns(note=pl.lit("+ve")), tmp_path / "noted.csv")
+    assert "'+ve" in autofs("predict", run, table, "--keep", "note", "--spreadsheet").out

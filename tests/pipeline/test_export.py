@@ -93,7 +93,7 @@ def test_a_column_that_the_engine_would_mistake_for_another_is_named():
 
 
 def test_a_date_pattern_with_no_sql_form_is_named():
-    parts = assemble(houses(60), ["hour(seen)"], "y")
+    parts = assemble(houses(60), ["hour(seen)", "rooms / people"], "y")
     columns = tuple(
         replace(one, format="%G-W%V-%u") if one.name == "seen" else one for one in parts.schema.columns
     )
@@ -183,7 +183,15 @@ def test_features_of_a_plugin_are_named_and_the_option_keeps_them_out(stranger, 
     stranger("pca")
     table = saved(houses(200), tmp_path / "houses.csv")
     flags = (*QUICK, "--trials", 3, "--use", "pca", "--use", "calendar")
-    summary = fit(table, tmp_path / "any", *flags, "--set", "search.require=[pca]")
+    summary = fit(
+        table,
+        tmp_path / "any",
+        *flags,
+        "--set",
+        "search.require=[pca, ratio]",
+        "--set",
+        "features.ratio=rooms / people",
+    )
     opaque = [feature["name"] for feature in summary["features"] if feature["plugin"] == "pca"]
     assert opaque
     for language, mark, run in (("sql", "--", in_duckdb), ("python", "#", in_python)):

@@ -83,7 +83,7 @@ def test_results_come_in_the_container_that_the_rows_came_in(pipeline):
 
 def test_a_model_fitted_on_an_array_with_weights_takes_arrays():
     x = np.random.default_rng(0).uniform(1, 9, (120, 3))
-    model = AutoFS(trials=1, use=["arithmetic"], jobs=0, settings={"search.folds": 2})
+    model = AutoFS(trials=1, use=["arithmetic"], jobs=0, settings={"search.folds": 2, "data.allow": 2})
     model.fit(x, x[:, 2], sample_weight=x[:, 0])
     assert np.corrcoef(model.predict(x), x[:, 2])[0, 1] > 0.9
     for wrong in (x[:, :2], np.hstack([x, x[:, :1]])):
@@ -119,11 +119,11 @@ def test_loading_imports_only_what_it_uses(house_file, tmp_path):
 
 @pytest.mark.parametrize(("source", "out"), [("csv", "parquet"), ("parquet", "csv")])
 def test_files_go_through_in_batches(house_file, pipeline, tmp_path, monkeypatch, source, out):
-    heights, features = [], FittedPipeline.features
+    heights, features = [], FittedPipeline.scores
     monkeypatch.setattr(applying, "_ROWS_AT_ONCE", 25)
     monkeypatch.setattr(
         FittedPipeline,
-        "features",
+        "scores",
         lambda self, rows, *rest: heights.append(len(rows)) or features(self, rows, *rest),
     )
     table, result = saved(ROWS, tmp_path / f"rows.{source}"), tmp_path / f"out.{out}"

@@ -147,6 +147,15 @@ def test_an_embedding_knows_words_that_training_never_saw():
     assert superb > 0.5 > horrible
 
 
+def test_an_embedding_keeps_its_revision_and_refuses_another_model():
+    rows = {"review": [f"this is the text of review number {number}" for number in range(40)]}
+    model = Embedding().fit(rows, [0, 1] * 20)
+    assert len(model.get_state()["model"]["revision"]) == 40
+    model.model_["probe"] = -model.model_["probe"]
+    with pytest.raises(UserError, match="has changed since the fit"):
+        model.transform(rows)
+
+
 def test_a_folder_with_no_model_is_named(tmp_path):
     texts = [f"this is the text of review number {number}" for number in range(40)]
     with pytest.raises(UserError, match="did not load"):

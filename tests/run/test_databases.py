@@ -187,7 +187,7 @@ def test_a_table_that_starts_late_gets_no_warning_and_a_date_filled_in_later_doe
     assert not dataset(Orders=RELATED["Orders"] | {"path": orders}).notices
     paid = orders.with_columns(paid=pl.col("placed") + timedelta(days=9))
     (notice,) = dataset(Orders=RELATED["Orders"] | {"path": paid}).notices
-    assert notice.kind == "leak" and "'paid' is mostly later" in notice.message
+    assert notice.kind == "leak" and "'paid' can be later" in notice.message
 
 
 def test_labels_with_only_a_key_are_enough():
@@ -263,7 +263,7 @@ def test_no_group_statistic_reads_an_extracted_column():
     ]
 
 
-def test_auto_hides_the_labels_source_and_finds_or_misses_a_time_aloud(tmp_path):
+def test_auto_hides_the_labels_source_and_finds_each_time(tmp_path):
     with closing(duckdb.connect(tmp_path / "shop.db")) as file:
         file.execute("""
             CREATE TABLE people (person integer PRIMARY KEY, y double, outcome double, stay interval, until timestamp);
@@ -282,10 +282,9 @@ def test_auto_hides_the_labels_source_and_finds_or_misses_a_time_aloud(tmp_path)
     assert {one["name"]: one["time"] for one in shown["related"]} == {
         "people": None,
         "visits": "day",
-        "clicks": None,
+        "clicks": "epoch",
     }
     assert [one["column"] for one in shown["warnings"] if one["kind"] == "leak"] == [
-        "clicks",
         "people.outcome",
     ]
 

@@ -140,7 +140,7 @@ def test_no_training_or_tested_row_reads_a_target_after_its_origin():
 
 
 def test_every_split_tests_whole_horizons_after_its_training_rows():
-    problem = problem_of(sales(shops=3), series="shop")
+    problem = problem_of(sales(shops=3), series="shop", observed="visits")
     steps, splitter = problem.data.splitter.times, problem.data.splitter
     assert problem.folds > 2
     for part in ("holdout", *range(problem.folds)):
@@ -245,7 +245,7 @@ def test_the_cap_on_columns_counts_the_targets_scale():
 
 
 def test_a_pipeline_that_is_no_forecast_says_so():
-    fs = AutoFS(trials=1, jobs=0).fit(sales(20).select("visits", "y"), "y")
+    fs = AutoFS(trials=1, jobs=0).fit(sales(20).select("shop", "y"), "y")
     with pytest.raises(UserError, match="is no forecast"):
         fs.forecast()
 

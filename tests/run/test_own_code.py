@@ -111,7 +111,10 @@ def test_a_transformer_that_reads_the_target_is_cross_fitted():
     rows = pl.DataFrame(random.normal(size=(200, 60))).with_columns(y=random.integers(0, 2, 200))
     fs = AutoFS(trials=2, use=LinearDiscriminantAnalysis(), jobs=0, cv=2)
     fs.set_params(settings={"search.require": "linear_discriminant_analysis"})
-    crossed, seen = (table[:, -1] for table in (fs.fit_transform(rows, "y"), fs.transform(rows)))
+    crossed, seen = (
+        table[:, -1]
+        for table in (fs.fit_transform(rows, "y"), fs.transform(rows.with_columns(pl.nth(0) + 1e-9)))
+    )
     assert abs(np.corrcoef(crossed, rows["y"])[0, 1]) < 0.2 < 0.4 < abs(np.corrcoef(seen, rows["y"])[0, 1])
 
 

@@ -95,7 +95,7 @@ def test_a_models_own_noise_gives_no_idle_formula_a_gain_or_a_loss(monkeypatch):
     rows = rows.with_columns(y=pl.sum_horizontal(*"abcd"))
     idle = {f"idle_{x}{z}": f"{x} * {z}" for x, z in combinations("efgh", 2)}
     model = RandomForestRegressor(4, max_depth=4, max_features=3, random_state=0)
-    settings = {"features": idle, "search.require": [*idle], "search.folds": 2}
+    settings = {"features": idle, "search.require": [*idle], "search.folds": 2, "data.allow": "a"}
     fs = AutoFS(trials=2, use=["calendar"], model=model, jobs=0, settings=settings).fit(rows, "y")
     intervals = [one["interval"] for one in fs.summary_["features"] if one["name"] in idle]
     assert len(intervals) == len(idle) and all(low < 0 < high for low, high in intervals)

@@ -50,7 +50,7 @@ def test_a_metric_of_labels_gets_a_threshold_that_is_saved(tmp_path):
     tuned, untuned = (metrics.f1_score(RARE, one.predict(X), pos_label="bad") for one in (fs, plain))
     assert tuned > untuned + 0.1
     fs.save(tmp_path / "p.autofs")
-    expected = np.where(fs.predict_proba(X)[:, 1] > fs.summary_["threshold"], "bad", "good").tolist()
+    expected = np.where(fs.predict_proba(X)[:, 0] > fs.summary_["threshold"], "bad", "good").tolist()
     assert package.load(tmp_path / "p.autofs").predict(X).to_list() == expected
     assert [fs.predict(row) for row in X[:20].to_dicts()] == expected[:20]
 

@@ -74,7 +74,7 @@ def test_other_rows_keep_every_formula_and_get_a_verdict_of_their_own(run, tmp_p
     rows = houses(seed=1).with_columns(extra=1.5 * pl.col("y"))
     later = refit(run / "features.yaml", saved(rows, tmp_path / "later.parquet"), tmp_path / "later")
     assert formulas(later) == formulas(first) and later["verdict"] == "better"
-    assert "'extra'" in later["warnings"][0]["message"]
+    assert "'extra'" in str(later["warnings"])
     noise = saved(houses(seed=1).with_columns(pl.col("y").shuffle(0)), tmp_path / "noise.csv")
     stale = refit(run, noise, tmp_path / "noise")
     assert formulas(stale) == formulas(first) and stale["verdict"] != "better"

@@ -24,7 +24,7 @@ from autofs.run.searching import run_in_folder
 from autofs.run.watcher import Watcher
 from autofs.storage import run_folder
 from autofs.storage.archive import FORMAT
-from benchmarks.assembling import assemble_sourced, saved_and_loaded
+from benchmarks.assembling import assemble, assemble_sourced, saved_and_loaded
 
 HERE = Path(__file__).parent
 SMALL = {
@@ -106,6 +106,18 @@ def language_of_working_days():
     )
 
 
+def language_of_cells():
+    """Minutes beside hours, births with years of two digits, and arrays."""
+    columns = {
+        "took": ["40:06", "1:18:13", "59:59"],
+        "born": ["3/14/55", "12/30/99", "1/20/04"],
+        "tags": [[1], [2], [1]],
+    }
+    return assemble(rows := pl.DataFrame(columns), {"year": "year(born)"}), rows.with_columns(
+        tags=pl.lit("[1]")
+    )
+
+
 def store(name, plugin, folder, scratch, server):
     frames = []
     # A blend holds several models, so few rows keep its file small.
@@ -167,7 +179,7 @@ def main():
             store_run(folder, Path(scratch))
     folder = HERE / f"format-{FORMAT}"
     folder.mkdir(exist_ok=True)
-    for make in (language_of_windows, language_of_working_days):
+    for make in (language_of_windows, language_of_working_days, language_of_cells):
         if not any(HERE.glob(f"format-*/{make.__name__}.autofs")):
             parts, new = make()
             keep(

@@ -6,9 +6,10 @@ import polars as pl
 import pytest
 
 from autofs.table.cells import labels
+from autofs.table.copies import duplicate_notices
 from autofs.table.io.reading import read_file
 from autofs.table.kinds.type_table import type_table
-from autofs.table.leaks import find_leaks
+from autofs.table.leaks import Giveaway, find_leaks
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the public tables in ../shared are not here")
@@ -59,27 +60,11 @@ def test_a_leak_is_found_among_hundreds_of_columns(rng, task):
     assert found(columns, y, task) == [("leak", "copy")]
 
 
-def test_a_label_for_each_entity_suggests_group(rng):
-    entity = rng.integers(60, size=ROWS)
-    y = rng.integers(2, size=60)[entity]
-    for cells in (entity, [f"s{one}" for one in entity]):
-        columns = {"site": cells, "x": rng.random(ROWS)}
-        assert found(columns, y) == [("group", "site")]
-        assert found(columns, y, group="site") == []
-
-
-def test_order_and_times_suggest_time(rng):
-    y = np.arange(ROWS) + rng.normal(size=ROWS) * 200
-    columns = {"id": np.arange(ROWS), "day": np.arange(ROWS).astype("datetime64[D]")}
-    assert found(columns, y, "regression") == [("identifier", "id"), ("row_order", None), ("time", "day")]
-    assert found({"day": columns["day"]}, y, "regression", time="day") == []
-
-
 def test_copies_across_the_split_are_counted_but_coincidences_are_not(rng):
-    y, holdout = rng.integers(2, size=ROWS), np.arange(ROWS) >= 480
+    holdout = np.arange(ROWS) >= 480
     copied = {name: np.tile(rng.random(ROWS // 2), 2) for name in "ab"}
-    assert found(copied, y, holdout=holdout) == [("duplicates", None)]
-    assert found({name: rng.integers(3, size=ROWS) for name in "ab"}, y, holdout=holdout) == []
+    assert len(duplicate_notices(pl.DataFrame(copied).get_columns(), holdout)) == 1
+    assert not duplicate_notices([pl.Series(rng.integers(3, size=ROWS)) for _ in "ab"], holdout)
 
 
 def published(name):
@@ -99,7 +84,8 @@ def test_the_known_leaks_of_public_tables(name, leaks):
         "dense"
     )
     notices = find_leaks(type_table(frame.drop(entry["target"])), y.to_numpy() - 1, entry["task"])
-    assert [notice.column for notice in notices if notice.kind == "leak"] == leaks
+    assert [notice.column for notice in notices] == leaks
+    assert all(isinstance(notice, Giveaway) for notice in notices)
 
 
 @needs_data

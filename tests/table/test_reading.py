@@ -270,15 +270,15 @@ def test_lists_within_cells_do_not_decide_the_separator(saved, mark, fewest):
     assert frame["genres"].to_list() == lists
 
 
-def test_rows_between_two_stray_quotes_get_a_warning_and_an_address_does_not(saved, caplog):
+def test_rows_between_two_stray_quotes_are_refused_and_an_address_is_not(saved, caplog):
     def table(odd):
         return saved(
             "a\ttext\ty\n" + "".join(f"{i}\t{odd if i in (5, 25) else 'fine'}\t1\n" for i in range(40))
         )
 
     assert read_file(table('"Ann Lee\n4 Mill Lane\nYork"')).height == 40 and not caplog.text
-    list(read_batches(table('"so it began')))
-    assert "so it began" in caplog.text and "look like rows" in caplog.text
+    with pytest.raises(UserError, match="line 7, before 'so it began"):
+        list(read_batches(table('"so it began')))
 
 
 @pytest.mark.parametrize("piece", [b"x", b"1\n"], ids=["one line", "short rows"])

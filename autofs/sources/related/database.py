@@ -97,8 +97,8 @@ class Database:
     def _rows(self, link: Link) -> TypedRows:
         if lacking := [name for name in self.graph.links if name not in self.tables]:
             raise UserError(
-                f"This pipeline is without the rows of {', '.join(map(repr, lacking))}. "
-                f"{'Put its file of rows beside it, or give' if self.store else 'Give'} them with "
+                f"This pipeline was saved without the rows of {', '.join(map(repr, lacking))}. "
+                f"{'They are in its file of rows. Put that beside it, or give' if self.store else 'Give'} them with "
                 f"--related {lacking[0]}=FILE or --database, or in Python with related= or database=."
             )
         return self.tables[link.name]

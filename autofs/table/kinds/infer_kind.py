@@ -221,7 +221,7 @@ class Typer:
         name = series.name
         column = ColumnRule(name, "datetime", self.missing, self.formats.get(name))
         scan = self.dates.get(name) or dates.scan_dates(series, self.missing, column.pattern)
-        if _wraps_round(name, series, scan.day_first):
+        if _wraps_round(name, series, scan.settled(None)):
             column = replace(column, century_turn=date.today().year % 100 + 1)
             scan = dates.scan_dates(series, self.missing, column.pattern, century_turn=column.century_turn)
         shown = scan.orders()
