@@ -14,7 +14,7 @@ SqlForm = str | Callable[..., str]
 DIALECT_NAMES = ("duckdb", "postgres", "sqlite", "spark")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Function:
     """All that autofs knows of a function of the expression language.
 

@@ -5,6 +5,7 @@ A table's bare name is its column ``""``. A related column outside an aggregate 
 """
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from autofs.errors import UserError
@@ -18,6 +19,8 @@ from autofs.table.calendar.units import SPAN_UNITS
 Leaf = Column | Call
 # Engines take whole numbers up to this.
 _MOST_TIMES = 1e9
+# Each request for one row asks about the same trees again.
+_REMEMBERED = 4096
 
 
 class Aggregate(NamedTuple):
@@ -34,7 +37,12 @@ class Aggregate(NamedTuple):
     def of(cls, node: Leaf) -> "Aggregate":
         """Raises ``UserError`` if the tree does not have an aggregate's form."""
         op, args = ("latest", (node,)) if isinstance(node, Column) else node
-        function = FUNCTIONS[op]
+        return cls._of(FUNCTIONS[op], args)
+
+    @classmethod
+    @lru_cache(_REMEMBERED)
+    def _of(cls, function: Function, args: tuple[Expression, ...]) -> "Aggregate":
+        op = function.name
         first, constants, rest = (
             args[:1],
             args[1 : len(function.parameters)],
@@ -116,9 +124,10 @@ def aggregates_in(nodes: Iterable[Expression]) -> Iterator[Leaf]:
             yield node
 
 
-def tables_of(node: Expression) -> list[str]:
+@lru_cache(_REMEMBERED)
+def tables_of(node: Expression) -> tuple[str, ...]:
     """The sources that an expression names, each once."""
-    return list(dict.fromkeys(part.table for part in walk(node) if isinstance(part, Column) and part.table))
+    return tuple(dict.fromkeys(part.table for part in walk(node) if isinstance(part, Column) and part.table))
 
 
 def leaves_of(nodes: Iterable[Leaf]) -> tuple[Leaf, ...]:

@@ -118,7 +118,7 @@ def _is_sorted_by(y: np.ndarray) -> bool:
     """It only rises, or only falls, or has one run of each of its few values."""
     steps = np.diff(y)
     has_runs = np.count_nonzero(steps) < len(np.unique(y)) < len(y) / 5
-    return has_runs or bool((steps >= 0).all() or (steps <= 0).all())
+    return bool(has_runs or (steps >= 0).all() or (steps <= 0).all())
 
 
 def _likeness(keys: np.ndarray, target: Variation) -> float:

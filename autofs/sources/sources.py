@@ -76,7 +76,7 @@ class Sources:
 
     def values(self, rows: pl.DataFrame, nodes: Sequence[Leaf]) -> dict[Leaf, pl.Series]:
         """Aggregates and functions of series, for typed rows."""
-        series, own, related = self.parted(nodes)
+        series, own, related = self.parted(nodes) if self.past_name else ([], [], list(nodes))
         found: dict[Leaf, pl.Series] = {}
         if self.panel and series:
             found |= self.panel.values(rows, series).items()

@@ -88,7 +88,7 @@ def entity_codes(column: pl.Series, others: Sequence[pl.Series]) -> np.ndarray |
         is_equal = np.bincount(sizes).max() >= 0.8 * len(sizes)
         is_together = np.count_nonzero(np.diff(codes)) < 1.1 * count
         has_traits = sizes.std() < 0.7 * sizes.mean() and _has_traits(codes, [*others][:_MOST_COLUMNS])
-        if np.count_nonzero([is_equal, is_together, has_traits]) < 2:
+        if sum(map(bool, (is_equal, is_together, has_traits))) < 2:
             return None
     return np.where(codes > 0, codes, codes.max() + np.cumsum(codes == 0))
 

@@ -133,7 +133,8 @@ def test_files_go_through_in_batches(house_file, pipeline, tmp_path, monkeypatch
     assert written.columns == ["prediction", "probability_cheap", "probability_dear"]
     assert np.array_equal(written.drop("prediction").to_numpy(), pipeline.predict_proba(ROWS))
     printed = pl.read_csv(
-        io.StringIO(autofs("transform", house_file, table).out), schema=pipeline.transform(ROWS).schema
+        io.StringIO(autofs("transform", house_file, table).out.replace("'=", "=")),
+        schema=pipeline.transform(ROWS).schema,
     )
     assert printed.equals(pipeline.transform(ROWS))
 

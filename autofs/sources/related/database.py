@@ -46,12 +46,15 @@ class Database:
     store: bool = True
     indexed: bool = False
     _indexes: dict[tuple[str, tuple[Leaf, ...]], _Index] = field(default_factory=dict, init=False)
+    _tables_read: dict[Leaf, str] = field(default_factory=dict, init=False)
 
     def values(self, rows: pl.DataFrame, nodes: Sequence[Leaf]) -> dict[Leaf, pl.Series]:
         """Aggregates for typed rows. A row with no key, or with no time where one is needed, has missing ones."""
         groups: dict[str, list[Leaf]] = {}
         for node in nodes:
-            groups.setdefault(self.graph.chain_of(node)[-1].name, []).append(node)
+            if (table := self._tables_read.get(node)) is None:
+                table = self._tables_read[node] = self.graph.chain_of(node)[-1].name
+            groups.setdefault(table, []).append(node)
         found: dict[Leaf, pl.Series] = {}
         for table, group in groups.items():
             found |= self._of_chain(self.graph.chain(table), rows, group)
