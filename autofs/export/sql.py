@@ -44,6 +44,7 @@ def to_sql(
     if model:
         outputs, notes = model.predictions(values), []
         outputs = {name: sources.times.within_horizon(value) for name, value in outputs.items()}
+        outputs = sources.unless_stale(outputs, values)
     else:
         outputs, notes = {name: values[name] for name in scope.outputs}, [*scope.notes]
         for name in outputs:

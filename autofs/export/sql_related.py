@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from textwrap import indent
 
 from autofs.export.dialects.base import Dialect
@@ -12,6 +13,7 @@ from autofs.export.sql_expressions import as_number, as_operand, read_operand
 from autofs.language.tree import Column, Expression
 from autofs.language.windows import Leaf, aggregates_in, column_of, leaves_of
 from autofs.sources.related.graph import Graph, Link, is_timed
+from autofs.sources.staleness import STALE_PAUSES
 from autofs.table.calendar.day_end import KnownAt
 from autofs.table.calendar.units import DAY
 from autofs.table.calendar.zones import local_offsets, utc_offsets
@@ -38,6 +40,21 @@ def related_values(
         events = _events(query, graph, chain, leaves_of(group))
         found |= {node: events.aggregate(node, graph.kinds, keys, now) for node in group}
     return found
+
+
+def stale_tests(query: Query, graph: Graph, columns: Mapping[str, str]) -> list[str]:
+    """As ``Database.stale_rows``, for each table that can go stale."""
+    tests = []
+    for link in (link for link in graph.links.values() if link.pause and not link.unique):
+        typed = _typed(query.dialect, graph, link, (), ())
+        last = query.define(
+            "last", partial("  SELECT max(known) AS known FROM (\n{}\n  ) AS typed".format, typed)
+        )
+        now = as_number(query, columns[str(graph.time)], graph.dated)
+        tests.append(
+            f"{now} - (SELECT known FROM {last}) > {query.dialect.number(STALE_PAUSES * link.pause)}"
+        )
+    return tests
 
 
 def _events(query: Query, graph: Graph, chain: list[Link], leaves: Sequence[Leaf]) -> SqlEvents:

@@ -8,11 +8,13 @@ from dataclasses import replace
 from autofs.export.query import Query
 from autofs.export.sql_events import SqlEvents
 from autofs.export.sql_expressions import read_operand
-from autofs.export.sql_related import related_values
+from autofs.export.sql_related import related_values, stale_tests
 from autofs.export.sql_series import RowTimes, SeriesQuery
-from autofs.language.tree import Column, Expression
+from autofs.language.tree import Call, Column, Expression
 from autofs.language.windows import Aggregate, Leaf, column_of, leaves_of
 from autofs.pipeline.fitted_pipeline import FittedPipeline
+from autofs.sources.staleness import STALE_PAUSES
+from autofs.table.calendar.units import DAY
 from autofs.table.kinds.rules import ColumnRule
 from autofs.table.kinds.target import Target
 
@@ -41,6 +43,24 @@ class SqlSources:
         for by in dict.fromkeys(Aggregate.of(node).by for node in self._own):
             found |= self._of_past(by, [node for node in self._own if Aggregate.of(node).by == by])
         return found
+
+    def unless_stale(self, outputs: Mapping[str, str], columns: Mapping[str, str]) -> dict[str, str]:
+        """Null for the rows that ``predict`` gives to the spare model, which the query does not have."""
+        query, sources = self._query, self._parts.sources
+        if self._parts.spare is None:
+            return dict(outputs)
+        tests = stale_tests(query, sources.graph.only(self._related), columns)
+        if (past := sources.past) and past.pause and self._own:
+            target = past.targets.name if past.watches_target and past.targets is not None else ""
+            (age,) = self._of_past((), [Call("time_since_last", (Column(target, past.name),))]).values()
+            limit = (STALE_PAUSES * past.pause + past.gap * bool(target)) / (DAY if past.timing.dated else 1)
+            is_open = f" AND {self._read(query, target)} IS NULL" if target else ""
+            tests.append(f"(({age} IS NULL OR {age} > {query.dialect.number(limit)}){is_open})")
+        if not tests:
+            return dict(outputs)
+        self.lines.append("A row whose events or earlier targets are stale gets null.")
+        stale = query.let(f"CASE WHEN {' OR '.join(tests)} THEN 1 ELSE 0 END")
+        return {name: query.let(f"CASE WHEN {stale} = 0 THEN {value} END") for name, value in outputs.items()}
 
     def _of_past(self, by: Sequence[str], nodes: Sequence[Leaf]) -> dict[Expression, str]:
         query, rows, sources = self._query, Query(self._query.dialect), self._parts.sources

@@ -43,7 +43,7 @@ _TRAIT_WORDS = {
     "last",
 }
 _MOST_TIMES, _MOST_ENTITIES, _MOST_COLUMNS = 2, 3, 300
-_FEWEST_TIMES = 3
+_FEWEST_TIMES, _LONG_SERIES = 3, 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +78,8 @@ def candidates(data: Dataset, target: Variation) -> Iterator[Candidate]:
             column.name not in (one.name for one in times)
             and (codes := entity_codes(column, others)) is not None
         ):
-            found.append((_likeness(codes[data.rows], target), Candidate("group", column.name, codes)))
+            if not (times and _is_closed_panel(codes, _numbers(times[0]))):
+                found.append((_likeness(codes[data.rows], target), Candidate("group", column.name, codes)))
     yield from [one for likeness, one in sorted(found, key=lambda pair: -pair[0]) if likeness > 0][
         :_MOST_ENTITIES
     ]
@@ -87,6 +88,13 @@ def candidates(data: Dataset, target: Variation) -> Iterator[Candidate]:
     follows_calendar = any({*name_words(one.name)} & _CALENDAR_WORDS and _runs_on(one) for one in columns)
     if follows_calendar or _likeness(places[data.rows], target) > 0:
         yield Candidate("time" if follows_calendar else "order", None, places)
+
+
+def _is_closed_panel(codes: np.ndarray, times: np.ndarray) -> bool:
+    """Whether the same entities go on over many times, and hardly any join. New rows are then later ones."""
+    late = times > np.quantile(times, 0.8)
+    is_long = len(codes) / len(np.unique(codes)) >= _LONG_SERIES and len(np.unique(times)) >= _LONG_SERIES
+    return bool(is_long and late.any() and np.isin(codes[late], codes[~late]).mean() > 0.95)
 
 
 def _is_time(column: pl.Series) -> bool:
@@ -110,8 +118,12 @@ def _numbers(column: pl.Series) -> np.ndarray:
 def _runs_on(column: pl.Series) -> bool:
     """Whether it steps back far less often than it would in shuffled rows."""
     ranks = column.alias("value").rank("dense").fill_null(0).to_numpy().astype(np.int64)
+    if column.dtype == pl.String:
+        # Names such as those of months have the order in which they come.
+        middles = np.bincount(ranks, np.arange(len(ranks))) / np.maximum(np.bincount(ranks), 1)
+        ranks = np.argsort(np.argsort(middles))[ranks]
     by_chance = (1 - np.sum((np.bincount(ranks) / len(ranks)) ** 2)) / 2
-    return bool(ranks.max() >= _FEWEST_TIMES and np.mean(np.diff(ranks) < 0) < by_chance / 4)
+    return bool(ranks.max() >= _FEWEST_TIMES and np.mean(np.diff(ranks) < 0) < by_chance / 3)
 
 
 def _is_sorted_by(y: np.ndarray) -> bool:

@@ -36,6 +36,9 @@ def stored(files: Mapping[str, bytes | Path], folder: Folder | None, warnings: W
     """Write the files, if there is a folder, and give those that stay in memory."""
     if folder:
         warnings.add(folder.write_results(files))
+        if ROWS not in files:
+            # They were those of the pipeline that a resumed run has replaced.
+            (folder.path / ROWS).unlink(missing_ok=True)
     return {
         name: content if isinstance(content, bytes) else content.read_bytes()
         for name, content in files.items()

@@ -116,7 +116,7 @@ def test_the_row_in_force_is_read(tmp_path, names):
     assert values(data, "latest(ratings.score)") == wanted and names[1] not in data.sources.kinds["ratings"]
 
 
-def test_stale_events_give_way_to_a_model_without_them(caplog):
+def test_stale_events_give_way_to_a_model_without_them(caplog, engine):
     recent = pl.Series(
         [
             ORDERS.filter(pl.col("placed").is_between(at - pl.duration(days=30), at), customer=who).height
@@ -131,6 +131,11 @@ def test_stale_events_give_way_to_a_model_without_them(caplog):
     )
     assert fresh.std() > 1 and abs(stale.mean() - labels["y"].mean()) < 0.5
     assert sum("past the last event of 'orders'" in message for message in caplog.messages) == 1
+    rows = LABELS.head(2).with_columns(at=START + np.array([303, 345]) * DAY)
+    assert engine.run(fs._pipeline._parts, rows, {"orders": ORDERS}, True)["prediction"].to_list() == [
+        pytest.approx(fresh[0]),
+        None,
+    ]
 
 
 def test_a_weekend_is_no_staleness():

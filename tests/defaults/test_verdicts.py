@@ -191,14 +191,30 @@ def test_a_column_that_future_rows_lack_is_observed():
         quick(time="at", horizon=7, trials=1).fit(rows.head(200), "y").predict(known.tail(7))
 
 
-def test_rows_with_no_recent_targets_get_the_model_that_does_without():
+@pytest.fixture(scope="module")
+def hourly():
     random, hour = np.random.default_rng(0), np.arange(3000)
     y = 5 * np.sin(hour % 24 / 24 * 2 * np.pi) + wandering(random, 3000, 0.95) + random.normal(0, 0.1, 3000)
     rows = pl.DataFrame({"at": START + hour * np.timedelta64(1, "h"), "x": random.normal(size=3000), "y": y})
-    fs, later = quick(time="at", use=["history"]).fit(rows.head(2500), "y"), rows.tail(500)
+    settings = {"evaluator.lightgbm.n_estimators": 60}
+    return quick(time="at", use=["history"], settings=settings).fit(rows.head(2500), "y"), rows
+
+
+def test_rows_with_no_recent_targets_get_the_model_that_does_without(hourly):
+    fs, later = hourly[0], hourly[1].tail(500)
     assert rmse(fs.predict(later), later["y"]) < 0.7
     without = fs.predict(later.drop("y"))
     assert rmse(without, later["y"]) < 1.5 and fs.predict(later.drop("y").row(99, named=True)) == without[99]
+
+
+def test_sql_gives_such_rows_null(hourly, engine):
+    fs, rows = (
+        hourly[0],
+        hourly[1].head(2510).with_columns(pl.when(pl.int_range(2510) < 2500).then("y").alias("y")),
+    )
+    found = engine.run(fs._pipeline._parts, rows, predict=True)["prediction"]
+    assert found.is_null().arg_true().to_list() == [*range(2503, 2510)]
+    assert found[:2503].to_numpy() == pytest.approx(fs.predict(rows)[:2503].to_numpy())
 
 
 def test_training_rows_get_their_cross_fitted_features(tmp_path):
