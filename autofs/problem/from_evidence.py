@@ -39,6 +39,11 @@ def settled(data: Dataset, section: Data, named: Collection[str] = ()) -> Datase
         data = _with_split(data) if is_open and section.split == "auto" else data
         if data.time and not (data.splitter.gap or section.horizon or section.target in section.allow):
             data = _with_gap(data)
+    if data.found_split and data.time not in (*section.allow, *named) and data.features.keys() - {data.time}:
+        # Trees would give all later rows the level of the last few. Its parts, such as the weekday, are still made.
+        data = replace(
+            data, features={name: kind for name, kind in data.features.items() if name != data.time}
+        )
     return _without_people(data, {*section.allow, *named})
 
 

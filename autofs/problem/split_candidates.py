@@ -72,14 +72,10 @@ def candidates(data: Dataset, target: Variation) -> Iterator[Candidate]:
         else:
             yield Candidate("time", column.name, keys)
     found = []
-    for column in columns:
-        others = [one for one in columns if one is not column]
-        if (
-            column.name not in (one.name for one in times)
-            and (codes := entity_codes(column, others)) is not None
-        ):
-            if not (times and _is_closed_panel(codes, _numbers(times[0]))):
-                found.append((_likeness(codes[data.rows], target), Candidate("group", column.name, codes)))
+    for column in (one for one in columns if not any(one is time for time in times)):
+        codes = entity_codes(column, [one for one in columns if one is not column])
+        if codes is not None and not (times and _is_closed_panel(codes, _numbers(times[0]))):
+            found.append((_likeness(codes[data.rows], target), Candidate("group", column.name, codes)))
     yield from [one for likeness, one in sorted(found, key=lambda pair: -pair[0]) if likeness > 0][
         :_MOST_ENTITIES
     ]
@@ -118,12 +114,8 @@ def _numbers(column: pl.Series) -> np.ndarray:
 def _runs_on(column: pl.Series) -> bool:
     """Whether it steps back far less often than it would in shuffled rows."""
     ranks = column.alias("value").rank("dense").fill_null(0).to_numpy().astype(np.int64)
-    if column.dtype == pl.String:
-        # Names such as those of months have the order in which they come.
-        middles = np.bincount(ranks, np.arange(len(ranks))) / np.maximum(np.bincount(ranks), 1)
-        ranks = np.argsort(np.argsort(middles))[ranks]
     by_chance = (1 - np.sum((np.bincount(ranks) / len(ranks)) ** 2)) / 2
-    return bool(ranks.max() >= _FEWEST_TIMES and np.mean(np.diff(ranks) < 0) < by_chance / 3)
+    return bool(ranks.max() >= _FEWEST_TIMES and np.mean(np.diff(ranks) < 0) < by_chance / 4)
 
 
 def _is_sorted_by(y: np.ndarray) -> bool:

@@ -126,7 +126,9 @@ def _set_up(
     cut = section.model_copy(update={"drop": [*section.drop, *unknown]})
     data = dataset_of(recipe.model_copy(update={"data": cut}), raw, y, cv)
     sizes = choose_sizes(recipe, data)
-    problem = make_problem(recipe, data, sizes, graph.columns)
+    # A time that only formulas read need not reach the raw model.
+    named = {name for name in graph.columns if name in graph.outputs or data.features.get(name) != "datetime"}
+    problem = make_problem(recipe, data, sizes, named)
     steps = staged(graph, file, problem)
     notices += check_constraints(
         recipe, data.features, {**{name: [] for name in file.entries}, **graph.reads}

@@ -112,6 +112,13 @@ def test_a_found_time_reads_no_earlier_targets():
     rows = sensors(1500).with_columns(at=START + np.arange(1500) * DAY)
     summary = quick(use=["history", "calendar"]).fit(rows, "y").summary_
     assert summary["time"] == "at" and "--time" in summary["skipped"]["history"]
+    assert "at" not in [one["name"] for one in summary["features"]]
+
+
+def test_series_that_all_go_on_are_not_new_entities():
+    random, (shop, day) = np.random.default_rng(0), np.divmod(np.arange(3000), 100)
+    rows = pl.DataFrame({"shop_id": shop, "y": random.normal(size=30)[shop] + random.normal(0, 0.3, 3000)})
+    assert found(rows).group == "shop_id" and found(rows.with_columns(at=START + day * DAY)).group is None
 
 
 @pytest.mark.parametrize(("shops", "days", "span"), [(1, 900, 30), (20, 150, 7), (300, 30, 4)])
