@@ -13,8 +13,6 @@ from autofs.sources.repeats import fingerprints
 
 # Fewer rows are a request to serve, and nothing to train a model on.
 _FEWEST_ROWS = 20
-# With more twins than this share, a new row is likely to equal a training row by chance.
-_MOST_TWINS = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +41,10 @@ class CrossFitted:
             .join(self._known, ["print", "turn"])
             .sort("given")
         )
-        is_telling = (self._known["turn"] > 0).sum() <= _MOST_TWINS * len(self.prints)
-        if pairs.height < (max(_FEWEST_ROWS, rows.height / 4) if is_telling else len(self.prints)):
+        # New rows equal a training row about as often as those equal each other.
+        by_chance = int(self._known["print"].is_duplicated().sum()) / len(self.prints)
+        needed = rows.height * (by_chance + (1 - by_chance) / 4) + 3 * (rows.height * by_chance) ** 0.5
+        if pairs.height < min(max(_FEWEST_ROWS, needed), len(self.prints)):
             return features
         sources = np.arange(rows.height)
         sources[pairs["given"].to_numpy()] = rows.height + pairs["stored"].to_numpy()

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import polars as pl
 
 from autofs.errors import UserError
-from autofs.problem.event_times import SAMPLE, completion, creation, dates_in, without_births
+from autofs.problem.event_times import SAMPLE, completion, creation, dates_in, numeric_times, without_births
 from autofs.problem.typed_columns import type_columns
 from autofs.recipe.schema import Data, RelatedTable
 from autofs.sources.related.tables import raw_batches
@@ -40,18 +40,32 @@ class _Reached(NamedTuple):
 
 def with_foreign_keys(data: Data, labels: pl.DataFrame) -> Data:
     """The same section, with ``auto`` written out. Labels with a date are timed by it if related tables have dates."""
-    if data.time is None and data.related and data.horizon is None:
+    is_open = data.related and data.horizon is None
+    if is_open and data.time is None:
         dates = [*without_births(dates_in(labels, without=[str(data.target), *data.allow]))]
-        timed = _written_out(data.model_copy(update={"time": dates[0]}), labels) if dates else None
+        timed = _written_out(_timed_by(data, labels, dates[0]), labels) if dates else None
         if timed and any(_has_dates(name, timed, labels) for name in timed.tables):
             if len(dates) > 1:
                 raise UserError(
-                    f"The related tables have dates, and the main table has {quoted(dates, 6)}. Name "
-                    "the one at which a row "
-                    "is predicted with --time, or data.time. Without it, rows would see their own future."
+                    f"The related tables have dates, and the main table has {quoted(dates, 6)}. Name the one at which "
+                    "a row is predicted with --time, or data.time. Without it, rows would see their own future."
                 )
             return timed
+    elif (
+        is_open
+        and data.time in labels.columns
+        and not (data.gap or any(one.time for one in data.tables.values()))
+    ):
+        data = _timed_by(data, labels, str(data.time))
     return _written_out(data, labels)
+
+
+def _timed_by(data: Data, labels: pl.DataFrame, time: str) -> Data:
+    """Unix times are read as dates, so that those of related tables can be told by lying near them."""
+    is_numeric = time not in data.formats and numeric_times(labels.get_column(time).head(SAMPLE)) is not None
+    return data.model_copy(
+        update={"time": time, "kinds": ({time: "datetime"} if is_numeric else {}) | data.kinds}
+    )
 
 
 def _has_dates(name: str, data: Data, labels: pl.DataFrame) -> bool:

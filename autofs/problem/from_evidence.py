@@ -101,13 +101,12 @@ def _with_gap(data: Dataset) -> Dataset:
     assert data.y is not None and data.target and data.splitter.times is not None
     name, rows, frame = data.target.name, data.rows, data.table.frame
     dated = (frame if data.time in frame.columns else data.set_aside).schema[str(data.time)] == pl.Datetime
-    span = span_in_name(name) if dated else None
+    step = float(np.median(np.diff(np.unique(data.splitter.times[rows])).tolist() or [np.inf]))
+    span = span_in_name(name, step) if dated else None
     if span is None and data.task != "multiclass":
         span = span_in_targets(frame[rows], data.splitter.times[rows], data.y[rows])
     # Labels that lie a whole span apart do not overlap. Months differ in length by a tenth.
-    if span is None or span <= 1.11 * np.median(
-        np.diff(np.unique(data.splitter.times[rows])).tolist() or [np.inf]
-    ):
+    if span is None or span <= 1.11 * step:
         return data
     unit, past = SECOND if dated else 1, data.sources.past
     message = (

@@ -10,7 +10,7 @@ import polars as pl
 from autofs.table.series import find_series, panel_keys
 
 _DAYS = {"h": 1 / 24, "d": 1, "w": 7, "m": 31, "q": 92, "y": 366}
-_UNIT = r"(h|hours?|d|days?|w|wks?|weeks?|m|mo|months?|quarters?|y|years?)"
+_UNIT = r"(min(?:ute)?s?|h|hours?|d|days?|w|wks?|weeks?|m|mo|months?|quarters?|y|years?)"
 _AHEAD = re.compile(
     rf"(?:\b(?:next|within|future|forward|fwd) (?:(\d+) ?)?{_UNIT}|\b(\d+) ?{_UNIT} (?:ahead|forward|fwd))\b"
 )
@@ -19,12 +19,18 @@ _DIP, _ERRORS = -0.35, 5
 _MOST_STEPS, _FEWEST_STEPS = 200_000, 60
 
 
-def span_in_name(name: str) -> float | None:
-    """The seconds that a name such as sales_next_30d looks ahead."""
+def span_in_name(name: str, step: float = 86_400) -> float | None:
+    """The seconds that a name such as sales_next_30d looks ahead.
+
+    Where rows are a ``step`` of minutes apart, 5m is minutes.
+    """
     words = re.sub(r"(?<=[a-z])(?=[A-Z0-9])|[\W_]+", " ", name).lower()
     if not (found := _AHEAD.search(words)):
         return None
-    return int(found[1] or found[3] or 1) * _DAYS[(found[2] or found[4])[0]] * 86_400
+    count, unit = int(found[1] or found[3] or 1), found[2] or found[4]
+    return count * (
+        60 if unit.startswith("min") or (unit == "m" and step < 3600) else _DAYS[unit[0]] * 86_400
+    )
 
 
 def span_in_targets(frame: pl.DataFrame, times: np.ndarray, y: np.ndarray) -> float | None:

@@ -17,8 +17,8 @@ from autofs.problem.event_times import (
     completion,
     creation,
     dates_in,
+    numeric_times,
     only_time,
-    unix_times,
     without_births,
 )
 from autofs.problem.typed_columns import all_numbers, date_rule, require_columns, type_columns
@@ -190,7 +190,7 @@ def _time_rule(name: str, rule: ColumnRule, raw: pl.DataFrame, time: str | None,
     values = raw.get_column(rule.name).alias("time")
     if dated and (found := date_rule(values)):
         return replace(found, name=rule.name)
-    if dated and unix_times(values) is not None:
+    if dated and numeric_times(values) is not None:
         return ColumnRule(rule.name, "datetime", rule.missing)
     if not dated and rule.kind != "datetime" and all_numbers(values):
         return ColumnRule(rule.name, "number", rule.missing)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,8 +10,9 @@ import numpy as np
 import polars as pl
 
 from autofs.problem.dataset import Dataset
+from autofs.problem.event_times import SAMPLE, numeric_times
 from autofs.table.entities import entity_codes
-from autofs.table.kinds.clues import name_words, named_like_birth
+from autofs.table.kinds.clues import name_words, named_like_birth, named_like_time
 from autofs.table.variation import Variation
 
 _MOMENT_WORDS = {"date", "datetime", "timestamp"}
@@ -40,7 +41,6 @@ _TRAIT_WORDS = {
     "hired",
     "hire",
     "first",
-    "last",
 }
 _MOST_TIMES, _MOST_ENTITIES, _MOST_COLUMNS = 2, 3, 300
 _FEWEST_TIMES, _LONG_SERIES = 3, 50
@@ -71,6 +71,9 @@ def candidates(data: Dataset, target: Variation) -> Iterator[Candidate]:
             yield Candidate("time", None, places)
         else:
             yield Candidate("time", column.name, keys)
+    if not times and (parts := _date_parts(columns)):
+        times = parts[:1]
+        yield Candidate("time", parts[0].name, np.dot([372, 31, 1][: len(parts)], [*map(_numbers, parts)]))
     found = []
     for column in (one for one in columns if not any(one is time for time in times)):
         codes = entity_codes(column, [one for one in columns if one is not column])
@@ -81,7 +84,9 @@ def candidates(data: Dataset, target: Variation) -> Iterator[Candidate]:
     ]
     if not data.has_order or times or _is_sorted_by(data.y[data.rows]):  # type: ignore[index]
         return
-    follows_calendar = any({*name_words(one.name)} & _CALENDAR_WORDS and _runs_on(one) for one in columns)
+    follows_calendar = any(
+        {*name_words(one.name)} & _CALENDAR_WORDS and (_runs_on(one) or _tells_place(one)) for one in columns
+    )
     if follows_calendar or _likeness(places[data.rows], target) > 0:
         yield Candidate("time" if follows_calendar else "order", None, places)
 
@@ -98,9 +103,19 @@ def _is_time(column: pl.Series) -> bool:
     if named_like_birth(column.name) or words & _TRAIT_WORDS or column.null_count() > len(column) / 10:
         return False
     is_number = column.dtype == pl.Float64 and bool(
-        words & _MOMENT_WORDS or (words & _YEAR_WORDS and _runs_on(column))
+        words & _MOMENT_WORDS
+        or (words & _YEAR_WORDS and _runs_on(column))
+        or (named_like_time(column.name) and numeric_times(column.head(SAMPLE)) is not None)
     )
     return (column.dtype == pl.Datetime or is_number) and column.n_unique() >= _FEWEST_TIMES
+
+
+def _date_parts(columns: Sequence[pl.Series]) -> list[pl.Series]:
+    """The year and the month, and the day if there is one, where a date is written in columns of those names."""
+    numbers = {one.name.lower(): one for one in columns if one.dtype == pl.Float64 and one.count()}
+    return [numbers[name] for name in ("year", "month", "day") if name in numbers] * (
+        {"year", "month"} <= numbers.keys()
+    )
 
 
 def _numbers(column: pl.Series) -> np.ndarray:
@@ -116,6 +131,12 @@ def _runs_on(column: pl.Series) -> bool:
     ranks = column.alias("value").rank("dense").fill_null(0).to_numpy().astype(np.int64)
     by_chance = (1 - np.sum((np.bincount(ranks) / len(ranks)) ** 2)) / 2
     return bool(ranks.max() >= _FEWEST_TIMES and np.mean(np.diff(ranks) < 0) < by_chance / 4)
+
+
+def _tells_place(column: pl.Series) -> bool:
+    """Whether it tells where in the table a row stands, as the name of its month may."""
+    codes = column.alias("value").rank("dense").fill_null(0).to_numpy().astype(np.int64)
+    return Variation.of(np.arange(len(codes)), "regression").explained(codes) > 0.5
 
 
 def _is_sorted_by(y: np.ndarray) -> bool:

@@ -34,19 +34,33 @@ _CONTACTS = {
     "username",
     "surname",
 }
-_KEY_WORDS = {"name", "number", "no", "nr", "code", "ref", "address"}
+_PEOPLE |= {
+    "doctor",
+    "physician",
+    "driver",
+    "owner",
+    "tenant",
+    "guest",
+    "host",
+    "donor",
+    "voter",
+    "passenger",
+}
+_NAME_PARTS = {"first", "last", "full", "given", "family"}
+_KEY_WORDS = {"id", "uuid", "key", "name", "number", "no", "nr", "code", "ref", "address"}
 _ADDRESS = r"^[^@\s]+@[^@\s]+\.[^@\s]+$"
+_FULL_NAME = r"^\p{Lu}[\p{L}'-]+(,? \p{Lu}[\p{L}'.-]*){1,3}$"
 _FEWEST_NAMED, _FEWEST_UNNAMED, _FEWEST_PEOPLE = 10, 20, 20
 _MOST_COLUMNS = 60
 
 
 def named_like_person(name: str) -> bool:
-    """As customer, patient_id and user_name are, and customer_type is not."""
-    words = name_words(name)
-    is_key = bool(words) and (named_like_id(name) or words[-1] in _KEY_WORDS)
-    return bool(words) and (
-        words[-1] in _PEOPLE | _CONTACTS or (is_key and bool({*words} & (_PEOPLE | _CONTACTS)))
-    )
+    """As customer, patient_id and last_name are, and customer_type and customer_city_name are not."""
+    words, people = name_words(name), _PEOPLE | _CONTACTS
+    if len(words) > 1 and words[-1] == "name" and words[-2] in _NAME_PARTS:
+        return True
+    words = [word for word in words if word not in _KEY_WORDS]
+    return bool(words) and words[-1] in people
 
 
 def names_people(column: pl.Series) -> bool:
@@ -56,7 +70,12 @@ def names_people(column: pl.Series) -> bool:
     cells = column.alias("cell").drop_nulls()
     if len(cells) and cells.head(200).str.contains(_ADDRESS).sum() > len(cells.head(200)) / 2:
         return True
-    return named_like_person(column.name) and cells.n_unique() >= _FEWEST_PEOPLE
+    # Names that come once each give no statistic of a person, and their words may tell, as a title does.
+    recur = name_words(column.name) == ["name"] and cells.n_unique() < len(cells) / 1.5
+    is_named = named_like_person(column.name) or (
+        recur and cells.str.contains(_FULL_NAME).sum() > 0.8 * len(cells)
+    )
+    return is_named and cells.n_unique() >= _FEWEST_PEOPLE
 
 
 def named_like_entity(name: str) -> bool:

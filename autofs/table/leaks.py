@@ -65,33 +65,33 @@ def giveaway(names: Sequence[str], what: str) -> Giveaway:
 
 def _made_of(numbers: Sequence[pl.Series], y: np.ndarray) -> list[Notice]:
     """The few columns of which the target is a weighted sum, or a product of powers."""
-    complete = [series for series in numbers if series.null_count() <= len(y) / 100]
-    if not complete or len(y) < max(_FEWEST_TO_STOP, 3 * len(complete)):
+    filled = [series for series in numbers if series.null_count() <= len(y) / 10]
+    if not filled or len(y) < max(_FEWEST_TO_STOP, 3 * len(filled)):
         return []
-    both = np.column_stack([*(series.to_physical().to_numpy() for series in complete), y])[
+    both = np.column_stack([*(series.to_physical().to_numpy() for series in filled), y])[
         :: 1 + len(y) // 3000
     ]
     with np.errstate(all="ignore"):
         for how, values in (("sum", both), ("product", np.log(np.abs(both)))):
-            usable = np.flatnonzero(np.isfinite(values).mean(axis=0) > 0.9)
+            usable = np.flatnonzero(np.isfinite(values).mean(axis=0) > 0.85)
             values = values[:, usable][np.isfinite(values[:, usable]).all(axis=1)]
-            if len(complete) not in usable or len(values) < max(_FEWEST_TO_STOP / 2, 2 * len(usable)):
-                continue
-            values = np.nan_to_num((values - values.mean(axis=0)) / values.std(axis=0), posinf=0, neginf=0)
-            weights = np.linalg.lstsq(values[:, :-1], values[:, -1])[0]
-            terms = np.flatnonzero(np.abs(weights) > 1e-3)
-            if (
-                0 < len(terms) <= _MOST_TERMS
-                and np.mean((values[:, :-1] @ weights - values[:, -1]) ** 2) < _ROUNDING
-            ):
-                names = [complete[usable[term]].name for term in terms]
+            is_enough = len(filled) in usable and len(values) >= max(_FEWEST_TO_STOP / 2, 2 * len(usable))
+            if is_enough and (names := [filled[usable[term]].name for term in _exact_terms(values)]):
                 sort = how if len(names) > 1 else "function"
-                return [
-                    giveaway(
-                        names,
-                        f"The target is exactly a {sort} of {quoted(names, _MOST_TERMS)}.",
-                    )
-                ]
+                return [giveaway(names, f"The target is exactly a {sort} of {quoted(names, _MOST_TERMS)}.")]
+    return []
+
+
+def _exact_terms(values: np.ndarray) -> list[int]:
+    """The columns of which the last is a linear function, if they are few. The rows that fit worst may be slips."""
+    for _ in range(3):
+        values = np.nan_to_num((values - values.mean(axis=0)) / values.std(axis=0), posinf=0, neginf=0)
+        weights = np.linalg.lstsq(values[:, :-1], values[:, -1])[0]
+        misses = (values[:, :-1] @ weights - values[:, -1]) ** 2
+        if misses.mean() < _ROUNDING:
+            terms = np.flatnonzero(np.abs(weights) > 1e-3).tolist()
+            return terms if len(terms) <= _MOST_TERMS else []
+        values = values[misses <= np.quantile(misses, 0.99)]
     return []
 
 

@@ -70,6 +70,37 @@ def test_the_only_date_is_the_time(tmp_path, time, placed, is_auto):
     assert data.time == "at" and values(data, "count(orders)") == COUNTS
 
 
+@pytest.mark.parametrize("time", ["at", None])
+def test_times_that_are_numbers_on_both_sides_are_matched(time):
+    orders = ORDERS.with_columns(pl.col("placed").dt.epoch("s"))
+    orders = pl.concat([orders, orders.head(1).with_columns(pl.col("placed") * 0)])
+    data = read(
+        {"orders": {"path": orders, "keys": "customer"}},
+        LABELS.with_columns(pl.col("at").dt.epoch("s")),
+        time=time,
+    )
+    assert values(data, "count(orders)") == COUNTS
+
+
+def test_a_date_that_is_written_as_one_number_is_the_time():
+    orders = ORDERS.with_columns(pl.col("placed").dt.to_string("%Y%m%d").cast(int))
+    assert (
+        values(read({"orders": {"path": orders, "keys": "customer"}}, time="at"), "count(orders)") == COUNTS
+    )
+
+
+def test_auto_takes_no_time_that_is_updated_often_empty_or_far_ahead(tmp_path):
+    shipped = pl.when(pl.col("amount") > 3).then(pl.col("placed") + pl.duration(days=3))
+    orders = ORDERS.with_columns(warranty=pl.col("placed") + pl.duration(days=730), shipped=shipped)
+    customers = CUSTOMERS.drop("created_at").with_columns(size=pl.col("customer") % 7)
+    data = read("auto", time="at", database=database(tmp_path / "d", customers=customers, orders=orders))
+    assert values(data, "count(orders)") == COUNTS and None not in values(data, "customers.size")
+    assert not {"warranty", "shipped", "last_order_at"} & {
+        *data.sources.kinds["orders"],
+        *data.sources.kinds["customers"],
+    }
+
+
 def test_of_several_dates_the_run_asks():
     orders = {"path": ORDERS.with_columns(paid=pl.col("placed") + pl.duration(days=3)), "keys": "customer"}
     with pytest.raises(UserError, match=r"'placed', 'paid'.*data.related.orders.time"):

@@ -13,6 +13,7 @@ from model_server import KEY, ModelServer, Say, by_table, private_environment  #
 from running import QUICK, autofs, fit, houses, saved
 
 from autofs import AutoFS, UserError, load
+from autofs.table.entities import named_like_person
 from autofs_plugins.llm4fs import LLM4FS
 from benchmarks.assembling import assemble, assemble_sourced, saved_and_loaded
 
@@ -26,7 +27,7 @@ def unzipped(path):
 
 
 @pytest.mark.parametrize(
-    ("name", "spelling"), [("contact", "person{}@example.org"), ("patient_name", "person{}")]
+    ("name", "spelling"), [("contact", "person{}@example.org"), ("full_name", "person{}")]
 )
 @pytest.mark.parametrize("split", ["auto", "random"])
 def test_no_artefact_names_a_person(tmp_path, name, spelling, split):
@@ -54,6 +55,11 @@ def test_no_artefact_names_a_person(tmp_path, name, spelling, split):
     ]
     assert query.code == 0 and not any("person" + str(one) in text for text in shown for one in range(10))
     assert b"person1" not in unzipped(run / "pipeline.autofs")
+
+
+def test_a_persons_key_is_told_from_a_trait_of_theirs():
+    assert all(map(named_like_person, ("patient_id", "CustomerName", "id_user", "last_name", "phone number")))
+    assert not any(map(named_like_person, ("customer_city_name", "account_type_code", "product_name", "id")))
 
 
 DAYS = pl.DataFrame({"shop": np.arange(80) // 40, "day": np.arange(80) % 40, "y": RANDOM.normal(size=80)})

@@ -35,6 +35,8 @@ def written(tmp_path, lines):
     [
         ("claims", RANDOM.poisson(0.3, 3000), "regression"),
         ("y", RANDOM.poisson(2.5, 3000), "regression"),
+        ("visits", RANDOM.poisson(2, 3000).clip(max=3), "regression"),
+        ("number", RANDOM.integers(0, 10, 3000), "multiclass"),
         ("num_children", RANDOM.integers(1, 4, 300), "regression"),
         ("y", RANDOM.integers(0, 5, 3000), "multiclass"),
         ("class", RANDOM.poisson(0.3, 3000), "multiclass"),
@@ -66,6 +68,9 @@ def test_a_last_row_of_sums_is_left_out(tmp_path, label):
     lines = ["shop,staff,sales", *(",".join(map(str, row)) for row in rows)]
     sums = [sum(row[at] for row in rows) for at in (1, 2)]
     assert written(tmp_path, [*lines, f"{label},{sums[0]},{sums[1]}"]).height == 40
+    total = f"Total,{sums[0]},{sums[1]}"
+    assert written(tmp_path, [*lines, total, "Average,4,200"]).height == 40
+    assert written(tmp_path, [lines[0], total, *lines[1:]]).height == 40
     assert written(tmp_path, [*lines, f"big,{sums[0] + 20},{2 * sums[1]}"]).height == 41
 
 
@@ -112,12 +117,14 @@ def test_times_of_day_and_future_dates_stay_what_they_are():
 def test_two_stray_quotes_are_refused_by_their_lines(tmp_path, second):
     lines = ["a,name,y", *(f"{at},part {at},{at}" for at in range(1000))]
     lines[100], lines[801] = '99,"5 inch,99', second.format(800)
+    lines[400] = "399,short"
     with pytest.raises(UserError, match=r"line 101.*line 802"):
         written(tmp_path, lines)
 
 
 def test_na_among_codes_is_a_class():
     assert read_target(pl.Series("y", ["NA", "EU", "APAC"] * 9))[0].classes == ("APAC", "EU", "NA")
+    assert read_target(pl.Series("y", ["NA", "Europe", "Other"] * 9))[0].classes == ("Europe", "NA", "Other")
     assert read_target(pl.Series("y", ["NA", "YES", "NO"] * 9))[0].classes == ("NO", "YES")
 
 

@@ -81,6 +81,19 @@ def test_independent_rows_keep_the_random_split_however_they_are_sorted(order, t
     assert found(rows.sort(order) if order else rows).found_split is None
 
 
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"last_updated": pl.col("at")},
+        {"created_at": pl.col("at").dt.epoch("s")},
+        {part: getattr(pl.col("at").dt, part)() for part in ("year", "month", "day")},
+    ],
+)
+def test_a_time_is_found_in_shuffled_rows_however_it_is_written(columns):
+    rows = sensors().with_columns(at=START + np.arange(3000) * DAY).with_columns(**columns).drop("at")
+    assert found(rows.sample(fraction=1, shuffle=True, seed=0)).time == next(iter(columns))
+
+
 def test_a_large_category_is_no_entity():
     random = np.random.default_rng(0)
     shop = random.integers(0, 200, 3000)
@@ -147,6 +160,17 @@ def test_overlapping_targets_set_the_gap(shops, days, span):
 )
 def test_a_targets_name_may_tell_its_span(name, days):
     assert (span_in_name(name) or 0) == days * 86_400
+
+
+def test_m_is_minutes_among_rows_that_are_minutes_apart():
+    assert span_in_name("return_next_15m", 300) == 900 and span_in_name("sales_next_3m") == 93 * 86_400
+
+
+def test_a_sum_is_found_despite_slips_and_gaps():
+    slip, gap = pl.int_range(600) == 7, pl.int_range(600) % 30 == 0
+    rows = houses(600).with_columns(y=pl.col("rooms") + pl.col("people") + 50 * slip)
+    with pytest.raises(UserError, match="exactly a sum"):
+        quick().fit(rows.with_columns(rooms=pl.when(~gap).then("rooms")), "y")
 
 
 def test_a_column_that_gives_the_target_away_stops_the_run(tmp_path):
@@ -238,6 +262,24 @@ def test_training_rows_get_their_cross_fitted_features(tmp_path):
         "transform", tmp_path / "p.autofs", saved(X, tmp_path / "X.parquet"), "--out", tmp_path / "f.parquet"
     )
     assert ran.code == 0 and pl.read_parquet(tmp_path / "f.parquet").equals(own)
+
+
+def test_training_rows_are_told_from_new_ones_that_equal_some_by_chance():
+    random = np.random.default_rng(0)
+    X, new = (
+        pl.DataFrame(
+            {
+                "a": random.integers(0, 25, 2400),
+                "b": random.integers(0, 25, 2400),
+                "c": random.integers(0, 8, 2400),
+            }
+        )
+        for _ in range(2)
+    )
+    fs = quick(use=["target_stats"])
+    own = fs.fit_transform(X, random.normal(size=(25, 25))[X["a"], X["b"]] + random.normal(0, 0.5, 2400))
+    assert fs.transform(X.head(1500)).equals(own.head(1500))
+    assert fs.transform(new).rows(named=True)[:50] == [fs.transform(row) for row in new.head(50).to_dicts()]
 
 
 def test_the_interval_holds_the_lasting_gain_of_a_few_periods():

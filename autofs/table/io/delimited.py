@@ -87,16 +87,13 @@ def _watched(
     for frame in frames:
         between = frame.width - 1
         # Prose often has one comma on each line.
-        fewest = 2 if between > (separator == ",") else 10
+        fewest = 2 if between > (separator == ",") else 5
         cells = pl.concat(frame.get_columns())
         cells = cells.filter(cells.str.len_bytes() > fewest * between) if between else cells.clear()
         for cell in cells.filter(cells.str.count_matches("\n", literal=True) >= fewest):
             first, *inner, _ = _QUOTED.sub("", cell).split("\n")
-            if (
-                inner
-                and all(line.count(separator) == between for line in inner if line.strip())
-                and separator in inner[0]
-            ):
+            like_rows = [line.count(separator) == between for line in inner if line.strip()]
+            if like_rows and sum(like_rows) >= 0.8 * len(like_rows):
                 ends = (
                     line
                     for line, record in _records(path, start, separator)

@@ -16,6 +16,7 @@ from autofs.table.kinds import numbers
 _log = logging.getLogger(__name__)
 
 _TOTAL = re.compile(r"(?i)(?:grand )?totals?:?|sum:?|summe|gesamt|all|overall")
+_STATISTIC = re.compile(r"(?i)(?:average|avg|mean|median|min(?:imum)?|max(?:imum)?|count|mittelwert):?")
 # A last row is looked at further if it is no less than the sum of so many rows above it.
 _LAST_ROWS = 50
 
@@ -47,7 +48,17 @@ def trimmed(frames: Iterable[pl.DataFrame], layout: Layout, new_rows: bool) -> I
         held = frame if held is None else pl.concat([held, frame])
     if held is None:
         held = pl.DataFrame(schema=dict.fromkeys(layout.names, pl.String))
-    yield Piece(_above_footer(held, layout), unnamed)
+    held = _above_footer(held, layout)
+    if (
+        not new_rows
+        and held.width > 1
+        and held.height
+        and _TOTAL.fullmatch(clean_name(object_text(held[0, 0])))
+        and _sums_up(held.reverse(), True)
+    ):
+        _log.warning("The row of sums above the table is left out.")
+        held = held.slice(1)
+    yield Piece(held, unnamed)
 
 
 def _rows_equal(frame: pl.DataFrame, cells: Row) -> np.ndarray:
@@ -84,6 +95,12 @@ def _above_footer(frame: pl.DataFrame, layout: Layout) -> pl.DataFrame:
         is_note = not any(rest) and (
             FOOTNOTE.match(first) or (layout.first_is_typed and shape_of(first) == "word")
         )
+        above = (
+            as_text(frame.to_series().gather(filled[max(0, end - 6) : end - 1])).drop_nulls()
+            if _STATISTIC.fullmatch(first)
+            else ()
+        )
+        is_note = is_note or any(_TOTAL.fullmatch(label.strip()) for label in above)
         if not (is_note or _sums_up(frame.head(int(filled[end - 1]) + 1), bool(_TOTAL.fullmatch(first)))):
             break
         _log.warning(

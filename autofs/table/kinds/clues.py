@@ -16,7 +16,8 @@ _ID_WORDS |= {"key", "index", "idx", "unnamed"}
 # Burmese and Khmer.
 _UNSPACED = {"[\u3040-\u9fff]": 2, "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]": 4}
 
-USUAL_SENTINELS = (-99, -200, -999, -999.9, -9999, -99999, 9999, 99999, 999999)
+USUAL_SENTINELS = (-99, -99.9, -200, -999, -999.9, -9999, -99999, 999, 9999, 99999, 999999)
+_TIME_WORDS = {"time", "timestamp", "ts", "at", "date", "datetime", "epoch", "unix", "created"}
 _BIRTH_WORDS = {"birth", "dob", "born", "birthday", "birthdate", "geburtsdatum"}
 
 
@@ -32,6 +33,10 @@ def named_like_id(name: str) -> bool:
 
 def named_like_birth(name: str) -> bool:
     return not _BIRTH_WORDS.isdisjoint(name_words(name))
+
+
+def named_like_time(name: str) -> bool:
+    return not _TIME_WORDS.isdisjoint(name_words(name))
 
 
 def sentinel_of(values: np.ndarray) -> float | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -35,6 +36,7 @@ _CLASS_NAMES = {
     "cluster",
     "segment",
     "grade",
+    "species",
 }
 # From this share of unreadable cells on, they are no slips.
 _STRAY_SHARE = 0.01
@@ -124,7 +126,7 @@ def read_target(
     from autofs.table.kinds.type_table import type_table
 
     name = column.name
-    spelt = {*spelt, *["NA"] * _are_capitals(column)}
+    spelt = {*spelt, *["NA"] * _are_regions(column)}
     kept = [word for word in _CLASS_WORDS if word in spelt and word not in missing]
     distinct = _parse(column, None, missing, kept).drop_nulls().unique()
     if len(distinct) < 2:
@@ -164,10 +166,15 @@ def read_target(
         whole = kind == "number" and bool((present == present.floor()).all())
         few = whole and count <= min(_FEW_VALUES, len(present) / 10) and not _are_counts(name, present)
         task = "binary" if count == 2 else "multiclass" if kind != "number" or few else "regression"
-        if task == "multiclass" and kind == "number":
+        if task != "binary" and whole and count <= min(_FEW_VALUES, len(present) / 10):
+            taken, other = (
+                ("classes", "amounts, pass --task regression")
+                if few
+                else ("counts", "classes, pass --task multiclass")
+            )
             message = (
-                f"The target {name!r} holds {count} whole numbers, which are taken for classes. "
-                "If they are amounts, pass --task regression."
+                f"The target {name!r} holds {count} whole numbers, which are taken for {taken}. If they "
+                f"are {other}."
             )
             notices.append(Notice("task", name, message))
     if task == "regression":
@@ -200,12 +207,12 @@ def read_target(
     return Target(name, task, tuple(classes), tuple(keys), schema, tuple(missing)), notices
 
 
-def _are_capitals(column: pl.Series) -> bool:
-    """Whether its labels are short codes such as EU and APAC, among which NA is one more."""
-    if column.dtype != pl.String:
+def _are_regions(column: pl.Series) -> bool:
+    """Whether its labels are continents, or mostly short codes such as EU and APAC, among which NA is one more."""
+    if column.dtype != pl.String or are_truths((levels := labels_and_levels(column)[1]).head(100).to_list()):
         return False
-    levels = labels_and_levels(column)[1]
-    return len(levels) > 0 and levels.str.contains("^[A-Z]{2,5}$").all() and not are_truths(levels.to_list())
+    codes = levels.str.contains("^[A-Z]{2,5}$").sum()
+    return codes > len(levels) / 2 or levels.str.contains("(?i)^(europe|asia|emea|apac|latam)$").any()
 
 
 def _are_counts(name: str, values: pl.Series) -> bool:
@@ -218,7 +225,10 @@ def _are_counts(name: str, values: pl.Series) -> bool:
     thins_out = (
         len(tail) > 2 and (np.diff(tail) < 2 * np.sqrt(tail[:-1])).all() and sizes[-1] < sizes.max() / 8
     )
-    return bool(words & _COUNT_WORDS or (levels[0] == 0 and thins_out))
+    # A plural, as in claims, and not as in status or diagnosis.
+    is_plural = any(re.fullmatch(r".{2,}[^sui]s", word) for word in name_words(name)[-1:])
+    is_named = words & _COUNT_WORDS and words != {"number"}
+    return bool(is_named or (levels[0] == 0 and (thins_out or is_plural)))
 
 
 def _refuse_lost_values(column: pl.Series, values: pl.Series, missing: Sequence[str | float]) -> None:
