@@ -70,13 +70,12 @@ def learned_features(parts: FittedPipeline) -> list[str]:
 
 
 def cross_fitted_of(fold: FoldContext, parts: FittedPipeline, columns: Columns) -> CrossFitted | None:
-    """A forecast's row has features for each origin, so none of them are its own."""
     past = parts.sources.past
     learned = learned_features(parts)
     of_past = parts.features_by(
         lambda node: bool(past and past.own([node])), lambda fitted: fitted.spec.needs_time
     )
-    if not (learned or of_past) or fold.y is None or parts.sources.panel:
+    if not (learned or of_past) or fold.y is None or not fold.problem.data.setting.remembers_rows:
         return None
     prints = fingerprints(pick(fold.train, parts.schema.kinds))
     values = pick(columns.train, dict.fromkeys([*learned, *of_past]))

@@ -20,7 +20,7 @@ def fit_spare(
     """On the features that cannot go stale and the parts of the time, with the rows and the care of a trial."""
     sources, problem = parts.sources, fold.problem
     stale = parts.features_by(sources.may_go_stale, lambda fitted: fitted.spec.needs_time)
-    if not stale or parts.model is None or sources.time not in parts.schema.kinds or sources.panel:
+    if not stale or parts.model is None or sources.time not in parts.schema.kinds:
         return None
     rows = problem.data.splitter.sample(fold.train_rows, problem.searched_rows or len(fold.train_rows))
     at, kept = (

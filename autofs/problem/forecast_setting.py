@@ -56,6 +56,8 @@ class ForecastSetting(Setting):
     # The rows to forecast come from one season.
     drift_factor = 50.0
     watches_ranges = False
+    # A row has features for each origin.
+    remembers_rows = False
 
     def splits(self, recipe: Recipe, data: Dataset, sizes: Sizes) -> Splits:
         splitter, rows = self.splitter, max(sizes.rows, _FEWEST_ROWS)

@@ -124,9 +124,14 @@ class _Walk:
                 c for c in sample.columns if above.name is None and edge.is_parent and c.casefold() == target
             ]
             name = edge.table.rpartition(".")[2]
-            if sum(other.table == edge.table for other in edges) > 1:
+            if len(alike := [other for other in edges if other.table == edge.table]) > 1:
                 name += "_by_" + "_".join(edge.keys if edge.is_parent else edge.keys.values())
-            name += f"_of_{above.name}" * (name in self.related)
+            if (
+                not edge.is_parent
+                and sum([*other.keys.values()] == [*edge.keys.values()] for other in alike) > 1
+            ):
+                name += "_of_" + "_".join(edge.keys)
+            name += f"_of_{above.name or 'labels'}" * (name in self.related)
             time = self._time_of(sample, edge, edge.is_parent and not above.is_below)
             self.related[name] = RelatedTable(
                 table=edge.table, to=above.name, keys=edge.keys, time=time, drop=drop

@@ -90,6 +90,8 @@ class Setting:
     # New rows drift if a number is this many times its typical size, or leaves the training rows' range.
     drift_factor: ClassVar[float] = 5.0
     watches_ranges: ClassVar[bool] = True
+    # A training row has one set of features, which a pipeline can keep for it.
+    remembers_rows: ClassVar[bool] = True
 
     def splits(self, recipe: Recipe, data: Dataset, sizes: Sizes) -> Splits:
         given = given_splits(data)

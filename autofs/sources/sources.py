@@ -216,6 +216,9 @@ class Sources:
         return [stale for source in (self.database, self.past) if source for stale in source.stale_rows(rows)]
 
     def may_go_stale(self, node: Expression) -> bool:
+        """A forecast's rows cannot, since those past its horizon are refused."""
+        if self.panel:
+            return False
         _, own, related = self.parted([node])
         return bool(own) or any(
             link.time and not link.unique for link in self.graph.only(related).links.values()

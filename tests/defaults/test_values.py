@@ -50,7 +50,7 @@ def test_a_count_is_a_number_to_predict(name, values, task):
     ("cells", "wanted"),
     [
         (["850", "1.250", "990", "2.100"], [850, 1250, 990, 2100]),
-        (["1", "1.250", "2", "2.125"], [1, 1.25, 2, 2.125]),
+        (["1", "1.250", "2.5", "2.125"], [1, 1.25, 2.5, 2.125]),
     ],
 )
 def test_a_point_beside_hundreds_parts_thousands(tmp_path, cells, wanted):
@@ -60,6 +60,11 @@ def test_a_point_beside_hundreds_parts_thousands(tmp_path, cells, wanted):
         ].to_list()
         == wanted
     )
+
+
+def test_a_point_that_nothing_settles_is_named(tmp_path):
+    with pytest.raises(UserError, match=r"'1\.250' in column 'rent' \(row 1\) may be 1\.25 or 1250"):
+        written(tmp_path, ["town;rent", "a;1.250", "b;2.100"])
 
 
 @pytest.mark.parametrize("label", ["All", "", "Alle Filialen"])

@@ -94,6 +94,7 @@ def _connected(address: str) -> Iterator[tuple[str, Any]]:
         with closing(driver.connect(**settings)) as connection:
             if engine == "postgres":
                 connection.read_only, connection.isolation_level = True, driver.IsolationLevel.REPEATABLE_READ
+                _read_times_plainly(connection)
             elif engine == "sqlite":
                 connection.execute("BEGIN")
             yield engine, connection
@@ -102,6 +103,26 @@ def _connected(address: str) -> Iterator[tuple[str, Any]]:
         raise UserError(
             f"The database {address} cannot be read: {' '.join(str(error).split())[:300]}.{advice}"
         ) from None
+
+
+def _read_times_plainly(connection: Any) -> None:
+    """Whatever styles the server writes them in, and with an infinite time as a missing one."""
+    from psycopg.adapt import Loader
+    from psycopg.pq import Format
+
+    connection.execute("SET DateStyle = ISO; SET IntervalStyle = postgres")
+    for name in ("date", "timestamp", "timestamptz"):
+        usual = connection.adapters.get_loader(connection.adapters.types[name].oid, Format.TEXT)
+
+        class Finite(Loader):
+            def __init__(self, oid: int, context: Any = None, usual: Any = usual) -> None:
+                super().__init__(oid, context)
+                self._usual = usual(oid, context)
+
+            def load(self, data: Any) -> Any:
+                return None if bytes(data).endswith(b"infinity") else self._usual.load(data)
+
+        connection.adapters.register_loader(name, Finite)
 
 
 @contextmanager
@@ -186,10 +207,15 @@ class DatabaseTable:
 
 
 def _for_arrow(name: str, kind: str) -> str:
-    """polars has no type for DuckDB's intervals, which travel as microseconds, nor for its infinite times."""
+    """polars has no type for DuckDB's intervals, which travel as microseconds, nor for its infinite times.
+
+    Unions, variants and whatever holds intervals travel as text.
+    """
     column = _quoted(name)
     if kind == "INTERVAL":
         return f"CAST(epoch({column}) * 1e6 AS BIGINT) AS {column}"
+    if kind == "VARIANT" or any(part in kind for part in ("INTERVAL", "UNION(")):
+        return f"CAST({column} AS TEXT) AS {column}"
     is_time = kind.startswith(("TIMESTAMP", "DATE")) and not kind.endswith("]")
     return f"CASE WHEN isfinite({column}) THEN {column} END AS {column}" if is_time else column
 
@@ -227,7 +253,9 @@ def read_keys(address: str) -> list[Key]:
             rows = connection.execute(_KEYS[engine]).fetchall()
             return sorted((Key(a, tuple(b), c or None, tuple(d or ())) for a, b, c, d in rows), key=str)
         # SQLite keeps a parent's name as it was typed, and leaves out its columns if they are its primary key.
-        tables = {name.casefold(): name for name in _tables(engine, connection)}
+        # Views have no keys, and a broken one would raise.
+        names = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
+        tables = {name.casefold(): name for (name,) in names}
         query = "SELECT name FROM pragma_table_info(?) WHERE pk ORDER BY pk"
         primary = {
             table: tuple(row[0] for row in connection.execute(query, [table])) for table in tables.values()
@@ -238,5 +266,8 @@ def read_keys(address: str) -> list[Key]:
             for _, group in groupby(connection.execute(query, [table]), lambda row: row[0]):
                 _, parents, own, theirs = zip(*group, strict=True)
                 if parent := tables.get(parents[0].casefold()):
-                    keys.append(Key(table, own, parent, theirs if all(theirs) else primary[parent]))
+                    columns = connection.execute("SELECT name FROM pragma_table_info(?)", [parent])
+                    spelt = {name.casefold(): name for (name,) in columns}
+                    named = tuple(spelt.get(name.casefold(), name) for name in theirs if name)
+                    keys.append(Key(table, own, parent, named or primary[parent]))
         return sorted(keys, key=str)

@@ -180,10 +180,7 @@ class Typer:
                 f"{text[row]!r} in column {name!r} (row {row + 1:,}) may be {value:g} or {value * 1000:g}."
             )
             fix = f"data.formats.{name}=decimal_point or data.formats.{name}=decimal_comma"
-            if mixed or seen & numbers.OPEN_COMMA:
-                raise UserError(f"{doubt} Say which mark is the decimal one: set {fix}.")
-            self._note("format", name, f"{doubt} It is read as {value:g}. To settle it, set {fix}.")
-            return True, None
+            raise UserError(f"{doubt} Say which mark is the decimal one: set {fix}.")
         if mark == numbers.COMMA:
             return (False if seen & (numbers.GROUPED | numbers.OPEN_POINT) else None), True
         point = True if seen & (numbers.POINT | numbers.OPEN_POINT) else None
