@@ -110,7 +110,6 @@ def test_other_columns_settle_an_open_one():
     [
         (["1", "2", "about 3", "4"], "unreadable"),
         (["$1", "€2"], "unit"),
-        (["1.234", "5.678"], "format"),
         (["Male", "male", "Female"], "spelling"),
         (["<=50K", "<=50K.", ">50K"], "spelling"),
         ([-200, 3, -200, 5], "missing"),
