@@ -10,7 +10,7 @@ from autofs.scoring.intervals import CONFIDENCE, Gain, across_periods, gain, int
 from autofs.scoring.metrics import Metric, Score
 
 # The luckiest of a few dozen idle trials leads by about two standard errors.
-_BEYOND_LUCK = 3.0
+_LUCKIEST, _BEYOND_LUCK = 2.0, 3.0
 
 Word = Literal["better", "unclear", "worse"]
 
@@ -52,9 +52,11 @@ def is_refuted(verdict: Verdict, searched: Gain, is_learned: bool = False) -> bo
     """Whether the raw columns are the better bet, given the winner's lead in the search's folds.
 
     The folds test more rows than the holdout, so a loss that could be chance outweighs only a lead that could be luck.
-    A column that ``is_learned`` from the target can mislead another model badly, so it is never saved on such a lead.
+    A column that ``is_learned`` from the target can mislead another model badly, so the holdout must bear its
+    lead out, by about a standard error, which is half the way to the interval's end.
     """
-    is_doubtful = verdict.gain < 0 or (is_learned and verdict.word == "unclear")
+    is_borne_out = verdict.interval[0] > -verdict.gain and searched.value > _LUCKIEST * searched.error
+    is_doubtful = verdict.gain < 0 or (is_learned and verdict.word == "unclear" and not is_borne_out)
     return verdict.word == "worse" or (is_doubtful and searched.value <= _BEYOND_LUCK * searched.error)
 
 

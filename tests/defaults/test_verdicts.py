@@ -313,6 +313,9 @@ def test_a_learned_column_is_not_saved_without_evidence():
     )
     assert is_refuted(unclear, narrow, True)
     assert not is_refuted(unclear, narrow, False) and not is_refuted(unclear, wide, True)
+    likely, fair = Verdict("unclear", 1, 0.92, 0.08, (-0.03, 0.2), 1.2), Gain(0.05, 0.02, 40)
+    assert is_refuted(unclear, fair, True) and is_refuted(likely, narrow, True)
+    assert not is_refuted(likely, fair, True)
 
 
 def test_a_databases_holdout_does_not_depend_on_the_order_of_reading(tmp_path):
