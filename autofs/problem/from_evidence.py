@@ -110,10 +110,9 @@ def _with_gap(data: Dataset) -> Dataset:
         return data
     unit, past = SECOND if dated else 1, data.sources.past
     message = (
-        f"{name!r} is taken over {written_span(span * unit, dated)}, so the targets of neighbouring "
-        "rows overlap. The gap "
-        f"is set to that. Give another in data.gap, or set data.allow=[{name}] if each target is "
-        "known at its row's time."
+        f"{name!r} is taken over {written_span(span * unit, dated)}, so the targets of neighbouring rows overlap. "
+        f"The gap is set to that. Give another in data.gap, or set data.allow=[{name}] if each target is known at its "
+        "row's time."
     )
     return replace(
         data,

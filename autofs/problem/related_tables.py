@@ -2,34 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from itertools import chain
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from autofs.errors import UserError, nearest
-from autofs.language.tree import Column
 from autofs.problem.event_times import (
     SAMPLE,
-    completion,
-    creation,
-    dates_in,
     numeric_times,
-    only_time,
-    without_births,
 )
+from autofs.problem.related_times import found_time, pause_of, untimed_notices, without_later_dates
 from autofs.problem.typed_columns import all_numbers, date_rule, require_columns, type_columns
 from autofs.recipe.schema import Data, RelatedTable
 from autofs.sources.related.database import Database
 from autofs.sources.related.graph import Graph, Join, Link, is_timed
-from autofs.sources.related.tables import TypedRows, column, known_at, matched_clock, raw_batches
-from autofs.sources.staleness import long_pause
+from autofs.sources.related.tables import TypedRows, column, matched_clock, raw_batches
 from autofs.table.calendar.clocks import Clock
-from autofs.table.calendar.day_end import KnownAt
-from autofs.table.calendar.units import time_numbers
 from autofs.table.cells import quoted
 from autofs.table.frames import pick
 from autofs.table.io.databases import DatabaseTable
@@ -40,8 +31,6 @@ from autofs.terms import Notice
 MAIN = "the main table"
 # At 8 bytes each, they stay below the size of pipeline that is loaded.
 _MOST_STORED_CELLS = 500_000_000
-# Shares of rows: all but slips, and more than slips.
-_ALL, _SOME = 0.99, 0.01
 
 
 def read_related(
@@ -65,7 +54,7 @@ def read_related(
             theirs = _keys(tables[source.to], links[source.to], [*link.keys])
         join, repeats = _measure(link, tables[name], theirs)
         links[name] = replace(link, unique=not repeats[1])
-        if times is not None and not link.time and (time := _found_time(graph, join, raw, times, data)):
+        if times is not None and not link.time and (time := found_time(graph, join, raw, times, data)):
             heard = [
                 Notice("time", name, f"The rows of the related table {name!r} count from their {time!r} on.")
             ]
@@ -73,31 +62,14 @@ def read_related(
                 name, source.model_copy(update={"time": time}), data, above, graph, heard
             )
             join = replace(join, time=time)
-        links[name] = link = replace(
-            link, unique=not repeats[1], pause=_long_pause(link, tables[name], times)
-        )
+        links[name] = link = replace(link, unique=not repeats[1], pause=pause_of(link, tables[name], times))
         notices += heard
         _check_join(graph, link, all(repeats))
         joins.append(join)
-        notices += _untimed_notices(graph, link)
+        notices += untimed_notices(graph, link)
         if not join.matched and not any(one.column == name and one.kind == "key" for one in notices):
             message = f"{_title(link)} matches no row of {link.to or MAIN}, so it gives no features. Check the keys."
             notices.append(Notice("key", name, message))
-    for name in links if dated else ():
-        if later := _later_dates(name, Database(graph, tables, list(links)), main.frame, data.allow):
-            kept = replace(
-                links[name],
-                schema=links[name].schema.select(c for c in links[name].schema.kinds if c not in later),
-            )
-            links[name], tables[name] = kept, tables[name].only(links[name], kept)
-            message = (
-                f"In the related table {name!r}, {quoted(later)} can be later than the time it is "
-                "read at, so it is not read. "
-                f"List what is written with it under data.related.{name}.drop. If it is planned "
-                f"ahead, set data.allow=[{name}.{later[0]}]."
-            )
-            notices.append(Notice("leak", name, message))
-    graph = replace(graph)
     cells = sum(tables[name].height * len(link.schema.columns) for name, link in links.items())
     if data.store_related and cells > _MOST_STORED_CELLS:
         raise UserError(
@@ -105,7 +77,10 @@ def read_related(
             "Set data.store_related to false."
         )
     tables = {name: rows.in_memory() if in_memory else rows for name, rows in tables.items()}
-    return Database(graph, tables, list(links), data.store_related), joins, list(dict.fromkeys(notices))
+    database, later = without_later_dates(
+        Database(graph, tables, list(links), data.store_related), main.frame, data.allow
+    )
+    return database, joins, list(dict.fromkeys([*notices, *later]))
 
 
 def _parents_first(sources: Mapping[str, RelatedTable]) -> list[str]:
@@ -217,58 +192,6 @@ def _measure(link: Link, rows: TypedRows, theirs: pl.LazyFrame) -> tuple[Join, t
     return Join(link.name, link.to, link.keys, link.time, rows.height, *figures), repeats
 
 
-def _long_pause(link: Link, rows: TypedRows, labels: pl.Series | None) -> float:
-    if link.time is None or labels is None:
-        return 0.0
-    times = rows.scan.select(known_at(link)).drop_nulls().unique().collect(engine="streaming").to_series()
-    last = float(np.nanmax(time_numbers(labels if labels.dtype == pl.Datetime else labels.cast(pl.Float64))))
-    return long_pause(time_numbers(times), labels.dtype == pl.Datetime, last)
-
-
-def _found_time(graph: Graph, join: Join, raw: pl.DataFrame, labels: pl.Series, data: Data) -> str | None:
-    """For a table whose time is not named. Where every row finds one parent, that it is there tells nothing."""
-    link, source = graph.links[join.name], data.tables[join.name]
-    kept = [name for name in raw.columns if {name, f"{link.name}.{name}"} & {*data.allow}]
-    unread = [*link.keys.values(), *source.drop, *kept]
-    if not graph.dated:
-        return data.time if data.time in raw.columns and data.time not in unread and not link.unique else None
-    dates, keys = without_births(dates_in(raw, labels, unread)), pick(raw, link.keys.values())
-    chain = graph.chain(link.name)
-    if link.unique and join.matched > _ALL and (chain[0].unique or is_timed(chain)):
-        return None
-    if chain[0].unique:
-        return creation(dates)
-    return completion(dates, keys) if is_timed(chain) else only_time(dates, keys, link.name)
-
-
-def _later_dates(name: str, database: Database, main: pl.DataFrame, allowed: Collection[str]) -> list[str]:
-    """Dates that were filled in afterwards, such as a customer's last order, or when an order was paid."""
-    graph, link = database.graph, database.graph.links[name]
-    keys = {
-        *link.keys.values(),
-        *(key for other in graph.links.values() if other.to == name for key in other.keys),
-    }
-    dates = [
-        one
-        for one, kind in link.schema.kinds.items()
-        if kind == "datetime"
-        and one != link.time
-        and not {one, f"{name}.{one}"} & {*allowed}
-        and one not in keys
-    ]
-    if dates and graph.chain(name)[0].unique:
-        rows = main.gather_every(1 + main.height // 20_000)
-        values = database.values(rows, [Column(one, name) for one in dates])
-        now = rows.get_column(str(graph.time)).alias("time")
-        return [one for one in dates if ((values[Column(one, name)].alias("time") > now).mean() or 0) > _SOME]  # type: ignore[operator]
-    if not (dates and link.time):
-        return []
-    own_clock = known_at(replace(link, known=KnownAt(link.known.whole_days)))
-    shares = ((column(link, one).to_physical() > own_clock).mean() for one in dates)
-    found = database.tables[name].scan.select(shares).collect().row(0)
-    return [one for one, share in zip(dates, found, strict=True) if (share or 0) > _SOME]
-
-
 def _check_join(graph: Graph, link: Link, both_repeat: bool) -> None:
     if link.to is None:
         return
@@ -290,12 +213,3 @@ def _check_join(graph: Graph, link: Link, both_repeat: bool) -> None:
             f"{_title(link)} is a many-to-many join: a row of the main table has several rows of {link.to!r}, and "
             f"with no time none of them is the latest. Give {above[0].name!r} a time, or leave {link.name!r} out."
         )
-
-
-def _untimed_notices(graph: Graph, link: Link) -> Iterator[Notice]:
-    if graph.time and not link.unique and graph.chain(link.name) == [link] and not link.time:
-        message = (
-            f"The related table {link.name!r} has several rows for a key and no time, so a row sees them all. If some "
-            f"came after it, they leak: name their time in data.related.{link.name}.time."
-        )
-        yield Notice("leak", link.name, message)

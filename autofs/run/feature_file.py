@@ -32,6 +32,9 @@ def feature_file_text(
     """``features`` are the summary's, whose gains become comments."""
     rows = problem.searched_rows if problem.searched_rows < len(problem.data.rows) else None
     fields = _with_recipe(final.refit.listing, recipe, problem.data.target, final.saved.plan.evaluator, rows)
+    # Some may have been found from future rows, which a later table need not have.
+    found = {"observed": [*dict.fromkeys([*recipe.data.observed, *problem.data.sources.past_only])]}
+    fields["data"] |= {field: names for field, names in found.items() if names}
     remarks = {
         one["name"]: f"gain {one['gain']:+.1%} ({one['interval'][0]:+.1%} to {one['interval'][1]:+.1%})"
         + (f", with {len(one['together'])} more" if one["together"] else "")

@@ -218,6 +218,7 @@ def test_a_column_that_future_rows_lack_is_observed():
         "visitors" not in fs.get_feature_names_out()
         and rmse(fs.forecast()["prediction"], rows["y"][200:]) < 55
     )
+    assert fs.refit(rows).summary_["holdout"]["raw"] > 20
     with pytest.raises(UserError, match="'visitors' is empty in every row to forecast"):
         quick(time="at", horizon=7, trials=1).fit(rows.head(200), "y").predict(known.tail(7))
 

@@ -101,9 +101,8 @@ def _watched(
                 )
                 last = next(ends, start.line + len(inner) + 2)
                 raise UserError(
-                    f"A quote in line {last - len(inner) - 1:,}, before {quoted([first])}, is not "
-                    f"closed until line {last:,}, "
-                    "so the rows between would be read as one cell. Close or remove these quotes."
+                    f"A quote in line {last - len(inner) - 1:,}, before {quoted([first])}, is not closed until "
+                    f"line {last:,}, so the rows between would be read as one cell. Close or remove these quotes."
                 )
         yield frame
 

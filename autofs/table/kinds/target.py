@@ -239,9 +239,9 @@ def _refuse_lost_values(column: pl.Series, values: pl.Series, missing: Sequence[
     cells = cells.filter(cells.cast(pl.Float64, strict=False).is_null())
     if cells.str.contains(r"^[<>≤≥]|\d\+$").any() or len(cells) > max(1, _STRAY_SHARE * len(column)):
         raise UserError(
-            f"The target {name!r} has {len(cells):,} cell(s) that are no numbers, such as "
-            f"{quoted(cells)}, first in row "
-            f"{lost.arg_true()[0] + 1:,}. Write a number in each, or list them in data.missing to leave those rows out."
+            f"The target {name!r} has {len(cells):,} cell(s) that are no numbers, such as {quoted(cells)}, first in "
+            f"row {lost.arg_true()[0] + 1:,}. Write a number in each, or list them in data.missing to leave those rows "
+            "out."
         )
 
 
