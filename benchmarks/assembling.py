@@ -12,6 +12,7 @@ import polars as pl
 from autofs.features.formulas import Formulas
 from autofs.features.training import TrainingRows
 from autofs.pipeline.drift import profile_of
+from autofs.pipeline.files import to_files
 from autofs.pipeline.fitted import Fitted
 from autofs.pipeline.fitted_pipeline import FittedPipeline
 from autofs.pipeline.inputs import Encoder
@@ -87,5 +88,5 @@ def assemble_sourced(
 
 
 def saved_and_loaded(parts: FittedPipeline) -> Pipeline:
-    content, rows = parts.to_files()
+    content, rows = to_files(parts)
     return Pipeline(content, rows=rows)

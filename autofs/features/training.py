@@ -15,6 +15,7 @@ from autofs.language.lookups import Lookup, is_target_statistic, keys_of, lookup
 from autofs.language.marks import spelt_out
 from autofs.language.tree import Call, Column, Constant, Expression
 from autofs.scoring.splits import Split
+from autofs.table.cells import level_codes
 
 # A group's target mean is drawn towards the overall one, as if it had this many average rows more.
 SMOOTHING = 8.0
@@ -86,7 +87,7 @@ class TrainingRows:
 
     def _code(self, key: Expression) -> Groups:
         if key not in self._codes:
-            codes = self.values([key])[0].rank("dense").fill_null(0).to_numpy().astype(np.int64)
+            codes = level_codes(self.values([key])[0])
             self._codes[key] = codes, int(codes.max()) + 1
         return self._codes[key]
 

@@ -35,6 +35,7 @@ from autofs.fitting.stages import assemble, represent_in_stages
 from autofs.fitting.stateless_cache import shared_block
 from autofs.language.printing import formula
 from autofs.pipeline.blocks import Opaque
+from autofs.pipeline.files import to_files
 from autofs.pipeline.fitted import Fitted
 from autofs.problem.problem import Problem
 from autofs.sources.sources import Sources
@@ -174,7 +175,7 @@ class JobRunner:
             spare=fit_spare(fold, job.plan.evaluator, parts, columns, log),
         )
         with fold.running(job.plan.evaluator, log):
-            pipeline, rows = parts.to_files()
+            pipeline, rows = to_files(parts)
         table = streamed_table(fold, parts) if is_sample else cross_fitted_table(fold, columns)
         made = {one.block.fitted: one for one in blocks if isinstance(one.block, Opaque)}
         graph, listing = list_features(

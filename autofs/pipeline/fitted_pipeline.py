@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import hashlib
 import logging
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,11 +16,10 @@ from autofs.features.formulas import Formulas
 from autofs.language.evaluation import RelatedValues
 from autofs.language.functions import add_functions
 from autofs.language.tree import Expression, columns_of
-from autofs.own_code import NO_CODE, OwnCode
-from autofs.pipeline.blocks import Block, Opaque, block_from_state, block_state, compute, kinds_of
+from autofs.pipeline.blocks import Block, Opaque, compute
 from autofs.pipeline.cross_fitted import CrossFitted
-from autofs.pipeline.drift import ColumnProfile, Drift, Profile
-from autofs.pipeline.fitted import Fitted, PluginError
+from autofs.pipeline.drift import Drift, Profile
+from autofs.pipeline.fitted import Fitted
 from autofs.pipeline.forks import require_threads
 from autofs.pipeline.inputs import FRAMES
 from autofs.pipeline.model import predict_with
@@ -29,8 +27,6 @@ from autofs.problem.target_transform import TargetTransform
 from autofs.registry import AddedFunction
 from autofs.sources.series.new_rows import target_in
 from autofs.sources.sources import Sources
-from autofs.storage import archive
-from autofs.storage.migrations import upgraded_pipeline
 from autofs.table.frames import to_frame
 from autofs.table.kinds.schema import Schema
 from autofs.table.kinds.target import Target
@@ -243,115 +239,3 @@ class FittedPipeline:
             return pl.DataFrame({"prediction": scores})
         chances = {f"probability_{label}": scores[:, code] for code, label in enumerate(target.classes)}
         return pl.DataFrame({"prediction": target.decode(self.codes(scores)), **chances})
-
-    def to_files(self) -> tuple[bytes, bytes | None]:
-        """The pipeline's file, and the one beside it with every row that it holds of the user's tables."""
-        rows, bare = None, self.sources.without_rows()
-        if self.cross_fitted or bare is not self.sources:
-            own = self.cross_fitted and {
-                name: getattr(self.cross_fitted, name) for name in ("prints", "values", "of_past")
-            }
-            rows = archive.pack({"sources": self.sources.get_state(), "cross_fitted": own})
-        content = archive.pack(
-            {
-                "schema": self.schema.to_json(),
-                "columns": self.columns,
-                "weight": self.weight,
-                "profile": [[name, column.get_state()] for name, column in self.profile.items()],
-                "blocks": [block_state(block) for block in self.blocks],
-                "outputs": self.outputs,
-                "target": self.target and self.target.to_json(),
-                "model": self.model and self.model.get_state(),
-                "extracted": [*self.extracted.items()],
-                "spare": self.spare and self.spare.get_state(),
-                "sources": bare.get_state(),
-                "rows": rows and hashlib.sha256(rows).hexdigest(),
-                "target_transform": self.target_transform and asdict(self.target_transform),
-                "functions": {name: one.origin for name, one in self.functions.items()},
-            }
-        )
-        return content, rows
-
-    @classmethod
-    def from_files(
-        cls, content: bytes, rows: bytes | None, source: str, with_model: bool = True, own: OwnCode = NO_CODE
-    ) -> FittedPipeline:
-        """Without the model, its library is not imported either."""
-        format, state = archive.unpack(content, source)
-        try:
-            state = upgraded_pipeline(format, state)
-            if rows is not None and state["rows"]:
-                if hashlib.sha256(rows).hexdigest() != state["rows"]:
-                    raise ValueError("the file of rows beside it is damaged, or another pipeline's")
-                state |= archive.unpack(rows, source)[1]
-            schema, extracted = Schema.from_json(state["schema"]), dict(state["extracted"])
-            sources, functions = (
-                Sources.from_state(state["sources"]),
-                _needed_functions(state["functions"], own),
-            )
-            kinds, tables = schema.kinds | extracted, sources.kinds
-            parts = cls(
-                schema,
-                tuple(state["columns"]),
-                tuple(block_from_state(block, kinds, tables, own) for block in state["blocks"]),
-                tuple(state["outputs"]),
-                None if state["target"] is None else Target.from_json(state["target"]),
-                None if state["model"] is None or not with_model else Fitted.from_state(state["model"], own),
-                {name: ColumnProfile.from_state(column) for name, column in state["profile"]},
-                state["weight"],
-                extracted,
-                sources,
-                state["target_transform"] and TargetTransform(**state["target_transform"]),
-                functions,
-                None if state["spare"] is None or not with_model else Fitted.from_state(state["spare"], own),
-                CrossFitted(**state["cross_fitted"]) if state.get("cross_fitted") else None,
-            )
-            parts._check()
-        except PluginError:
-            raise
-        except Exception as error:
-            raise archive.damaged(source, error) from error
-        return parts
-
-    def _check(self) -> None:
-        """Find out now, and not at the first request, that the saved parts do not belong together."""
-        if not all(isinstance(name, str) for name in (*self.columns, *self.outputs)):
-            raise TypeError("a column's name is not text")
-        if not self.outputs or len(set(self.outputs)) < len(self.outputs):
-            raise ValueError("its features are lacking or repeated")
-        kinds: dict[str, Kind | None] = {**self.schema.kinds}
-        for block in self.blocks:
-            kinds.update(kinds_of(block, {**self.schema.kinds, **self.extracted}, self.sources.kinds))
-        if unknown := {*self.outputs, *self.extracted} - {*kinds} | {*self.profile} - {*self.schema.kinds}:
-            raise ValueError(f"nothing makes the column {min(unknown)!r}")
-        if any(kinds[name] != "category" for name, one in self.profile.items() if one.labels is not None):
-            raise ValueError("a column that is no category has labels")
-        if any(kinds[name] != "number" for name, one in self.profile.items() if one.values or one.sizes):
-            raise ValueError("a column that is no number has a range")
-        if self.target_transform and not {*self.target_transform.names} <= {*self.outputs}:
-            raise ValueError("the target's scale is not among its features")
-        if self.model is not None:
-            self.model.encoder.check({name: kinds[name] for name in self.outputs})
-        if self.target is not None and not _is_sound(self.target):
-            raise ValueError("the target's labels do not fit its task")
-
-
-def _needed_functions(origins: Mapping[str, str], own: OwnCode) -> dict[str, AddedFunction]:
-    known = own.registry.functions if origins else {}
-    for name in origins.keys() - known.keys():
-        raise PluginError(
-            f"This pipeline's formulas call {name}, which comes from the plugin {origins[name]!r}. Install it, or "
-            "supply its file with --plugins FILE.py or autofs.load(path, plugins=[...])."
-        )
-    add_functions(known[name].function for name in origins)
-    return {name: known[name] for name in origins}
-
-
-def _is_sound(target: Target) -> bool:
-    count = len(target.classes)
-    return (
-        isinstance(target.name, str)
-        and {"regression": count == 0, "binary": count == 2, "multiclass": count > 1}.get(target.task, False)
-        and count == len(target.keys)
-        and {type(label) for label in target.classes} in (set(), {str}, {int}, {float}, {bool})
-    )

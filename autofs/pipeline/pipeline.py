@@ -14,6 +14,7 @@ from autofs.errors import UserError
 from autofs.own_code import NO_CODE, OwnCode
 from autofs.pipeline.containers import is_positional, is_row, like
 from autofs.pipeline.drift import MIN_ROWS, Drift
+from autofs.pipeline.files import from_files
 from autofs.pipeline.fitted_pipeline import FittedPipeline, Warn, log_notice
 from autofs.pipeline.forks import require_threads
 from autofs.recipe.plugin_files import supplied
@@ -43,7 +44,7 @@ class Pipeline:
         self, content: bytes, source: str = "The pipeline", own: OwnCode = NO_CODE, rows: bytes | None = None
     ) -> None:
         self._content, self._rows, self._own = content, rows, OwnCode(code=own.code, functions=own.functions)
-        self._parts = FittedPipeline.from_files(content, rows, source, own=own)
+        self._parts = from_files(content, rows, source, own=own)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Pipeline, (self._content, "The pipeline", self._own, self._rows)
@@ -150,7 +151,7 @@ def load(path: str | os.PathLike[str], plugins: Any = None) -> Pipeline:
 
 
 def load_parts(path: Path, with_model: bool = True, plugins: Any = None) -> FittedPipeline:
-    return FittedPipeline.from_files(*_read(path), with_model, supplied(plugins))
+    return from_files(*_read(path), with_model, supplied(plugins))
 
 
 def _rows_beside(file: Path) -> Path:

@@ -12,6 +12,7 @@ import polars as pl
 
 from autofs.errors import UserError
 from autofs.problem.event_times import SAMPLE, completion, creation, dates_in, numeric_times, without_births
+from autofs.problem.related_tables import origin_of
 from autofs.problem.typed_columns import type_columns
 from autofs.recipe.schema import Data, RelatedTable
 from autofs.sources.related.tables import raw_batches
@@ -70,7 +71,7 @@ def _timed_by(data: Data, labels: pl.DataFrame, time: str) -> Data:
 
 def _has_dates(name: str, data: Data, labels: pl.DataFrame) -> bool:
     source = data.tables[name]
-    origin = source.path if source.table is None else DatabaseTable(str(data.database), source.table)
+    origin = origin_of(source, data)
     rows, times = next(raw_batches(name, origin, source.read_options())), dates_in(labels)[str(data.time)]
     return bool(without_births(dates_in(rows, times, [*source.keys.values(), *source.drop])))
 

@@ -83,6 +83,11 @@ def read_related(
     return database, joins, list(dict.fromkeys([*notices, *later]))
 
 
+def origin_of(source: RelatedTable, data: Data) -> Any:
+    """Its file, its frame, or its table in the database."""
+    return source.path if source.table is None else DatabaseTable(str(data.database), source.table)
+
+
 def _parents_first(sources: Mapping[str, RelatedTable]) -> list[str]:
     order: dict[str, None] = {}
     for name in sources:
@@ -112,7 +117,7 @@ def _read(
     name: str, source: RelatedTable, data: Data, above: Schema, graph: Graph, notices: list[Notice]
 ) -> tuple[Link, TypedRows, pl.DataFrame]:
     """With the first of its rows as they came."""
-    origin: Any = source.path if source.table is None else DatabaseTable(str(data.database), source.table)
+    origin = origin_of(source, data)
     batches, title = raw_batches(name, origin, source.read_options()), f"The related table {name!r}"
     raw = next(batches)
     onward = [key for other in data.tables.values() if other.to == name for key in other.keys]

@@ -11,6 +11,7 @@ import polars as pl
 
 from autofs.problem.dataset import Dataset
 from autofs.problem.event_times import SAMPLE, numeric_times
+from autofs.table.cells import level_codes
 from autofs.table.entities import entity_codes
 from autofs.table.kinds.clues import name_words, named_like_birth, named_like_time
 from autofs.table.variation import Variation
@@ -128,14 +129,14 @@ def _numbers(column: pl.Series) -> np.ndarray:
 
 def _runs_on(column: pl.Series) -> bool:
     """Whether it steps back far less often than it would in shuffled rows."""
-    ranks = column.alias("value").rank("dense").fill_null(0).to_numpy().astype(np.int64)
+    ranks = level_codes(column)
     by_chance = (1 - np.sum((np.bincount(ranks) / len(ranks)) ** 2)) / 2
     return bool(ranks.max() >= _FEWEST_TIMES and np.mean(np.diff(ranks) < 0) < by_chance / 4)
 
 
 def _tells_place(column: pl.Series) -> bool:
     """Whether it tells where in the table a row stands, as the name of its month may."""
-    codes = column.alias("value").rank("dense").fill_null(0).to_numpy().astype(np.int64)
+    codes = level_codes(column)
     return Variation.of(np.arange(len(codes)), "regression").explained(codes) > 0.5
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from autofs.fitting.jobs import JobResult
+from autofs.table.cells import level_codes
 from autofs.table.variation import Variation
 from autofs.terms import Notice
 
@@ -48,5 +49,5 @@ def proxy_notices(dropped: pl.DataFrame, scored: JobResult) -> Iterator[Notice]:
 def _levels(column: pl.Series) -> np.ndarray:
     """Labels, or bins of about equal size. Level 0 is for missing values."""
     if column.dtype == pl.String or column.n_unique() <= 4 * _BINS:
-        return column.rank("dense").fill_null(0).to_numpy().astype(np.int64)
+        return level_codes(column)
     return (1 + column.rank("min").cast(pl.Int64) * _BINS // (len(column) + 1)).fill_null(0).to_numpy()

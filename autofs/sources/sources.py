@@ -170,7 +170,8 @@ class Sources:
             raise UserError(
                 f"The history lacks the target {target.name!r}. {nearest(target.name, rows.columns)}"
             )
-        if lost := int(np.isnan(target.encode(given)).sum()) - given.null_count():
+        is_missing = np.isnan(target.encode(given))
+        if lost := int(is_missing.sum()) - given.null_count():
             message = (
                 f"{lost:,} of {rows.height:,} rows of the history have a target that is taken as missing"
             )
@@ -178,7 +179,7 @@ class Sources:
                 Notice(
                     "missing_target",
                     target.name,
-                    f"{message}: {quoted(given.filter(np.isnan(target.encode(given))).drop_nulls())}.",
+                    f"{message}: {quoted(given.filter(is_missing).drop_nulls())}.",
                 )
             )
         if self.panel:

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 
+import numpy as np
 import polars as pl
 
 BLANKS = " \t\r\n\v\f\0\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
@@ -65,6 +66,11 @@ def labels_and_levels(series: pl.Series, missing: Sequence[str | float] = ()) ->
     if changes:
         text, distinct = text.replace(changes), distinct.replace(changes).unique()
     return text, distinct.drop_nulls()
+
+
+def level_codes(series: pl.Series) -> np.ndarray:
+    """A number for each cell, from 1 in the order of the values. A missing cell has 0."""
+    return series.alias("value").rank("dense").fill_null(0).to_numpy().astype(np.int64)
 
 
 def as_text(series: pl.Series) -> pl.Series:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from autofs.table.cells import level_codes
 from autofs.table.kinds.clues import name_words, named_like_id
 
 _PEOPLE = {
@@ -99,7 +100,7 @@ def entity_codes(column: pl.Series, others: Sequence[pl.Series]) -> np.ndarray |
     is_named, count = named_like_entity(column.name) or names_people(column), values.n_unique()
     if not (_FEWEST_NAMED if is_named else _FEWEST_UNNAMED) <= count <= values.count() / 1.5:
         return None
-    codes = values.rank("dense").fill_null(0).to_numpy().astype(np.int64)
+    codes = level_codes(values)
     sizes = np.bincount(codes)[1:]
     if sizes.max() > len(codes) / 4:
         return None

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from autofs.table.cells import quoted
+from autofs.table.cells import level_codes, quoted
 from autofs.table.kinds.schema import Table
 from autofs.table.variation import Variation, ordered_levels, sample_rows
 from autofs.terms import Notice, Task
@@ -108,7 +108,7 @@ def _levels(sample: pl.DataFrame, target: Variation) -> Iterator[tuple[pl.Series
     columns = sample.get_columns()
     for series in _worth_a_look(columns, target) if len(columns) > _WIDE else columns:
         if series.dtype == pl.String:
-            exact = series.rank("dense").fill_null(0).to_numpy().astype(np.int64)
+            exact = level_codes(series)
             yield series, _Levels(exact, None, sample.width)
         else:
             values = series.to_numpy() if series.dtype == pl.Float64 else series.cast(pl.Float64).to_numpy()

@@ -7,6 +7,8 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
+from autofs.table.cells import level_codes
+
 _MOST_ROWS, _MOST_COLUMNS = 200_000, 60
 _FEWEST_TIMES = 20
 
@@ -29,7 +31,7 @@ def find_series(frame: pl.DataFrame, times: np.ndarray, fewest: int) -> np.ndarr
         counts = pl.DataFrame({"value": column[latest], "step": steps}).group_by("value", "step").len()
         followed = counts.filter(pl.col("step") < steps.max()).with_columns(pl.col("step") + 1)
         if followed.join(counts, on=counts.columns).height > followed.height / 2:
-            return column.rank("dense").fill_null(0).to_numpy().astype(np.int64)
+            return level_codes(column)
     return None
 
 

@@ -25,6 +25,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from autofs import UserError, load
 from autofs.pipeline.blocks import Opaque
+from autofs.pipeline.files import to_files
 from autofs.pipeline.fitted import Fitted
 from autofs.pipeline.inputs import Encoder
 from autofs.pipeline.pipeline import Pipeline
@@ -95,7 +96,7 @@ def test_arrays_frames_and_long_text_come_back_as_they_were():
 
 
 def test_the_same_pipeline_is_the_same_bytes_and_holds_no_pickle(house_parts, content):
-    assert house_parts.to_files()[0] == content == Pipeline(content)._parts.to_files()[0]
+    assert to_files(house_parts)[0] == content == to_files(Pipeline(content)._parts)[0]
     assert {name.rpartition(".")[2] for name in members_of(content)} <= {"json", "npy", "txt", "SHA256SUMS"}
 
 
@@ -139,7 +140,7 @@ def test_a_model_still_loads_once_its_plugin_takes_more_kinds(house_parts):
     model, outputs = house_parts.model, [name for name in house_parts.outputs if name != "seen"]
     # As an evaluator that took no times would have saved it.
     encoder = replace(model.encoder, kinds={name: model.encoder.kinds[name] for name in outputs})
-    saved = replace(house_parts, model=replace(model, encoder=encoder)).to_files()[0]
+    saved = to_files(replace(house_parts, model=replace(model, encoder=encoder)))[0]
     assert "seen" in Pipeline(saved).features
 
 
@@ -246,7 +247,7 @@ def test_a_strangers_estimator_is_saved_through_skops(with_pca):
 
 
 def test_the_skops_part_runs_no_code(with_pca, tmp_path, monkeypatch):
-    members = members_of(with_pca.to_files()[0])
+    members = members_of(to_files(with_pca)[0])
     (name,) = (name for name in members if name.endswith(".bin"))
     (tmp_path / "planted.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')\nclass PCA: pass")
     monkeypatch.syspath_prepend(tmp_path)

@@ -15,6 +15,7 @@ import autofs
 from autofs.features.feature_list import read_feature_list
 from autofs.language.functions import BUNDLED as FUNCTIONS
 from autofs.language.functions import calls_in
+from autofs.pipeline.files import to_files
 from autofs.pipeline.pipeline import load_parts
 from autofs.plugin import FormulaTransformer
 from autofs.registry import installed
@@ -57,7 +58,7 @@ def test_every_bundled_plugin_function_and_rule_for_reading_is_stored():
 
 @pytest.mark.parametrize("path", sorted(HERE.glob(f"format-{archive.FORMAT}/language*.autofs")), ids=named)
 def test_what_is_saved_does_not_change_without_a_new_format(path):
-    with zipfile.ZipFile(path) as before, zipfile.ZipFile(io.BytesIO(load_parts(path).to_files()[0])) as now:
+    with zipfile.ZipFile(path) as before, zipfile.ZipFile(io.BytesIO(to_files(load_parts(path))[0])) as now:
         assert json.loads(before.read("pipeline.json")) == json.loads(now.read("pipeline.json"))
 
 
