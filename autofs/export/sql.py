@@ -19,7 +19,7 @@ from autofs.export.sql_expressions import as_operand, compiled, read_column
 from autofs.export.sql_model import SqlModel
 from autofs.export.sql_sources import SqlSources
 from autofs.features.formulas import Formulas
-from autofs.language.functions import FUNCTIONS, calls_in
+from autofs.language.functions import lacking_sql
 from autofs.language.lookups import Lookup, keys_of
 from autofs.language.printing import formula
 from autofs.language.tree import Column, Expression
@@ -62,10 +62,7 @@ def to_sql(
 
 
 def _obstacle(dialect: Dialect, node: Expression) -> str | None:
-    lacking = (
-        one.op for one in calls_in([node], "row", "aggregate") if not FUNCTIONS[one.op].sql_in(dialect.key)
-    )
-    return next((f"{op} has no form in {dialect.title}" for op in lacking), None)
+    return next((f"{op} has no form in {dialect.title}" for op in lacking_sql(node, dialect.key)), None)
 
 
 def _title(dialect: Dialect, predict: bool) -> list[str]:

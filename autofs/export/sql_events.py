@@ -16,7 +16,7 @@ from autofs.language.checking import Tables, type_of
 from autofs.language.function import SqlForm
 from autofs.language.printing import formula
 from autofs.language.spans import Frame
-from autofs.language.tree import Call, Expression, walk
+from autofs.language.tree import Call, Expression
 from autofs.language.windows import Aggregate, Leaf
 from autofs.sources.events import Timing
 from autofs.table.calendar.zones import local_offsets
@@ -130,8 +130,7 @@ class SqlEvents:
         query = Query(self.query.dialect, pairs, "autofs_pair_")
         leaves = {leaf: query.read(f"input.{column}") for leaf, column in columns.items()}
         age = query.read(age_sql(query.dialect, "input.now", "input.known", self.timing.dated))
-        parts = (part for node in aggregate.read for part in walk(node))
-        leaves |= {part: age for part in parts if isinstance(part, Call) and part.op == "age"}
+        leaves |= {part: age for part in aggregate.parts if isinstance(part, Call) and part.op == "age"}
         names = [*(f"key{i}" for i in range(len(self.keys))), "known", "now"]
         outputs = {name: query.read(f"input.{name}") for name in names}
         return query.select(outputs | {"aged": _read(query, compiled(query, leaves), aggregate)}, end="")

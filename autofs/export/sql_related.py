@@ -10,34 +10,35 @@ from autofs.export.dialects.base import Dialect
 from autofs.export.query import Query
 from autofs.export.sql_events import SqlEvents
 from autofs.export.sql_expressions import as_number, as_operand, read_operand
+from autofs.language.functions import role_of
 from autofs.language.tree import Column, Expression
 from autofs.language.windows import Leaf, aggregates_in, column_of, leaves_of
-from autofs.sources.related.graph import Graph, Link, is_timed
+from autofs.sources.related.graph import Graph, Reading, is_timed
+from autofs.sources.related.link import Link
 from autofs.sources.staleness import STALE_PAUSES
 from autofs.table.calendar.day_end import KnownAt
 from autofs.table.calendar.units import DAY
 from autofs.table.calendar.zones import local_offsets, utc_offsets
+from autofs.terms import Kind
 
 
 def related_values(
-    query: Query, graph: Graph, nodes: Iterable[Expression], columns: Mapping[str, str]
+    query: Query,
+    graph: Graph,
+    nodes: Iterable[Expression],
+    columns: Mapping[str, str],
+    kinds: Mapping[str, Kind],
 ) -> dict[Expression, str]:
-    """The value of each aggregate in ``nodes``. ``columns`` has those of the main table."""
-    groups: dict[str, list[Leaf]] = {}
-    for node in dict.fromkeys(aggregates_in(nodes)):
-        groups.setdefault(graph.chain_of(node)[-1].name, []).append(node)
+    """The value of each aggregate in ``nodes``. ``columns`` and ``kinds`` have those of the main table."""
     found: dict[Expression, str] = {}
-    for table, group in groups.items():
-        chain = graph.chain(table)
-        anchors = graph.anchors(chain)
-        above = related_values(query, graph, anchors, columns)
-        kinds = [chain[0].schema.kinds[name] for name in chain[0].keys.values()]
+    for reading, group in graph.readings(aggregates_in(nodes)).items():
+        above = related_values(query, graph, reading.anchors, columns, kinds)
         keys = [
-            above[anchor] if anchor.table else as_operand(query, columns[anchor.name], kind)
-            for anchor, kind in zip(anchors, kinds, strict=True)
+            above[one] if one.table else as_operand(query, columns[one.name], kinds.get(one.name))
+            for one in reading.anchors
         ]
-        now = as_number(query, columns[str(graph.time)], graph.dated) if is_timed(chain) else None
-        events = _events(query, graph, chain, leaves_of(group))
+        now = as_number(query, columns[str(graph.time)], graph.dated) if is_timed(reading.chain) else None
+        events = _events(query, graph, reading, leaves_of(group))
         found |= {node: events.aggregate(node, graph.kinds, keys, now) for node in group}
     return found
 
@@ -45,7 +46,7 @@ def related_values(
 def stale_tests(query: Query, graph: Graph, columns: Mapping[str, str]) -> list[str]:
     """As ``Database.stale_rows``, for each table that can go stale."""
     tests = []
-    for link in (link for link in graph.links.values() if link.pause and not link.unique):
+    for link in graph.watched():
         typed = _typed(query.dialect, graph, link, (), ())
         last = query.define(
             "last", partial("  SELECT max(known) AS known FROM (\n{}\n  ) AS typed".format, typed)
@@ -57,37 +58,61 @@ def stale_tests(query: Query, graph: Graph, columns: Mapping[str, str]) -> list[
     return tests
 
 
-def _events(query: Query, graph: Graph, chain: list[Link], leaves: Sequence[Leaf]) -> SqlEvents:
-    dialect, tables = query.dialect, ""
+def _events(
+    query: Query, graph: Graph, reading: Reading, leaves: Sequence[Leaf], depth: int = 0
+) -> SqlEvents:
+    dialect, chain, tables = query.dialect, reading.chain, ""
+    inner = graph.inner_readings(reading, leaves)
+    wanted = (*reading.own, *leaves, *(anchor for one in inner for anchor in one.anchors))
+    plain = [leaf for leaf in dict.fromkeys(wanted) if role_of(leaf) != "aggregate"]
     for at, link in enumerate(chain):
         below = [*chain[at + 1].keys] if at + 1 < len(chain) else []
         tests = " AND ".join(f"t{at}.own{i} = t{at - 1}.to{i}" for i in range(len(link.keys)))
-        typed = f"(\n{_typed(dialect, graph, link, below, leaves)}\n) AS t{at}"
+        typed = f"(\n{_typed(dialect, graph, link, below, plain)}\n) AS t{at}"
         tables += f" JOIN {typed} ON {tests}" if at else typed
     times, places = (
         [f"t{at}.known" for at, link in enumerate(chain) if link.time],
         [link.name for link in chain],
     )
-    own = [f"own{i}" for i in range(len(chain[0].keys))]
-    listed = [f"t0.{name}" for name in own]
-    listed += [f"t{places.index(column_of(leaf).table)}.leaf{i}" for i, leaf in enumerate(leaves)]
+    listed = [f"t{places.index(column_of(leaf).table)}.leaf{i}" for i, leaf in enumerate(plain)]
     listed += [f"{dialect.across('greatest', times)} AS known"] if times else []
-    known = f" WHERE {' AND '.join(f'{time} IS NOT NULL' for time in times)}" * bool(times)
-    rows = Query(dialect, f"(SELECT {', '.join(listed)} FROM {tables}{known}) AS input")
+    tests = f" WHERE {' AND '.join(f'{time} IS NOT NULL' for time in times)}" if times else ""
+    rows = Query(dialect, f"(SELECT {', '.join(listed)} FROM {tables}{tests}) AS input", f"autofs_{depth}_")
+    values: dict[Expression, str] = {leaf: rows.read(f"input.leaf{i}") for i, leaf in enumerate(plain)}
+    known = rows.read("input.known") if times else None
+    for one, nodes in inner.items():
+        events, keys = (
+            _events(rows, graph, one, leaves_of(nodes), depth + 1),
+            [values[key] for key in one.anchors],
+        )
+        now = known if is_timed(one.chain) else None
+        values |= {node: events.aggregate(node, graph.kinds, keys, now) for node in nodes}
+    own = [values[key] for key in reading.own]
     return SqlEvents(
-        query,
-        rows,
-        [rows.read(f"input.{name}") for name in own],
-        rows.read("input.known") if times else None,
-        {leaf: rows.read(f"input.leaf{i}") for i, leaf in enumerate(leaves)},
-        graph.timing,
-        graph.dated,
+        query, rows, own, known, {leaf: values[leaf] for leaf in leaves}, graph.timing, graph.dated
     )
+
+
+def _rows(dialect: Dialect, link: Link) -> str:
+    """Its table, or each row of that as both of its parties see it."""
+    table = ".".join(map(dialect.name, link.source))
+    if link.sides is None:
+        return table
+
+    def seen(name: str, side: int, role: str) -> str:
+        stored = link.stored_names(name)
+        return f"{dialect.name(stored[side % len(stored)]) if stored else dialect.text(role)} AS {dialect.name(name)}"
+
+    halves = (
+        f"SELECT {', '.join(seen(name, side, role) for name in link.schema.kinds)} FROM {table}"
+        for side, role in enumerate(link.sides.roles)
+    )
+    return f"({' UNION ALL '.join(halves)})"
 
 
 def _typed(dialect: Dialect, graph: Graph, link: Link, below: Sequence[str], leaves: Sequence[Leaf]) -> str:
     """One table's columns, read as ``transform`` reads them."""
-    query = Query(dialect, f"{'.'.join(map(dialect.name, link.source))} AS input")
+    query = Query(dialect, f"{_rows(dialect, link)} AS input")
 
     def read(name: str) -> str:
         return read_operand(query, link.schema.select([name]).columns[0])
@@ -113,4 +138,7 @@ def _known_at(query: Query, time: str, known: KnownAt) -> str:
         time = query.let(f"{time} + {DAY - 1}")
     if known.from_local:
         time = query.let(f"{time} + {query.offset(time, utc_offsets(known.from_local))}")
+    if known.delay:
+        whole = known.delay.is_integer()
+        time = query.let(f"{time} + {int(known.delay) if whole else query.dialect.number(known.delay)}")
     return time

@@ -37,9 +37,10 @@ class SqlSources:
 
     def values(self, columns: Mapping[str, str]) -> dict[Expression, str]:
         """``columns`` names the main table's."""
-        graph, found = self._parts.sources.graph, self.times.values(self._calls)
+        graph, found = self._parts.sources.graph.only(self._related), self.times.values(self._calls)
         if self._related:
-            found |= related_values(self._query, graph, self._related, {**columns, **self.times.columns()})
+            named = {**columns, **self.times.columns()}
+            found |= related_values(self._query, graph, self._related, named, self._parts.schema.kinds)
         for by in dict.fromkeys(Aggregate.of(node).by for node in self._own):
             found |= self._of_past(by, [node for node in self._own if Aggregate.of(node).by == by])
         return found
@@ -47,7 +48,7 @@ class SqlSources:
     def unless_stale(self, outputs: Mapping[str, str], columns: Mapping[str, str]) -> dict[str, str]:
         """Null for the rows that ``predict`` gives to the spare model, which the query does not have."""
         query, sources = self._query, self._parts.sources
-        if self._parts.spare is None:
+        if not self._parts.spares:
             return dict(outputs)
         tests = stale_tests(query, sources.graph.only(self._related), columns)
         if (past := sources.past) and past.pause and self._own:

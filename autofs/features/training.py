@@ -51,7 +51,7 @@ class TrainingRows:
 
     def values(self, nodes: Sequence[Expression]) -> list[pl.Series]:
         new = [node for node in from_other_rows(nodes) if node not in self._aggregates]
-        self._aggregates |= related_values(new, self.frame, self._related)
+        self._aggregates |= related_values(new, self.frame, self._related, self.cv)
         return evaluate(spelt_out(nodes), self._leaf) if nodes else []
 
     def fit(self, features: Mapping[str, Expression]) -> Formulas:

@@ -77,10 +77,10 @@ class FoldContext:
         self.sources = sources or (data.sources if part == "all" else data.sources.cached(frame, both))
         sides = cache(lambda shared=self.sources: problem.sources_for(shared, part, both))
         # What formulas read of other rows, for the training rows and for the tested ones.
-        self.related: RelatedValues = lambda rows, nodes: sides()[0].values(rows, nodes)
-        self.test_related: RelatedValues = lambda rows, nodes: sides()[1].values(rows, nodes)
+        self.related: RelatedValues = lambda rows, nodes, cv=(): sides()[0].values(rows, nodes, cv)
+        self.test_related: RelatedValues = lambda rows, nodes, cv=(): sides()[1].values(rows, nodes)
         # That of the step that is running.
-        self.state = FitState(self.train, problem.data.features)
+        self.state = FitState(self.train, problem.data.learned_from)
 
     def scaled(self, scale: TargetTransform | None, train: pl.DataFrame) -> FoldContext:
         """The same rows, with the target and the weights that plugins see in this scale."""
@@ -156,7 +156,7 @@ class FoldContext:
         log.report(Activity(step.label))
         self.state = FitState(
             self.train,
-            {**self.problem.data.features, **self.extracted},
+            {**self.problem.data.learned_from, **self.extracted},
             self.state.baselines,
             related=self.related,
             extracted=self.extracted,

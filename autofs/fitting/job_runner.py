@@ -30,7 +30,7 @@ from autofs.fitting.plans import Step
 from autofs.fitting.representing import FittedBlock, represent
 from autofs.fitting.saving import cross_fitted_of, learned_features, saved_pipeline
 from autofs.fitting.selecting import select
-from autofs.fitting.spare import fit_spare
+from autofs.fitting.spare import fit_spares
 from autofs.fitting.stages import assemble, represent_in_stages
 from autofs.fitting.stateless_cache import shared_block
 from autofs.language.printing import formula
@@ -172,7 +172,7 @@ class JobRunner:
         parts = replace(
             parts,
             cross_fitted=None if is_sample else cross_fitted_of(fold, parts, columns),
-            spare=fit_spare(fold, job.plan.evaluator, parts, columns, log),
+            spares=fit_spares(fold, job.plan.evaluator, parts, columns, log),
         )
         with fold.running(job.plan.evaluator, log):
             pipeline, rows = to_files(parts)

@@ -7,10 +7,10 @@ from typing import Any
 
 from autofs.features.graph import FeatureGraph, Node, PluginOutput
 from autofs.fitting.plans import Step
-from autofs.language.tree import Column, walk
 from autofs.pipeline.blocks import Opaque
 from autofs.pipeline.fitted_pipeline import FittedPipeline
 from autofs.recipe.options import as_fixed
+from autofs.sources.related.link import by_table, stored_schema
 
 # The step that made a plugin's block, and its answers to ``Screen.once``.
 Origin = Callable[[Opaque], tuple[Step, Mapping[str, Any]]]
@@ -30,9 +30,15 @@ def list_features(parts: FittedPipeline, origin: Origin) -> tuple[FeatureGraph, 
         representations[step.label] |= {key: value for key, value in section.items() if value}
         nodes |= {name: _plugin_output(parts, block, step.label, name) for name in block.features}
     graph, kinds = FeatureGraph(nodes, parts.outputs), {"": dict(parts.schema.kinds)}
-    for part in (part for node in graph.formulas.values() for part in walk(node)):
-        if isinstance(part, Column) and part.name and part.table not in ("", parts.sources.past_name):
-            kinds.setdefault(part.table, {})[part.name] = parts.sources.kinds[part.table][part.name]
+    # A table's kinds stand under its first entry in the recipe, which a path's own name is not.
+    database = parts.sources.database
+    for table, links in by_table(parts.sources.graph.links.values()).items():
+        if database and table != database.graph.labels:
+            entry = next(name for name, one in database.names.items() if one == table)
+            keys = {name for link in links for key in link.keys.values() for name in link.stored_names(key)}
+            kinds[entry] = {
+                name: kind for name, kind in stored_schema(links).kinds.items() if name not in keys
+            }
     return graph, {
         **graph.sections(),
         "representations": representations,

@@ -19,7 +19,15 @@ from autofs.fitting.fold_context import FoldContext, JobLog
 from autofs.fitting.jobs import BlockChoice, Cost, Picks
 from autofs.fitting.plans import Step
 from autofs.language.printing import formula
-from autofs.pipeline.blocks import Block, Opaque, block_state, compute, output_columns
+from autofs.pipeline.blocks import (
+    Block,
+    Opaque,
+    block_state,
+    compute,
+    formulas_in,
+    output_columns,
+    read_formulas,
+)
 from autofs.pipeline.fitted import Fitted
 from autofs.problem.target_transform import TargetTransform
 from autofs.registry import OWN_FEATURES
@@ -82,9 +90,9 @@ def represent(fold: FoldContext, step: Step, log: JobLog, choice: BlockChoice | 
     transform = None
     if isinstance(block, Formulas):
         transform = fold.problem.data.setting.transform_of(block.features)
-        # These aggregates were at hand here, but a final fit has to compute them.
-        cost, extra = log.costs[step.label], fold.sources.seconds_for(block.features.values())
-        log.costs[step.label] = replace(cost, seconds=cost.seconds + extra)
+    # These aggregates were at hand here, but a final fit has to compute them.
+    cost, extra = log.costs[step.label], fold.sources.seconds_for(formulas_in(block))
+    log.costs[step.label] = replace(cost, seconds=cost.seconds + extra)
     kept, had_candidates = block if fold.part == "all" else None, fold.state.had_candidates is not False
     return FittedBlock(
         step,
@@ -126,6 +134,9 @@ def _fit_plugin(
             lambda: fold.prepare(step, fold.train, kinds, log)[0].estimator, x, y, cv, columns
         )
     block, descriptions = _describe(step, fitted, output, len(columns))
+    if isinstance(block, Opaque):
+        reads = read_formulas(getattr(estimator, "reads_", ()), kinds, fold.problem.data.sources.kinds)
+        block = replace(block, reads=reads)
     reasons = getattr(estimator, "reasons_", None) or {}
     features = [
         Feature(name, description, step.plugin, reason=reasons.get(name))

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from autofs.features.formulas import Formulas
 from autofs.fitting.columns import Columns
 from autofs.fitting.fold_context import FoldContext
 from autofs.fitting.representing import FittedBlock
 from autofs.language.functions import added_in
-from autofs.language.lookups import lookups_in, uses_target
-from autofs.pipeline.blocks import Block
+from autofs.language.lookups import uses_target
+from autofs.pipeline.blocks import Block, formulas_in
 from autofs.pipeline.cross_fitted import CrossFitted
 from autofs.pipeline.drift import profile_of
 from autofs.pipeline.fitted import Fitted
@@ -37,14 +36,14 @@ def saved_pipeline(
         if names and one.block is not None:
             blocks.insert(0, one.block.renamed(names))
             read.update(blocks[0].inputs)
-    nodes = [node for block in blocks if isinstance(block, Formulas) for node in block.features.values()]
+    nodes = [node for block in blocks for node in formulas_in(block)]
     read = {*read, *data.sources.inputs(nodes)} - {ORIGIN}
     schema = data.table.schema.select(
         [name for name in data.table.schema.kinds if name in read or name in outputs]
     )
     sources = data.sources.without(data.validation).only(nodes, schema.kinds)
     placing = {problem.context.time, problem.context.group, *sources.keys()}
-    watched = {name: kind for name, kind in schema.kinds.items() if name not in data.people}
+    watched = {name: kind for name, kind in schema.kinds.items() if name not in data.placing}
     return FittedPipeline(
         schema,
         data.columns,
@@ -64,7 +63,7 @@ def saved_pipeline(
 def learned_features(parts: FittedPipeline) -> list[str]:
     """Those that were fitted to the target, so that a training row's value tells of its own."""
     return parts.features_by(
-        lambda node: any(map(uses_target, lookups_in(node))),
+        lambda node: uses_target(node) or parts.sources.reads_untimed_labels(node),
         lambda fitted: fitted.spec.needs_target or hasattr(fitted.estimator, "cv"),
     )
 

@@ -1,8 +1,9 @@
-"""Fitting the model that predicts a row whose events or earlier targets are stale."""
+"""Fitting the models that predict a row whose events or earlier targets are stale."""
 
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -14,14 +15,26 @@ from autofs.pipeline.fitted import Fitted
 from autofs.pipeline.fitted_pipeline import FittedPipeline, calendar_parts
 
 
-def fit_spare(
+def fit_spares(
     fold: FoldContext, step: Step, parts: FittedPipeline, columns: Columns, log: JobLog
-) -> Fitted | None:
-    """On the features that cannot go stale and the parts of the time, with the rows and the care of a trial."""
-    sources, problem = parts.sources, fold.problem
-    stale = parts.features_by(sources.may_go_stale, lambda fitted: fitted.spec.needs_time)
-    if not stale or parts.model is None or sources.time not in parts.schema.kinds:
-        return None
+) -> dict[str, Fitted]:
+    """One without any feature that can go stale. Where some read related tables, another keeps those."""
+    sources = parts.sources
+    if parts.model is None or sources.time not in parts.schema.kinds:
+        return {}
+    every, of_past = (
+        parts.features_by(
+            partial(sources.may_go_stale, of_tables=of_tables), lambda fitted: fitted.spec.needs_time
+        )
+        for of_tables in (True, False)
+    )
+    stale = {"any": every, "past": of_past if of_past != every else []}
+    return {name: _fit_spare(fold, step, names, columns, log) for name, names in stale.items() if names}
+
+
+def _fit_spare(fold: FoldContext, step: Step, stale: list[str], columns: Columns, log: JobLog) -> Fitted:
+    """On the other features and the parts of the time, with the rows and the care of a trial."""
+    problem, sources = fold.problem, fold.problem.data.sources
     rows = problem.data.splitter.sample(fold.train_rows, problem.searched_rows or len(fold.train_rows))
     at, kept = (
         np.searchsorted(fold.train_rows, rows),

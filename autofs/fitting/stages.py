@@ -51,7 +51,8 @@ def assemble(fold: FoldContext, blocks: Sequence[FittedBlock], exact: bool = Fal
     """With ``exact``, every column stays, even one that repeats another or misleads."""
     data = fold.problem.data
     misleading = data.setting.misleading_columns() if any(made.scale for made in blocks) and not exact else ()
-    kinds = {name: kind for name, kind in data.features.items() if name not in misleading}
+    placing = data.placing if any(made.features for made in blocks) and not exact else ()
+    kinds = {name: kind for name, kind in data.features.items() if name not in (*misleading, *placing)}
     features = {name: Feature(name, formula(Column(name)), RAW) for name in kinds}
     train, test = pick(fold.train, kinds).get_columns(), pick(fold.test, kinds).get_columns()
     # SQL engines and spreadsheets ignore letter case in names.

@@ -37,7 +37,7 @@ def type_of(
     if node.op not in FUNCTIONS:
         raise UserError(f"There is no function {node.op!r}. {nearest(node.op, FUNCTIONS)}")
     function = FUNCTIONS[node.op]
-    if in_aggregate and function.role not in ("row", "event"):
+    if in_aggregate and function.role not in ("row", "event", "aggregate"):
         raise UserError(f"An aggregate cannot hold {node.op}.")
     if function.role == "aggregate":
         return _type_of_aggregate(node, kinds, tables)
@@ -102,10 +102,13 @@ def _type_of_aggregate(node: Call, kinds: Mapping[str, Kind], tables: Tables) ->
     function, value, condition = aggregate[:3]
     for arg, wanted in zip(node.args[1:], function.parameters[1:], strict=False):
         _is_constant(node.op, arg, wanted)
-    if not tables_of(node) or any(map(columns_of, aggregate.read)):
+    if not tables_of(node) or any(isinstance(one, Column) and not one.table for one in aggregate.parts):
         raise UserError(f"{node.op} reads only columns of related tables, written as table.column.")
     for name in aggregate.by:
         type_of(Column(name), kinds)
+    for own, other in aggregate.matches:
+        if type_of(own, {}, tables) != type_of(other, kinds, tables):
+            raise UserError(f"{own.name!r} and {other.name!r} are of different kinds, so they never match.")
     if condition is not None and type_of(condition, {}, tables, True) != "number":
         raise UserError("After where comes a condition, such as orders.status = 'paid'.")
     if aggregate.reads_age and aggregate.window.of_values:
@@ -119,15 +122,29 @@ def _type_of_aggregate(node: Call, kinds: Mapping[str, Kind], tables: Tables) ->
 
 
 def _check_event_function(node: Call, tables: Tables, in_aggregate: bool) -> None:
+    """Its arguments are columns of one table. Only a number may also be computed from such columns."""
     function = FUNCTIONS[node.op]
     is_table = function.parameters[0] == "table"
-    match node.args:
-        case (Column(name, table) as column,) if in_aggregate and table and is_table != bool(name):
-            _kinds_in(table, tables)
-            _check_type(node.op, "table" if is_table else type_of(column, {}, tables), function.parameters[0])
-        case _:
-            what = "a table's name" if is_table else "one column of a related table"
-            raise UserError(f"{node.op} takes {what}, inside an aggregate, as in {function.example}.")
+    values = node.args[: len(function.parameters) - function.constants]
+    is_computed = function.compute is not None
+    if not (
+        in_aggregate
+        and len(node.args) == len(function.parameters)
+        and len(tables_of(node)) == 1
+        and not columns_of(node)
+        and all(isinstance(one, Column) and is_table != bool(one.name) for one in values[is_computed:])
+        and not any(calls_in(values, "aggregate", "event"))
+    ):
+        what = (
+            "a table's name"
+            if is_table
+            else f"{'columns' if values[1:] else 'one column'} of a related table"
+        )
+        raise UserError(f"{node.op} takes {what}, inside an aggregate, as in {function.example}.")
+    _kinds_in(tables_of(node)[0], tables)
+    for arg, wanted in zip(node.args, function.parameters, strict=True):
+        if not _is_constant(node.op, arg, wanted):
+            _check_type(node.op, "table" if is_table else type_of(arg, {}, tables, True), wanted)
 
 
 def _parameters(node: Call) -> tuple[str, ...]:

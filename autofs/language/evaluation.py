@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import polars as pl
 
@@ -12,11 +12,18 @@ from autofs.language.lookups import Lookup, keys_of
 from autofs.language.series import series_in
 from autofs.language.tree import Call, Column, Constant, Expression
 from autofs.language.windows import aggregates_in, constant_of
+from autofs.scoring.splits import Split
 
 Row = Mapping[str, Any]
 Leaves = Callable[[Column | Call], pl.Series]
-# Gives the values of aggregates, and of the functions of series, for the rows of a frame.
-RelatedValues = Callable[[pl.DataFrame, Sequence[Column | Call]], Mapping[Column | Call, pl.Series]]
+
+
+class RelatedValues(Protocol):
+    """Gives the values of aggregates, and of the functions of series. Training rows come with their folds."""
+
+    def __call__(
+        self, rows: pl.DataFrame, nodes: Sequence[Column | Call], cv: Sequence[Split] = (), /
+    ) -> Mapping[Column | Call, pl.Series]: ...
 
 
 def from_other_rows(nodes: Sequence[Expression]) -> list[Column | Call]:
@@ -25,14 +32,14 @@ def from_other_rows(nodes: Sequence[Expression]) -> list[Column | Call]:
 
 
 def related_values(
-    nodes: Sequence[Expression], frame: pl.DataFrame, related: RelatedValues | None
+    nodes: Sequence[Expression], frame: pl.DataFrame, related: RelatedValues | None, cv: Sequence[Split] = ()
 ) -> dict[Column | Call, pl.Series]:
     """All the aggregates in these expressions at once, so that each table is read only once."""
     if not (wanted := from_other_rows(nodes)):
         return {}
     if related is None:
         raise UserError("A formula reads a related table, and there is none. Name it under data.related.")
-    return dict(related(frame, wanted))
+    return dict(related(frame, wanted, cv))
 
 
 def evaluate(nodes: list[Expression], leaves: Leaves) -> list[pl.Series]:

@@ -81,7 +81,12 @@ def name_of(node: Expression) -> str:
     if node.op == "where":
         return "_where_".join(parts)
     if node.op in ("by", "alike"):
-        keys = parts if node.op == "by" else parts[1:]
+        # A match is named by the row's side of it.
+        keys = (
+            [name_of(key.args[1] if isinstance(key, Call) else key) for key in node.args]
+            if node.op == "by"
+            else parts[1:]
+        )
         scope = f"by_{'_and_'.join(keys)}" if keys else "overall"
         return scope if node.op == "by" else f"{parts[0]}_{scope}"
     pattern = FUNCTIONS[node.op].named

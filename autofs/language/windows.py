@@ -1,7 +1,8 @@
 """The parts of an aggregate's tree.
 
 ``sum(lines.amount where lines.quantity > 1, last 90d)`` is the tree ``sum(where(value, condition), last(90, 'd'))``.
-A table's bare name is its column ``""``. A related column outside an aggregate stands for its ``latest`` value.
+A table's bare name is its column ``""``. A related column outside an aggregate stands for its ``latest`` value. An
+aggregate inside another is a value of each of the outer one's events.
 """
 
 from collections.abc import Iterable, Iterator
@@ -24,7 +25,10 @@ _REMEMBERED = 4096
 
 
 class Aggregate(NamedTuple):
-    """``constants`` are the function's own, and ``by`` the columns that events must share with the row."""
+    """``constants`` are the function's own, and ``by`` the columns that events must share with the row.
+
+    Each of ``matches`` is a column of the events, and the row's column or lookup that it must equal.
+    """
 
     function: Function
     value: Expression
@@ -32,6 +36,7 @@ class Aggregate(NamedTuple):
     constants: tuple[Any, ...]
     by: tuple[str, ...]
     window: Window
+    matches: tuple[tuple[Column, Column], ...] = ()
 
     @classmethod
     def of(cls, node: Leaf) -> "Aggregate":
@@ -51,12 +56,14 @@ class Aggregate(NamedTuple):
         parts = {part.op: part.args for part in rest if isinstance(part, Call)}
         by = parts.pop("by", None)
         window = _window(parts)
+        shared = tuple(key.name for key in by or () if isinstance(key, Column) and not key.table)
+        matches = tuple(filter(None, map(_match, by or ())))
         if (
             len(args) < len(function.parameters)
             or len(parts) + (by is not None) < len(rest)
             or window is None
             or (parts and function.window)
-            or (by is not None and not all(isinstance(key, Column) and not key.table for key in by))
+            or len(shared) + len(matches) < len(by or ())
         ):
             more = "" if function.window else ", and then a window such as last 5 or last 90d"
             raise UserError(f"{op} takes a value of a related table{more}, as in {function.example}.")
@@ -65,7 +72,7 @@ class Aggregate(NamedTuple):
         written = tuple(map(constant_of, constants))
         if function.window and None not in written:
             window = function.window(*written)
-        return cls(function, value, condition, written, tuple(key.name for key in by or ()), window)  # type: ignore[union-attr]
+        return cls(function, value, condition, written, shared, window, matches)
 
     @property
     def read(self) -> list[Expression]:
@@ -79,7 +86,28 @@ class Aggregate(NamedTuple):
 
     @property
     def reads_age(self) -> bool:
-        return any(isinstance(part, Call) and part.op == "age" for node in self.read for part in walk(node))
+        return any(isinstance(part, Call) and part.op == "age" for part in self.parts)
+
+    @property
+    def parts(self) -> list[Leaf]:
+        """What a source must give of each event: columns, functions of events, and inner aggregates."""
+        return [part for node in self.read for part in given_in(node)]
+
+
+def given_in(node: Expression) -> Iterator[Leaf]:
+    """The parts of an event's value that are not computed from its other parts."""
+    if isinstance(node, Call) and role_of(node) not in ("aggregate", "event"):
+        for arg in node.args:
+            yield from given_in(arg)
+    elif not isinstance(node, Constant):
+        yield node
+
+
+def _match(node: Expression) -> tuple[Column, Column] | None:
+    match node:
+        case Call("equal", (Column() as own, Column() as other)) if own.table and own.name and other.name:
+            return own, other
+    return None
 
 
 def constant_of(node: Expression) -> Any:
@@ -131,16 +159,13 @@ def tables_of(node: Expression) -> tuple[str, ...]:
 
 
 def leaves_of(nodes: Iterable[Leaf]) -> tuple[Leaf, ...]:
-    """What aggregates read of each event: columns, and their ranks."""
-    parts = (part for node in nodes for read in Aggregate.of(node).read for part in walk(read))
+    """The ``parts`` of these aggregates that are the same for every row that reads them, each once."""
+    parts = (part for node in nodes for part in Aggregate.of(node).parts)
     return tuple(
-        dict.fromkeys(
-            part
-            for part in parts
-            if (isinstance(part, Column) and part.name) or (isinstance(part, Call) and part.op == "rank")
-        )
+        dict.fromkeys(part for part in parts if (part.name if isinstance(part, Column) else part.op != "age"))
     )
 
 
 def column_of(leaf: Leaf) -> Column:
-    return leaf if isinstance(leaf, Column) else leaf.args[0]  # type: ignore[return-value]
+    """A column, or the first that a function of events reads."""
+    return next(part for part in walk(leaf) if isinstance(part, Column))

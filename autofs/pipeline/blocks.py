@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from autofs.language.evaluation import RelatedValues
 from autofs.language.functions import role_of
 from autofs.language.lookups import Lookup, keys_of
 from autofs.language.printing import formula
-from autofs.language.tree import Call
+from autofs.language.tree import Call, Expression
 from autofs.own_code import NO_CODE, OwnCode
 from autofs.pipeline.fitted import Fitted
 from autofs.terms import Kind
@@ -23,22 +23,33 @@ from autofs.terms import Kind
 _KEY_DTYPES = {"number": pl.Float64(), "text": pl.String(), "time": pl.Datetime("us")}
 
 
+NO_FORMULAS = Formulas({}, {})
+
+
 @dataclass(frozen=True, eq=False)
 class Opaque:
-    """Columns that only their plugin can compute. ``features`` gives each one's position in its output."""
+    """Columns that only their plugin can compute. ``features`` gives each one's position in its output.
+
+    It is given the values of the formulas that it ``reads`` as further columns, each named by its text.
+    """
 
     fitted: Fitted
     features: Mapping[str, int]
+    reads: Formulas = NO_FORMULAS
 
     @property
     def inputs(self) -> list[str]:
         return list(self.fitted.encoder.kinds)
 
     def renamed(self, names: Mapping[str, str]) -> Opaque:
-        return Opaque(self.fitted, {new: self.features[old] for old, new in names.items()})
+        return replace(self, features={new: self.features[old] for old, new in names.items()})
 
-    def transform(self, frame: pl.DataFrame, y: np.ndarray | None = None) -> pl.DataFrame:
+    def transform(
+        self, frame: pl.DataFrame, y: np.ndarray | None = None, related: RelatedValues | None = None
+    ) -> pl.DataFrame:
         x = self.fitted.encoder.encode(frame)
+        if self.reads.features:
+            x = x.hstack(self.reads.transform(frame, related))
         if self.fitted.spec.needs_time:
             output = self.fitted.estimator.transform(x, np.full(frame.height, np.nan) if y is None else y)
         else:
@@ -53,12 +64,23 @@ Block = Formulas | Opaque
 def compute(
     block: Block, frame: pl.DataFrame, y: np.ndarray | None, related: RelatedValues | None = None
 ) -> pl.DataFrame:
-    return block.transform(frame, y) if isinstance(block, Opaque) else block.transform(frame, related)
+    return (
+        block.transform(frame, y, related) if isinstance(block, Opaque) else block.transform(frame, related)
+    )
+
+
+def formulas_in(block: Block) -> list[Expression]:
+    """Its features, or what its plugin reads."""
+    return [*(block.reads if isinstance(block, Opaque) else block).features.values()]
 
 
 def block_state(block: Block) -> dict[str, Any]:
     if isinstance(block, Opaque):
-        return {"estimator": block.fitted.get_state(), "features": block.features}
+        return {
+            "estimator": block.fitted.get_state(),
+            "features": block.features,
+            "reads": [*block.reads.features],
+        }
     features = [[name, formula(node)] for name, node in block.features.items()]
     lookups = [
         {"formula": formula(node), "keys": found.keys, "values": found.values, "default": found.default}
@@ -72,9 +94,16 @@ def block_from_state(
 ) -> Block:
     if "formulas" in state:
         return _formulas_from_state(state["formulas"], kinds, tables)
+    features = {name: int(at) for name, at in state["features"].items()}
     return Opaque(
-        Fitted.from_state(state["estimator"], own), {name: int(at) for name, at in state["features"].items()}
+        Fitted.from_state(state["estimator"], own), features, read_formulas(state["reads"], kinds, tables)
     )
+
+
+def read_formulas(texts: Sequence[str], kinds: Mapping[str, Kind], tables: Tables) -> Formulas:
+    """Those that a plugin reads."""
+    state = {"features": [[text, text] for text in texts], "lookups": []}
+    return _formulas_from_state(state, kinds, tables) if texts else NO_FORMULAS
 
 
 def _formulas_from_state(state: Mapping[str, Any], kinds: Mapping[str, Kind], tables: Tables) -> Formulas:

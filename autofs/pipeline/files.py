@@ -42,7 +42,7 @@ def to_files(parts: FittedPipeline) -> tuple[bytes, bytes | None]:
             "target": parts.target and parts.target.to_json(),
             "model": parts.model and parts.model.get_state(),
             "extracted": [*parts.extracted.items()],
-            "spare": parts.spare and parts.spare.get_state(),
+            "spares": {name: spare.get_state() for name, spare in parts.spares.items()},
             "sources": bare.get_state(),
             "rows": rows and hashlib.sha256(rows).hexdigest(),
             "target_transform": parts.target_transform and asdict(parts.target_transform),
@@ -82,7 +82,7 @@ def from_files(
             sources,
             state["target_transform"] and TargetTransform(**state["target_transform"]),
             functions,
-            None if state["spare"] is None or not with_model else Fitted.from_state(state["spare"], own),
+            {name: Fitted.from_state(spare, own) for name, spare in state["spares"].items() if with_model},
             CrossFitted(**state["cross_fitted"]) if state.get("cross_fitted") else None,
         )
         _check(parts)

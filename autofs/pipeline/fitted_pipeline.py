@@ -16,7 +16,7 @@ from autofs.features.formulas import Formulas
 from autofs.language.evaluation import RelatedValues
 from autofs.language.functions import add_functions
 from autofs.language.tree import Expression, columns_of
-from autofs.pipeline.blocks import Block, Opaque, compute
+from autofs.pipeline.blocks import Block, Opaque, compute, formulas_in
 from autofs.pipeline.cross_fitted import CrossFitted
 from autofs.pipeline.drift import Drift, Profile
 from autofs.pipeline.fitted import Fitted
@@ -27,6 +27,7 @@ from autofs.problem.target_transform import TargetTransform
 from autofs.registry import AddedFunction
 from autofs.sources.series.new_rows import target_in
 from autofs.sources.sources import Sources
+from autofs.sources.staleness import Stale
 from autofs.table.frames import to_frame
 from autofs.table.kinds.schema import Schema
 from autofs.table.kinds.target import Target
@@ -60,7 +61,7 @@ class FittedPipeline:
     ``columns`` are all the training table's, which tell a new file's header from its first row. ``weight``
     names the one that held the rows' weights. ``extracted`` has the columns of blocks that later blocks read.
     The model predicts the target through ``target_transform``. ``functions`` are those of plugins that formulas call.
-    The ``spare`` model predicts a row whose events or earlier targets are stale.
+    One of the ``spares`` predicts a stale row: that for ``past`` if only earlier rows are, or that for ``any``.
     """
 
     schema: Schema
@@ -75,7 +76,7 @@ class FittedPipeline:
     sources: Sources = field(default_factory=Sources)
     target_transform: TargetTransform | None = None
     functions: Mapping[str, AddedFunction] = field(default_factory=dict)
-    spare: Fitted | None = None
+    spares: Mapping[str, Fitted] = field(default_factory=dict)
     cross_fitted: CrossFitted | None = None
 
     def with_related(
@@ -84,7 +85,8 @@ class FittedPipeline:
         """With these files or frames, and the other tables from ``database``, in place of the stored ones."""
         if not related and database is None:
             return self
-        if any(isinstance(block, Opaque) and block.fitted.spec.needs_related for block in self.blocks):
+        plugins = (block for block in self.blocks if isinstance(block, Opaque))
+        if any(block.fitted.spec.needs_related and not block.reads.features for block in plugins):
             raise UserError(
                 "This pipeline's related rows are inside a plugin, and cannot be replaced. "
                 "Run its recipe again, with the newer rows."
@@ -134,22 +136,20 @@ class FittedPipeline:
 
     def _features(
         self, rows: pl.DataFrame, warn: Warn, drift: Drift | None, if_stale: str
-    ) -> tuple[pl.DataFrame, pl.DataFrame, np.ndarray]:
+    ) -> tuple[pl.DataFrame, pl.DataFrame, list[Stale]]:
         """The typed rows, their features, and which of them are stale."""
         require_threads()
         # Another pipeline in this process may have other functions of the same names.
         add_functions(one.function for one in self.functions.values())
         missing = {name: column.missing for name, column in self.profile.items()}
         y, (frame, sources) = None, self.sources.placed(rows, self.schema, self.target, warn, missing)
-        is_stale = np.zeros(frame.height, dtype=bool)
-        for stale in sources.stale_rows(frame):
-            is_stale |= stale.rows
+        for stale in (found := sources.stale_rows(frame)):
             warn(stale.notice(if_stale))
         if drift is not None:
             drift.add(frame)
         if self._plugin_looks_back and self.target and self.target.name in rows.columns:
             y = self.target.encode(rows.get_column(self.target.name))
-        return frame, self.computed(frame, y, sources.values), is_stale
+        return frame, self.computed(frame, y, sources.values), found
 
     def features_by(
         self, formula: Callable[[Expression], bool], plugin: Callable[[Fitted], bool]
@@ -158,7 +158,8 @@ class FittedPipeline:
         found: set[str] = set()
         for block in self.blocks:
             if isinstance(block, Opaque):
-                found.update(block.features if plugin(block.fitted) or found & {*block.inputs} else ())
+                is_such = plugin(block.fitted) or any(map(formula, formulas_in(block)))
+                found.update(block.features if is_such or found & {*block.inputs} else ())
             else:
                 found |= {
                     n for n, node in block.spelt_out.items() if formula(node) or found & {*columns_of(node)}
@@ -209,18 +210,22 @@ class FittedPipeline:
                 model.estimator, model.encoder.encode(inputs), target.task, len(target.classes)
             )
 
-        frame, features, is_stale = self._features(
-            rows, warn, drift, _SPARED if self.spare else _STALE_FEATURES
+        frame, features, found = self._features(
+            rows, warn, drift, _SPARED if self.spares else _STALE_FEATURES
         )
         scores = predicted(model, features)
-        if self.spare and is_stale.any():
-            inputs = calendar_parts(frame.get_column(str(self.sources.time))).hstack(features)
-            scores[is_stale] = predicted(self.spare, inputs.filter(is_stale))
+        for name in (name for name in ("past", "any") if name in self.spares):
+            rows_of = [
+                stale.rows for stale in found if stale.is_of_past == (name == "past") or len(self.spares) == 1
+            ]
+            if (is_stale := np.any(rows_of, axis=0)).any():
+                inputs = calendar_parts(frame.get_column(str(self.sources.time))).hstack(features)
+                scores[is_stale] = predicted(self.spares[name], inputs.filter(is_stale))
         return self.target_transform.restored(scores, features) if self.target_transform else scores
 
     def row_scores(self, row: Mapping[str, Any]) -> np.ndarray:
         target, model = self.predictor()
-        if model.encoder.form in FRAMES or self.target_transform or self.spare:
+        if model.encoder.form in FRAMES or self.target_transform or self.spares:
             return self.scores(to_frame([row]))
         x = model.encoder.encode_row(self.row_features(row))
         return predict_with(model.estimator, x, target.task, len(target.classes))

@@ -6,7 +6,7 @@ import pluggy
 
 from autofs.errors import UserError
 from autofs.language.function import Function
-from autofs.language.tree import Column, Constant, Expression, call
+from autofs.language.tree import Call, Column, Constant, Expression, call, walk
 from autofs.lazy import lazy_exports as _lazy_exports
 from autofs.plugin.context import Context, Related
 from autofs.plugin.spaces import Choice, Float, Int
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 hookimpl = pluggy.HookimplMarker("autofs")
 
 __all__ = [
+    "Call",
     "Choice",
     "Column",
     "Constant",
@@ -45,6 +46,7 @@ __all__ = [
     "hookimpl",
     "name_of",
     "parse",
+    "walk",
 ]
 __getattr__ = _lazy_exports(
     __name__,

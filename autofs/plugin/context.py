@@ -29,6 +29,12 @@ class Related:
 
     ``time`` is its own column. In ``Context.graph``, ``many`` says that a row of the main table may have several
     of its rows, and ``timed`` that they have a time, their own or that of a table on the way.
+
+    There, it is one path to a ``table`` of so many ``rows``. Keys with one number in ``entities`` name the same things.
+    An aggregate of it reads the ``joined`` paths row by row, which have about ``size`` rows in all. It may not unless
+    it ``is_readable``. Inside another aggregate it has a value for each row of the path ``inner_to``. A row before it
+    finds ``fan_out`` rows here. The table that ``is_labels`` has the training rows' targets, and its ``frame`` only
+    their classes. One with ``sides`` has each row once for each of two parties.
     """
 
     frame: pl.DataFrame
@@ -38,6 +44,16 @@ class Related:
     to: str | None = None
     many: bool = True
     timed: bool = False
+    table: str = ""
+    entities: Mapping[str, int] = field(default_factory=dict)
+    joined: tuple[str, ...] = ()
+    size: float = 0.0
+    rows: int = 0
+    is_readable: bool = True
+    inner_to: str | None = None
+    fan_out: float = 1.0
+    is_labels: bool = False
+    sides: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +73,10 @@ class Forecast:
     static: tuple[str, ...]
     has_holidays: bool
     is_short: bool = False
+
+
+def _no_paths(_: str | None) -> list[str]:
+    return []
 
 
 def _ignore(*_: Any) -> None:
@@ -95,6 +115,11 @@ class Context:
         The recipe's tables that join the main one, by name. Each is read into memory when it is first used.
     graph : dict of Related
         All of the recipe's further tables, each with a sample of its rows. Aggregates in formulas read them whole.
+        It also answers to the name of any path, though it does not list those.
+    paths : callable
+        ``paths(name)`` gives the names of the paths that are one step longer, and ``paths(None)`` the shortest.
+    exportable : bool
+        The run keeps to formulas that SQL can compute.
     forecast : Forecast or None
         In a run with a horizon: ``series``, ``horizon``, ``periods``, ``step_seconds``, ``observed``, ``static``,
         ``has_holidays`` and ``is_short``.
@@ -157,6 +182,8 @@ class Context:
     tables: Mapping[str, Mapping[str, Kind]] = field(default_factory=dict)
     past: str | None = None
     functions: Mapping[str, Function] = field(default_factory=dict)
+    paths: Callable[[str | None], list[str]] = _no_paths
+    exportable: bool = False
     _state: FitState = field(default_factory=FitState, repr=False)
 
     @property

@@ -37,6 +37,9 @@ class FrameTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=No
     ----------
     names_ : list of str
         The new columns' names.
+    reads_ : list of str, optional
+        Formulas whose values ``compute`` is given as further columns, each named by its text. A model of related
+        tables reads them so, and then takes newer tables as formulas do.
     """
 
     def __init__(

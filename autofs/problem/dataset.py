@@ -36,7 +36,8 @@ class Dataset:
     group column that the recipe drops. In a forecast it has each row's origin too. The user's
     validation rows come last, from ``first_validation`` on, and ``validation`` are those fit to be tested.
     ``time`` and ``group`` split the rows, whether they were named or found. ``set_aside`` has the other dropped
-    columns, typed. The columns of ``people`` only place a row. Only a database's table never ``has_order``.
+    columns, typed. The ``placing`` columns only place a row, and reach only a raw model that has no others. Only a
+    database's table never ``has_order``.
     """
 
     table: Table
@@ -62,9 +63,14 @@ class Dataset:
     group: str | None = None
     found_split: FoundSplit | None = None
     set_aside: pl.DataFrame = field(default_factory=pl.DataFrame)
-    people: tuple[str, ...] = ()
+    placing: tuple[str, ...] = ()
     has_order: bool = True
 
     @property
     def labelled(self) -> np.ndarray:
         return np.concatenate([self.rows, self.validation])
+
+    @property
+    def learned_from(self) -> dict[str, Kind]:
+        """The ``features``. Those that only the raw model reads count as constant."""
+        return {name: "constant" if name in self.placing else kind for name, kind in self.features.items()}

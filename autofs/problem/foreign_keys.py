@@ -4,23 +4,24 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import closing
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import polars as pl
 
 from autofs.errors import UserError
+from autofs.problem.database_keys import keys_of, readable_sample
 from autofs.problem.event_times import SAMPLE, completion, creation, dates_in, numeric_times, without_births
-from autofs.problem.related_tables import origin_of
+from autofs.problem.related_keys import entities_of_keys, origin_of, tables_behind
 from autofs.problem.typed_columns import type_columns
 from autofs.recipe.schema import Data, RelatedTable
 from autofs.sources.related.tables import raw_batches
 from autofs.table.cells import quoted
 from autofs.table.frames import pick
-from autofs.table.io.databases import DatabaseTable, Key, read_keys
+from autofs.table.io.databases import DatabaseTable, Key
 
-_MOST_HOPS = 3
+# The paths of so many steps are written out by name. Each further table or key is then listed once.
+_NAMED_HOPS = 3
 
 
 class _Edge(NamedTuple):
@@ -81,10 +82,11 @@ def _written_out(data: Data, labels: pl.DataFrame) -> Data:
         return data
     walk = _Walk(data, labels)
     level = [_Reached(None, walk.root)]
-    for _ in range(_MOST_HOPS):
+    for _ in range(_NAMED_HOPS):
         reached = [below for above in level for below in walk.join_neighbours(above)]
         # A parent that several tables share is joined to the longest of them.
         level = sorted(reached, key=lambda one: -walk.height(one.table))
+    walk.join_the_rest()
     if not walk.related:
         raise UserError(
             f"related: auto found no foreign key that joins {walk.root or data.path} to a table of {data.database}. "
@@ -99,15 +101,19 @@ class _Walk:
     def __init__(self, data: Data, labels: pl.DataFrame) -> None:
         self._data, self._columns, self._address = data, {*labels.columns}, str(data.database)
         self.root = ".".join(DatabaseTable(self._address, data.table).parts()) if data.table else ""
-        self._keys = _with_keys_by_name(read_keys(self._address), self.root, self._columns)
+        self._sample = cache(partial(readable_sample, self._address))
+        self._keys = keys_of(
+            self._address, self.root, pick(labels, [c for c in labels.columns if c != data.target])
+        )
         times = type_columns(data, labels, [data.time]).frame if data.time in labels.columns else None
         self._times = (
             times.to_series().alias("time") if times is not None and times.dtypes == [pl.Datetime] else None
         )
         self.height = cache(lambda table: DatabaseTable(self._address, table).height())
         self.related: dict[str, RelatedTable] = {}
+        self._reached: list[_Reached] = []
         # For each table that has been joined, the length that another child must pass to join it again.
-        self._joined: dict[str, float] = {self.root: math.inf}
+        self._joined: dict[str, float] = {}
 
     def join_neighbours(self, above: _Reached) -> Iterator[_Reached]:
         edges = [
@@ -116,34 +122,62 @@ class _Walk:
         for edge in edges:
             is_shared = edge.is_parent and above.name is not None
             self._joined[edge.table] = self.height(above.table) if is_shared else math.inf
-            sample = _sample(DatabaseTable(self._address, edge.table))
-            # Labels are often a view or an export of the very table that they join.
-            if {*sample.columns} == self._columns:
-                continue
-            target = str(self._data.target).casefold()
-            drop = [
-                c for c in sample.columns if above.name is None and edge.is_parent and c.casefold() == target
-            ]
-            name = edge.table.rpartition(".")[2]
-            if len(alike := [other for other in edges if other.table == edge.table]) > 1:
-                name += "_by_" + "_".join(edge.keys if edge.is_parent else edge.keys.values())
-            if (
-                not edge.is_parent
-                and sum([*other.keys.values()] == [*edge.keys.values()] for other in alike) > 1
-            ):
-                name += "_of_" + "_".join(edge.keys)
-            name += f"_of_{above.name or 'labels'}" * (name in self.related)
-            time = self._time_of(sample, edge, edge.is_parent and not above.is_below)
-            self.related[name] = RelatedTable(
-                table=edge.table, to=above.name, keys=edge.keys, time=time, drop=drop
-            )
-            # From an event's parent a path goes down by the latest key. That suits a team, and not a race.
-            is_entity = not time and len(edge.keys) == 1 and above.is_timed
-            may_descend = is_entity or not (above.is_below and edge.is_parent)
-            is_below = above.is_below or not edge.is_parent
-            yield _Reached(
-                name, edge.table, is_below, is_below and (above.is_timed or bool(time)), may_descend
-            )
+            if reached := self._join(above, edge, [other for other in edges if other.table == edge.table]):
+                yield reached
+
+    def join_the_rest(self) -> None:
+        """Give each foreign key one entry, since the paths that a run searches are made of the listed joins."""
+        for above in self._reached:
+            for edge in _edges(above.table, self._keys, False):
+                has_entry = any(one.table == edge.table for one in self._reached)
+                is_wanted = (
+                    self._links_root(above.table)
+                    if edge.table == self.root
+                    else edge.is_parent or not has_entry
+                )
+                if is_wanted and not self._is_listed(above.table, edge) and self._has_rows(edge.table):
+                    self._join(above, edge, [edge, edge] if has_entry else [edge])
+
+    def _is_listed(self, table: str, edge: _Edge) -> bool:
+        entities, tables = entities_of_keys(self.related), tables_behind(self.related)
+        own = {one.table: tables[name] for name, one in self.related.items()}
+        ends = (own.get(table), tuple(edge.keys)), (own.get(edge.table, ""), tuple(edge.keys.values()))
+        return ends[0] in entities and entities[ends[0]] == entities.get(ends[1])
+
+    def _join(self, above: _Reached, edge: _Edge, alike: list[_Edge]) -> _Reached | None:
+        """``alike`` are the edges to the same table, which its name has to tell it from."""
+        data, sample = self._data, self._sample(edge.table)
+        assert sample is not None
+        # Labels are often a view or an export of the very table that they join.
+        is_labels = {*sample.columns} == self._columns
+        if is_labels and all(theirs == own for theirs, own in edge.keys.items()):
+            return None
+        hidden = (
+            {str(data.target).casefold()} if is_labels or (above.name is None and edge.is_parent) else set()
+        )
+        hidden |= {
+            str(name).casefold() for name in (*data.drop, data.weight, data.fold) if name and is_labels
+        }
+        name = edge.table.rpartition(".")[2]
+        if len(alike) > 1:
+            name += "_by_" + "_".join(edge.keys if edge.is_parent else edge.keys.values())
+        if not edge.is_parent and sum([*other.keys.values()] == [*edge.keys.values()] for other in alike) > 1:
+            name += "_of_" + "_".join(edge.keys)
+        while name in self.related:
+            name += f"_of_{above.name or 'labels'}"
+        time = data.time if is_labels else self._time_of(sample, edge, edge.is_parent and not above.is_below)
+        drop = [column for column in sample.columns if column.casefold() in hidden]
+        self.related[name] = RelatedTable(
+            table=edge.table, to=above.name, keys=edge.keys, time=time, drop=drop
+        )
+        # From an event's parent a path goes down by the latest key. That suits a team, and not a race.
+        is_entity = not time and len(edge.keys) == 1 and above.is_timed
+        may_descend = is_entity or not (above.is_below and edge.is_parent)
+        is_below = above.is_below or not edge.is_parent
+        self._reached.append(
+            _Reached(name, edge.table, is_below, is_below and (above.is_timed or bool(time)), may_descend)
+        )
+        return self._reached[-1]
 
     def _time_of(self, rows: pl.DataFrame, edge: _Edge, is_entity: bool) -> str | None:
         """A numeric time goes by its name."""
@@ -154,19 +188,21 @@ class _Walk:
         return creation(dates) if is_entity or not keys else completion(dates, pick(rows, keys))
 
     def _is_new(self, edge: _Edge, above: _Reached) -> bool:
+        if edge.table == self.root:
+            # The labels' own table is read only where one of its own keys refers to it.
+            refers = (key for key in self._keys if key.table == key.parent == self.root)
+            joined = {tuple(edge.keys), tuple(edge.keys.values())}
+            return above.name is None and any(joined == {key.columns, key.theirs} for key in refers)
         if edge.table in self._joined:
             return edge.is_parent and self.height(above.table) > self._joined[edge.table]
-        return (edge.is_parent or above.may_descend) and self.height(edge.table) > 0
+        return (edge.is_parent or above.may_descend) and self._has_rows(edge.table)
 
+    def _links_root(self, table: str) -> bool:
+        """Whether it joins rows of the labels' table to each other."""
+        return sum(key.table == table and key.parent == self.root for key in self._keys) > 1
 
-def _with_keys_by_name(keys: list[Key], root: str, columns: set[str]) -> list[Key]:
-    """Labels in a file or a view have no foreign keys, so their columns are matched with primary keys by name."""
-    if any(key.parent and key.table == root for key in keys):
-        return keys
-    primary = [key for key in keys if not key.parent and key.table != root and key.columns != ("id",)]
-    names = [key.columns for key in primary]
-    found = (key for key in primary if names.count(key.columns) == 1 and {*key.columns} <= columns)
-    return [*keys, *(Key(root, key.columns, key.table, key.columns) for key in found)]
+    def _has_rows(self, table: str) -> bool:
+        return (sample := self._sample(table)) is not None and sample.height > 0
 
 
 def _edges(table: str, keys: Sequence[Key], with_siblings: bool) -> Iterator[_Edge]:
@@ -174,13 +210,8 @@ def _edges(table: str, keys: Sequence[Key], with_siblings: bool) -> Iterator[_Ed
     for key in keys:
         if key.parent == table:
             yield _Edge(key.table, dict(zip(key.theirs, key.columns, strict=True)), False)
-        elif key.table == table and key.parent:
+        if key.table == table and key.parent:
             yield _Edge(key.parent, dict(zip(key.columns, key.theirs, strict=True)), True)
             for other in keys if with_siblings else ():
                 if (other.parent, other.theirs) == (key.parent, key.theirs) and other.table != key.parent:
                     yield _Edge(other.table, dict(zip(key.columns, other.columns, strict=True)), False)
-
-
-def _sample(table: DatabaseTable) -> pl.DataFrame:
-    with closing(table.batches(SAMPLE)) as batches:
-        return next(batches)

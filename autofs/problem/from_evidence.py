@@ -11,6 +11,7 @@ import polars as pl
 
 from autofs.problem.dataset import Dataset, FoundSplit
 from autofs.problem.overlap import span_in_name, span_in_targets
+from autofs.problem.related_labels import with_label_gap
 from autofs.problem.settings import OrderedSetting
 from autofs.problem.split_candidates import Candidate, candidates
 from autofs.problem.split_evidence import Comparison, compare_splits
@@ -20,6 +21,7 @@ from autofs.table.calendar.spacing import written_span
 from autofs.table.calendar.units import SECOND
 from autofs.table.cells import quoted
 from autofs.table.entities import named_like_person, names_people
+from autofs.table.kinds.clues import named_like_id
 from autofs.table.variation import Variation
 from autofs.terms import Notice
 
@@ -44,7 +46,8 @@ def settled(data: Dataset, section: Data, named: Collection[str] = ()) -> Datase
         data = replace(
             data, features={name: kind for name, kind in data.features.items() if name != data.time}
         )
-    return _without_people(data, {*section.allow, *named})
+    kept = {*section.allow, *named}
+    return _without_people(data if section.horizon else _without_keys(data, kept), kept)
 
 
 def _with_split(data: Dataset) -> Dataset:
@@ -114,12 +117,25 @@ def _with_gap(data: Dataset) -> Dataset:
         f"The gap is set to that. Give another in data.gap, or set data.allow=[{name}] if each target is known at its "
         "row's time."
     )
-    return replace(
+    data = replace(
         data,
         splitter=replace(data.splitter, gap=span),
         sources=replace(data.sources, past=past and replace(past, gap=span * unit)),
         notices=(*data.notices, Notice("gap", name, message)),
     )
+    return with_label_gap(data)
+
+
+def _without_keys(data: Dataset, kept: Collection[str]) -> Dataset:
+    """A key's number and the date tell a model which rows it has seen, and nothing of new ones. Categories stay."""
+    placing = [
+        name
+        for name in data.sources.keys()  # noqa: SIM118
+        if name not in kept and (data.table.schema.kinds[name] != "category" or named_like_id(name))
+        if data.table.schema.kinds[name] != "boolean"
+    ]
+    features = {name: kind for name, kind in data.features.items() if name not in placing}
+    return replace(data, features=features or data.features, placing=tuple(placing))
 
 
 def _without_people(data: Dataset, kept: Collection[str]) -> Dataset:
@@ -128,7 +144,7 @@ def _without_people(data: Dataset, kept: Collection[str]) -> Dataset:
     people = [
         name
         for name in data.features
-        if name not in kept
+        if name not in (*kept, *data.placing)
         and (names_people(data.table.frame.get_column(name)) or (name == found and named_like_person(name)))
     ]
     if not people or len(people) == len(data.features):
@@ -140,6 +156,6 @@ def _without_people(data: Dataset, kept: Collection[str]) -> Dataset:
     return replace(
         data,
         features={name: kind for name, kind in data.features.items() if name not in people},
-        people=tuple(people),
+        placing=(*data.placing, *people),
         notices=(*data.notices, Notice("people", people[0], message)),
     )

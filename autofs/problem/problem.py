@@ -63,6 +63,7 @@ class Problem:
 
     def sources_for(self, sources: Sources, part: Part, split: Split) -> tuple[Sources, Sources]:
         """What each side of a split may read: no target that it is tested on, or that the verdict is scored on."""
+        sources = sources.knowing(split[0])
         if part == "all":
             return (sources := sources.without(self.data.validation)), sources
         (train, test), held_out = split, self.splits["holdout"][1]
@@ -106,11 +107,14 @@ class Problem:
         if spec.name == OWN_FEATURES:
             return dict(data.table.schema.kinds)
         # A dropped time or group column still places a row, for the plugins that look back in time.
-        placing = {self.context.time, self.context.group, *data.people} if spec.needs_time else set()
+        placing = {self.context.time, self.context.group, *data.placing} if spec.needs_time else set()
         if spec.needs_related:
             placing |= {self.context.time, *data.sources.keys()}
         placing.update(data.setting.placing_columns(spec))
-        hidden = {*data.dropped, *data.people, *self.withheld}
+        hidden = {*data.dropped, *data.placing, *self.withheld}
+        if spec.kinds == ("datetime",) and data.time not in (*data.dropped, *self.withheld):
+            # The parts of the time recur, as the time itself does not.
+            hidden.discard(str(data.time))
         return {
             name: kind
             for name, kind in data.table.schema.kinds.items()

@@ -19,6 +19,8 @@ from autofs.problem.panel_setup import (
     series_kinds,
     with_observed,
 )
+from autofs.problem.related_keys import entities_of_columns
+from autofs.problem.related_labels import with_labels
 from autofs.problem.related_tables import read_related
 from autofs.problem.settings import Setting, TimedSetting
 from autofs.problem.typed_columns import all_numbers, dropped_columns, require_columns, type_columns
@@ -98,13 +100,7 @@ def make_dataset(
         raise UserError(
             "The table has no column to learn from, once the target and dropped ones are set aside."
         )
-    table = type_columns(data, raw, names, _counter_kind(data, raw) | series_kinds(data, raw))
-    features = {n: kind for n, kind in table.schema.kinds.items() if kind in FEATURE_KINDS and n not in drop}
-    if not features and (usable := [name for name in names if name in keys and name not in drop]):
-        # Labels that hold only their key. The raw model is then a constant, which related tables have to beat.
-        table, features = type_columns(data, raw, names, {usable[0]: "category"}), {usable[0]: "category"}
-    if not features:
-        raise UserError("Every column is constant or an identifier. To use one, give its kind in data.kinds.")
+    table, features = _typed(data, raw, names, drop)
     notices = [*table.notices, *unknown_ahead]
 
     target, y, placed = None, None, np.ones(raw.height, dtype=bool)
@@ -171,7 +167,37 @@ def make_dataset(
         )
     database, joins, found = read_related(data, dataset.table, clock, in_memory)
     sources = replace(dataset.sources, database=database)
-    return replace(dataset, sources=sources, joins=joins, notices=(*dataset.notices, *found))
+    dataset = replace(dataset, sources=sources, joins=joins, notices=(*dataset.notices, *found))
+    if database is None or data.target is None or data.horizon is not None:
+        return dataset
+    parts = DatabaseTable(str(data.database), data.table).parts() if data.table else None
+    return with_labels(dataset, raw.get_column(data.target), parts)
+
+
+def _typed(
+    data: Data, raw: pl.DataFrame, names: list[str], drop: Collection[str]
+) -> tuple[Table, dict[str, Kind]]:
+    """The table, and the columns that the raw model reads."""
+    given = _counter_kind(data, raw) | series_kinds(data, raw)
+    table = type_columns(data, raw, names, given)
+    kinds, entities = dict(table.schema.kinds), entities_of_columns(data.tables)
+    keys = {name: entities[None, name] for name in names if (None, name) in entities}
+    # Keys of one entity must be read alike.
+    for name, entity in keys.items():
+        alike = [other for other in keys if keys[other] == entity]
+        if len(found := {kinds[other] for other in alike}) > 1:
+            is_number = "number" in found and all(all_numbers(raw.get_column(other)) for other in alike)
+            given[name] = "number" if is_number else "category"
+    kinds |= given
+    features = {name: kind for name, kind in kinds.items() if kind in FEATURE_KINDS and name not in drop}
+    if keys and not features:
+        # The raw model is then a constant, which related tables have to beat.
+        given[first := next(iter(keys))] = "identifier"
+        features = {first: "identifier"}
+    if not features:
+        raise UserError("Every column is constant or an identifier. To use one, give its kind in data.kinds.")
+    is_typed = all(table.schema.kinds[name] == kind for name, kind in given.items())
+    return table if is_typed else type_columns(data, raw, names, given), features
 
 
 def _with_period_format(data: Data, raw: pl.DataFrame) -> Data:

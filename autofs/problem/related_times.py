@@ -18,7 +18,8 @@ from autofs.problem.event_times import (
 )
 from autofs.recipe.schema import Data
 from autofs.sources.related.database import Database
-from autofs.sources.related.graph import Graph, Join, Link, is_timed
+from autofs.sources.related.graph import Graph, Join, is_timed
+from autofs.sources.related.link import Link
 from autofs.sources.related.tables import TypedRows, column, known_at
 from autofs.sources.staleness import long_pause
 from autofs.table.calendar.day_end import KnownAt
@@ -34,20 +35,17 @@ _ALL, _SOME = 0.99, 0.01
 def without_later_dates(
     database: Database, main: pl.DataFrame, allowed: Collection[str]
 ) -> tuple[Database, list[Notice]]:
-    links, tables, notices = dict(database.graph.links), dict(database.tables), []
+    links, notices = dict(database.graph.links), []
     for name, link in database.graph.links.items() if database.graph.dated else ():
         if later := _later_dates(name, database, main, allowed):
-            links[name] = replace(
-                link, schema=link.schema.select(c for c in link.schema.kinds if c not in later)
-            )
-            tables[name] = tables[name].only(link, links[name])
+            links[name] = link.without(later)
             message = (
                 f"In the related table {name!r}, {quoted(later)} can be later than the time it is read at, so it is "
                 f"not read. List what is written with it under data.related.{name}.drop. If it is planned ahead, set "
                 f"data.allow=[{name}.{later[0]}]."
             )
             notices.append(Notice("leak", name, message))
-    return replace(database, graph=replace(database.graph, links=links), tables=tables), notices
+    return replace(database, graph=replace(database.graph, links=links)), notices
 
 
 def found_time(graph: Graph, join: Join, raw: pl.DataFrame, labels: pl.Series, data: Data) -> str | None:
@@ -90,7 +88,7 @@ def _later_dates(name: str, database: Database, main: pl.DataFrame, allowed: Col
         return []
     own_clock = known_at(replace(link, known=KnownAt(link.known.whole_days)))
     shares = ((column(link, one).to_physical() > own_clock).mean() for one in dates)
-    found = database.tables[name].scan.select(shares).collect().row(0)
+    found = database.rows_of(link).scan.select(shares).collect().row(0)
     return [one for one, share in zip(dates, found, strict=True) if (share or 0) > _SOME]
 
 

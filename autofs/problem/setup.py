@@ -52,6 +52,7 @@ def plain_problem(
     metric = choose_metric(recipe, data)
     recipe.own.add_to_language()
     database = data.sources.database
+    graph = database and RelatedTables(database, sampled=True)
     context = Context(
         task=data.task,
         metric=metric.name,
@@ -65,12 +66,14 @@ def plain_problem(
         group=data.group,
         gap=data.setting.label_gap(data.splitter),
         related=RelatedTables(database, sampled=False) if database else {},
-        graph=RelatedTables(database, sampled=True) if database else {},
+        graph=graph or {},
+        exportable=recipe.search.exportable,
         scratch=scratch,
         zones=data.zones,
         tables=data.sources.kinds,
         past=data.sources.past_name,
     )
+    context = replace(context, paths=graph.below) if graph else context
     return Problem(data, splits, context, recipe.search.seed, metric, recipe.own)
 
 

@@ -39,7 +39,7 @@ from autofs.storage.run_folder import (
     read_identity,
 )
 from autofs.table.io.addresses import is_url
-from autofs.table.io.databases import DatabaseTable
+from autofs.table.io.databases import DatabaseTable, files_in
 from autofs.table.io.reading import check_fetched
 from autofs.table.io.typed_formats import parquet_parts
 from autofs.terms import Notice
@@ -183,12 +183,15 @@ def with_digests(data: dict[str, Any]) -> None:
     tables, address = [data, *data.get("related", {}).values()], data.pop("database", None)
     if data.get("validation"):
         data["validation"] = digest_of(Path(data["validation"]))
-    whole = digest_of(Path(address)) if address and not is_url(address) else ""
+    files = files_in(Path(address)) if address and Path(address).is_dir() else None
+    whole = digest_of(Path(address)) if address and not is_url(address) and files is None else ""
     # SQLite and DuckDB keep their newest rows in a log beside the file.
     for log in (Path(f"{address}{ending}") for ending in ("-wal", ".wal") if whole):
         whole += digest_of(log) if log.is_file() and log.stat().st_size else ""
     for table in tables:
-        if table.get("table"):
+        if table.get("table") and files is not None:
+            table["path"] = digest_of(files[DatabaseTable(address, table["table"]).parts()[0]])
+        elif table.get("table"):
             table["path"] = whole or DatabaseTable(address, table["table"]).digest()
         else:
             check_fetched(Path(table["path"]), table.pop("how_to_get", None))

@@ -14,6 +14,7 @@ from autofs.scoring.splits import Split
 from autofs.screening.linear import LinearLearner
 from autofs.screening.residuals import Learner, Matrix, OutOfFoldModel
 from autofs.screening.signal import binned_signal
+from autofs.terms import Kind
 
 # Screening reads a sample of the rows, and the most telling raw columns.
 MOST_ROWS, _MOST_COLUMNS = 20_000, 120
@@ -55,14 +56,21 @@ def shared_baseline(
         weights = None if context.weights is None else context.weights[rows]
         kind = LinearLearner if context.is_linear else Learner
         learner = kind(y[rows], len(context.classes), cv, weights, seed, threads, context.objective)
-        cache[key] = _fit(frame, list(kinds), rows, learner)
+        cache[key] = _fit(frame, kinds, rows, learner)
     return cache[key]
 
 
-def _fit(frame: pl.DataFrame, names: list[str], rows: np.ndarray, learner: Learner) -> Baseline:
+def _fit(frame: pl.DataFrame, kinds: Mapping[str, Kind], rows: np.ndarray, learner: Learner) -> Baseline:
     def matrix(chosen: list[str]) -> Matrix:
-        return Matrix.of([frame.get_column(name).alias("x")[rows] for name in chosen], len(rows))
+        columns = [
+            pl.zeros(len(rows), eager=True)
+            if kinds[name] == "constant"
+            else frame.get_column(name).alias("x")[rows]
+            for name in chosen
+        ]
+        return Matrix.of(columns, len(rows))
 
+    names = list(kinds)
     if len(names) > _MOST_COLUMNS:
         batches = (matrix(names[start : start + 100]) for start in range(0, len(names), 100))
         signal = np.concatenate([binned_signal(b.values[:, learner.tested], learner.chance) for b in batches])

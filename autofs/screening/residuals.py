@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import lightgbm as lgb
@@ -15,12 +15,14 @@ from scipy.special import expit, log_softmax, softmax
 from autofs.scoring.losses import deviances
 from autofs.scoring.objectives import Objective
 from autofs.scoring.splits import Split
+from autofs.screening.held_out import split_savings
 from autofs.screening.signal import binned_signal
 
 # Residuals only have to rank candidates. Longer, finer boosting took twice the time and found no more on the suite.
 _ROUNDS, _PATIENCE, _RANKING_ROUNDS = 80, 5, 40
 # Each round grows a tree for every class. Past this many, the rounds are halved and the hardest classes are read.
 _MOST_OUTPUTS = 6
+_WIDE_RATE, _OWN_GAIN = 0.05, float(__import__("os").environ.get("OG", 0.2))
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,9 +151,30 @@ class Learner:
         gains = lgb.train(params, data, rounds, keep_training_booster=True).feature_importance("gain")
         return gains[len(company) :], gains[: len(company)]
 
-    def gains(self, columns: Matrix) -> np.ndarray:
-        """The split gains of many columns. Each tree sees few of them, so that like ones all get their share."""
-        return self._wide_model(self._dataset(columns, slice(None)), len(columns)).feature_importance("gain")
+    def gains(self, columns: Matrix, parts: Sequence[np.ndarray]) -> np.ndarray:
+        """What many columns save on each of these ``parts`` of the rows, in trees that are grown on the others.
+
+        Each tree sees few columns, so that like ones all get their share. Those savings are noisy, so some of the
+        trees' own gain is added.
+        """
+        whole: Any = self._dataset(columns, slice(None)).construct()
+        gains = np.zeros(len(columns))
+        for tested in parts:
+            train = np.setdiff1d(np.arange(len(self.y)), tested)
+            model = self._wide_model(whole.subset(train), len(columns))
+            x = np.ascontiguousarray(columns.values[:, tested].T)
+            gains += split_savings(model, x, partial(self._residual, tested), self.params["num_threads"])
+            gains += _OWN_GAIN * _WIDE_RATE * model.feature_importance("gain") / len(train)
+        return gains
+
+    def _residual(self, rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """Under squared error or log loss."""
+        y = self.y[rows]
+        if self.classes > 2:
+            residual = np.eye(self.classes)[y] - softmax(scores, axis=1)
+        else:
+            residual = y[:, None] - (expit(scores) if self.classes else scores)
+        return residual if self.weights is None else residual * self.weights[rows, None]
 
     def savings(self, columns: Matrix, parts: np.ndarray) -> np.ndarray:
         """For a numeric target, the squared error that each column's contribution saves on the ``parts`` left out.
@@ -173,7 +196,11 @@ class Learner:
         return saved
 
     def _wide_model(self, data: lgb.Dataset, width: int) -> lgb.Booster:
-        params = {**self.params, "feature_fraction": min(0.7, max(0.1, 30 / width)), "learning_rate": 0.05}
+        params = {
+            **self.params,
+            "feature_fraction": min(0.7, max(0.1, 30 / width)),
+            "learning_rate": _WIDE_RATE,
+        }
         rounds = max(20, _ROUNDS // self.params["num_class"])
         return lgb.train(params, data, rounds, keep_training_booster=True)
 

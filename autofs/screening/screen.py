@@ -160,6 +160,17 @@ class Screen:
             return list(candidates[:limit])
         self.context._state.had_candidates = self.context._state.had_candidates or bool(candidates)
         marks = [node for node in candidates if is_mark(node)]
+        return [*marks, *islice(self.shares(candidates), max(0, limit - len(marks)))]
+
+    def shares(self, candidates: Sequence[Expression], turn: int | None = None) -> dict[Expression, float]:
+        """Each candidate's share of the gain of that LightGBM, the greatest first.
+
+        One that it does not use is left out, as is one that orders the rows as an earlier one does. The gain is measured
+        on each third of the rows, by a model of the others. With a ``turn``, it is on just one, which is quicker.
+        """
+        if self.y is None or not self.cv:
+            return dict.fromkeys(candidates, 1 / max(1, len(candidates)))
+        marks = [node for node in candidates if is_mark(node)]
         others = [node for node in candidates if not is_mark(node)]
         values, raw = self.values([*marks, *others]), self._baseline.fit.columns
         matrix, y, weights = (
@@ -177,11 +188,30 @@ class Screen:
         # Trees under squared error or log loss, whose gains are the steadiest, whatever the evaluator.
         learner = Learner(y, len(self.context.classes), self._sampled[1], weights, self._seed, self._threads)
         if not (unlike := unlike_columns(matrix, raw, len(matrix))):
-            return marks
+            return {}
         columns, parts = raw + matrix[unlike], self._stretches()
-        gains = (learner.gains(columns) if parts is None else learner.savings(columns, parts))[len(raw) :]
-        best = np.argsort(-gains, kind="stable")[: max(0, limit - len(marks))]
-        return [*marks, *(others[unlike[i]] for i in best if gains[i] > 0)]
+        gains = (
+            learner.gains(columns, self._thirds(turn)) if parts is None else learner.savings(columns, parts)
+        )
+        shares = gains[len(raw) :] / (gains.clip(0).sum() or 1)
+        return {
+            others[unlike[i]]: float(shares[i]) for i in np.argsort(-shares, kind="stable") if shares[i] > 0
+        }
+
+    def read(self, formulas: Sequence[Expression]) -> list[pl.Series]:
+        """Like ``values``, on every row."""
+        context = self.context
+        return TrainingRows(
+            self.frame, self.y, self.cv, context.classes, context.weights, context._state.related
+        ).values(formulas)
+
+    def _thirds(self, turn: int | None) -> list[np.ndarray]:
+        """They are made of the folds' tested rows, so they keep to periods and groups."""
+        part = np.zeros(len(self.rows), dtype=int)
+        for number, (_, test) in enumerate(self._sampled[1], 1):
+            part[test] = number % 3
+        thirds = [np.flatnonzero(part == one) for one in np.unique(part)]
+        return thirds if turn is None else [thirds[-1 - turn % len(thirds)]]
 
     def _stretches(self) -> np.ndarray | None:
         """One of three parts for each row, if the setting asks for them. Stretches of time go to each part in turn."""

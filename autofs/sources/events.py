@@ -13,8 +13,8 @@ from autofs.errors import UserError
 from autofs.language.evaluation import evaluate
 from autofs.language.printing import formula
 from autofs.language.spans import Frame, Span, Window
-from autofs.language.tree import Call, Column, Expression, walk
-from autofs.language.windows import Aggregate, Leaf
+from autofs.language.tree import Call, Column, Expression
+from autofs.language.windows import Aggregate, Leaf, given_in
 from autofs.sources.window import EventValues, Slices, Timeline
 from autofs.table.calendar.zones import clocks_moved, summer_step
 
@@ -131,9 +131,10 @@ class Events:
         return _listed(aggregate, slices, values)
 
     def _evaluate(self, node: Expression) -> pl.Series:
-        leaves = {part for part in walk(node) if isinstance(part, Leaf) and part in self._columns}
+        leaves = {*given_in(node)}
         if (
             isinstance(node, Call)
+            and node not in leaves
             and len(leaves) == 1
             and self._columns[leaf := leaves.pop()].dtype == pl.String
         ):

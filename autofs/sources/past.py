@@ -14,7 +14,7 @@ from autofs.errors import UserError
 from autofs.language.functions import FUNCTIONS
 from autofs.language.printing import formula
 from autofs.language.spans import Frame
-from autofs.language.tree import Column, Expression
+from autofs.language.tree import Call, Column, Expression
 from autofs.language.windows import Aggregate, Leaf, aggregates_in, column_of, leaves_of, tables_of
 from autofs.sources.events import Events, Timing, in_order_of, key_frame, positions
 from autofs.sources.repeats import fingerprints, unrepeated
@@ -82,6 +82,11 @@ class Past:
         if others := [name for name in tables_of(node) if name != self.name]:
             raise UserError(
                 f"{formula(node)} reads {self.name} and {others[0]}, which are not joined row by row."
+            )
+        parts = leaves_of([node])
+        if Aggregate.of(node).matches or any(isinstance(one, Call) and one.op != "rank" for one in parts):
+            raise UserError(
+                f"{formula(node)} reads {self.name}. Only related tables have ratings, inner aggregates and by a = b."
             )
         for name in (name for name in Aggregate.of(node).by if name not in self.frame.columns):
             raise UserError(f"{formula(node)} compares rows by {name!r}, which is no column of the table.")
@@ -163,7 +168,11 @@ class Past:
         if self.pause and (is_stale := is_open & (cutoffs - latest > limit)).any():
             cause = f"have {lack} within {written_span(limit, self.timing.dated)}"
             yield Stale(
-                is_stale, self.time, cause, f"Put the rows that came before them in the same table{advice}."
+                is_stale,
+                self.time,
+                cause,
+                f"Put the rows that came before them in the same table{advice}.",
+                True,
             )
 
     def without_rows(self) -> Past:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import ChainMap
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -14,10 +15,12 @@ from autofs.errors import UserError, nearest
 from autofs.language.checking import Tables
 from autofs.language.evaluation import from_other_rows
 from autofs.language.functions import role_of
-from autofs.language.tree import Call, Expression
+from autofs.language.tree import Call, Expression, columns_of
 from autofs.language.windows import Leaf, aggregates_in, tables_of
+from autofs.scoring.splits import Split
 from autofs.sources.past import Past, past_name
-from autofs.sources.related.database import AggregateCache, Database
+from autofs.sources.related.cache import AggregateCache
+from autofs.sources.related.database import Database
 from autofs.sources.related.graph import Graph
 from autofs.sources.series import new_rows
 from autofs.sources.series.panel import ORIGIN, Panel
@@ -64,27 +67,42 @@ class Sources:
     @cached_property
     def kinds(self) -> Tables:
         """The kinds of the columns that formulas read in other rows."""
-        kinds = dict(self.graph.kinds)
+        own = {self.past.name: self.past.kinds} if self.past else {}
         if self.panel:
-            return kinds | dict.fromkeys(("", str(self.past_name)), self.panel.kinds)
-        return kinds | ({self.past.name: self.past.kinds} if self.past else {})
+            own = dict.fromkeys(("", str(self.past_name)), self.panel.kinds)
+        return ChainMap(own, self.graph.kinds)  # type: ignore[arg-type]
 
     @property
     def reads_new_rows(self) -> bool:
         """Whether a new row's features may depend on the other new rows."""
         return self.past_name is not None
 
-    def values(self, rows: pl.DataFrame, nodes: Sequence[Leaf]) -> dict[Leaf, pl.Series]:
-        """Aggregates and functions of series, for typed rows."""
+    def values(
+        self, rows: pl.DataFrame, nodes: Sequence[Leaf], cv: Sequence[Split] = ()
+    ) -> dict[Leaf, pl.Series]:
+        """Aggregates and functions of series, for typed rows. Training rows come with their folds, in ``cv``."""
         series, own, related = self.parted(nodes) if self.past_name else ([], [], list(nodes))
         found: dict[Leaf, pl.Series] = {}
         if self.panel and series:
             found |= self.panel.values(rows, series).items()
         if own:
             found |= self.own_past.values(rows, own, self.panel.after_origins(rows) if self.panel else None)
-        if related and (reader := self.cache or self.database):
-            found |= reader.values(rows, related)
+        if database := self.database:
+            # The labels differ from fold to fold, so they are not cached.
+            if of_labels := [node for node in related if database.graph.reads_labels(node)]:
+                is_hidden = cv and database.graph.time is None
+                found |= (
+                    database.out_of_fold(rows, of_labels, cv)
+                    if is_hidden
+                    else database.values(rows, of_labels)
+                )
+            if others := [node for node in related if node not in found]:
+                found |= (self.cache or database).values(rows, others)
         return found
+
+    def reads_untimed_labels(self, node: Expression) -> bool:
+        """A training row's own label is among them, so its value has to be cross-fitted."""
+        return self.graph.time is None and self.graph.reads_labels(node)
 
     def parted(self, nodes: Iterable[Expression]) -> tuple[list[Call], list[Leaf], list[Leaf]]:
         """What these expressions read: of the series, of the table's own past, and of related tables."""
@@ -100,7 +118,7 @@ class Sources:
             if self.past_name in tables_of(leaf):
                 self.own_past.check(leaf)
             elif self.database:
-                self.database.graph.chain_of(leaf)
+                self.database.graph.reading(leaf)
 
     @property
     def graph(self) -> Graph:
@@ -119,7 +137,7 @@ class Sources:
     def inputs(self, nodes: Sequence[Expression]) -> list[str]:
         """The main table's columns that these expressions need in order to read other rows."""
         _, own, related = self.parted(nodes)
-        keys = self.graph.only(related).inputs()
+        keys = [*self.graph.only(related).inputs(), *(name for node in related for name in columns_of(node))]
         return [name for name in (*keys, *(self.past.inputs(own) if self.past else ())) if name != ORIGIN]
 
     def columns_behind(self, nodes: Sequence[Expression]) -> list[str]:
@@ -142,6 +160,10 @@ class Sources:
     def seconds_for(self, nodes: Iterable[Expression]) -> float:
         """The time that the cache has saved these expressions, which a fit without it will need."""
         return self.cache.seconds_for(self.parted(nodes)[2]) if self.cache else 0.0
+
+    def knowing(self, rows: np.ndarray) -> Sources:
+        """With only these rows of the main table in the related table of labels."""
+        return replace(self, database=self.database.knowing(rows)) if self.database else self
 
     def hiding(self, hidden: np.ndarray, readers: np.ndarray) -> Sources:
         """With the targets of the main table's ``hidden`` rows unknown to its ``readers``."""
@@ -216,19 +238,17 @@ class Sources:
         """Of typed rows, for each source that has too little that is recent."""
         return [stale for source in (self.database, self.past) if source for stale in source.stale_rows(rows)]
 
-    def may_go_stale(self, node: Expression) -> bool:
-        """A forecast's rows cannot, since those past its horizon are refused."""
+    def may_go_stale(self, node: Expression, of_tables: bool = True) -> bool:
+        """Whether it reads the table's past or, with ``of_tables``, events. A forecast's rows cannot."""
         if self.panel:
             return False
         _, own, related = self.parted([node])
-        return bool(own) or any(
-            link.time and not link.unique for link in self.graph.only(related).links.values()
-        )
+        return bool(own) or (of_tables and bool(self.graph.only(related).watched()))
 
     def without_rows(self) -> Sources:
         """What can be shared. It is these very sources if they store no rows."""
         database, past, panel = self.database, self.past, self.panel
-        if not (past or panel or (database and database.store and database.tables)):
+        if not (past or panel or (database and database.stored)):
             return self
         return replace(
             self,

@@ -22,6 +22,7 @@ class Stale:
     source: str
     cause: str
     advice: str
+    is_of_past: bool = False
 
     def notice(self, outcome: str) -> Notice:
         message = f"{self.rows.sum():,} of {len(self.rows):,} rows {self.cause}, so {outcome}. {self.advice}"

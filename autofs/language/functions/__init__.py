@@ -38,3 +38,9 @@ def calls_in(nodes: Iterable[Expression], *roles: Role) -> Iterator[Call]:
 def added_in(nodes: Iterable[Expression]) -> list[str]:
     """The names of the plugins' functions that these expressions call."""
     return list(dict.fromkeys(one.op for one in calls_in(nodes, "row", "aggregate") if one.op not in BUNDLED))
+
+
+def lacking_sql(node: Expression, dialect: str) -> list[str]:
+    """The functions in an expression that have no form in this dialect. The window itself gives an event's age."""
+    called = (one.op for one in calls_in([node], "row", "aggregate", "event"))
+    return [op for op in called if op != "age" and not FUNCTIONS[op].sql_in(dialect)]

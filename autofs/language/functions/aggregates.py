@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from autofs.language.function import Function
+from autofs.language.functions.ratings import ratings
 from autofs.language.spans import Span, Window
 
 if TYPE_CHECKING:
@@ -230,6 +231,15 @@ AGGREGATES = [
         compute=lambda events, slices: events.extreme("max", slices),
         sql=lambda window: f"max({window.value}) {window.over(exact=False)}",
     ),
+    Function(
+        "listed",
+        ("number|text",),
+        "the values of {0} in order, with | between them",
+        "listed(orders.kind, last 5)",
+        role="aggregate",
+        result="text",
+        polars=lambda x: x.cast(pl.String).sort().str.join("|"),
+    ),
     _time_since("first", "min"),
     _time_since("last", "max"),
     Function(
@@ -240,6 +250,16 @@ AGGREGATES = [
         role="event",
         polars=lambda x, known: ((x.rank("min") - 1) / x.count()).over(known),
         sql=_rank_sql,
+    ),
+    Function(
+        "rating",
+        ("number", "number|text", "number|text", "share"),
+        "how much {1} adds to {0}, allowing for each {2} that it met; an event corrects both by the share {3} of "
+        "its surprise",
+        "mean(rating(orders.amount, orders.customer, orders.kind, 0.05), last 1)",
+        role="event",
+        named="{0}_rating",
+        compute=ratings,
     ),
     Function(
         "age",

@@ -55,6 +55,12 @@ def part_column(text: pl.Expr, place: float) -> pl.Expr:
     return text.str.extract_all(_CODE_PART).list.get(int(place) - 1, null_on_oob=True)
 
 
+def _joined(*values: pl.Expr) -> pl.Expr:
+    """It has no |, so that it is one item of a list."""
+    texts = (value.cast(pl.String).fill_null("") for value in values)
+    return "(" + pl.concat_str(*texts, separator=",").str.replace_all("|", "+", literal=True) + ")"
+
+
 def part_value(text: str, place: float) -> str | None:
     return next(iter(re.findall(_CODE_PART, text)[int(place) - 1 :]), None)
 
@@ -281,5 +287,16 @@ STRINGS = [
         polars=lambda s: as_float(spaced_items_column(s).str.count_matches("[^ ]+")),
         value=lambda s: float(len(re.findall("[^ ]+", spaced_items(s)))),
         sql=lambda query, s: query.apply("word_count", _spaced_items_sql(query, s)),
+    ),
+    Function(
+        "joined",
+        ("number|text",),
+        "{0} and the other values as one text, in brackets",
+        "joined(s, a)",
+        result="text",
+        repeats=True,
+        strict=False,
+        named="{all}",
+        polars=_joined,
     ),
 ]

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,8 @@ from typing import Any
 import polars as pl
 
 from autofs.errors import UserError
-from autofs.sources.related.graph import Graph, Link
+from autofs.sources.related.graph import Graph
+from autofs.sources.related.link import Link, stored_schema
 from autofs.table.calendar.clocks import UTC, Clock, clock_of
 from autofs.table.calendar.day_end import KnownAt, match_clocks
 from autofs.table.frames import to_frame
@@ -28,20 +29,28 @@ BATCH_ROWS = 1_000_000
 
 @dataclass(frozen=True, eq=False)
 class TypedRows:
-    """``scan`` has the columns of a link's schema, named by position since polars reads some names as patterns."""
+    """``scan`` has the columns ``names``, named by position since polars reads some names as patterns.
+
+    ``computed`` keeps the ratings of its rows.
+    """
 
     scan: pl.LazyFrame
+    names: Sequence[str]
     height: int
     folder: TemporaryFolder | None = None
+    computed: dict[Any, pl.Series] = field(default_factory=dict, repr=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The files stay the driver's to delete.
-        return TypedRows, (self.scan, self.height)
+        return TypedRows, (self.scan, self.names, self.height)
 
     @classmethod
-    def of(cls, batches: Iterable[pl.DataFrame], link: Link, warn: Callable[[Notice], None]) -> TypedRows:
-        typed = (_parsed(batch, link, warn) for batch in batches)
-        first, folder = next(typed), None
+    def of(
+        cls, batches: Iterable[pl.DataFrame], links: Sequence[Link], warn: Callable[[Notice], None]
+    ) -> TypedRows:
+        """The columns that these links read of their one table."""
+        typed = (_parsed(batch, links, warn) for batch in batches)
+        first, folder, names = next(typed), None, [*stored_schema(links).kinds]
         height = first.height
         for number, batch in enumerate(typed, 1):
             if folder is None:
@@ -50,16 +59,35 @@ class TypedRows:
             batch.write_parquet(Path(folder.name, f"{number:08}.parquet"), compression="lz4")
             height += batch.height
         if folder is None:
-            return cls(first.lazy(), height)
-        return cls(pl.scan_parquet(sorted(Path(folder.name).glob("*.parquet")), glob=False), height, folder)
+            return cls(first.lazy(), names, height)
+        return cls(
+            pl.scan_parquet(sorted(Path(folder.name).glob("*.parquet")), glob=False), names, height, folder
+        )
 
     def in_memory(self) -> TypedRows:
-        return TypedRows(self.scan.collect().lazy(), self.height)
+        return TypedRows(self.scan.collect().lazy(), self.names, self.height)
 
-    def only(self, link: Link, kept: Link) -> TypedRows:
-        """The columns of ``link`` that ``kept`` still has."""
-        columns = [column(link, name).alias(str(at)) for at, name in enumerate(kept.schema.kinds)]
-        return TypedRows(self.scan.select(columns), self.height, self.folder)
+    def only(self, names: Iterable[str]) -> TypedRows:
+        kept = list(names)
+        return replace(self, scan=self.scan.select(_by_position(map(self._column, kept))), names=kept)
+
+    def seen_by(self, link: Link) -> TypedRows:
+        """With the columns of a link's schema, in its order."""
+        if link.sides is None:
+            return self.only(link.schema.kinds)
+
+        def seen(name: str, side: int, role: str) -> pl.Expr:
+            stored = link.stored_names(name)
+            return self._column(stored[side % len(stored)]) if stored else pl.lit(role)
+
+        halves = (
+            self.scan.select(_by_position(seen(name, side, role) for name in link.schema.kinds))
+            for side, role in enumerate(link.sides.roles)
+        )
+        return TypedRows(pl.concat(halves), [*link.schema.kinds], 2 * self.height, self.folder, self.computed)
+
+    def _column(self, name: str) -> pl.Expr:
+        return pl.col(str(self.names.index(name)))
 
     def to_parquet(self) -> bytes:
         buffer = io.BytesIO()
@@ -67,11 +95,16 @@ class TypedRows:
         return buffer.getvalue()
 
     @classmethod
-    def from_parquet(cls, content: bytes, link: Link) -> TypedRows:
-        scan, dtypes = pl.scan_parquet(io.BytesIO(content)), link.schema.parse(_nothing(link)).dtypes
-        if scan.collect_schema() != {str(at): dtype for at, dtype in enumerate(dtypes)}:
-            raise ValueError(f"the rows of {link.name!r} do not fit its columns")
-        return cls(scan, scan.select(pl.len()).collect().item())
+    def from_parquet(cls, content: bytes, links: Sequence[Link]) -> TypedRows:
+        scan, schema = pl.scan_parquet(io.BytesIO(content)), stored_schema(links)
+        nothing = pl.DataFrame({name: pl.Series([None], dtype=pl.String) for name in schema.kinds})
+        if scan.collect_schema() != {str(at): dtype for at, dtype in enumerate(schema.parse(nothing).dtypes)}:
+            raise ValueError(f"the rows of {links[0].table!r} do not fit its columns")
+        return cls(scan, [*schema.kinds], scan.select(pl.len()).collect().item())
+
+
+def _by_position(columns: Iterable[pl.Expr]) -> list[pl.Expr]:
+    return [one.alias(str(at)) for at, one in enumerate(columns)]
 
 
 def raw_batches(name: str, source: Any, options: ReadOptions) -> Iterator[pl.DataFrame]:
@@ -115,20 +148,18 @@ def matched_clock(batch: pl.DataFrame, link: Link, graph: Graph, source: Any) ->
         raise UserError(f"The related table {link.name!r} is timed by {link.time!r}. {error}") from None
 
 
-def _parsed(batch: pl.DataFrame, link: Link, warn: Callable[[Notice], None]) -> pl.DataFrame:
-    for rule in link.schema.select(link.keys.values()).columns:
+def _parsed(batch: pl.DataFrame, links: Sequence[Link], warn: Callable[[Notice], None]) -> pl.DataFrame:
+    schema, table = stored_schema(links), links[0].table
+    keys = (name for link in links for key in link.keys.values() for name in link.stored_names(key))
+    for rule in schema.select(dict.fromkeys(keys)).columns:
         if rule.kind == "number" and not rule.unit and batch.schema.get(rule.name) == pl.String:
             # As amounts, 100A and $100 would be read as 100. As keys they are other keys.
             key = batch.get_column(rule.name).alias("key")
             plain = key.set(key.str.contains(r"[^-+.,\deE\s]").fill_null(False), None).alias(rule.name)
             batch = batch.clone().replace_column(batch.get_column_index(rule.name), plain)
-    title = f"The related table {link.name!r}: "
+    title = f"The related table {table!r}: "
     try:
-        frame = link.schema.parse(batch, lambda one: warn(Notice(one.kind, link.name, title + one.message)))
+        frame = schema.parse(batch, lambda one: warn(Notice(one.kind, table, title + one.message)))
     except UserError as error:
         raise UserError(title + str(error)) from None
     return pl.DataFrame({str(at): series for at, series in enumerate(frame.get_columns())})
-
-
-def _nothing(link: Link) -> pl.DataFrame:
-    return pl.DataFrame({name: pl.Series([None], dtype=pl.String) for name in link.schema.kinds})

@@ -39,6 +39,8 @@ def from_2_to_3(state: State) -> State:
     if database:
         for link in database["graph"]["links"]:
             link["known"] = {"whole_days": link.pop("whole_days")}
+            link["table"] = link["name"]
+        database["names"] = {name: name for name in database["names"]}
         database["graph"] |= {"clock": None, "zone": None}
         database["store"] = len(database["rows"]) == len(database["graph"]["links"])
     past = None
@@ -49,7 +51,9 @@ def from_2_to_3(state: State) -> State:
     state["sources"] = {"database": database, "past": past, "panel": panel, "time": None, "clock": None}
     state["target_transform"], state["functions"] = state.pop("scale"), {}
     # Its rows are inside it.
-    state["spare"] = state["rows"] = None
+    state["spares"], state["rows"] = {}, None
+    for block in (block for block in state["blocks"] if "estimator" in block):
+        block["reads"] = []
     state["sources"]["lacks_rows"] = False
     return state
 

@@ -20,12 +20,13 @@ class KnownAt:
     """When an event became known, on the labels' clock, given its typed time.
 
     The time is turned into that of the zone ``to_local``. With ``whole_days`` it is moved to its day's last
-    microsecond. It is then turned from that of the zone ``from_local`` into UTC.
+    microsecond. It is then turned from that of the zone ``from_local`` into UTC. A label is known a ``delay`` later.
     """
 
     whole_days: bool = False
     to_local: str | None = None
     from_local: str | None = None
+    delay: float = 0.0
 
     def column(self, time: pl.Expr) -> pl.Expr:
         """A number, or microseconds since 1970."""
@@ -36,7 +37,7 @@ class KnownAt:
             time += DAY - 1
         if self.from_local:
             time += utc_offsets(self.from_local).at_column(time)
-        return time.cast(pl.Float64)
+        return time.cast(pl.Float64) + self.delay
 
 
 def match_clocks(events: Clock, labels: Clock, zone: str | None) -> KnownAt:

@@ -1,10 +1,13 @@
-"""Tables and foreign keys of DuckDB and SQLite files and of PostgreSQL servers. All are opened read-only."""
+"""Tables and foreign keys of DuckDB and SQLite files and of PostgreSQL servers. All are opened read-only.
+
+A folder of tables' files serves as a database too.
+"""
 
 from __future__ import annotations
 
 import sqlite3
 from collections.abc import Generator, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
 from itertools import groupby
@@ -17,10 +20,24 @@ import polars as pl
 from autofs.errors import UserError, nearest
 from autofs.table.frames import to_frame
 from autofs.table.io.addresses import check_address, is_url
-from autofs.table.io.reading import stacked
+from autofs.table.io.reading import read_batches, stacked
+from autofs.table.io.sources import signature
 
 # Python's drivers give an object for each cell, so they are asked for few rows at a time.
 _FETCHED_ROWS = 50_000
+_TABLE_ENDINGS = {
+    ".csv",
+    ".tsv",
+    ".parquet",
+    ".pq",
+    ".feather",
+    ".arrow",
+    ".jsonl",
+    ".ndjson",
+    ".xlsx",
+    ".xls",
+    ".ods",
+}
 # PostgreSQL's numbers for these types.
 _REAL, _JSON = 700, (114, 3802)
 # The connections that ``one_snapshot`` holds open, by address.
@@ -60,6 +77,7 @@ def _connected(address: str) -> Iterator[tuple[str, Any]]:
     """The engine's name and a connection. Its errors become the user's."""
     check_address(address)
     driver: Any
+    connect = None
     if is_url(address):
         try:
             import psycopg as driver
@@ -68,30 +86,32 @@ def _connected(address: str) -> Iterator[tuple[str, Any]]:
                 'PostgreSQL needs its driver. Install it with pip install "psycopg[binary]".'
             ) from None
         engine, settings = "postgres", {"conninfo": address, "connect_timeout": 20}
-    elif not (path := Path(address).absolute()).is_file():
+    elif (path := Path(address).absolute()).is_dir():
+        yield "folder", files_in(path)
+        return
+    elif not path.is_file():
         raise UserError(f"There is no database at {address}. Check the path.")
     else:
-        with path.open("rb") as file:
-            start = file.read(16)
-        if start.startswith(b"SQLite format 3"):
+        if _engine_of(path) == "sqlite":
             engine, driver, settings = (
                 "sqlite",
                 sqlite3,
                 {"database": f"{path.as_uri()}?mode=ro", "uri": True},
             )
-        elif start[8:12] == b"DUCK":
+        elif _engine_of(path) == "duckdb":
             import duckdb as driver
 
-            # A view in the file could otherwise read other files, or the network.
-            closed = {"enable_external_access": False}
-            engine, settings = "duckdb", {"database": str(path), "read_only": True, "config": closed}
+            engine, settings = "duckdb", {"path": path}
+            connect = _duckdb_connection
         else:
             raise UserError(f"{address} is neither a DuckDB nor a SQLite file.")
     try:
         if held := _held.get({}).get(address):
-            yield held
+            # In PostgreSQL, a statement that fails would otherwise end the whole snapshot.
+            with held[1].transaction() if engine == "postgres" else nullcontext():
+                yield held
             return
-        with closing(driver.connect(**settings)) as connection:
+        with closing((connect or driver.connect)(**settings)) as connection:
             if engine == "postgres":
                 connection.read_only, connection.isolation_level = True, driver.IsolationLevel.REPEATABLE_READ
                 _read_times_plainly(connection)
@@ -103,6 +123,59 @@ def _connected(address: str) -> Iterator[tuple[str, Any]]:
         raise UserError(
             f"The database {address} cannot be read: {' '.join(str(error).split())[:300]}.{advice}"
         ) from None
+
+
+def _duckdb_connection(path: object) -> Any:
+    import duckdb
+
+    try:
+        # A view in the file could otherwise read other files, or the network.
+        return duckdb.connect(str(path), read_only=True, config={"enable_external_access": False})
+    except duckdb.ConnectionException:
+        # This process has it open, as a notebook may, and all its connections must have the same settings.
+        try:
+            connection = duckdb.connect(str(path), read_only=True)
+        except duckdb.ConnectionException:
+            connection = duckdb.connect(str(path))
+    return connection.execute("BEGIN TRANSACTION READ ONLY")
+
+
+def _engine_of(path: Path) -> str | None:
+    start = signature(path)
+    return "sqlite" if start.startswith(b"SQLite format 3") else "duckdb" if start[8:12] == b"DUCK" else None
+
+
+def files_in(folder: Path) -> dict[str, Path]:
+    """A folder's tables, each by its file's name. A subfolder of Parquet files is one table."""
+    files: dict[str, Path] = {}
+    for path in sorted(folder.iterdir()):
+        is_table = (
+            any(path.glob("*.parquet"))
+            if path.is_dir()
+            else not _TABLE_ENDINGS.isdisjoint(map(str.lower, path.suffixes))
+        )
+        if is_table and not path.name.startswith((".", "~")):
+            name = path.name.partition(".")[0]
+            if name in files:
+                raise UserError(f"{folder} has both {files[name].name} and {path.name}. Keep one.")
+            files[name] = path
+    return files
+
+
+def is_database(path: Path) -> bool:
+    """Whether it is a DuckDB or SQLite file, or a folder of tables that are not the parts of one."""
+    if path.is_dir():
+        files = [file for file in files_in(path).values() if "=" not in file.name]
+        return (
+            len(files) > 1
+            and len({tuple(next(read_batches(file, rows=1)).columns) for file in files[:20]}) > 1
+        )
+    return path.is_file() and _engine_of(path) is not None
+
+
+def table_names(address: str) -> list[str]:
+    with _connected(address) as (engine, connection):
+        return sorted(_tables(engine, connection))
 
 
 def _read_times_plainly(connection: Any) -> None:
@@ -143,6 +216,8 @@ def _quoted(*parts: str) -> str:
 
 def _tables(engine: str, connection: Any) -> dict[str, list[str]]:
     """Each table's name as a recipe gives it, and in parts."""
+    if engine == "folder":
+        return {name: [name] for name in connection}
     rows = ([part for part in row if part] for row in connection.execute(_TABLES[engine]).fetchall())
     return {".".join(row): row for row in rows}
 
@@ -165,6 +240,9 @@ class DatabaseTable:
         """At least one batch, each of about ``rows`` rows."""
         with self._opened() as (engine, connection, parts):
             table = _quoted(*parts)
+            if engine == "folder":
+                yield from read_batches(connection[parts[0]], rows=rows)
+                return
             if engine == "duckdb":
                 kinds = [row[:2] for row in connection.execute(f"DESCRIBE {table}").fetchall()]
                 columns = (_for_arrow(*kind) for kind in kinds)
@@ -196,7 +274,9 @@ class DatabaseTable:
             return parts
 
     def height(self) -> int:
-        with self._opened() as (_, connection, table):
+        with self._opened() as (engine, connection, table):
+            if engine == "folder":
+                return sum(map(len, read_batches(connection[table[0]])))
             return int(connection.execute(f"SELECT count(*) FROM {_quoted(*table)}").fetchone()[0])
 
     def digest(self) -> str:
@@ -249,6 +329,8 @@ def _fetched(cursor: Any, rows: int) -> Iterator[pl.DataFrame]:
 
 def read_keys(address: str) -> list[Key]:
     with _connected(address) as (engine, connection):
+        if engine == "folder":
+            return []
         if engine != "sqlite":
             rows = connection.execute(_KEYS[engine]).fetchall()
             return sorted((Key(a, tuple(b), c or None, tuple(d or ())) for a, b, c, d in rows), key=str)

@@ -31,6 +31,18 @@ def named_like_id(name: str) -> bool:
     return bool(words) and (words[-1] in _ID_WORDS or words[0] == "id")
 
 
+def role_of_key(columns: Sequence[str]) -> str:
+    """What a key's name says that it stands for: homeTeamId gives home_team."""
+    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z0-9])(?=[A-Z])", " ", " ".join(columns)).lower())
+    return "_".join(word for word in words if word not in _ID_WORDS)
+
+
+def is_named_for(table: str, role: str) -> bool:
+    """As ``companies`` is for ``company``. A bare id has no role, and suits any table."""
+    name = role_of_key([table])
+    return not role or name in (role, f"{role}s", f"{role}es", f"{role[:-1]}ies")
+
+
 def named_like_birth(name: str) -> bool:
     return not _BIRTH_WORDS.isdisjoint(name_words(name))
 

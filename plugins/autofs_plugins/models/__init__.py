@@ -16,6 +16,16 @@ def representation() -> list[Spec]:
             needs_target=True,
         ),
         Spec(
+            "bags",
+            "autofs_plugins.models.bags:Bags",
+            description="The prediction of a ridge regression on the categories, ids or words of a row's related rows",
+            input="frame",
+            cost=4,
+            needs_target=True,
+            needs_related=True,
+            stage="extract",
+        ),
+        Spec(
             "embedding",
             "autofs_plugins.models.embedding:Embedding",
             description="The prediction of a ridge regression on a pretrained model's embeddings of the text columns",

@@ -15,5 +15,16 @@ def representation() -> list[Spec]:
             cost=3,
             needs_related=True,
             stage="extract",
-        )
+        ),
+        Spec(
+            "earlier_labels",
+            "autofs_plugins.related.labels:EarlierLabels",
+            space={"max_features": Int(2, 40, log=True, default=20)},
+            description="The labels of other training rows that a path through the related tables leads to",
+            input="frame",
+            cost=3.5,
+            needs_target=True,
+            needs_related=True,
+            stage="extract",
+        ),
     ]
