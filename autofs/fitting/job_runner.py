@@ -193,6 +193,7 @@ class JobRunner:
             pipeline=pipeline,
             rows=rows,
             is_learned=bool(learned_features(parts)),
+            reads_related=parts.reads_related,
             table=table,
             listing=listing,
             target_transform=parts.target_transform,

@@ -111,6 +111,7 @@ class JobResult:
     pipeline: bytes = b""
     rows: bytes | None = None
     is_learned: bool = False
+    reads_related: bool = False
     known: Score | None = None
     table: bytes | Path = b""
     naive: NaiveComparison | None = None

@@ -111,6 +111,11 @@ class FittedPipeline:
         """Whether a new row's features may depend on the other new rows."""
         return self.sources.reads_new_rows or self._plugin_looks_back
 
+    @property
+    def reads_related(self) -> bool:
+        plugins = (block.fitted.spec for block in self.blocks if isinstance(block, Opaque))
+        return bool(self.sources.graph.links) or any(spec.needs_related for spec in plugins)
+
     @cached_property
     def _plugin_looks_back(self) -> bool:
         return any(isinstance(block, Opaque) and block.fitted.spec.needs_time for block in self.blocks)

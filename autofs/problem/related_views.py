@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 
 import polars as pl
 
@@ -44,10 +45,10 @@ class RelatedTables(Mapping[str, Related]):
         graph = self._database.graph
         chain, inner, keys = graph.chain(link.name), graph.inner_chain(link.name), self._paths.keys_of(link)
         is_inner = inner and inner[0].to and not graph.chain(inner[0].to)[0].unique and is_readable(inner)
-        size = 0.0
-        for at, one in enumerate(chain):
-            is_multiplied = at and (one.unique or one.shared or chain[at - 1].unique)
-            size = size * self._fan_out(one) if is_multiplied else self._database.rows_of(one).height
+        size = float(self._height(chain[0]))
+        for above, one in pairwise(chain):
+            is_child = not (one.unique or one.shared or above.unique)
+            size *= self._height(one) / max(1, self._height(above)) if is_child else self._fan_out(one)
         return Related(
             self._frame(link),
             link.schema.kinds,
@@ -60,7 +61,7 @@ class RelatedTables(Mapping[str, Related]):
             entities={columns[0]: entity for columns, entity in keys.items() if len(columns) == 1},
             joined=tuple(one.name for one in chain),
             size=size,
-            rows=self._database.rows_of(link).height,
+            rows=self._height(link),
             is_readable=is_readable(chain),
             inner_to=inner[0].to if is_inner else None,
             fan_out=self._fan_out(link),
@@ -71,6 +72,9 @@ class RelatedTables(Mapping[str, Related]):
     @property
     def _paths(self) -> Paths:
         return self._database.graph.paths or Paths({})
+
+    def _height(self, link: Link) -> int:
+        return self._database.rows_of(link).height
 
     def _fan_out(self, link: Link) -> float:
         return way.fan_out if (way := self._paths.entrance_of(link)) else 1.0

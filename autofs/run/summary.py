@@ -103,6 +103,13 @@ def _sentence(
     return sentence(final.verdict, metric, why_raw, final.saved.is_raw)
 
 
+def _no_table_used(problem: Problem, trials: Sequence[Trial]) -> str:
+    judged = (step for trial in trials if trial.scores for step in trial.plan.representations)
+    if trials and not any(problem.plugin(step.plugin).spec.needs_related for step in judged):
+        return "No related table is used, and none was tried."
+    return "No related table is used."
+
+
 def summarise(
     problem: Problem,
     trials: Sequence[Trial],
@@ -158,6 +165,8 @@ def summarise(
         "warnings": [asdict(notice) for notice in dict.fromkeys(notices)],
         "usage": {name: None if math.isnan(amount) else amount for name, amount in usage.items()},
     }
+    if problem.data.joins and not final.refit.reads_related:
+        summary["sentence"] = f"{_no_table_used(problem, trials)} {summary['sentence']}"
     if (raw := final.known[0]) and (best := final.known[1]):
         known = {
             "raw": problem.metric.shown(raw),

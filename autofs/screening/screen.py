@@ -165,8 +165,8 @@ class Screen:
     def shares(self, candidates: Sequence[Expression], turn: int | None = None) -> dict[Expression, float]:
         """Each candidate's share of the gain of that LightGBM, the greatest first.
 
-        One that it does not use is left out, as is one that orders the rows as an earlier one does. The gain is measured
-        on each third of the rows, by a model of the others. With a ``turn``, it is on just one, which is quicker.
+        One that it does not use is left out, as is one that orders the rows as an earlier one does. The gain is
+        measured on each third of the rows, by a model of the others. With a ``turn`` it is on one, which is quicker.
         """
         if self.y is None or not self.cv:
             return dict.fromkeys(candidates, 1 / max(1, len(candidates)))

@@ -1,4 +1,4 @@
-"""python -m benchmarks.databases [quality] [frozen] [featuretools] [large] [growth] [one_row] [--seeds N]"""
+"""python -m benchmarks.databases [PART ...] [--tasks A,B] [--budget S] [--seeds N] [--keep FOLDER]"""
 
 from __future__ import annotations
 
@@ -9,35 +9,52 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.databases import featuretools_peer, size
-from benchmarks.databases.tasks import TASKS, score
+from benchmarks.databases.tasks import SHAPES, TASKS, load, on_mondays, score, shuffled
 from benchmarks.judging import SHARED
 from benchmarks.markdown import table
 
-PARTS = ("quality", "frozen", "featuretools", "large", "growth", "one_row", "sql")
+# The tasks of each part that scores some.
+_SCORED = {
+    "shapes": SHAPES,
+    "exportable": SHAPES,
+    "quality": TASKS,
+    "frozen": ("f1_driver_dnf", "f1_driver_position"),
+    "mondays": ("online_retail_churn",),
+    "shuffled": (*SHAPES, *TASKS),
+}
+PARTS = (*_SCORED, "featuretools", "large", "paths", "growth", "one_row", "sql")
 
 
 def rows_of(part: str, options: argparse.Namespace) -> Iterable[dict[str, Any]]:
     if part == "featuretools":
-        return featuretools_peer.compare(options.shared, options.budget)
-    if part not in ("quality", "frozen"):
-        return getattr(size, part)()
-    names = [name for name in options.tasks if part == "quality" or name.startswith("f1")]
-    return (
-        score(
-            name, options.shared, part == "frozen", [f"search.budget={options.budget}", f"search.seed={seed}"]
-        )
-        for seed in range(options.seeds)
-        for name in names
-    )
+        yield from featuretools_peer.compare(options.shared, options.budget)
+    elif part not in _SCORED:
+        yield from getattr(size, part)()
+    for seed in range(options.seeds):
+        for name in (name for name in _SCORED.get(part, ()) if name in (options.tasks or [name])):
+            task = load(name, options.shared)
+            task = (
+                on_mondays(task)
+                if part == "mondays"
+                else shuffled(task, seed)
+                if part == "shuffled"
+                else task
+            )
+            search = {"budget": options.budget, "seed": seed, "exportable": part == "exportable"}
+            keep = options.keep and options.keep / f"{part}-{name}-{seed}"
+            yield score(
+                task, [f"search.{key}={value}" for key, value in search.items()], part == "frozen", keep
+            )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("parts", nargs="*", default=PARTS)
+    parser.add_argument("parts", nargs="*", default=PARTS, help=", ".join(PARTS))
     parser.add_argument("--shared", type=Path, default=SHARED)
-    parser.add_argument("--tasks", type=lambda text: text.split(","), default=TASKS)
-    parser.add_argument("--budget", type=float, default=120)
+    parser.add_argument("--tasks", type=lambda text: text.split(","))
+    parser.add_argument("--budget", type=float, default=90)
     parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--keep", type=Path, help="A folder for the runs.")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"unknown part {min(unknown)}")
@@ -46,7 +63,10 @@ def main() -> None:
         for row in rows_of(part, options):
             print(row, file=sys.stderr, flush=True)
             rows.append(row)
-        print(f"\n## {part}\n\n{table([*rows[0]], ([*map(str, row.values())] for row in rows))}", flush=True)
+        if rows:
+            print(
+                f"\n## {part}\n\n{table([*rows[0]], ([*map(str, row.values())] for row in rows))}", flush=True
+            )
 
 
 main()

@@ -29,7 +29,7 @@ def compare(shared: Path, budget: float) -> list[dict[str, Any]]:
     target, rows = task.entry["target"], pd.concat([task.train, task.test], ignore_index=True)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        ours = score(_TASK, shared, False, [f"search.budget={budget}"], keep=folder / "run")
+        ours = score(task, [f"search.budget={budget}"], keep=folder / "run")
         # Our time includes reading and typing the tables' files. Featuretools' starts once its tables are loaded.
         files = {table: task.folder / about["file"] for table, about in task.entry["tables"].items()}
         parts, started = load_parts(folder / "run"), time.monotonic()

@@ -81,6 +81,50 @@ def large() -> Iterator[dict[str, Any]]:
         yield _run(Path(name), 20_000_000, 1_000_000, "search.budget=600")
 
 
+def paths() -> Iterator[dict[str, Any]]:
+    """Labels with six keys to one table, which ten tables of events refer to. One of those 60 paths tells the target."""
+    random, start, people, rows = np.random.default_rng(0), np.datetime64("2024-01-01", "s"), 3000, 10_000
+    keys, times = random.integers(0, people, (6, rows)), start + random.integers(200 * _DAY, 365 * _DAY, rows)
+    with tempfile.TemporaryDirectory() as name:
+        folder, trait = Path(name), random.normal(size=people)
+        with duckdb.connect(folder / "tables.duckdb") as connection:
+            connection.execute(
+                f"CREATE TABLE people (id INT PRIMARY KEY); INSERT INTO people FROM range({people})"
+            )
+            for number in range(10):
+                who = random.integers(0, people, 50_000)
+                at, amount = start + random.integers(0, 365 * _DAY, len(who)), random.normal(size=len(who))
+                events = pl.DataFrame(
+                    {"who": who, "at": at.astype("M8[us]"), "amount": amount + trait[who] * (number == 7)}
+                )
+                columns = 'who INT REFERENCES people, "at" TIMESTAMP, amount DOUBLE'
+                connection.execute(f"CREATE TABLE events{number} ({columns})")
+                connection.from_arrow(events.to_arrow()).insert_into(f"events{number}")
+            roles = ", ".join(f"role{number} INT REFERENCES people" for number in range(6))
+            connection.execute(f'CREATE TABLE labels ({roles}, "at" TIMESTAMP, y DOUBLE)')
+            y = trait[keys[4]] + 0.3 * random.normal(size=rows)
+            labels = pl.DataFrame([*keys, times.astype("M8[us]"), y])
+            connection.from_arrow(labels.to_arrow()).insert_into("labels")
+        data = {
+            "database": "tables.duckdb",
+            "table": "labels",
+            "target": "y",
+            "time": "at",
+            "related": "auto",
+        }
+        (folder / "recipe.yaml").write_text(json.dumps({"data": data, "search": {"budget": 30}}))
+        took = measure([*AUTOFS, "run", folder / "recipe.yaml", "--out", folder / "run"])
+        summary = json.loads((folder / "run/summary.json").read_text())
+        first = max(summary["features"], key=lambda one: one["importance"])["formula"]
+        gain = f"{summary['holdout']['gain']:.0%}"
+        yield {
+            "seconds": round(took.seconds),
+            "verdict": summary["verdict"],
+            "gain": gain,
+            "first feature": first,
+        }
+
+
 def growth() -> Iterator[dict[str, Any]]:
     """The whole run of two trials, and then ``transform`` alone, on the same labels."""
     for events in (2_000_000, 20_000_000):

@@ -12,6 +12,7 @@ import polars as pl
 
 from autofs.plugin import Column, Expression, Screen, call
 
+_FEW_UNITS = 40
 _IDENTIFIER = re.compile(r"(^|[_ ])(?i:id|key|code)$|[a-z0-9](Id|ID)$")
 
 
@@ -87,6 +88,22 @@ class Path:
 
     def feature(self, node: Expression, mean: str = "mean") -> Expression | None:
         return node if self.is_direct else self.averaged(node, mean, mean)
+
+    @cached_property
+    def anchors(self) -> list[Column]:
+        """What gives a row its key into the joined paths."""
+        first = self.joined[0]
+        return [Column(name, first.above.name if first.above else "") for name in first.table.keys]
+
+    @cached_property
+    def is_coarse(self) -> bool:
+        """Whether so few different keys and times read it that an aggregate would only tell a model which it has."""
+        if self.above and self.above.table.many:
+            return self.above.is_coarse
+        time, frame = self.screen.context.time, self.screen.frame
+        placing = [*self.anchors, *([Column(time)] if time in frame.columns else [])]
+        units = pl.DataFrame({str(at): one for at, one in enumerate(self.screen.values(placing))}).n_unique()
+        return self.table.many and time is not None and units < min(_FEW_UNITS, frame.height / _FEW_UNITS)
 
     @property
     def is_parent(self) -> bool:

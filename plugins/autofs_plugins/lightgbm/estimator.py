@@ -26,6 +26,10 @@ _FEW_ROWS = 50
 _MANY_CLASSES = 5
 # From this many columns on, each tree looks at fewer of them, in coarser bins, and one fold stops it.
 _WIDE = 1000
+_USUAL = {"num_leaves": 31, "min_child_samples": 20, "feature_fraction": 0.7, "lambda_l2": 1.0}
+# Aggregates are many, alike and noisy, and an entity's rows repeat each other, so smaller trees do better on them.
+_GENTLE = {"num_leaves": 15, "min_child_samples": 40, "feature_fraction": 0.4, "lambda_l2": 10.0}
+_MOST_GENTLE_ROWS, _FEW_COLUMNS = 100_000, 10
 _OBJECTIVES = {"absolute": "l1", "quantile": "quantile", "poisson": "poisson", "tweedie": "tweedie"}
 
 
@@ -43,8 +47,9 @@ class LightGBM:
     n_estimators : int
         The most boosting rounds.
     num_leaves, max_depth, min_child_samples, feature_fraction, bagging_fraction, lambda_l1, lambda_l2
-        As in LightGBM. ``min_child_samples`` is 20, or less on tables of a few hundred rows.
-        ``feature_fraction`` is 0.7, or less on tables of thousands of columns.
+        As in LightGBM. ``num_leaves`` is 31 and ``lambda_l2`` 1. ``min_child_samples`` is 20, or less on tables of a
+        few hundred rows. ``feature_fraction`` is 0.7, or less on tables of thousands of columns. With related tables,
+        over 10 columns and under 100,000 rows they are 15, 10, 40 and 0.4.
     monotone_constraints : dict, optional
         By a feature's name, 1 if predictions may only rise with it, or -1 if they may only fall. For classes it is
         the chance of the positive one of two. Under the metric MAE, the trees then minimise the squared error.
@@ -54,13 +59,13 @@ class LightGBM:
 
     learning_rate: float | None = None
     n_estimators: int = 1500
-    num_leaves: int = 31
+    num_leaves: int | None = None
     max_depth: int = -1
     min_child_samples: int | None = None
     feature_fraction: float | None = None
     bagging_fraction: float = 1.0
     lambda_l1: float = 0.0
-    lambda_l2: float = 1.0
+    lambda_l2: float | None = None
     cv: Any = None
     random_state: int = 0
     n_jobs: int = 1
@@ -116,8 +121,9 @@ class LightGBM:
             self.boosters_.append(booster.free_dataset())
             rounds.append(booster.best_iteration or booster.current_iteration())
         if context.final or context.time or not folds:
-            # More rows bear a few more trees.
-            count = min(self.n_estimators, round(1.1 * (np.median if is_short else np.mean)(rounds or [30])))
+            # More rows bear more trees. A long gap may have left the inner folds few.
+            more = max(1.1, (len(y) / len(folds[0][0])) ** 0.5) if folds and context.gap else 1.1
+            count = min(self.n_estimators, round(more * (np.median if is_short else np.mean)(rounds or [30])))
             self.boosters_ = [lgb.train(params, whole, max(count, 1), callbacks=[_until(context, 1, cuts)])]
         # A refit has no deadline, and gets the same model from this limit.
         self.refit_params_ = {"n_estimators": self.boosters_[0].current_iteration()} if cuts else {}
@@ -173,6 +179,10 @@ class LightGBM:
         bold = trees > _MANY_CLASSES and not careful and self.learning_rate is None
         rate = 0.06 if careful else 0.2 if bold else 0.1
         directions = self._directions(context)
+        is_gentle = (
+            context.graph and context.forecast is None and rows < _MOST_GENTLE_ROWS and columns > _FEW_COLUMNS
+        )
+        usual = _GENTLE if is_gentle else _USUAL
         wanted, smallest_leaf = context.objective, _SHORT_LEAF if _is_short(context) else 2
         # LightGBM's absolute error and quantiles take no constraints.
         if directions and wanted.name == "quantile":
@@ -189,17 +199,19 @@ class LightGBM:
             "learning_rate": self.learning_rate or rate,
             # Each of many classes is rare, so its first leaves would overshoot at a bold rate.
             "max_delta_step": 2 * bold,
-            "num_leaves": self.num_leaves,
+            "num_leaves": self.num_leaves or usual["num_leaves"],
             "max_depth": self.max_depth,
-            "min_child_samples": self.min_child_samples or min(20, max(smallest_leaf, rows // 15)),
+            "min_child_samples": self.min_child_samples
+            or min(usual["min_child_samples"], max(smallest_leaf, rows // 15)),
             "min_data_in_bin": 3 if rows > 100 else 1,
             "max_bin": 255 if columns < _WIDE else 15,
             "enable_bundle": columns < _WIDE,
-            "feature_fraction": self.feature_fraction or min(0.7, max(0.15, _WIDE / columns)),
+            "feature_fraction": self.feature_fraction
+            or min(usual["feature_fraction"], max(0.15, _WIDE / columns)),
             "bagging_fraction": self.bagging_fraction,
             "bagging_freq": int(self.bagging_fraction < 1),
             "lambda_l1": self.lambda_l1,
-            "lambda_l2": self.lambda_l2,
+            "lambda_l2": usual["lambda_l2"] if self.lambda_l2 is None else self.lambda_l2,
             "feature_pre_filter": False,
             "deterministic": True,
             "force_col_wise": True,

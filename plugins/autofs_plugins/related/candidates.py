@@ -79,7 +79,7 @@ class Candidates:
         if not self.path.is_parent or self.match:
             yield self.of("count", self._rows)
             yield from [self.of("time_since_last", self._rows)] if self._table.timed else ()
-            yield from (self.of("count", where(self._rows, test)) for test in self.tests[:_FIRST_LEVELS])
+            yield from (self.of("count", where(self._rows, test)) for test in self.tests[:_FEW_CODES])
         usual = self._steps[1] if self._steps and not self.match else EVER
         yield from (self.of("mean", value, usual) for value in (*self.numbers, *self.tests))
 
@@ -131,7 +131,7 @@ class Candidates:
         ):
             return
         inner = [call("mean", value) for value in (*self.numbers, *self.tests)]
-        inner += [call("count", where(self._rows, test)) for test in self.tests[:_FIRST_LEVELS]]
+        inner += [call("count", where(self._rows, test)) for test in self.tests[:_FEW_CODES]]
         inner += [] if path.is_parent else [call("count", self._rows)]
         for function in ("mean", "max", "sum"):
             yield from filter(None, (path.averaged(node, function) for node in inner))
@@ -225,7 +225,8 @@ class Candidates:
         for column in self.path.columns("category", "number"):
             values = self.path.values(column.name).drop_nulls()
             if values.dtype == pl.String or values.n_unique() <= _FEW_CODES:
-                levels = commonest(values, most if values.n_unique() > 2 else 1)
+                count = values.n_unique()
+                levels = commonest(values, 1 if count <= 2 else _FEW_CODES if count <= _FEW_CODES else most)
                 tests += [call("equal", column, Constant(level)) for level in levels]
         return tests
 

@@ -28,7 +28,9 @@ class EarlierLabels(FormulaTransformer):
             raise UserError("There is no related table. Name one under data.related, and fit through a run.")
         stop, candidates = time.monotonic() + screen.context.seconds_left / 2, list[Expression]()
         paths = (
-            one for one in islice(nearest_paths(screen, _MOST_EVENTS), _MOST_VISITED) if one.table.is_labels
+            one
+            for one in islice(nearest_paths(screen, _MOST_EVENTS), _MOST_VISITED)
+            if one.table.is_labels and not one.is_coarse
         )
         for path in islice(paths, _MOST_PATHS):
             if candidates and time.monotonic() > stop:

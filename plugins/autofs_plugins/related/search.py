@@ -3,61 +3,24 @@
 from __future__ import annotations
 
 import time
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from autofs.plugin import Call, Column, Expression, Screen, call, name_of, walk
+from autofs.plugin import Call, Column, Expression, Screen, call
 from autofs_plugins._paths import Path
 from autofs_plugins.related.candidates import Candidates
+from autofs_plugins.related.leads import Lead
 from autofs_plugins.related.ratings import ratings
-from autofs_plugins.related.variants import against_siblings, among, mirrored, narrowed
+from autofs_plugins.related.variants import among, variants
 
 # Candidates are computed for all the search's rows, and kept for its other folds.
 _MOST_CANDIDATES, _FEWEST_CANDIDATES, _MOST_CELLS = 1800, 300, 4e7
 # Each round reads its paths' events again, so large tables get fewer rounds.
 _MOST_ROUNDS, _MOST_EVENTS = 5, 2e7
-# Beyond the recipe's own paths, a candidate that reads so many events counts twice.
-_DEAR_EVENTS = 150_000
 # So many candidates go on to the next round, and variants are made of the first few.
-_SURVIVORS, _LEADERS, _MOST_SIBLINGS = 130, 24, 3
-# A path's share of the gain before it has shown any, and the share of a path's promise that one a step longer has.
-_HOPE, _BELOW_LOOKUP, _BELOW_EVENTS = 0.01, 0.7, 0.2
-_NEXT_TIER, _LEAST_PROMISE = 0.7, 0.02
-
-
-@dataclass(eq=False)
-class Lead:
-    """A path, perhaps with one more key, and the ``tiers`` of it that are left to try."""
-
-    of: Candidates
-    above: Lead | None
-    tiers: list[Callable[[], Iterable[Expression]]] = field(default_factory=list)
-    tried: int = 0
-    share: float = 0.0
-
-    @property
-    def promise(self) -> float:
-        if self.above is None:
-            return 1.0
-        if not self.above.of.path.table.many or self.of.match:
-            return _BELOW_LOOKUP * self.above.promise
-        return min(_BELOW_LOOKUP, _BELOW_EVENTS + 4 * self.above.share) * self.above.promise
-
-    @property
-    def price(self) -> float:
-        """Of one of its candidates."""
-        path = self.of.path
-        return (
-            1.0
-            if path.name in [*path.screen.context.graph] and not self.of.match
-            else 1 + path.cost / _DEAR_EVENTS
-        )
-
-    @property
-    def worth(self) -> float:
-        return (self.share + _HOPE * self.promise) * _NEXT_TIER**self.tried / self.price
+_SURVIVORS, _LEADERS = 130, 24
+# A path is probed only if it has this promise, and followed only if this share of the rows finds anything by it.
+_LEAST_PROMISE, _LEAST_FOUND = 0.02, 0.002
 
 
 class PathSearch:
@@ -65,9 +28,11 @@ class PathSearch:
 
     def __init__(self, screen: Screen) -> None:
         self._screen, self._shortest = screen, Path.shortest(screen)
+        self._listed = {name: table.table for name, table in screen.context.graph.items()}
         self._leads: list[Lead] = []
         self._origins: dict[Expression, Lead] = {}
         self._varied: set[Expression] = set()
+        # The row's own keys and those that it looks up, each with its entity.
         self._keys: dict[Column, int] = {
             Column(key): path.table.entities[own]
             for path in self._shortest
@@ -79,92 +44,100 @@ class PathSearch:
 
     def best(self, limit: int) -> list[Expression]:
         screen, context = self._screen, self._screen.context
-        listed = {table.table: table.rows for table in context.graph.values()}
-        rounds = int(min(_MOST_ROUNDS, max(1, _MOST_EVENTS / sum(listed.values()))))
+        events = sum({table: context.graph[name].rows for name, table in self._listed.items()}.values())
+        rounds = int(min(_MOST_ROUNDS, max(1, _MOST_EVENTS / events)))
         size = min(_MOST_CANDIDATES, max(_FEWEST_CANDIDATES, _MOST_CELLS / screen.frame.height)) / rounds
-        kept, earlier = list[Expression](), dict[Expression, float]()
+        kept: dict[Expression, float] = {}
         for number in range(rounds):
             started = time.monotonic()
-            new = self._next(kept, int(size), number / max(1, rounds - 1))
-            if not (computed := self._computed(new)):
+            if not (new := self._round([*kept], int(size), number / max(1, rounds - 1))):
                 break
-            shares = screen.shares([*kept, *computed], number)
-            # One round's part of the rows may flatter a candidate, or hide it.
-            shares = {
-                node: (share + earlier.get(node, share / 2)) / 2
-                for node, share in (dict.fromkeys(kept, 0.0) | shares).items()
-            }
-            earlier = shares = dict(sorted(shares.items(), key=lambda pair: -pair[1]))
-            kept = list(islice(shares, max(_SURVIVORS, limit)))
-            for lead in self._leads:
-                lead.share = 0.0
-            for node in kept:
-                self._origins[node].share += shares[node]
+            kept = self._survivors(kept, screen.shares([*kept, *new], number), max(_SURVIVORS, limit))
             if context.seconds_left < time.monotonic() - started:
                 break
-        return screen.most_used(kept, limit)
+        return screen.most_used([*kept], limit)
 
-    def _next(self, kept: list[Expression], size: int, progress: float) -> dict[Expression, Lead]:
-        """A round's candidates. Early rounds mostly probe, and late ones mostly go deeper."""
-        new, spent = dict[Expression, Lead](), 0.0
+    def _survivors(
+        self, earlier: dict[Expression, float], found: dict[Expression, float], count: int
+    ) -> dict[Expression, float]:
+        """One round's part of the rows may flatter a candidate or hide it, so earlier rounds count too."""
+        now = dict.fromkeys(earlier, 0.0) | {
+            node: share * self._origins[node].plainness for node, share in found.items()
+        }
+        shares = {node: (share + earlier.get(node, share / 2)) / 2 for node, share in now.items()}
+        kept = dict(islice(sorted(shares.items(), key=lambda pair: -pair[1]), count))
+        for lead in self._leads:
+            lead.share = 0.0
+        for node, share in kept.items():
+            self._origins[node].share += share
+        return kept
 
-        def take(lead: Lead, nodes: Iterable[Expression]) -> None:
+    def _round(self, leaders: list[Expression], size: int, progress: float) -> list[Expression]:
+        """New candidates, computed while there is time. Early rounds mostly probe, and late ones go deeper."""
+        screen, new, spent = self._screen, dict[Expression, Lead](), 0.0
+        stop = time.monotonic() + 0.6 * screen.context.seconds_left
+
+        def take(lead: Lead, nodes: Iterable[Expression]) -> list[Expression]:
             nonlocal spent
             fresh = (node for node in nodes if node not in self._origins and node not in new)
-            for node in islice(fresh, int(size / lead.price)):
-                new[node], spent = lead, spent + lead.price
+            taken = list(islice(dict.fromkeys(fresh), int(size / lead.price) + 1))
+            new.update(dict.fromkeys(taken, lead))
+            spent += max(1, len(taken)) * lead.price
+            return taken
 
-        def follow(is_probed: bool, order: Callable[[Lead], float], until: float) -> None:
-            while spent < until:
-                leads = (one for one in self._leads if one.tiers and bool(one.tried) == is_probed)
-                if (lead := max(leads, key=order, default=None)) is None or not (
-                    is_probed or order(lead) > _LEAST_PROMISE
-                ):
-                    return
-                take(lead, lead.tiers.pop(0)())
-                lead.tried += 1
-                if not is_probed:
-                    self._open(lead)
+        def best_lead(is_probed: bool, until: float) -> Lead | None:
+            leads = (one for one in self._leads if one.tiers and bool(one.tried) == is_probed)
+            lead = max(leads, key=lambda one: one.worth, default=None)
+            is_wanted = lead and (is_probed or lead.worth > _LEAST_PROMISE)
+            return lead if is_wanted and spent < until and not (new and time.monotonic() > stop) else None
 
-        for node in (node for node in kept[:_LEADERS] if node not in self._varied):
-            if spent < size / 3:
-                self._varied.add(node)
-                take(self._origins[node], self._variants(node))
-        follow(False, lambda one: one.promise / one.price, spent + (size - spent) * (0.8 - 0.6 * progress))
-        follow(True, lambda one: one.worth, size)
-        return new
-
-    def _computed(self, new: dict[Expression, Lead]) -> list[Expression]:
-        """As many as there is time for, path by path."""
-        stop, done = time.monotonic() + self._screen.context.seconds_left * 0.7, list[Expression]()
-        for lead in Counter(new.values()):
-            if done and time.monotonic() > stop:
-                break
-            self._screen.values(nodes := [node for node, origin in new.items() if origin is lead])
+        for node in (node for node in leaders[:_LEADERS] if node not in self._varied and spent < size / 3):
+            self._varied.add(node)
+            take(self._origins[node], self._variants(node))
+        probing, probed = spent + (size - spent) * (0.8 - 0.5 * progress), set[Expression]()
+        while lead := best_lead(False, probing):
+            probed.update(nodes := take(lead, lead.tiers.pop(0)()))
+            lead.tried = 1
+            if self._finds_anything(lead.of, nodes):
+                self._open(lead)
+            else:
+                lead.tiers.clear()
+        while lead := best_lead(True, size):
+            take(lead, lead.tiers.pop(0)())
+            lead.tried += 1
+        for lead in dict.fromkeys(new.values()):
+            nodes = [node for node, origin in new.items() if origin is lead]
+            nodes = nodes if time.monotonic() < stop else [node for node in nodes if node in probed]
+            screen.values(nodes)
             self._origins |= dict.fromkeys(nodes, lead)
-            done += nodes
-        return done
+        return [node for node in new if node in self._origins]
+
+    def _finds_anything(self, of: Candidates, probe: list[Expression]) -> bool:
+        if not of.path.is_direct or (of.path.is_coarse and not of.match):
+            return True
+        counts = self._screen.values([*probe, of.of("count", of.path.rows)])[-1]
+        return (counts > 0).sum() >= _LEAST_FOUND * len(counts)
 
     def _add(self, paths: Iterable[Path], above: Lead | None) -> None:
-        for path in paths:
-            if not path.table.is_labels:
-                self._lead(Candidates(path), above)
+        for path in (path for path in paths if not path.table.is_labels):
+            self._lead(Candidates(path), above)
 
     def _lead(self, of: Candidates, above: Lead | None) -> None:
         first, *rest = of.tiers()
 
+        def rated() -> list[Expression]:
+            self.names |= (found := dict(ratings(of)))
+            return [*found]
+
         def probe() -> Iterator[Expression]:
             self.names |= of.named
             yield from first()
-            if of.path.table.sides:
-                yield from islice(rated(), 3)
             yield from () if of.match else self._with_the_row(of.path)
+            yield from rated()[:3] if of.path.table.sides else ()
 
-        def rated() -> Iterator[Expression]:
-            self.names |= (found := dict(ratings(of)))
-            yield from found
-
-        self._leads.append(Lead(of, above, [probe, rated, *rest]))
+        # A coarse path serves as a row's siblings, and as a way to others.
+        tiers = [tuple] if of.path.is_coarse and not of.match else [probe, rated, *rest]
+        self._leads.append(Lead(of, above, of.path.name in self._listed and not of.match, tiers))  # type: ignore[arg-type]
 
     def _open(self, lead: Lead) -> None:
         """Add the paths that go on from one that has been probed, and the further keys that it can be matched by."""
@@ -173,22 +146,23 @@ class PathSearch:
             return
         self._add(path.below, lead)
         keys = {
-            Column(name, path.name): path.table.entities[name]
-            for name in path.ids
-            if name in path.table.entities
+            Column(name, path.name): entity
+            for name, entity in path.table.entities.items()
+            if name in path.ids
         }
         if not path.table.many:
             self._keys |= keys
-        elif path.is_direct:
-            first = path.joined[0]
-            anchors = {Column(name, first.above.name if first.above else "") for name in first.table.keys}
-            for own, entity in keys.items():
-                for other in (one for one, its in self._keys.items() if its == entity and one not in anchors):
-                    match = (call("by", call("equal", own, other)),)
-                    self._lead(Candidates(path, match), lead)
-                    # What lies beyond that key is the same for all matched events, and what lies before it is not.
-                    for above in path.joined[:-1]:
-                        self._lead(Candidates(above, match), lead)
+        elif path.is_direct and path.joined[0].is_of_the_row:
+            for own in (one for one in keys if path.repeats(one.name)):
+                others = (
+                    one
+                    for one, entity in self._keys.items()
+                    if entity == keys[own] and one not in path.anchors
+                )
+                for match in ((call("by", call("equal", own, other)),) for other in others):
+                    # A child is matched by its parent's key too.
+                    for one in path.joined if path.is_parent else [path]:
+                        self._lead(Candidates(one, match), lead)
 
     def _with_the_row(self, path: Path) -> Iterator[Expression]:
         """Whether a lookup names the row's own entity, and the row's numbers among its siblings'."""
@@ -204,31 +178,8 @@ class PathSearch:
                 yield from among(Column(column.name), column)
 
     def _variants(self, node: Expression) -> Iterator[Expression]:
-        lead = self._origins[node]
-        path = lead.of.path
-        if (other := mirrored(node, path, self._shortest)) and self._screen.values([node])[
-            0
-        ].dtype.is_numeric():
-            name = self.names.get(node) or name_of(node)
-            yield from (other, difference := call("subtract", node, other))
-            self._varied |= {other, difference}
-            self.names[difference] = f"{name}_minus_the_other"
-        if path.is_direct and isinstance(node, Column | Call) and _is_plain(node):
-            like = (
-                one for one in self._leads if one.of.path.table.table == path.table.table and not one.of.match
-            )
-            wider = [
-                one for one in like if one is not lead and one.of.path.table.many and one.of.path.is_direct
-            ]
-            wider = [one for one in wider if one.of.path.cost <= max(path.cost, 4 * _DEAR_EVENTS)]
-            wider.sort(key=lambda one: -one.promise - 10 * one.share)
-            yield from against_siblings(node, path, (one.of.path for one in wider[:_MOST_SIBLINGS]))
-            yield from narrowed(node, [*map(Candidates, path.joined[:-1]), lead.of])
-
-
-def _is_plain(node: Column | Call) -> bool:
-    """Whether it is a lookup, or one aggregate of a path's own columns."""
-    reading = ("count", "sum", "mean", "faded_mean", "median", "min", "max", "rating", "rank")
-    return isinstance(node, Column) or [
-        one for one in walk(node) if isinstance(one, Call) and one.op in reading
-    ] == [node]
+        others = [one.of.path for one in self._leads if not one.of.match]
+        for variant in variants(node, self._origins[node].of, self._shortest, others):
+            if isinstance(variant, Call) and variant.op == "subtract" and variant.args[0] == node:
+                self._varied |= {variant, variant.args[1]}
+            yield variant

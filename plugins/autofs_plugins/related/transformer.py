@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from autofs.plugin import Expression, FormulaTransformer, Screen, UserError, name_of
+from autofs.plugin import Expression, FormulaTransformer, Screen, UserError
+from autofs_plugins.related.names import short_name
 from autofs_plugins.related.search import PathSearch
 
 
@@ -20,6 +21,6 @@ class RelatedTables(FormulaTransformer):
             raise UserError("There is no related table. Name one under data.related, and fit through a run.")
         search, named = PathSearch(screen), dict[str, Expression]()
         for node in search.best(self.max_features):
-            name = search.names.get(node) or name_of(node)
+            name = short_name(node, search.names)
             named[f"{name}_{len(named)}" if name in named else name] = node
         return named

@@ -2,14 +2,73 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+
+import polars as pl
 
 from autofs.plugin import Call, Column, Expression, call, walk
 from autofs_plugins._paths import Path
-from autofs_plugins.related.candidates import Candidates, where
+from autofs_plugins.related.candidates import Candidates, Window, where
 
-_MOST_LEVELS = 6
+_MOST_LEVELS, _MOST_PAIRED, _MOST_SIBLINGS = 6, 6, 2
 _TYPICAL = ("mean", "faded_mean", "median", "min", "max")
+_READING = (*_TYPICAL, "count", "sum", "rating", "rank")
+
+
+def variants(
+    node: Expression, of: Candidates, shortest: list[Path], others: Sequence[Path]
+) -> Iterator[Expression]:
+    """``shortest`` are the paths from the main table, and ``others`` all that are known."""
+    path = of.path
+    if (other := mirrored(node, path, shortest)) and path.screen.values([node])[0].dtype.is_numeric():
+        yield from (other, call("subtract", node, other))
+    if not isinstance(node, Column | Call):
+        return
+    depth = sum(isinstance(part, Call) and part.op in _READING for part in walk(node))
+    if isinstance(node, Column) or (depth == 1 and node.op in _READING and path.is_direct):
+        chain = [*map(Candidates, path.joined[:-1]), of]
+        yield from against_siblings(node, path, _siblings(of, others))
+        yield from narrowed(node, chain)
+        yield from paired(node, chain)
+        for parent in (one for one in path.below if one.is_parent and one.joined[:-1] == path.joined):
+            yield from (
+                ()
+                if parent.table.is_labels
+                else paired(node, [*chain, Candidates(parent, _match_beside(of, parent))])
+            )
+    elif depth == 2 and path.outer and path.outer.is_direct:
+        match node:
+            case Call("mean" | "max" | "sum", (Call(op) as inner,)) if op in _READING:
+                tests = Candidates(path.outer).levels(_MOST_LEVELS)
+                yield from (
+                    call(function, where(inner, test)) for test in tests for function in ("max", "mean")
+                )
+
+
+def _siblings(of: Candidates, others: Sequence[Path]) -> list[Path]:
+    """The paths to the same table from the row's other keys, straight down. That of a matched key comes first."""
+    path, matched = of.path, {part for one in of.match for part in walk(one)}
+    tables = {one.table.table for one in path.joined if not one.is_parent} or {path.table.table}
+    straight = [
+        one
+        for one in others
+        if one.table.table in tables and one.table.many and one.is_direct and one.anchors != path.anchors
+        if one.joined[0].is_of_the_row
+        and not (one.multiplies or any(above.is_parent for above in one.joined[1:]))
+        # Another entity of the same kind is a rival, and no group.
+        if [*one.joined[0].table.keys.values()] != [*path.joined[0].table.keys.values()]
+        or not path.table.many
+    ]
+    straight.sort(key=lambda one: (matched.isdisjoint(one.anchors), len(one.line)))
+    return straight[:_MOST_SIBLINGS]
+
+
+def _match_beside(of: Candidates, path: Path) -> Window:
+    """The further key, if it is that of a table which the path joins."""
+    tables = {part.table for one in of.match for part in walk(one) if isinstance(part, Column)}
+    return of.match if tables & {one.name for one in path.joined} else ()
 
 
 def moved(node: Expression, paths: Mapping[str, str], columns: Mapping[str, str] = {}) -> Expression:
@@ -106,6 +165,38 @@ def narrowed(node: Column | Call, chain: list[Candidates]) -> Iterator[Expressio
         for other in one.levels(_MOST_LEVELS):
             if other.args[0] not in tested:  # type: ignore[union-attr]
                 yield of.of("count", where(of.path.rows, call("both", test, other)))
+
+
+def paired(node: Column | Call, chain: list[Candidates]) -> Iterator[Expression]:
+    """A mean or sum of one number with another of the same event: weighted by it, times it, or less it."""
+    if not (
+        isinstance(node, Call) and node.op in (*_TYPICAL, "sum") and isinstance(value := node.args[0], Column)
+    ):
+        return
+    own = next((one for one in chain if one.path.name == value.table), None)
+    if own is None or value not in own.path.columns("number"):
+        return
+    sizes, of = own.path.values(value.name).drop_nulls(), chain[-1]
+    others = (
+        (column, one.path.values(column.name).drop_nulls())
+        for one in chain
+        for column in one.path.columns("number")
+    )
+    for other, theirs in islice((pair for pair in others if pair[0] != value and len(pair[1])), _MOST_PAIRED):
+        if (theirs >= 0).all():
+            yield (total := of.of("sum", call("multiply", value, other)))
+            yield call(
+                "divide", total, of.of("sum", where(other, call("equal", call("is_missing", value), 0)))
+            )
+        if _are_alike(value.name, other.name, sizes, theirs):
+            yield from (of.of(function, call("subtract", value, other)) for function in ("mean", "max"))
+
+
+def _are_alike(name: str, other: str, values: pl.Series, others: pl.Series) -> bool:
+    """Whether two columns seem to be in one unit: their names share a word, or their middle halves overlap."""
+    (low, high), (least, most) = ((one.quantile(0.25), one.quantile(0.75)) for one in (values, others))
+    words = [{*re.findall("[A-Z]?[a-z]+", one)} for one in (name, other)]
+    return bool(words[0] & words[1]) or (len(values) > 0 and low < most and least < high)  # type: ignore[operator]
 
 
 def _value_of(node: Column | Call) -> Expression:
