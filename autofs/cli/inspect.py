@@ -13,7 +13,9 @@ from autofs.cli.terminal import print_table, say, warn
 
 
 def inspect(
-    table: Annotated[Path, Argument(metavar="TABLE", help="A table's file, or a YAML recipe.")],
+    source: Annotated[
+        str, Argument(metavar="TABLE", help="A table's file, a YAML recipe, a database or a folder.")
+    ],
     target: take.Target = None,
     as_json: take.Json = False,
     task: take.Task = None,
@@ -24,14 +26,21 @@ def inspect(
     horizon: take.Horizon = None,
     settings: take.Settings = None,
 ) -> None:
-    """Show how a table is read. With a target, also warn of leaks. For a recipe, show how its tables join."""
+    """Show how a table is read. With a target, also warn of leaks. For several tables, show how they join."""
     from autofs.problem.from_evidence import settled
     from autofs.problem.leaks import leak_notices
     from autofs.problem.reading import make_dataset, read_source
     from autofs.recipe.loading import load_recipe, read_data
+    from autofs.table.io.addresses import is_url
+    from autofs.table.io.databases import is_database
     from autofs.table.kinds.description import describe
     from autofs.table.kinds.type_table import type_table
 
+    if is_url(source) or is_database(table := Path(source)):
+        from autofs.cli.inspect_database import inspect_database
+
+        inspect_database(source, as_json)
+        return
     fields = {"path": table, "target": target, "task": task, "drop": drop, "time": time, "group": group}
     fields |= {"series": series, "horizon": horizon}
     if table.suffix.lower() in (".yaml", ".yml"):

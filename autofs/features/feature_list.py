@@ -17,6 +17,7 @@ from autofs.own_code import OwnCode
 from autofs.recipe.loading import Place, apply_changes, line_prefixes, make_recipe, parse_yaml, validate
 from autofs.recipe.options import RecipeError
 from autofs.recipe.schema import Names, Parameters, Recipe, Section, mapped
+from autofs.sources.related.link import table_stem
 from autofs.storage.migrations import FEATURE_LIST_VERSION, upgraded_feature_list
 
 _HEADER = """\
@@ -106,7 +107,7 @@ def read_feature_list(text: str, source: str, changes: Iterable[tuple[Place, Any
     fields = parse_yaml(text, source, lines)
     if not isinstance(fields, dict) or "features" not in fields:
         raise UserError(f"{source} has no section 'features:'. Name a run's folder, or its features.yaml.")
-    changes = list(changes)
+    changes = [one for change in changes for one in _for_every_entry(change, fields)]
     where = line_prefixes(source, lines, changes)
     try:
         listed = validate(FeatureList, apply_changes(upgraded_feature_list(fields, source), changes))
@@ -116,6 +117,26 @@ def read_feature_list(text: str, source: str, changes: Iterable[tuple[Place, Any
     for name in listed.helpers.keys() & listed.features.keys():
         raise UserError(f"{listed.line_of(name)}It is under both features and helpers. Keep one.")
     return listed
+
+
+def _for_every_entry(change: tuple[Place, Any], fields: Mapping[str, Any]) -> list[tuple[Place, Any]]:
+    """A related table that is given anew is so for every entry that reads it."""
+    match change[0], fields:
+        case ("data", "related", name, "path" | "table" as field), {"data": {"related": dict(entries)}}:
+            origins = {
+                key: one.get("path") or one.get("table", key)
+                for key, one in entries.items()
+                if isinstance(one, dict)
+            }
+            named = [key for key, origin in origins.items() if name in (key, table_stem(key))]
+            own = origins.get(name) or (named and origins[named[0]])
+            if alike := [
+                key
+                for key, origin in origins.items()
+                if origin is own or (isinstance(origin, str) and origin == own)
+            ]:
+                return [(("data", "related", key, field), change[1]) for key in alike]
+    return [change]
 
 
 def feature_list_text(fields: Mapping[str, Any], remarks: Mapping[str, str]) -> str:

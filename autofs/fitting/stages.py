@@ -55,6 +55,10 @@ def assemble(fold: FoldContext, blocks: Sequence[FittedBlock], exact: bool = Fal
     kinds = {name: kind for name, kind in data.features.items() if name not in (*misleading, *placing)}
     features = {name: Feature(name, formula(Column(name)), RAW) for name in kinds}
     train, test = pick(fold.train, kinds).get_columns(), pick(fold.test, kinds).get_columns()
+    # A dropped key stands in only where the raw model would have no column, and then tells it nothing.
+    train, test = (
+        [one.clear(len(one)) if one.name in data.dropped else one for one in side] for side in (train, test)
+    )
     # SQL engines and spreadsheets ignore letter case in names.
     taken = {name.casefold() for name in data.columns}
     known: dict[str, str] = {}

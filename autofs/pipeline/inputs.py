@@ -40,7 +40,7 @@ class Encoder:
             return cls(form, kinds, {})
         most = _MOST_FLAGS if form == "one_hot" else _MAX_LEVELS
         levels = {
-            name: [] if kind == "identifier" else _levels(frame.get_column(name))[:most]
+            name: _levels(frame.get_column(name))[:most]
             for name, kind in kinds.items()
             if kind not in _NUMERIC
         }

@@ -150,7 +150,8 @@ class _Walk:
         assert sample is not None
         # Labels are often a view or an export of the very table that they join.
         is_labels = {*sample.columns} == self._columns
-        if is_labels and all(theirs == own for theirs, own in edge.keys.items()):
+        is_other_row = any(theirs != own for theirs, own in edge.keys.items())
+        if is_labels and not (is_other_row and (edge.is_parent or edge.table == self.root)):
             return None
         hidden = (
             {str(data.target).casefold()} if is_labels or (above.name is None and edge.is_parent) else set()

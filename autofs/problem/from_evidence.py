@@ -131,11 +131,15 @@ def _without_keys(data: Dataset, kept: Collection[str]) -> Dataset:
     placing = [
         name
         for name in data.sources.keys()  # noqa: SIM118
-        if name not in kept and (data.table.schema.kinds[name] != "category" or named_like_id(name))
-        if data.table.schema.kinds[name] != "boolean"
+        if name not in kept and (name in data.dropped or not _is_category(data.table.frame.get_column(name)))
     ]
     features = {name: kind for name, kind in data.features.items() if name not in placing}
     return replace(data, features=features or data.features, placing=tuple(placing))
+
+
+def _is_category(key: pl.Series) -> bool:
+    is_label = key.dtype in (pl.String, pl.Boolean) and not named_like_id(key.name)
+    return is_label and key.n_unique() <= len(key) / 2
 
 
 def _without_people(data: Dataset, kept: Collection[str]) -> Dataset:

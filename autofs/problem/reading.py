@@ -101,7 +101,8 @@ def make_dataset(
             "The table has no column to learn from, once the target and dropped ones are set aside."
         )
     table, features = _typed(data, raw, names, drop)
-    notices = [*table.notices, *unknown_ahead]
+    notices = [one for one in table.notices if one.kind != "identifier" or one.column not in keys]
+    notices += unknown_ahead
 
     target, y, placed = None, None, np.ones(raw.height, dtype=bool)
     labelled = placed.copy()
@@ -191,9 +192,10 @@ def _typed(
     kinds |= given
     features = {name: kind for name, kind in kinds.items() if kind in FEATURE_KINDS and name not in drop}
     if keys and not features:
-        # The raw model is then a constant, which related tables have to beat.
-        given[first := next(iter(keys))] = "identifier"
-        features = {first: "identifier"}
+        # The raw model needs a column. It is then a constant, which related tables have to beat.
+        first = next(iter(keys))
+        given |= {name: "category" for name in keys if keys[name] == keys[first]}
+        features = {first: "category"}
     if not features:
         raise UserError("Every column is constant or an identifier. To use one, give its kind in data.kinds.")
     is_typed = all(table.schema.kinds[name] == kind for name, kind in given.items())

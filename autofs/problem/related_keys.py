@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
 from autofs.errors import UserError, nearest
 from autofs.recipe.schema import Data, RelatedTable
+from autofs.sources.related.link import table_stem
 from autofs.table.cells import quoted
 from autofs.table.io.databases import DatabaseTable
 
@@ -51,7 +51,7 @@ def tables_behind(sources: Mapping[str, RelatedTable]) -> dict[str, str]:
         )
     names: dict[str, str] = {}
     for first in dict.fromkeys(firsts.values()):
-        stem = re.split("_by_|_of_", first)[0]
+        stem = table_stem(first)
         is_free = stem and stem not in names.values() and firsts.get(stem, first) == first
         names[first] = stem if is_free else first
     return {name: names[first] for name, first in firsts.items()}

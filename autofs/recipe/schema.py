@@ -161,7 +161,7 @@ class Data(Source):
     descriptions: dict[str, str] = {}
     """What each column means, for the same plugins."""
     database: str | None = None
-    """A DuckDB or SQLite file, or a PostgreSQL URL whose password is in PGPASSWORD."""
+    """A DuckDB or SQLite file, a folder of tables, or a PostgreSQL URL whose password is in PGPASSWORD."""
     related: Annotated[
         dict[str, RelatedTable], WrapValidator(_tables_or_auto, dict[str, RelatedTable] | Literal["auto"])
     ] = {}

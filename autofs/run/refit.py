@@ -53,6 +53,7 @@ def table_changes(related: Mapping[str, Any] | None, database: Any) -> list[tupl
     """The changes that put these files or frames, and this database, in place of a list's own."""
     changes: list[tuple[Place, Any]] = [(("data", "database"), str(database))] * (database is not None)
     for name, rows in (related or {}).items():
+        rows = Path(rows).expanduser().absolute() if isinstance(rows, str | Path) else rows
         changes += [(("data", "related", name, "path"), rows), (("data", "related", name, "table"), None)]
     return changes
 

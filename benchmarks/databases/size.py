@@ -82,7 +82,7 @@ def large() -> Iterator[dict[str, Any]]:
 
 
 def paths() -> Iterator[dict[str, Any]]:
-    """Labels with six keys to one table, which ten tables of events refer to. One of those 60 paths tells the target."""
+    """Labels with six keys to one table, which ten tables of events refer to. One of the 60 paths tells the target."""
     random, start, people, rows = np.random.default_rng(0), np.datetime64("2024-01-01", "s"), 3000, 10_000
     keys, times = random.integers(0, people, (6, rows)), start + random.integers(200 * _DAY, 365 * _DAY, rows)
     with tempfile.TemporaryDirectory() as name:

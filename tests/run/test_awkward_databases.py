@@ -1,15 +1,20 @@
 """Databases as they are really kept are read, and lose no table."""
 
+import json
 import sqlite3
 from contextlib import closing
 from datetime import date, timedelta
 
 import duckdb
+import numpy as np
 import polars as pl
+import pytest
+from running import QUICK, autofs, fit
 
+from autofs.problem.database_keys import keys_of
 from autofs.problem.foreign_keys import with_foreign_keys
 from autofs.recipe.schema import Data
-from autofs.table.io.databases import DatabaseTable
+from autofs.table.io.databases import DatabaseTable, one_snapshot
 
 
 def related(path, script):
@@ -57,3 +62,108 @@ def test_infinite_dates_are_missing_and_styles_do_not_matter(postgres):
     """)
     rows = DatabaseTable(f"postgresql:///postgres?user=stylish&host={postgres.info.host}", "styled").read()
     assert rows.equals(pl.DataFrame({"a": [date(2024, 3, 1), None], "b": [timedelta(days=2), None]}))
+
+
+def test_a_table_that_the_user_may_not_read_is_left_out_and_named(postgres, caplog):
+    postgres.execute("""
+        CREATE SCHEMA firm; CREATE ROLE clerk LOGIN; GRANT USAGE ON SCHEMA firm TO clerk;
+        CREATE TABLE firm.people(id int PRIMARY KEY); CREATE TABLE firm.pay(person int REFERENCES firm.people);
+        CREATE TABLE firm.visits(person int REFERENCES firm.people);
+        CREATE TABLE firm.labels(person int REFERENCES firm.people, y int);
+        INSERT INTO firm.people VALUES (1); INSERT INTO firm.pay VALUES (1); INSERT INTO firm.visits VALUES (1);
+        INSERT INTO firm.labels VALUES (1, 0); GRANT SELECT ON firm.people, firm.visits, firm.labels TO clerk
+    """)
+    address = f"postgresql:///postgres?user=clerk&host={postgres.info.host}"
+    data = Data(database=address, table="firm.labels", target="y", related="auto")
+    with one_snapshot(address):
+        tables = with_foreign_keys(data, DatabaseTable(address, "firm.labels").read()).tables
+    assert sorted(tables) == ["people", "visits"] and "'firm.pay' is left out" in caplog.text
+
+
+@pytest.mark.parametrize("read_only", [False, True])
+def test_a_duckdb_file_that_this_process_has_open_is_read(tmp_path, read_only):
+    with duckdb.connect(path := str(tmp_path / "d.duckdb")) as connection:
+        connection.execute("CREATE TABLE t AS SELECT 7 AS a")
+    with duckdb.connect(path, read_only=read_only) as notebook:
+        assert DatabaseTable(path, "t").read().rows() == notebook.execute("FROM t").fetchall() == [(7,)]
+
+
+def test_a_table_six_steps_away_is_joined(tmp_path):
+    chain = "".join(
+        f"CREATE TABLE t{n}(id PRIMARY KEY, up REFERENCES t{n + 1}); INSERT INTO t{n} VALUES (1, 1);"
+        for n in range(6)
+    )
+    script = f"{chain} CREATE TABLE labels(first REFERENCES t0, y); INSERT INTO labels VALUES (1, 0);"
+    assert related(tmp_path / "d", script)["t5"].to == "t4"
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """Files with no keys. Only its values tell what a host is, and a word's code refers to nothing."""
+    random, place = np.random.default_rng(0), tmp_path / "tables"
+    place.mkdir()
+    size, who = random.normal(size=300), random.integers(0, 300, 900)
+    companies = pl.DataFrame(
+        {"id": range(300), "size": size, "country": random.choice(["de", "fr", "it"], 300)}
+    )
+    companies.write_csv(place / "Companies.csv", separator=";")
+    pl.DataFrame({"code": ["de", "fr", "it"], "tax": [19, 20, 22]}).write_parquet(place / "countries.parquet")
+    deals = {
+        "deal_id": range(900),
+        "companyId": who,
+        "host_id": who[::-1],
+        "word_id": who % 40,
+        "amount": who,
+    }
+    pl.DataFrame(deals).write_csv(place / "deals.csv")
+    pl.DataFrame({"company_id": range(300), "y": size + 0.2 * random.normal(size=300)}).write_csv(
+        place / "labels.csv"
+    )
+    (place / "README.md").write_text("No table.")
+    return place
+
+
+def test_joins_are_proposed_from_names_and_values_and_inspect_shows_them(folder):
+    found = {(key.table, *key.columns, key.parent, *key.theirs) for key in keys_of(str(folder))}
+    assert found == {
+        ("Companies", "country", "countries", "code"),
+        ("deals", "companyId", "Companies", "id"),
+        ("deals", "host_id", "Companies", "id"),
+        ("labels", "company_id", "Companies", "id"),
+    }
+    shown = autofs("inspect", folder).out
+    assert shown.count("proposed") == 4 and "900" in shown
+
+
+def test_a_folder_serves_as_a_database(folder, tmp_path):
+    flags = [
+        "--set",
+        f"data.database={folder}",
+        "--set",
+        "data.related=auto",
+        "--use",
+        "related",
+        "--trials",
+        "2",
+    ]
+    summary = fit(folder / "labels.csv", tmp_path / "run", *flags, *QUICK)
+    assert summary["verdict"] == "better" and "Companies.size" in [
+        one["formula"] for one in summary["features"]
+    ]
+    assert not any("labels" in one["formula"] for one in summary["features"])
+    ran = autofs(
+        "predict", tmp_path / "run", folder / "labels.csv", "--database", folder, "--out", tmp_path / "p.csv"
+    )
+    assert ran.code == 0, ran.err
+
+
+def test_inspect_shows_a_databases_tables_and_keys(tmp_path):
+    with duckdb.connect(path := str(tmp_path / "shop.duckdb")) as connection:
+        connection.execute(
+            "CREATE TABLE a(id INT PRIMARY KEY); INSERT INTO a VALUES (1); CREATE TABLE b(x INT REFERENCES a)"
+        )
+    found = json.loads(autofs("inspect", path, "--json").out)
+    assert found["tables"][0] == {"name": "a", "rows": 1, "columns": ["id"], "key": ["id"]}
+    assert found["joins"] == [
+        {"table": "b", "columns": ["x"], "parent": "a", "theirs": ["id"], "declared": True}
+    ]

@@ -2,6 +2,7 @@
 
 import statistics
 from datetime import datetime, timedelta
+from itertools import cycle
 
 import numpy as np
 import polars as pl
@@ -136,20 +137,22 @@ def test_the_sql_gives_what_transform_gives(seed, style, database):
     assert largest_difference(found, parts.features(given)) < 1e-9
 
 
-@pytest.mark.parametrize("style", TIMES)
-def test_related_tables_are_read_as_of_the_origin(style, database):
+@pytest.mark.parametrize(
+    ("style", "name"), [*zip(TIMES, cycle(["orders", "holidays", "series"]), strict=False)]
+)
+def test_related_tables_are_read_as_of_the_origin(style, name, database):
     rows, (dialect, run) = rows_of(1, style), database
     orders = rows.select("shop", at="t", size="price")
-    related = {"orders": {"path": orders, "keys": "shop", "time": "at"}}
-    parts = fitted(rows, ["count(orders)"], related=related)
+    related = {name: {"path": orders, "keys": "shop", "time": "at"}}
+    parts = fitted(rows, [f"count({name})", "lag(y, 3)"], related=related)
     new = future(rows)
     given = pl.concat([rows.filter(pl.col("step") < KNOWN), new])
     earlier = rows.filter(pl.col("step") < KNOWN - 1)
     assert parts.features(new).to_series().to_list() == [
         (earlier["shop"] == shop).sum() for shop in new["shop"]
     ]
-    found = run(to_sql(parts, DIALECTS[dialect]).code, given, {"orders": orders})
-    assert largest_difference(found, parts.features(given)) == 0
+    found = run(to_sql(parts, DIALECTS[dialect]).code, given, {name: orders})
+    assert largest_difference(found, parts.features(given)) < 1e-9
 
 
 def test_holidays_are_counted_in_days():

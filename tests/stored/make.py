@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from league import League
 from model_server import KEY, ModelServer, by_table
 
 from autofs.recipe.loading import make_recipe
@@ -64,7 +65,7 @@ def table(rows, seed):
         "weighted": (frame, a + b + lat + lon),
         "history": (frame.drop("open"), np.sin(hours / 40)),
         "forecast": (frame.drop("open", "note"), np.sin(hours / 40)),
-        "related": (frame.drop("open"), np.sin(7 * shop)),
+        **dict.fromkeys(("related", "earlier_labels", "bags"), (frame.drop("open"), np.sin(7 * shop))),
     }
     return frame, np.sin(2 * np.log(a / b)) + word, targets
 
@@ -106,6 +107,19 @@ def language_of_working_days():
     )
 
 
+def language_of_paths():
+    """Both sides of a table, a rating, an inner aggregate, a second key, earlier labels and a list."""
+    league = League(0)
+    formulas = {
+        "rating": "mean(rating(home_games.own_goals, home_games.own_id, home_games.other_id, 0.1), last 1)",
+        "inner": "mean(mean(home_games__other_games.own_goals, last 3), last 5)",
+        "matched": "sum(home_games.own_goals, by home_games.other_id = away)",
+        "labels": "mean(home_labels_by_home.y)",
+        "list": "listed(joined(home_games.side, home_games.own_goals), last 2)",
+    }
+    return league.parts(formulas), league.labels.tail(8).drop("y")
+
+
 def language_of_cells():
     """Minutes beside hours, births with years of two digits, and arrays."""
     columns = {
@@ -137,7 +151,13 @@ def store(name, plugin, folder, scratch, server):
     if name == "forecast":
         data |= {"time": "when", "horizon": 6}
         new = new.with_columns(when=train["when"].tail(6) + timedelta(hours=30))
-    if name == "related":
+    if name == "bags":
+        stock = pl.DataFrame(
+            {"shop": [f"shop {s % 16}" for s in range(48)], "item": [f"item {s % 16}" for s in range(48)]}
+        )
+        stock.write_parquet(scratch / "stock.parquet")
+        data["related"] = {"stock": {"path": scratch / "stock.parquet", "keys": ["shop"]}}
+    if name in ("related", "earlier_labels"):
         shops = pl.DataFrame({"shop": [f"shop {s}" for s in range(16)], "size": np.sin(7 * np.arange(16))})
         shops.write_parquet(scratch / "shops.parquet")
         data["related"] = {"shops": {"path": scratch / "shops.parquet", "keys": ["shop"]}}
@@ -179,7 +199,7 @@ def main():
             store_run(folder, Path(scratch))
     folder = HERE / f"format-{FORMAT}"
     folder.mkdir(exist_ok=True)
-    for make in (language_of_windows, language_of_working_days, language_of_cells):
+    for make in (language_of_windows, language_of_working_days, language_of_cells, language_of_paths):
         if not any(HERE.glob(f"format-*/{make.__name__}.autofs")):
             parts, new = make()
             keep(

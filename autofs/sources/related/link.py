@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
@@ -85,3 +86,8 @@ def by_table(links: Iterable[Link]) -> dict[str, list[Link]]:
     for link in links:
         groups.setdefault(link.table, []).append(link)
     return groups
+
+
+def table_stem(entry: str) -> str:
+    """The table's own name, in that of an entry such as ``matches_by_home_id``."""
+    return re.split("_by_|_of_", entry)[0]
