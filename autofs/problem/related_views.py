@@ -44,7 +44,12 @@ class RelatedTables(Mapping[str, Related]):
     def _described(self, link: Link) -> Related:
         graph = self._database.graph
         chain, inner, keys = graph.chain(link.name), graph.inner_chain(link.name), self._paths.keys_of(link)
-        is_inner = inner and inner[0].to and not graph.chain(inner[0].to)[0].unique and is_readable(inner)
+        is_inner = (
+            inner
+            and inner[0].to
+            and not graph.chain(inner[0].to)[0].unique
+            and is_readable(inner, graph.chain(inner[0].to))
+        )
         size = float(self._height(chain[0]))
         for above, one in pairwise(chain):
             is_child = not (one.unique or one.shared or above.unique)

@@ -37,6 +37,8 @@ VERDICT_TIMES = 4
 _KNOWN_PARTS = 10
 # Fewer held-out times than this do not show how a gain varies from one period to the next.
 _FEW_PERIODS = 10
+# A search is starved if the gap leaves it under this share of the rows. Its folds then test one period many times.
+_STARVED, _SURE_IF_STARVED = 1 / 3, 0.999
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,8 @@ class Evidence:
 
     A pipeline needs evidence to go without the ``default_plugins``, as it does to leave the raw table. If it is tested
     in under ``fewest_blocks``, they stay as they start unless a t-test is ``sure`` of a lead. The ``standing`` steps
-    are never gone without. With ``chooses_anew``, the verdict's fit chooses its features again.
+    are never gone without. With ``chooses_anew``, the verdict's fit chooses its features again. With
+    ``refit_chooses``, the refit chooses its own.
     """
 
     default_plugins: frozenset[str] = frozenset()
@@ -79,6 +82,7 @@ class Evidence:
     fewest_blocks: int = 0
     sure: float = 0.0
     chooses_anew: bool = False
+    refit_chooses: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -229,6 +233,21 @@ class TimedSetting(Setting):
 
     def obstacle(self, spec: Spec) -> str | None:
         return super().obstacle(replace(spec, needs_time=False))
+
+    def evidence(self, data: Dataset, specs: Mapping[str, Spec]) -> Evidence:
+        """A long gap may leave the search so little of a database's rows that it cannot tell which paths will last."""
+        splits = data.splitter.holdout(data.rows) if data.joins and data.splitter.gap else []
+        if (
+            data.splitter.given
+            or len(data.validation)
+            or not splits
+            or len(splits[0][0]) > _STARVED * len(data.rows)
+        ):
+            return Evidence()
+        first = [label for label, spec in specs.items() if spec.needs_related][:1]
+        return Evidence(
+            frozenset(first), fewest_blocks=len(data.rows), sure=_SURE_IF_STARVED, refit_chooses=True
+        )
 
     def has_few_periods(self, data: Dataset, tested: np.ndarray) -> bool:
         assert data.splitter.times is not None

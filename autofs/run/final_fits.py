@@ -193,7 +193,14 @@ class FinalFits:
         reasons = {feature.name: feature.reason for feature in scored.features}
         features = [replace(one, reason=reasons.get(one.name, one.reason)) for one in refit.features]
         notices = [*scored.notices, *refit.notices]
-        if differing := reasons.keys() ^ {one.name for one in features}:
+        differing = reasons.keys() ^ {one.name for one in features}
+        if differing and self._loop.space.evidence.refit_chooses:
+            message = (
+                "data.gap leaves the search under a third of the rows, so the saved features were chosen again on all "
+                "of them. The verdict is of the same plugins on the fewer rows. autofs refit measures each feature."
+            )
+            notices.append(Notice("refit", None, message))
+        elif differing:
             message = (
                 f"A plugin made other columns on all rows than for the verdict: {quoted(sorted(differing))}."
             )
@@ -216,14 +223,18 @@ class FinalFits:
         """Whether the trial now has its fit for the verdict and, if it may be saved, its refit."""
         if trial in self._done:
             return True
-        budget, plan, without = self._loop.budget, trial.plan, [] if briefly else self._needless(trial)
+        budget, plan, evidence = self._loop.budget, trial.plan, self._loop.space.evidence
+        without = [] if briefly or evidence.refit_chooses else self._needless(trial)
         allowance = budget.for_raw(plan, final=True) if self._searching else budget.for_final(trial)
         allowance = replace(allowance, inner_folds=FEWEST_INNER_FOLDS) if briefly else allowance
-        evidence = self._loop.space.evidence
         kept = evidence.standing if evidence.chooses_anew else trial.choices
         choices = {label: one for label, one in trial.choices.items() if label in kept}
         jobs = [Job(plan, "holdout", allowance.seconds, choices, allowance.inner_folds, without=without)]
         jobs += [replace(jobs[0], part="all")] * self._loop.space.allows(trial)
+        if evidence.refit_chooses and jobs[1:] and not plan.selects:
+            jobs[1] = replace(
+                jobs[1], choices={label: choices[label] for label in evidence.standing & {*choices}}
+            )
         # The refit waits for the verdict's fit if that has still to choose or select columns.
         waits = plan.selects or any(step.label not in choices for step in plan.representations)
         results = self._run(trial, jobs[: 1 if waits else 2], allowance)

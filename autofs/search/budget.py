@@ -87,8 +87,11 @@ class Budget:
         for step in plan.representations:
             folds = problem.inner_folds(self._space.option(step.label).spec, inner_folds)
             ratios[step.label] = self._growth * folds / FEWEST_INNER_FOLDS
+        # Choosing reads a sample, and takes longer with more rows, but not in proportion.
+        choosing = self._growth**0.5 if self._space.evidence.refit_chooses else 0.0
         return {
             label: (cost.seconds - cost.fixed) * ratios.get(label, self._growth) * self._turns(plan)
+            + cost.fixed * choosing
             for label, cost in trial.costs.items()
         }
 

@@ -206,7 +206,20 @@ def test_the_closing_line_starts_by_saying_that_no_related_table_is_used():
         .summary_["sentence"]
         .startswith("No related table is used, and none")
     )
-    assert fitted(labels, related, time="at").summary_["sentence"].startswith("Better")
+    assert not fitted(labels, related, time="at", drop=["who"]).summary_["sentence"].startswith("No related")
+
+
+def test_a_search_that_the_gap_starves_chooses_again_on_all_rows():
+    labels, related = shop()
+    # Tips are paid from the third week on, which the search never sees.
+    tips = labels.head(200).select("who", at=START + timedelta(days=115), size=pl.col("who").cos())
+    labels = labels.with_columns(y=pl.col("y") + (pl.col("at") > tips["at"][0]) * pl.col("who").cos())
+    model = fitted(
+        labels, related | {"tips": {"path": tips, "keys": "who", "time": "at"}}, time="at", gap="29d"
+    )
+    assert "tips" in leading(model, 5) and any(
+        "chosen again" in one["message"] for one in model.summary_["warnings"]
+    )
 
 
 def test_rows_with_no_recent_targets_keep_their_related_features():

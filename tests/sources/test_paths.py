@@ -105,7 +105,7 @@ def test_ratings_take_newer_events_with_no_refit_and_recover_strengths():
     rows = league.teams.select(home="id", away="id", at=newer["at"].max())
     found = saved_and_loaded(league.parts(formulas)).transform(rows, related={"games": newer})
     form, rating = (np.corrcoef(column[2:-2], league.strength[2:-2])[0, 1] for column in found)
-    assert rating > 0.97 and abs(form) < 0.8
+    assert rating > 0.97 and form < 0.5
 
 
 def test_a_rating_skips_what_is_missing_and_is_one_for_each_time():

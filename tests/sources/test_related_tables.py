@@ -206,7 +206,7 @@ def test_a_child_takes_its_parents_time_and_a_date_counts_as_the_end_of_its_day(
         ("sum(lines.n, last 3 months)", "a window such as last 5"),
         ("sum(lines.n, last 3 units)", "needs a span such as 90d"),
         ("sum(lines.n * reviews.stars)", "not joined row by row"),
-        ("mean(sum(lines.n))", "cannot hold sum"),
+        ("mean(count(orders))", "cannot hold count"),
         ("mean(rank(lines.n))", "no time of its own"),
         ("sum(lines.n * year(t))", "only columns of related tables"),
         ("abs(lines.n where lines.n > 1)", "where belongs in an aggregate"),

@@ -154,7 +154,7 @@ class Graph:
             return f"reads {' and '.join(tables)}, which are not joined row by row"
         if not is_timed(chain) and (is_windowed or function.timed or aggregate.reads_age):
             return f"needs a time, and {chain[-1].name} has none"
-        if not is_readable(chain):
+        if not is_readable(chain, outer.chain if outer else ()):
             return f"may read later rows, since a table on the way to {chain[-1].name} has no time"
         if any(self.link(column_of(part).table).time is None for part in of_events):
             return "ranks or rates the rows of a table that has no time of its own"
@@ -232,11 +232,11 @@ def is_timed(chain: Iterable[Link]) -> bool:
     return any(link.time for link in chain)
 
 
-def is_readable(chain: Sequence[Link]) -> bool:
-    """Whether each link that needs its parent's time has that parent beside it."""
+def is_readable(chain: Sequence[Link], outer: Sequence[Link] = ()) -> bool:
+    """Whether each link that needs its parent's time has that parent beside it, or in the ``outer`` aggregate."""
     for at, link in enumerate(chain):
         parents = [one for one in chain[at + 1 : at + 2] if one.unique]
-        parents += chain[at - 1 : at] if at and not link.shared else []
+        parents += [one for one in (*chain, *outer) if one.name == link.to and not link.shared]
         if link.timed_with is not None and not any(
             one.time and one.table in link.timed_with for one in parents
         ):

@@ -6,12 +6,12 @@ import time
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from autofs.plugin import Call, Column, Expression, Screen, call
+from autofs.plugin import Call, Column, Expression, Screen, call, walk
 from autofs_plugins._paths import Path
-from autofs_plugins.related.candidates import Candidates
+from autofs_plugins.related.candidates import Candidates, Window
 from autofs_plugins.related.leads import Lead
 from autofs_plugins.related.ratings import ratings
-from autofs_plugins.related.variants import among, variants
+from autofs_plugins.related.variants import among, variants, with_matches
 
 # Candidates are computed for all the search's rows, and kept for its other folds.
 _MOST_CANDIDATES, _FEWEST_CANDIDATES, _MOST_CELLS = 1800, 300, 4e7
@@ -20,6 +20,7 @@ _MOST_ROUNDS, _MOST_EVENTS = 5, 2e7
 # So many candidates go on to the next round, and variants are made of the first few.
 _SURVIVORS, _LEADERS = 130, 24
 # A path is probed only if it has this promise, and followed only if this share of the rows finds anything by it.
+_NEARLY_ALL = 0.9
 _LEAST_PROMISE, _LEAST_FOUND = 0.02, 0.002
 
 
@@ -55,7 +56,19 @@ class PathSearch:
             kept = self._survivors(kept, screen.shares([*kept, *new], number), max(_SURVIVORS, limit))
             if context.seconds_left < time.monotonic() - started:
                 break
-        return screen.most_used([*kept], limit)
+        return [*dict.fromkeys(self._matched(screen.most_used([*kept], limit)))]
+
+    def _matched(self, nodes: list[Expression]) -> list[Expression]:
+        """Where a second key changes little yet, as in a student's first course, it is matched for when it will."""
+        matches: dict[str, Window] = {}
+        read = {part.table for node in nodes for part in walk(node) if isinstance(part, Column)}
+        for of in (lead.of for lead in self._leads if lead.of.match and lead.of.path.name in read):
+            if of.path.table.timed and of.path.name not in matches and not of.path.is_coarse:
+                both = self._screen.values([of.of("count", of.path.rows), call("count", of.path.rows)])
+                if both[0].sum() >= _NEARLY_ALL * both[1].sum() > 0:
+                    matches[of.path.name] = of.match
+        self.names |= {with_matches(node, matches): self.names[node] for node in nodes if node in self.names}
+        return [with_matches(node, matches) for node in nodes]
 
     def _survivors(
         self, earlier: dict[Expression, float], found: dict[Expression, float], count: int

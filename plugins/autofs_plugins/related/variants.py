@@ -82,6 +82,21 @@ def moved(node: Expression, paths: Mapping[str, str], columns: Mapping[str, str]
     return call(node.op, *(moved(arg, paths, columns) for arg in node.args))
 
 
+def with_matches(node: Expression, matches: Mapping[str, Window]) -> Expression:
+    """With a second key in each plain aggregate of these paths."""
+    if not isinstance(node, Call):
+        return node
+    if node.op not in (*_READING, "faded_sum", "std", "distinct", "time_since_first", "time_since_last"):
+        return call(node.op, *(with_matches(arg, matches) for arg in node.args))
+    paths = {part.table for part in walk(node) if isinstance(part, Column)}
+    is_plain = not any(
+        isinstance(part, Call) and part.op in (*_READING, "by") for arg in node.args for part in walk(arg)
+    )
+    if not is_plain or not paths <= matches.keys() or len({matches[name] for name in paths}) != 1:
+        return node
+    return call(node.op, *node.args, *matches[paths.pop()])
+
+
 def twin_of(path: Path, shortest: list[Path]) -> Path | None:
     """The same path from another key of one entity, as the away team's is of the home team's."""
     table = path.table
