@@ -160,6 +160,7 @@ class FoldContext:
             self.state.baselines,
             related=self.related,
             extracted=self.extracted,
+            check=self.sources.check,
             stretches=self.problem.data.setting.stretches(self.train),
         )
         start = time.monotonic()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -25,7 +25,8 @@ class FitState:
     holds the answers of ``Screen.once``; the first transformer to be fitted takes it. ``had_candidates`` is None
     unless that happened. ``choosing_seconds`` is the time that a fit with its choices given will not spend.
     ``related`` computes aggregates, and ``extracted`` names the columns of the first stage. ``paces`` has the
-    readings of ``Context.pace``, and ``stretches`` the times that wide blocks are screened by.
+    readings of ``Context.pace``, and ``stretches`` the times that wide blocks are screened by. ``check`` raises
+    if a formula does not suit the sources.
     """
 
     raw: pl.DataFrame | None = None
@@ -39,6 +40,7 @@ class FitState:
     paces: dict[str, list[int]] = field(default_factory=dict)
     repeats_paces: bool = False
     stretches: pl.Series | None = None
+    check: Callable[[Expression], None] = lambda _: None
 
     def allows(self, node: Expression) -> bool:
         """A statistic that is not cross-fitted may not read an extracted column.

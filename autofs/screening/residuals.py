@@ -22,7 +22,7 @@ from autofs.screening.signal import binned_signal
 _ROUNDS, _PATIENCE, _RANKING_ROUNDS = 80, 5, 40
 # Each round grows a tree for every class. Past this many, the rounds are halved and the hardest classes are read.
 _MOST_OUTPUTS = 6
-_WIDE_RATE, _OWN_GAIN = 0.05, float(__import__("os").environ.get("OG", 0.2))
+_WIDE_RATE, _OWN_GAIN, _LEAST_OWN_GAIN = 0.05, 0.2, 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,14 +158,15 @@ class Learner:
         trees' own gain is added.
         """
         whole: Any = self._dataset(columns, slice(None)).construct()
-        gains = np.zeros(len(columns))
+        saved, own = np.zeros((2, len(columns)))
         for tested in parts:
             train = np.setdiff1d(np.arange(len(self.y)), tested)
             model = self._wide_model(whole.subset(train), len(columns))
             x = np.ascontiguousarray(columns.values[:, tested].T)
-            gains += split_savings(model, x, partial(self._residual, tested), self.params["num_threads"])
-            gains += _OWN_GAIN * _WIDE_RATE * model.feature_importance("gain") / len(train)
-        return gains
+            saved += split_savings(model, x, partial(self._residual, tested), self.params["num_threads"])
+            own += _OWN_GAIN * _WIDE_RATE * model.feature_importance("gain") / len(train)
+        # A column that helps only beside another may save nothing here. It comes last, and is not lost.
+        return np.maximum(saved + own, _LEAST_OWN_GAIN * own)
 
     def _residual(self, rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """Under squared error or log loss."""

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
+from autofs.errors import UserError
 from autofs.features.training import TrainingRows
 from autofs.language.lookups import is_target_statistic, keys_of
 from autofs.language.marks import is_mark
@@ -99,6 +100,14 @@ class Screen:
         if self.y is None or not self.cv:
             return 0.0
         return self.once("importances", lambda: self._baseline.importances).get(name, 0.0)
+
+    def can_read(self, candidate: Expression) -> bool:
+        """Whether its aggregates suit the tables, and could read no later row."""
+        try:
+            self.context._state.check(candidate)
+        except UserError:
+            return False
+        return True
 
     def values(self, candidates: Sequence[Expression]) -> list[pl.Series]:
         """Expressions on the rows that screening reads. Target statistics are cross-fitted."""

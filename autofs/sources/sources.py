@@ -118,7 +118,7 @@ class Sources:
             if self.past_name in tables_of(leaf):
                 self.own_past.check(leaf)
             elif self.database:
-                self.database.graph.reading(leaf)
+                self.database.graph.readings([leaf])
 
     @property
     def graph(self) -> Graph:

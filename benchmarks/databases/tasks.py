@@ -16,6 +16,7 @@ import pandas as pd
 
 from autofs.pipeline.pipeline import load_parts
 from autofs.table.frames import to_frame
+from benchmarks.engines import largest_difference
 from benchmarks.judging import AUTOFS, measure, yardstick
 
 # One entity with its own events, and then the shapes for which an analyst's features are known.
@@ -109,4 +110,4 @@ def _is_same_without_future(task: Any, run: Path) -> bool:
     known = parts.sources.database.names.values()
     cut = parts.with_related({name: tables[name] for name in known}, None, lambda _: None)
     whole, without = (one.features(rows, lambda _: None) for one in (parts, cut))
-    return whole.equals(without)
+    return largest_difference(without, whole) < 1e-12

@@ -212,10 +212,10 @@ def test_the_closing_line_starts_by_saying_that_no_related_table_is_used():
 def test_a_search_that_the_gap_starves_chooses_again_on_all_rows():
     labels, related = shop()
     # Tips are paid from the third week on, which the search never sees.
-    tips = labels.head(200).select("who", at=START + timedelta(days=115), size=pl.col("who").cos())
-    labels = labels.with_columns(y=pl.col("y") + (pl.col("at") > tips["at"][0]) * pl.col("who").cos())
+    tips = labels.head(200).select("who", at=START + timedelta(days=110), size=pl.col("who").cos())
+    labels = labels.with_columns(y=pl.col("y") + (pl.col("at") > tips["at"][0]) * 2 * pl.col("who").cos())
     model = fitted(
-        labels, related | {"tips": {"path": tips, "keys": "who", "time": "at"}}, time="at", gap="29d"
+        labels, related | {"tips": {"path": tips, "keys": "who", "time": "at"}}, time="at", gap="36d"
     )
     assert "tips" in leading(model, 5) and any(
         "chosen again" in one["message"] for one in model.summary_["warnings"]

@@ -113,7 +113,11 @@ class Paths:
         is_plain = is_named_for(table, role) or (above is not None and is_named_for(above.table, role))
         others = [one for one in self.entrances if one.link.table == table and one.entity == way.entity]
         own_role = role_of_key(way.columns)
-        is_one_of_several = len(others) > 1 and way.columns != (OWN,) and not is_named_for(table, own_role)
+        is_one_of_several = (
+            sum(not one.is_mirror for one in others) > 1
+            and way.columns != (OWN,)
+            and not is_named_for(table, own_role)
+        )
         return (table if is_plain else f"{role}_{table}") + (f"_by_{own_role}" if is_one_of_several else "")
 
     def _identity(self, link: Link) -> tuple[object, ...]:

@@ -38,7 +38,7 @@ def bags(screen: Screen) -> Iterator[Bag]:
             and (found := [*_of_columns(path), *_of_surroundings(path)])
             and _items(path) <= _MOST_ITEMS
         ):
-            yield from found
+            yield from (bag for bag in found if all(map(screen.can_read, bag.lists)))
 
 
 def _window(path: Path) -> list[Expression]:
@@ -47,7 +47,11 @@ def _window(path: Path) -> list[Expression]:
 
 def _items(path: Path) -> float:
     counted = path.feature(call("count", path.rows, *_window(path)), "sum")
-    return float(path.screen.values([counted])[0].sum()) if counted else float("inf")
+    return (
+        float(path.screen.values([counted])[0].sum())
+        if counted and path.screen.can_read(counted)
+        else float("inf")
+    )
 
 
 def _of_columns(path: Path) -> Iterator[Bag]:

@@ -35,7 +35,7 @@ class EarlierLabels(FormulaTransformer):
         for path in islice(paths, _MOST_PATHS):
             if candidates and time.monotonic() > stop:
                 break
-            screen.values(nodes := list(filter(None, _candidates(path))))
+            screen.values(nodes := [node for node in _candidates(path) if node and screen.can_read(node)])
             candidates += nodes
         return screen.most_used(candidates, self.max_features)
 

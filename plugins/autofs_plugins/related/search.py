@@ -62,13 +62,18 @@ class PathSearch:
         """Where a second key changes little yet, as in a student's first course, it is matched for when it will."""
         matches: dict[str, Window] = {}
         read = {part.table for node in nodes for part in walk(node) if isinstance(part, Column)}
-        for of in (lead.of for lead in self._leads if lead.of.match and lead.of.path.name in read):
+        for of in (
+            lead.of
+            for lead in self._leads
+            if lead.of.match and lead.of.path.name in read and lead.of.path.is_direct
+        ):
             if of.path.table.timed and of.path.name not in matches and not of.path.is_coarse:
                 both = self._screen.values([of.of("count", of.path.rows), call("count", of.path.rows)])
                 if both[0].sum() >= _NEARLY_ALL * both[1].sum() > 0:
                     matches[of.path.name] = of.match
         self.names |= {with_matches(node, matches): self.names[node] for node in nodes if node in self.names}
-        return [with_matches(node, matches) for node in nodes]
+        matched = (with_matches(node, matches) for node in nodes)
+        return [new if self._screen.can_read(new) else old for new, old in zip(matched, nodes, strict=True)]
 
     def _survivors(
         self, earlier: dict[Expression, float], found: dict[Expression, float], count: int
@@ -93,7 +98,7 @@ class PathSearch:
         def take(lead: Lead, nodes: Iterable[Expression]) -> list[Expression]:
             nonlocal spent
             fresh = (node for node in nodes if node not in self._origins and node not in new)
-            taken = list(islice(dict.fromkeys(fresh), int(size / lead.price) + 1))
+            taken = list(islice(filter(screen.can_read, dict.fromkeys(fresh)), int(size / lead.price) + 1))
             new.update(dict.fromkeys(taken, lead))
             spent += max(1, len(taken)) * lead.price
             return taken
@@ -174,8 +179,15 @@ class PathSearch:
                 )
                 for match in ((call("by", call("equal", own, other)),) for other in others):
                     # A child is matched by its parent's key too.
-                    for one in path.joined if path.is_parent else [path]:
+                    for one in (
+                        one
+                        for one in (path.joined if path.is_parent else [path])
+                        if self._can_match(one, match)
+                    ):
                         self._lead(Candidates(one, match), lead)
+
+    def _can_match(self, path: Path, match: Window) -> bool:
+        return self._screen.can_read(call("count", path.rows, *match))
 
     def _with_the_row(self, path: Path) -> Iterator[Expression]:
         """Whether a lookup names the row's own entity, and the row's numbers among its siblings'."""
