@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from textwrap import indent
 
+from autofs.errors import UserError
 from autofs.export.dialects.base import Dialect
 from autofs.export.query import Query
 from autofs.export.sql_events import SqlEvents
@@ -96,6 +97,10 @@ def _events(
 def _rows(dialect: Dialect, link: Link) -> str:
     """Its table, or each row of that as both of its parties see it."""
     table = ".".join(map(dialect.name, link.source))
+    if [dialect.identity(part) for part in link.source] == [dialect.identity("input")]:
+        raise UserError(
+            "The query's own rows are named input, and so is a related table. Give that another name."
+        )
     if link.sides is None:
         return table
 
@@ -127,6 +132,11 @@ def _typed(dialect: Dialect, graph: Graph, link: Link, below: Sequence[str], lea
             outputs[f"leaf{i}"] = (
                 value if isinstance(leaf, Column) else query.apply(leaf.op, value, outputs["known"])
             )
+    if link.target:
+        labelled = query.select(outputs | {"target": read(link.target)}, end="")
+        return indent(
+            f"SELECT * FROM (\n{indent(labelled, '  ')}\n) AS labelled WHERE target IS NOT NULL", "  "
+        )
     return indent(query.select(outputs, end=""), "  ")
 
 

@@ -38,6 +38,9 @@ def saved_pipeline(
             read.update(blocks[0].inputs)
     nodes = [node for block in blocks for node in formulas_in(block)]
     read = {*read, *data.sources.inputs(nodes)} - {ORIGIN}
+    if any(map(data.sources.reads_untimed_labels, nodes)):
+        # A training row is known by all its keys, and then gets its own cross-fitted values.
+        read.update(data.sources.keys())
     schema = data.table.schema.select(
         [name for name in data.table.schema.kinds if name in read or name in outputs]
     )

@@ -10,10 +10,13 @@ import numpy as np
 import polars as pl
 
 from autofs.errors import UserError
-from autofs.language.tree import Column
+from autofs.language.tree import Column, call
+from autofs.language.windows import Leaf
 from autofs.problem.dataset import Dataset
 from autofs.recipe.schema import Data
 from autofs.sources.related.database import Database
+from autofs.sources.related.graph import Graph
+from autofs.sources.related.link import Link
 from autofs.table.copies import duplicate_notices
 from autofs.table.frames import pick
 from autofs.table.kinds.rules import ColumnRule
@@ -77,19 +80,21 @@ def refuse_exact_formulas(
 
 
 def _lookup_leaks(data: Dataset, database: Database, y: np.ndarray, allowed: Collection[str]) -> list[Notice]:
-    """The same test of single columns, on what the rows look up in their parents."""
+    """The same test of single columns, on what the rows look up in their parents, or find by all of their keys."""
     graph, sample = database.graph, slice(None, None, 1 + len(y) // 20_000)
-    nodes = {
-        f"{name}.{column}": Column(column, name)
-        for name, link in graph.links.items()
-        for column, kind in link.schema.kinds.items()
-        if graph.chain(name)[0].unique and kind in ("number", "boolean", "category")
-        if column not in link.keys.values() and not {column, f"{name}.{column}"} & {*allowed}
-    }
+    columns, nodes = dict[str, Column](), list[Leaf]()
+    for name, link in graph.links.items():
+        pairs = _other_keys(graph, link)
+        match = [call("equal", Column(own, name), Column(theirs)) for own, theirs in pairs.items()]
+        for column, kind in link.schema.kinds.items() if match or graph.chain(name)[0].unique else ():
+            is_kept = column in (*link.keys.values(), *pairs) or {column, f"{name}.{column}"} & {*allowed}
+            if kind in ("number", "boolean", "category") and not is_kept:
+                columns[f"{name}.{column}"] = own = Column(column, name)
+                nodes.append(call("max", own, call("by", *match)) if match else own)
     if not nodes:
         return []
-    values = database.values(data.table.frame[data.labelled[sample]], [*nodes.values()])
-    frame = pl.DataFrame({name: values[node] for name, node in nodes.items()})
+    values = database.values(data.table.frame[data.labelled[sample]], nodes)
+    frame = pl.DataFrame({name: values[node] for name, node in zip(columns, nodes, strict=True)})
     rules = (ColumnRule(one.name, "category" if one.dtype == pl.String else "number") for one in frame)
     message = (
         "Column {0.name!r} of the related table {0.table!r} {1}gives the target away. If it is not known at prediction "
@@ -97,7 +102,24 @@ def _lookup_leaks(data: Dataset, database: Database, y: np.ndarray, allowed: Col
     )
     found = find_leaks(Table(frame, Schema(tuple(rules))), y[sample], data.task)
     return [
-        replace(one, message=message.format(nodes[one.column], "nearly " * (not isinstance(one, Giveaway))))
+        replace(one, message=message.format(columns[one.column], "nearly " * (not isinstance(one, Giveaway))))
         for one in found
         if one.column
     ]
+
+
+def _other_keys(graph: Graph, link: Link) -> dict[str, str]:
+    """For a child with no time, the further keys that it shares with the main table, each with the main one's."""
+    if link.to or link.unique or link.time or graph.paths is None:
+        return {}
+    own = {
+        key: entity for key, entity in graph.paths.keys_of(link).items() if key != tuple(link.keys.values())
+    }
+    main = {key: entity for key, entity in graph.paths.main.items() if key != tuple(link.keys)}
+    pairs = (
+        pair
+        for theirs, entity in main.items()
+        for key in [key for key in own if own[key] == entity and (key == theirs or theirs not in own)][:1]
+        for pair in zip(key, theirs, strict=True)
+    )
+    return dict(pairs)

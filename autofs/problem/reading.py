@@ -166,13 +166,14 @@ def make_dataset(
             as_forecast(dataset, data, raw, clock or Clock()),
             data.model_copy(update={"time": ORIGIN}),
         )
-    database, joins, found = read_related(data, dataset.table, clock, in_memory)
+    given = None if data.target is None else raw.get_column(data.target)
+    database, joins, found = read_related(data, dataset.table, given, clock, in_memory)
     sources = replace(dataset.sources, database=database)
     dataset = replace(dataset, sources=sources, joins=joins, notices=(*dataset.notices, *found))
-    if database is None or data.target is None or data.horizon is not None:
+    if database is None or given is None or data.horizon is not None:
         return dataset
     parts = DatabaseTable(str(data.database), data.table).parts() if data.table else None
-    return with_labels(dataset, raw.get_column(data.target), parts)
+    return with_labels(dataset, given, parts)
 
 
 def _typed(

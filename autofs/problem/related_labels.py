@@ -37,7 +37,7 @@ def with_labels(data: Dataset, raw: pl.Series, source: Sequence[str] | None) -> 
     frame = pick(data.table.frame, [*schema.kinds][:-1]).hstack(Schema((rule,)).parse(pl.DataFrame([raw])))[
         data.rows
     ]
-    link = Link(name, None, {}, graph.time, schema, source or [name], {}, name)
+    link = Link(name, None, {}, graph.time, schema, source or [name], {}, name, target=target.name)
     entrances = list(paths.entrances)
     for columns, entity in paths.main.items():
         counts = KeyCounts.of(key_frame(frame, columns).lazy(), frame.height)

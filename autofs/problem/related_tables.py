@@ -10,6 +10,7 @@ from autofs.errors import UserError
 from autofs.problem.related_keys import parents_first
 from autofs.problem.related_paths import with_paths
 from autofs.problem.related_reading import KeyCounts, TableReader
+from autofs.problem.related_targets import without_targets
 from autofs.problem.related_times import found_time, untimed_notices, without_later_dates
 from autofs.problem.typed_columns import require_columns
 from autofs.recipe.schema import Data
@@ -28,9 +29,9 @@ _MOST_STORED_CELLS = 500_000_000
 
 
 def read_related(
-    data: Data, main: Table, clock: Clock | None, in_memory: bool
+    data: Data, main: Table, target: pl.Series | None, clock: Clock | None, in_memory: bool
 ) -> tuple[Database | None, list[Join], list[Notice]]:
-    """Each table is read once, however many entries name it."""
+    """Each table is read once, however many entries name it. ``target`` is as it came."""
     if not (sources := data.tables):
         return None, [], []
     links: dict[str, Link] = {}
@@ -71,6 +72,9 @@ def read_related(
     database, later = without_later_dates(
         Database(graph, rows, tables.names, data.store_related), main.frame, data.allow
     )
+    if target is not None and data.horizon is None:
+        database, hidden = without_targets(database, data, main.frame, target)
+        later += hidden
     return with_paths(database, data, tables), joins, list(dict.fromkeys([*tables.notices, *notices, *later]))
 
 

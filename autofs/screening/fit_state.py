@@ -40,7 +40,7 @@ class FitState:
     paces: dict[str, list[int]] = field(default_factory=dict)
     repeats_paces: bool = False
     stretches: pl.Series | None = None
-    check: Callable[[Expression], None] = lambda _: None
+    check: Callable[[Expression], None] | None = None
 
     def allows(self, node: Expression) -> bool:
         """A statistic that is not cross-fitted may not read an extracted column.

@@ -104,7 +104,8 @@ class Screen:
     def can_read(self, candidate: Expression) -> bool:
         """Whether its aggregates suit the tables, and could read no later row."""
         try:
-            self.context._state.check(candidate)
+            if check := self.context._state.check:
+                check(candidate)
         except UserError:
             return False
         return True

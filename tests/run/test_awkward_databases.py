@@ -99,7 +99,7 @@ def test_a_table_six_steps_away_is_joined(tmp_path):
 
 @pytest.fixture
 def folder(tmp_path):
-    """Files with no keys. Only its values tell what a host is, and a word's code refers to nothing."""
+    """Files with no keys. Only values tell what a host and a buyer are. Words and weeks refer to nothing."""
     random, place = np.random.default_rng(0), tmp_path / "tables"
     place.mkdir()
     size, who = random.normal(size=300), random.integers(0, 300, 900)
@@ -113,7 +113,8 @@ def folder(tmp_path):
         "companyId": who,
         "host_id": who[::-1],
         "word_id": who % 40,
-        "amount": who,
+        "week_no": who % 30,
+        "buyer": who,
     }
     pl.DataFrame(deals).write_csv(place / "deals.csv")
     pl.DataFrame({"company_id": range(300), "y": size + 0.2 * random.normal(size=300)}).write_csv(
@@ -129,10 +130,11 @@ def test_joins_are_proposed_from_names_and_values_and_inspect_shows_them(folder)
         ("Companies", "country", "countries", "code"),
         ("deals", "companyId", "Companies", "id"),
         ("deals", "host_id", "Companies", "id"),
+        ("deals", "buyer", "Companies", "id"),
         ("labels", "company_id", "Companies", "id"),
     }
     shown = autofs("inspect", folder).out
-    assert shown.count("proposed") == 4 and "900" in shown
+    assert shown.count("proposed") == 5 and "900" in shown
 
 
 def test_a_folder_serves_as_a_database(folder, tmp_path):
@@ -167,3 +169,19 @@ def test_inspect_shows_a_databases_tables_and_keys(tmp_path):
     assert found["joins"] == [
         {"table": "b", "columns": ["x"], "parent": "a", "theirs": ["id"], "declared": True}
     ]
+
+
+def test_keys_that_suit_two_tables_are_not_guessed_and_initials_do_not_hide_a_name(tmp_path, caplog):
+    ids = np.arange(1, 21)
+    tables = {
+        "teams": {"id": ids},
+        "halls": {"id": ids},
+        "games": {"home_id": np.tile(ids, 2)},
+        "customer": {"c_custkey": ids + 100},
+        "orders": {"o_orderkey": ids + 200, "o_custkey": ids // 2 + 101, "parent_id": ids // 2 + 201},
+    }
+    for name, columns in tables.items():
+        pl.DataFrame(columns).write_parquet(tmp_path / f"{name}.parquet")
+    found = {(key.table, *key.columns, key.parent) for key in keys_of(str(tmp_path))}
+    assert found == {("orders", "o_custkey", "customer"), ("orders", "parent_id", "orders")}
+    assert "'home_id' may refer to" in caplog.text

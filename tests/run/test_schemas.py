@@ -13,6 +13,7 @@ from running import QUICK, autofs
 
 import autofs as package
 from autofs import AutoFS
+from autofs.errors import UserError
 
 START = datetime(2024, 1, 1)
 
@@ -176,6 +177,46 @@ def test_no_training_row_reads_its_own_label_by_a_path_that_returns_to_it():
     model = AutoFS(trials=2, use=["calendar"], jobs=0, settings=settings).fit(labels, "y")
     near = model.transform(labels.drop("y"))["near"].fill_null(1 / 3)
     assert abs(np.corrcoef(near, labels["y"] == "a")[0, 1]) < 0.1 and model.verdict_ != "better"
+
+
+def reviews():
+    """Each user's mark for an item is noise."""
+    random = np.random.default_rng(0)
+    rows = pl.DataFrame({"user": random.integers(0, 150, 900), "item": random.integers(0, 150, 900)})
+    rows = rows.unique(maintain_order=True)
+    return rows.with_row_index("review").with_columns(mark=random.normal(size=rows.height))
+
+
+@pytest.mark.parametrize("fields", [{}, {"time": "at", "gap": "30d"}])
+def test_the_table_that_the_labels_came_from_does_not_give_their_targets_away(fields):
+    table = reviews()
+    table = table.with_columns(at=START + pl.duration(hours=5 * pl.col("review"))) if fields else table
+    related = {f"reviews_by_{key}": {"path": table, "keys": key} for key in ("user", "item")}
+    model = fitted(table.drop("review").rename({"mark": "y"}), related, **fields)
+    assert model.verdict_ != "better" and any(
+        "own targets in 'mark'" in one["message"] for one in model.summary_["warnings"]
+    )
+
+
+def test_nor_does_what_their_targets_were_computed_from():
+    table = reviews()
+    related = {f"reviews_by_{key}": {"path": table, "keys": key} for key in ("user", "item")}
+    with pytest.raises(UserError, match="'mark' of the related table"):
+        fitted(table.select("user", "item", y=pl.col("mark") > 0), related)
+
+
+def test_training_rows_in_another_order_do_not_get_their_own_labels():
+    labels = reviews().select("user", "item", y="mark")
+    related = {key: {"path": pl.DataFrame({key: range(150)}), "keys": key} for key in ("user", "item")}
+    settings = {
+        "data.related": related,
+        "features.own": "mean(user_labels.y)",
+        "search.require": ["own"],
+        "search.folds": 2,
+    }
+    model = AutoFS(trials=2, use=["calendar"], jobs=0, settings=settings).fit(labels, "y")
+    some = labels.sample(fraction=0.5, shuffle=True, seed=0)
+    assert np.corrcoef(model.transform(some.drop("y"))["own"].fill_null(0), some["y"])[0, 1] < 0.15
 
 
 def shop(noise=0.2):

@@ -84,6 +84,15 @@ def test_later_events_and_unfinished_labels_change_nothing_nor_does_the_rows_ord
     assert_frame_equal(pipeline.transform(rows, related=earlier), before, abs_tol=1e-12)
 
 
+def test_rows_with_no_target_are_no_labels(engine):
+    league = League(0)
+    league.labels = league.labels.with_columns(y=pl.when(pl.int_range(40) % 3 > 0).then("y"))
+    parts = league.parts(["count(home_labels_by_home)"])
+    stored = parts.features(league.labels)
+    assert_frame_equal(parts.with_related({"labels": league.labels}, None).features(league.labels), stored)
+    assert largest_difference(engine.run(parts, league.labels, {"labels": league.labels}), stored) == 0
+
+
 def test_one_row_and_tables_read_in_parts_give_the_batchs_values(monkeypatch):
     league = League(0)
     pipeline, rows = saved_and_loaded(league.parts(ALL)), league.labels.drop("y")

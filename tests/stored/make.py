@@ -151,6 +151,10 @@ def store(name, plugin, folder, scratch, server):
     if name == "forecast":
         data |= {"time": "when", "horizon": 6}
         new = new.with_columns(when=train["when"].tail(6) + timedelta(hours=30))
+    if name == "earlier_labels":
+        data["time"] = "when"
+    if plugin.spec.needs_related:
+        data["allow"] = ["shop", "shops.size"]
     if name == "bags":
         stock = pl.DataFrame(
             {"shop": [f"shop {s % 16}" for s in range(48)], "item": [f"item {s % 16}" for s in range(48)]}

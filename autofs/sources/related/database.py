@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import shlex
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -101,7 +102,7 @@ class Database:
             raise UserError(
                 f"This pipeline was saved without the rows of {', '.join(map(repr, lacking))}. "
                 f"{'They are in its file of rows. Put that beside it, or give' if self.store else 'Give'} them with "
-                f"--related {lacking[0]}=FILE or --database, or in Python with related= or database=."
+                f"--related {shlex.quote(lacking[0])}=FILE or --database, or in Python with related= or database=."
             )
 
     def stale_rows(self, rows: pl.DataFrame) -> Iterable[Stale]:
@@ -111,7 +112,9 @@ class Database:
             if (is_stale := late > STALE_PAUSES * link.pause).any():
                 most = f"{np.nanmax(late) / DAY:.3g} days" if self.graph.dated else f"{np.nanmax(late):g}"
                 cause = f"are up to {most} past the last event of {name!r}"
-                yield Stale(is_stale, name, cause, f"Give newer events with --related {name}=FILE.")
+                yield Stale(
+                    is_stale, name, cause, f"Give newer events with --related {shlex.quote(name)}=FILE."
+                )
 
     @cached_property
     def _last_events(self) -> dict[Link, float]:

@@ -190,7 +190,7 @@ class Graph:
         read = {part for node in aggregates_in(nodes) for part in _related(node)}
         found = {link.name: link for name in sorted({one.table for one in read}) for link in self.path(name)}
         for link in found.values():
-            read |= {Column(name or "", link.name) for name in (*link.keys.values(), link.time)}
+            read |= {Column(name or "", link.name) for name in (*link.keys.values(), link.time, link.target)}
             read |= {Column(name, link.to or "") for name in link.keys}
         links = {
             name: found[name].without(

@@ -33,6 +33,7 @@ class Link:
     file's options. With ``unique`` it had one row for each key, and with ``shared`` the link ``to`` had several.
     ``known`` puts its times on the main table's clock. ``pause`` is a long distance between two of its times. One
     that has no time and may hold later rows is read only beside a parent among the tables that it is ``timed_with``.
+    A row of the labels counts only if it has a ``target``.
     """
 
     name: str
@@ -49,6 +50,7 @@ class Link:
     shared: bool = False
     timed_with: Sequence[str] | None = None
     sides: Sides | None = None
+    target: str | None = None
 
     def stored_names(self, name: str) -> Sequence[str]:
         """The columns of its table that this one is read from."""

@@ -73,6 +73,10 @@ class TypedRows:
 
     def seen_by(self, link: Link) -> TypedRows:
         """With the columns of a link's schema, in its order."""
+        if link.target:
+            return replace(self, scan=self.scan.filter(self._column(link.target).is_not_null())).only(
+                link.schema.kinds
+            )
         if link.sides is None:
             return self.only(link.schema.kinds)
 

@@ -69,7 +69,7 @@ class PathSearch:
         ):
             if of.path.table.timed and of.path.name not in matches and not of.path.is_coarse:
                 both = self._screen.values([of.of("count", of.path.rows), call("count", of.path.rows)])
-                if both[0].sum() >= _NEARLY_ALL * both[1].sum() > 0:
+                if both[0].sum() >= _NEARLY_ALL * float(both[1].sum()) > 0:
                     matches[of.path.name] = of.match
         self.names |= {with_matches(node, matches): self.names[node] for node in nodes if node in self.names}
         matched = (with_matches(node, matches) for node in nodes)
