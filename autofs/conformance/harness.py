@@ -16,6 +16,7 @@ from autofs.fitting.plans import Step
 from autofs.own_code import NO_CODE, OwnCode
 from autofs.plugin import Choice
 from autofs.problem.reading import make_dataset
+from autofs.problem.related_labels import with_labels
 from autofs.problem.setup import plain_problem
 from autofs.recipe.options import Option
 from autofs.recipe.schema import Data, Recipe, RelatedTable
@@ -91,9 +92,9 @@ def with_targets(fold: FoldContext, y: np.ndarray) -> FoldContext:
     data, sources = fold.problem.data, fold.problem.data.sources
     if sources.past and data.target:
         sources = replace(sources, past=replace(sources.past, targets=data.target.as_feature(y)))
-    return FoldContext(
-        replace(fold.problem, data=replace(data, y=y, sources=sources)), fold.part, fold.threads
-    )
+    data = replace(data, y=y, sources=sources)
+    data = with_labels(data, data.target.decode(y), None) if data.target else data
+    return FoldContext(replace(fold.problem, data=data), fold.part, fold.threads)
 
 
 def through_a_file(state: Mapping[str, Any]) -> Any:

@@ -23,7 +23,7 @@ from autofs.conformance.tables import TIME, TestTable, strange_rows, tables_for
 from autofs.features.formulas import Formulas
 from autofs.fitting.fold_context import FoldContext, JobLog
 from autofs.fitting.representing import FittedBlock, represent
-from autofs.pipeline.blocks import block_from_state, block_state, compute
+from autofs.pipeline.blocks import block_from_state, block_state, compute, formulas_in
 from autofs.terms import Task
 
 # Noise passes this z-score about once in 40,000 columns.
@@ -42,7 +42,7 @@ class RepresentationFit:
         """As a saved pipeline would: the new rows join what is stored of the earlier ones."""
         block, data = self.made.block, self.fold.problem.data
         assert block is not None
-        sources = data.sources
+        sources = data.sources.knowing(self.fold.train_rows)
         if isinstance(block, Formulas) and self.fold.problem.plugin(self.made.step.plugin).spec.needs_time:
             stored = sources.without(self.fold.test_rows).only([*block.features.values()], rows.columns)
             sources = stored.with_typed(
@@ -105,7 +105,12 @@ class Representation(Checks[RepresentationFit]):
             self._knows_no_canary(fit)
             if self.spec.needs_time:
                 self._ignores_later_targets(fit)
-        if fits:
+        # The related table of labels gives a row only earlier ones, as it gives a new row.
+        if (
+            fits
+            and fits[0].made.block
+            and not any(map(fits[0].fold.sources.graph.reads_labels, formulas_in(fits[0].made.block)))
+        ):
             self._is_cross_fitted(fits[0])
 
     def saving(self) -> None:

@@ -177,7 +177,9 @@ def _panel(table: TestTable) -> TestTable:
 def _related(table: TestTable) -> TestTable:
     signal = _by_shop(table.frame)
     facts = table.frame.select(KEY, area=signal).unique(maintain_order=True)
-    visits = table.frame.select(KEY, pl.col(TIME).reverse(), spent=pl.col("c") + signal)
+    visits = table.frame.select(
+        KEY, pl.col(TIME).reverse(), spent=pl.col("c") + signal, item=pl.col(KEY) + " " + pl.col("colour")
+    )
     return replace(table, signal=signal, timed=True, related={"shops": facts, "visits": visits})
 
 

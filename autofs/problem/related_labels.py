@@ -25,8 +25,8 @@ def with_labels(data: Dataset, raw: pl.Series, source: Sequence[str] | None) -> 
     database, target = data.sources.database, data.target
     if not (database and (paths := database.graph.paths) and target) or data.task == "clustering":
         return data
-    graph, name = database.graph, "labels"
-    while name in (*database.names, *database.tables):
+    graph, name = database.graph, database.graph.labels or "labels"
+    while name != graph.labels and name in (*database.names, *database.tables):
         name += "_"
     rule = ColumnRule(target.name, "category")
     if target.schema and not target.classes:
@@ -38,7 +38,7 @@ def with_labels(data: Dataset, raw: pl.Series, source: Sequence[str] | None) -> 
         data.rows
     ]
     link = Link(name, None, {}, graph.time, schema, source or [name], {}, name, target=target.name)
-    entrances = list(paths.entrances)
+    entrances = [one for one in paths.entrances if one.link.table != name]
     for columns, entity in paths.main.items():
         counts = KeyCounts.of(key_frame(frame, columns).lazy(), frame.height)
         way = replace(link, keys=dict(zip(columns, columns, strict=True)), unique=not counts.repeats)

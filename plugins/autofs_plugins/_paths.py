@@ -148,8 +148,8 @@ class Path:
         return len(values) > times * values.n_unique()
 
 
-def nearest_paths(screen: Screen, most_rows: float) -> Iterator[Path]:
-    """Paths without end, those of the fewest steps first. Beyond one that reads over ``most_rows``, none is given."""
+def nearest_paths(screen: Screen, most_rows: float, most_steps: float) -> Iterator[Path]:
+    """Paths, those of the fewest steps first. Beyond one that reads over ``most_rows``, none is given."""
     order, waiting = count(), list[tuple[float, int, Path]]()
 
     def add(paths: list[Path], steps: float) -> None:
@@ -160,6 +160,6 @@ def nearest_paths(screen: Screen, most_rows: float) -> Iterator[Path]:
     add(Path.shortest(screen), 0)
     while waiting:
         steps, _, path = heappop(waiting)
-        if path.cost <= most_rows:
+        if steps <= most_steps and path.cost <= most_rows:
             yield path
             add(path.below, steps)

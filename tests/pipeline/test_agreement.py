@@ -13,7 +13,8 @@ from autofs.plugin import Column, Constant, call, formula
 from benchmarks.assembling import assemble, saved_and_loaded
 from benchmarks.engines import largest_difference
 
-OPERATORS = {name: one for name, one in BUNDLED.items() if one.role == "row"}
+# joined only makes the items of bags, which are not exported.
+OPERATORS = {name: one for name, one in BUNDLED.items() if one.role == "row" and name != "joined"}
 NUMBERS = [None, 0.0, -0.0, 1.0, -1.0, 2.0, 7.0, 49.0, -49.0, 0.1, -2.5, 699.0, 710.0, 1e200, -1e200, 1e-200]
 TEXTS = [
     None,

@@ -148,7 +148,14 @@ def test_a_folder_serves_as_a_database(folder, tmp_path):
         "--trials",
         "2",
     ]
-    summary = fit(folder / "labels.csv", tmp_path / "run", *flags, *QUICK)
+    summary = fit(
+        folder / "labels.csv",
+        tmp_path / "run",
+        *flags,
+        *QUICK,
+        "--set",
+        "representations.related.max_features=5",
+    )
     assert summary["verdict"] == "better" and "Companies.size" in [
         one["formula"] for one in summary["features"]
     ]

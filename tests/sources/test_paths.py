@@ -43,7 +43,7 @@ def mean(values):
 @pytest.mark.parametrize("seed", range(3))
 def test_paths_agree_with_a_plain_loop(seed):
     league = League(seed)
-    found, sizes = league.parts(WITH_SQL).features(league.labels), dict(league.teams.iter_rows())
+    found, sizes = league.parts(ALL).features(league.labels), dict(league.teams.iter_rows())
     for (now, home, away, _), row in zip(league.labels.iter_rows(), found.iter_rows(named=True), strict=True):
         games = league.seen_by(home, now)
         recent = sorted({game[0] for game in games})[-3]
@@ -56,6 +56,10 @@ def test_paths_agree_with_a_plain_loop(seed):
             "labels": league.labels.filter(pl.col("at") + timedelta(days=2) < now, home=away)["y"].mean(),
         }
         assert {name: row[name] for name in expected} == pytest.approx(expected)
+        goals = (ours for at, _, ours, _ in games if at >= sorted({game[0] for game in games})[-2])
+        assert sorted(float(item.strip(")").split(",")[1]) for item in row["list"].split("|")) == sorted(
+            goals
+        )
 
 
 @pytest.mark.parametrize("seed", range(2))

@@ -14,7 +14,7 @@ from autofs.plugin import UserError
 from benchmarks.assembling import assemble_sourced, saved_and_loaded
 from benchmarks.engines import largest_difference
 
-AGGREGATES = {name: one for name, one in BUNDLED.items() if one.role == "aggregate"}
+AGGREGATES = {name: one for name, one in BUNDLED.items() if one.role == "aggregate" and one.result != "text"}
 CONSTANTS = {"share": ("0.3", 0.3), "span": ("2 units", Span(2, "units"))}
 # As near and far, or as the counts of times; and whether only times with a value count.
 WINDOWS = {

@@ -30,6 +30,8 @@ _USUAL = {"num_leaves": 31, "min_child_samples": 20, "feature_fraction": 0.7, "l
 # Aggregates are many, alike and noisy, and an entity's rows repeat each other, so smaller trees do better on them.
 _GENTLE = {"num_leaves": 15, "min_child_samples": 40, "feature_fraction": 0.4, "lambda_l2": 10.0}
 _MOST_GENTLE_ROWS, _FEW_COLUMNS = 100_000, 10
+# Such trees near a sure class ever more slowly, and would not stop. This is in log loss.
+_LEAST_GENTLE_GAIN = 3e-4
 _OBJECTIVES = {"absolute": "l1", "quantile": "quantile", "poisson": "poisson", "tweedie": "tweedie"}
 
 
@@ -102,11 +104,13 @@ class LightGBM:
         is_short = _is_short(context)
         most = _SHORT_FOLDS if is_short else 1 if context.time or X.shape[1] > _WIDE else len(folds)
         folds = folds[: min(most, math.ceil(wanted / len(folds[0][1])))] if folds else []
+        patience = _PATIENCE // (1 + (len(context.classes) > _MANY_CLASSES))
+        least_gain = _LEAST_GENTLE_GAIN if context.classes and _is_gentle(context, *X.shape) else 0.0
         self.boosters_, rounds, cuts = [], [], list[int]()
         for number, (train, stop) in enumerate(folds):
             fits_left = len(folds) - number + 1.4 * context.final
             callbacks: list[Any] = [
-                lgb.early_stopping(_PATIENCE // (1 + (len(context.classes) > _MANY_CLASSES)), verbose=False),
+                lgb.early_stopping(patience, verbose=False, min_delta=least_gain),
                 _until(context, 1 / fits_left, cuts),
             ]
             booster = lgb.train(
@@ -179,10 +183,7 @@ class LightGBM:
         bold = trees > _MANY_CLASSES and not careful and self.learning_rate is None
         rate = 0.06 if careful else 0.2 if bold else 0.1
         directions = self._directions(context)
-        is_gentle = (
-            context.graph and context.forecast is None and rows < _MOST_GENTLE_ROWS and columns > _FEW_COLUMNS
-        )
-        usual = _GENTLE if is_gentle else _USUAL
+        usual = _GENTLE if _is_gentle(context, rows, columns) else _USUAL
         wanted, smallest_leaf = context.objective, _SHORT_LEAF if _is_short(context) else 2
         # LightGBM's absolute error and quantiles take no constraints.
         if directions and wanted.name == "quantile":
@@ -219,6 +220,15 @@ class LightGBM:
             "num_threads": self.n_jobs,
             "verbose": -1,
         }
+
+
+def _is_gentle(context: Context, rows: int, columns: int) -> bool:
+    return (
+        bool(context.graph)
+        and context.forecast is None
+        and rows < _MOST_GENTLE_ROWS
+        and columns > _FEW_COLUMNS
+    )
 
 
 def _is_short(context: Context) -> bool:

@@ -9,7 +9,7 @@ from itertools import islice
 from autofs.plugin import Column, Constant, Expression, Screen, call
 from autofs_plugins._paths import Path, nearest_paths
 
-_MOST_VISITED, _MOST_EVENTS = 120, 2e6
+_MOST_VISITED, _MOST_STEPS, _MOST_EVENTS = 120, 3, 2e6
 # The items of all rows' bags together.
 _MOST_ITEMS = 8e6
 # A column with fewer levels is served by their shares.
@@ -31,7 +31,7 @@ class Bag:
 
 def bags(screen: Screen) -> Iterator[Bag]:
     """The nearest first."""
-    for path in islice(nearest_paths(screen, _MOST_EVENTS), _MOST_VISITED):
+    for path in islice(nearest_paths(screen, _MOST_EVENTS, _MOST_STEPS), _MOST_VISITED):
         is_bag = path.table.many and not path.table.is_labels and (path.is_direct or path.outer)
         if (
             is_bag

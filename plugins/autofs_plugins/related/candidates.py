@@ -80,6 +80,8 @@ class Candidates:
             yield self.of("count", self._rows)
             yield from [self.of("time_since_last", self._rows)] if self._table.timed else ()
             yield from (self.of("count", where(self._rows, test)) for test in self.tests[:_FEW_CODES])
+        # Of means that are still alike, as when each row has had one event, the first is kept. This one stays the same.
+        yield from (self.of("mean", value, last(1)) for value in self.numbers[:_FEW_CODES] if self._steps)
         usual = self._steps[1] if self._steps and not self.match else EVER
         yield from (self.of("mean", value, usual) for value in (*self.numbers, *self.tests))
 

@@ -11,7 +11,7 @@ import polars as pl
 from autofs.plugin import Column, Constant, Expression, FormulaTransformer, Screen, UserError, call
 from autofs_plugins._paths import Path, nearest_paths
 
-_MOST_PATHS, _MOST_VISITED, _MOST_CLASSES = 16, 400, 10
+_MOST_PATHS, _MOST_VISITED, _MOST_STEPS, _MOST_CLASSES = 16, 400, 5, 10
 # Labels with no time are read once for each inner fold.
 _MOST_EVENTS = 2e6
 
@@ -29,7 +29,7 @@ class EarlierLabels(FormulaTransformer):
         stop, candidates = time.monotonic() + screen.context.seconds_left / 2, list[Expression]()
         paths = (
             one
-            for one in islice(nearest_paths(screen, _MOST_EVENTS), _MOST_VISITED)
+            for one in islice(nearest_paths(screen, _MOST_EVENTS, _MOST_STEPS), _MOST_VISITED)
             if one.table.is_labels and not one.is_coarse
         )
         for path in islice(paths, _MOST_PATHS):
