@@ -110,4 +110,7 @@ def _is_same_without_future(task: Any, run: Path) -> bool:
     known = parts.sources.database.names.values()
     cut = parts.with_related({name: tables[name] for name in known}, None, lambda _: None)
     whole, without = (one.features(rows, lambda _: None) for one in (parts, cut))
-    return largest_difference(without, whole) < 1e-12
+    try:
+        return largest_difference(without, whole) < 1e-12
+    except AssertionError:
+        return False

@@ -261,6 +261,14 @@ def test_local_midnights_and_dates_given_later_count_as_the_ends_of_their_days()
     assert dated.features(rows)["f0"].to_list() == [10, 11, 0]
 
 
+def test_a_table_whose_early_rows_have_only_dates_gives_the_same_without_its_later_ones():
+    rows = pl.DataFrame({"k": ["a", "b"], "t": [day(10, 12), day(3, 1)]})
+    paid = pl.DataFrame({"k": "a", "on": [day(number, 9 * (number > 30)) for number in range(60)]})
+    related = {"paid": {"path": paid, "keys": "k", "time": "on"}}
+    parts = assemble_related(rows, ["time_since_last(paid)"], time="t", related=related)
+    assert_frame_equal(parts.with_related({"paid": paid.head(25)}, None).features(rows), parts.features(rows))
+
+
 def test_a_key_that_only_holds_a_number_is_another_key():
     rows = pl.DataFrame({"k": [100, 100, 101, 102]})
     related = {"paid": {"path": pl.DataFrame({"k": ["100", " 100.0", "100A", "$100", "101"]}), "keys": "k"}}

@@ -30,7 +30,7 @@ from autofs.terms import Notice
 
 Warn = Callable[[Notice], None]
 # Fewer rows than this do not tell whether a table's times are dates.
-_TELLING_ROWS = 20
+_TELLING_ROWS, _COMPARED_TIMES = 20, 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,7 +142,11 @@ class Database:
             first = next(batches)
             tables[table] = rows = TypedRows.of(itertools.chain([first], batches), readers, warn)
             for link in readers:
-                if first.height >= _TELLING_ROWS and table != self.graph.labels:
+                if (
+                    first.height >= _TELLING_ROWS
+                    and table != self.graph.labels
+                    and not self._has_times(link, rows)
+                ):
                     links[link.name] = replace(link, known=matched_clock(first, link, self.graph, source))
                 keys = rows.seen_by(link).scan.select(column(link, key) for key in link.keys.values())
                 if keys.drop_nulls().head(1).collect().is_empty():
@@ -151,6 +155,15 @@ class Database:
                         Notice("key", table, f"The related table {table!r} has {lack}, so no row finds any.")
                     )
         return replace(self, graph=replace(self.graph, links=links), tables=tables, indexed=False)
+
+    def _has_times(self, link: Link, rows: TypedRows) -> bool:
+        """Whether most of these rows' times are stored ones, so that they are on the same clock."""
+        if link.time is None or link.table not in self.tables:
+            return False
+        given, stored = (one.only([link.time]).scan for one in (rows, self.tables[link.table]))
+        times = given.head(_COMPARED_TIMES).unique().collect()
+        found = stored.join(times.lazy(), times.columns, "semi").unique().collect(engine="streaming")
+        return found.height > times.height / 2
 
     def only(self, nodes: Iterable[Expression]) -> Database:
         """The tables and columns that these expressions need."""
