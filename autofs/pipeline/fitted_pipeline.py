@@ -15,6 +15,7 @@ from autofs.errors import UserError
 from autofs.features.formulas import Formulas
 from autofs.language.evaluation import RelatedValues
 from autofs.language.functions import add_functions
+from autofs.language.lookups import uses_target
 from autofs.language.tree import Expression, columns_of
 from autofs.pipeline.blocks import Block, Opaque, compute, formulas_in
 from autofs.pipeline.cross_fitted import CrossFitted
@@ -23,11 +24,13 @@ from autofs.pipeline.fitted import Fitted
 from autofs.pipeline.forks import require_threads
 from autofs.pipeline.inputs import FRAMES
 from autofs.pipeline.model import predict_with
+from autofs.pipeline.spare_inputs import DELAY, calendar_parts, earlier_features
 from autofs.problem.target_transform import TargetTransform
 from autofs.registry import AddedFunction
 from autofs.sources.series.new_rows import target_in
 from autofs.sources.sources import Sources
 from autofs.sources.staleness import Stale
+from autofs.table.calendar.units import time_numbers
 from autofs.table.frames import to_frame
 from autofs.table.kinds.schema import Schema
 from autofs.table.kinds.target import Target
@@ -36,22 +39,11 @@ from autofs.terms import Kind, Notice
 log = logging.getLogger("autofs")
 Warn = Callable[[Notice], None]
 _STALE_FEATURES = "their features are stale or missing, and the measured score does not hold for them"
-_SPARED = "a simpler model, which does without those, predicts them"
+_SPARED = "a simpler model, which allows for that, predicts them"
 
 
 def log_notice(notice: Notice) -> None:
     log.warning(notice.message)
-
-
-def calendar_parts(times: pl.Series) -> pl.DataFrame:
-    """What the spare model reads of a row's time. A plain number has no parts, so it reads a constant."""
-    time = times.alias("time")
-    parts = (
-        {"hour": time.dt.hour(), "weekday": time.dt.weekday(), "month": time.dt.month()}
-        if time.dtype == pl.Datetime
-        else {"time": time * 0}
-    )
-    return pl.DataFrame({f"{name} of the row": part.cast(pl.Float64) for name, part in parts.items()})
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -220,13 +212,42 @@ class FittedPipeline:
         )
         scores = predicted(model, features)
         for name in (name for name in ("past", "any") if name in self.spares):
-            rows_of = [
-                stale.rows for stale in found if stale.is_of_past == (name == "past") or len(self.spares) == 1
-            ]
-            if (is_stale := np.any(rows_of, axis=0)).any():
-                inputs = calendar_parts(frame.get_column(str(self.sources.time))).hstack(features)
-                scores[is_stale] = predicted(self.spares[name], inputs.filter(is_stale))
+            causes = [one for one in found if one.is_of_past == (name == "past") or len(self.spares) == 1]
+            if (is_stale := np.any([one.rows for one in causes], axis=0)).any():
+                spare, last = self.spares[name], min(one.last for one in causes)
+                inputs = self._spare_inputs(spare, frame.filter(is_stale), features.filter(is_stale), last)
+                scores[is_stale] = predicted(spare, inputs)
         return self.target_transform.restored(scores, features) if self.target_transform else scores
+
+    def _spare_inputs(
+        self, spare: Fitted, rows: pl.DataFrame, features: pl.DataFrame, last: float
+    ) -> pl.DataFrame:
+        """Features of events are taken as of the ``last`` one, if the model has learned how such features age."""
+        time = str(self.sources.time)
+        columns = features.to_dict() | calendar_parts(rows.get_column(time)).to_dict()
+        if DELAY in spare.encoder.kinds:
+            then = np.minimum(
+                time_numbers(rows.get_column(time)),
+                last + 1 if self.sources.graph.dated else np.nextafter(last, np.inf),
+            )
+            names = [name for name in self.ageing_features if name in spare.encoder.kinds]
+            columns |= earlier_features(rows, time, then, names, self.of_typed).to_dict()
+        return pl.DataFrame(columns)
+
+    @cached_property
+    def ageing_features(self) -> list[str]:
+        """Those that read related tables' events, and neither the table's own past nor anything fitted."""
+        others = self.features_by(
+            lambda node: uses_target(node) or self.sources.may_go_stale(node, of_tables=False), lambda _: True
+        )
+        return [
+            name
+            for name in self.features_by(self.sources.may_go_stale, lambda _: False)
+            if name not in others
+        ]
+
+    def of_typed(self, rows: pl.DataFrame) -> pl.DataFrame:
+        return self.computed(rows, None, self.sources.values)
 
     def row_scores(self, row: Mapping[str, Any]) -> np.ndarray:
         target, model = self.predictor()

@@ -168,11 +168,7 @@ class Past:
         if self.pause and (is_stale := is_open & (cutoffs - latest > limit)).any():
             cause = f"have {lack} within {written_span(limit, self.timing.dated)}"
             yield Stale(
-                is_stale,
-                self.time,
-                cause,
-                f"Put the rows that came before them in the same table{advice}.",
-                True,
+                is_stale, self.time, cause, f"Put the rows that came before them in the same table{advice}."
             )
 
     def without_rows(self) -> Past:

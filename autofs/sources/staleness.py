@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,13 +17,20 @@ STALE_PAUSES = 3
 
 @dataclass(frozen=True, eq=False)
 class Stale:
-    """These ``rows`` of a table are so for a ``cause``, which the ``advice`` would mend."""
+    """These ``rows`` of a table are so for a ``cause``, which the ``advice`` would mend.
+
+    ``last`` is the time of a related table's last event.
+    """
 
     rows: np.ndarray
     source: str
     cause: str
     advice: str
-    is_of_past: bool = False
+    last: float = math.inf
+
+    @property
+    def is_of_past(self) -> bool:
+        return self.last == math.inf
 
     def notice(self, outcome: str) -> Notice:
         message = f"{self.rows.sum():,} of {len(self.rows):,} rows {self.cause}, so {outcome}. {self.advice}"

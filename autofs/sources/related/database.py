@@ -113,7 +113,7 @@ class Database:
                 most = f"{np.nanmax(late) / DAY:.3g} days" if self.graph.dated else f"{np.nanmax(late):g}"
                 cause = f"are up to {most} past the last event of {name!r}"
                 yield Stale(
-                    is_stale, name, cause, f"Give newer events with --related {shlex.quote(name)}=FILE."
+                    is_stale, name, cause, f"Give newer events with --related {shlex.quote(name)}=FILE.", last
                 )
 
     @cached_property
