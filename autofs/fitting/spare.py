@@ -13,7 +13,7 @@ from autofs.fitting.fold_context import FoldContext, JobLog
 from autofs.fitting.plans import RAW, Step
 from autofs.pipeline.fitted import Fitted
 from autofs.pipeline.fitted_pipeline import FittedPipeline
-from autofs.pipeline.spare_inputs import DELAY, calendar_parts, earlier_features
+from autofs.pipeline.spare_inputs import DELAY, ERA, calendar_parts, earlier_features
 from autofs.sources.staleness import STALE_PAUSES
 from autofs.table.calendar.units import time_numbers
 from autofs.terms import Kind
@@ -58,10 +58,10 @@ def _fit_spare(
         now = time_numbers(fold.train.get_column(time))[at]
         soonest = STALE_PAUSES * min(link.pause for link in parts.sources.graph.watched())
         # Each order of delay, from the first that is stale to a third of the rows' span, gets as many rows.
-        ends = np.log([soonest, max(soonest, np.ptp(now) / 3)])
-        delays = np.exp(np.random.default_rng(problem.seed).uniform(*ends, len(now)))
+        low, high = np.log([soonest, max(soonest, np.ptp(now) / 3)])
+        delays = np.exp(np.random.default_rng(problem.seed).uniform(low, high, len(now)))
         train = train.hstack(earlier_features(fold.train[at], time, now - delays, ageing, parts.of_typed))
-        kinds |= {name: columns.kinds[name] for name in ageing} | {DELAY: "number"}
+        kinds |= {name: columns.kinds[name] for name in ageing} | {DELAY: "number", ERA: "number"}
     inputs = replace(
         kept,
         features={name: Feature(name, name, RAW) for name in train.columns},

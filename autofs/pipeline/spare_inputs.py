@@ -10,7 +10,7 @@ import polars as pl
 from autofs.table.calendar.units import as_times, time_numbers
 from autofs.table.frames import pick
 
-DELAY = "time since the last event"
+DELAY, ERA = "time since the last event", "time of the row"
 
 
 def calendar_parts(times: pl.Series) -> pl.DataFrame:
@@ -31,8 +31,13 @@ def earlier_features(
     names: Sequence[str],
     compute: Callable[[pl.DataFrame], pl.DataFrame],
 ) -> pl.DataFrame:
-    """These features of typed rows as they were ``then``, and how long before each row's time that was."""
+    """These features of typed rows as they were ``then``, and how long before each row's time that was.
+
+    The time itself comes too, so that what the old events no longer tell is filled in from the latest training rows.
+    """
     times = rows.get_column(time)
     moved = as_times(then, times.dtype == pl.Datetime).alias(time)
     earlier = compute(rows.clone().replace_column(rows.get_column_index(time), moved))
-    return pick(earlier, names).hstack([pl.Series(DELAY, time_numbers(times) - then)])
+    return pick(earlier, names).hstack(
+        [pl.Series(DELAY, time_numbers(times) - then), pl.Series(ERA, time_numbers(times))]
+    )
