@@ -13,10 +13,10 @@ from autofs_plugins.related.leads import Lead
 from autofs_plugins.related.ratings import ratings
 from autofs_plugins.related.variants import among, variants, with_matches
 
-# Candidates are computed for all the search's rows, and kept for its other folds.
+# Candidates are computed for all the search's rows, and kept for its other folds. Few rows can rank only few.
 _MOST_CANDIDATES, _FEWEST_CANDIDATES, _MOST_CELLS = 1800, 300, 4e7
 # Each round reads its paths' events again, so large tables get fewer rounds.
-_MOST_ROUNDS, _MOST_EVENTS = 5, 2e7
+_MOST_ROUNDS, _MOST_EVENTS, _SMALLEST_ROUND = 5, 2e7, 150
 # So many candidates go on to the next round, and variants are made of the first few.
 _SURVIVORS, _LEADERS = 130, 24
 # A path is probed only if it has this promise, and followed only if this share of the rows finds anything by it.
@@ -46,8 +46,10 @@ class PathSearch:
     def best(self, limit: int) -> list[Expression]:
         screen, context = self._screen, self._screen.context
         events = sum({table: context.graph[name].rows for name, table in self._listed.items()}.values())
-        rounds = int(min(_MOST_ROUNDS, max(1, _MOST_EVENTS / events)))
-        size = min(_MOST_CANDIDATES, max(_FEWEST_CANDIDATES, _MOST_CELLS / screen.frame.height)) / rounds
+        rows = screen.frame.height
+        count = max(_FEWEST_CANDIDATES, min(_MOST_CANDIDATES, _MOST_CELLS / rows, rows))
+        rounds = int(max(1, min(_MOST_ROUNDS, _MOST_EVENTS / events, max(3, count / _SMALLEST_ROUND))))
+        size = count / rounds
         kept: dict[Expression, float] = {}
         for number in range(rounds):
             started = time.monotonic()
