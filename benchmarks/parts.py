@@ -31,4 +31,6 @@ def print_parts(
         for row in rows_of(part, options):
             print(row, file=sys.stderr, flush=True)
             rows.append(row)
-        print(f"\n## {part}\n\n{table([*rows[0]], ([*map(str, row.values())] for row in rows))}", flush=True)
+        if rows:
+            cells = ([*map(str, row.values())] for row in rows)
+            print(f"\n## {part}\n\n{table([*rows[0]], cells)}", flush=True)

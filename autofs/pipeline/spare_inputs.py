@@ -19,7 +19,7 @@ def calendar_parts(times: pl.Series) -> pl.DataFrame:
     parts = (
         {"hour": time.dt.hour(), "weekday": time.dt.weekday(), "month": time.dt.month()}
         if time.dtype == pl.Datetime
-        else {"time": time * 0}
+        else {"season": time * 0}
     )
     return pl.DataFrame({f"{name} of the row": part.cast(pl.Float64) for name, part in parts.items()})
 

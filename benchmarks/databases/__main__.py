@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import argparse
-import sys
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 from benchmarks.databases import featuretools_peer, size
 from benchmarks.databases.tasks import SHAPES, TASKS, load, on_mondays, score, shuffled
-from benchmarks.judging import SHARED
-from benchmarks.markdown import table
+from benchmarks.parts import print_parts
 
 # The tasks of each part that scores some.
 _SCORED = {
@@ -49,24 +46,8 @@ def rows_of(part: str, options: argparse.Namespace) -> Iterable[dict[str, Any]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("parts", nargs="*", default=PARTS, help=", ".join(PARTS))
-    parser.add_argument("--shared", type=Path, default=SHARED)
-    parser.add_argument("--tasks", type=lambda text: text.split(","))
-    parser.add_argument("--budget", type=float, default=90)
     parser.add_argument("--seeds", type=int, default=1)
-    parser.add_argument("--keep", type=Path, help="A folder for the runs.")
-    options = parser.parse_args()
-    if unknown := set(options.parts) - set(PARTS):
-        parser.error(f"unknown part {min(unknown)}")
-    for part in options.parts:
-        rows = []
-        for row in rows_of(part, options):
-            print(row, file=sys.stderr, flush=True)
-            rows.append(row)
-        if rows:
-            print(
-                f"\n## {part}\n\n{table([*rows[0]], ([*map(str, row.values())] for row in rows))}", flush=True
-            )
+    print_parts(parser, PARTS, rows_of, budget=90)
 
 
 main()
