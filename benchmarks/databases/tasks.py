@@ -91,6 +91,9 @@ def score(
             "verdict": summary["verdict"],
             "new columns": sum(feature["plugin"] != "raw" for feature in summary["features"]),
             "pipeline": summary["pipeline"],
+            "not tried": [
+                name for name in ("related", "earlier_labels", "bags") if name in summary["untested"]
+            ],
             "seconds": round(took.seconds),
             "same without the future": _is_same_without_future(task, run)
             if entry["time_column"] and not frozen
