@@ -277,6 +277,13 @@ class AutoFS(TransformerMixin, BaseEstimator):
             return np.array([self._objects[label] for label in predicted])
         return predicted.map(self._objects) if self._objects and hasattr(predicted, "iloc") else predicted
 
+    def predict_quantiles(
+        self, X: Any, *, related: Tables = None, database: Address = None, history: Any = None
+    ) -> Any:
+        """The ``prediction``, and a column for each of the setting ``data.quantiles``."""
+        check_is_fitted(self)
+        return self._pipeline.predict_quantiles(X, related=related, database=database, history=history)
+
     def forecast(self, history: Any = None, *, related: Tables = None, database: Address = None) -> Any:
         """Each series and step of the horizon, with its ``prediction``: polars if ``X`` was, and pandas otherwise."""
         check_is_fitted(self)

@@ -42,7 +42,8 @@ def to_sql(
     for block in scope.blocks:
         values |= _features(query, block, values, scope.schema.kinds, dict(of_other_rows))
     if model:
-        outputs, notes = model.predictions(values), []
+        outputs = model.predictions(values)
+        notes = ["The quantiles are left out. Only predict gives them."] if parts.quantiles else []
         outputs = {name: sources.times.within_horizon(value) for name, value in outputs.items()}
         outputs = sources.unless_stale(outputs, values)
     else:

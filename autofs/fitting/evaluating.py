@@ -123,8 +123,15 @@ def score_chance(fold: FoldContext) -> Score | None:
     )
 
 
-def score_prediction(fold: FoldContext, prediction: np.ndarray) -> Score:
-    metric, rows = fold.problem.metric, fold.test_rows
-    truth = fold.standardised[1] if metric.is_reconstruction else fold.labels(rows)
-    blocks = fold.problem.data.splitter.blocks(rows, BLOCKS)
-    return metric.score(truth, prediction, blocks, fold.weights(rows), fold.test)
+def score_prediction(fold: FoldContext, prediction: np.ndarray, among: np.ndarray | None = None) -> Score:
+    """With ``among``, of only those positions among the tested rows, as one block."""
+    problem, at = fold.problem, slice(None) if among is None else among
+    metric, rows = problem.metric, fold.test_rows[at]
+    truth, prediction = (
+        fold.standardised[1] if metric.is_reconstruction else fold.labels(rows),
+        prediction[at],
+    )
+    if (scales := problem.error_scales) is not None:
+        truth, prediction = truth / scales[rows], prediction / scales[rows]
+    blocks = problem.data.splitter.blocks(rows, BLOCKS) if among is None else 0 * among
+    return metric.score(truth, prediction, blocks, fold.weights(rows), fold.test[at])

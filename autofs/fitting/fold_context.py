@@ -69,6 +69,10 @@ class FoldContext:
         data = problem.data
         self.test = frame[self.test_rows] if part == "all" else data.setting.tested(data, self.test_rows)
         self.train_weights, self.objective = self.weights(self.train_rows), problem.metric.objective
+        if (scales := problem.error_scales) is not None:
+            weights = scales[self.train_rows] ** -float(problem.metric.by_series)
+            weights *= 1 if self.train_weights is None else self.train_weights
+            self.train_weights = weights / weights.mean()
         # The keys of the steps that extracted columns for this stage, and those columns' kinds.
         self.inputs: tuple[str, ...] = ()
         self.extracted: Mapping[str, Kind] = {}

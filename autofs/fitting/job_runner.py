@@ -12,6 +12,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from autofs.fitting.calibrating import calibrated
 from autofs.fitting.column_samples import sample_columns
 from autofs.fitting.columns import Columns, Feature
 from autofs.fitting.evaluating import (
@@ -145,7 +146,8 @@ class JobRunner:
         data, split = problem.data, (whole.train_rows, whole.test_rows)
         naive = data.setting.naive(data, problem.metric, split, prediction, partial(score_prediction, whole))
         score, chance = score_prediction(whole, prediction), score_chance(whole)
-        return replace(results[0], score=score, chance=chance, naive=naive, samples=samples, known=on_known)
+        result = replace(results[0], score=score, chance=chance, naive=naive, samples=samples, known=on_known)
+        return calibrated(result, whole, prediction)
 
     def _sampled(self, job: Job, log: JobLog) -> JobResult:
         """The evaluator alone, with the care of a trial."""

@@ -9,6 +9,7 @@ from typing import Any
 
 from autofs.fitting.columns import Columns, Feature
 from autofs.fitting.plans import Plan
+from autofs.pipeline.quantiles import Quantiles
 from autofs.problem.naive import NaiveComparison
 from autofs.problem.problem import FEWEST_INNER_FOLDS
 from autofs.problem.target_transform import TargetTransform
@@ -115,6 +116,7 @@ class JobResult:
     known: Score | None = None
     table: bytes | Path = b""
     naive: NaiveComparison | None = None
+    quantiles: Quantiles | None = None
     target_transform: TargetTransform | None = None
     named: Sequence[str] = ()
     listing: Mapping[str, Any] = field(default_factory=dict)

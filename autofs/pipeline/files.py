@@ -13,6 +13,7 @@ from autofs.pipeline.cross_fitted import CrossFitted
 from autofs.pipeline.drift import ColumnProfile
 from autofs.pipeline.fitted import Fitted, PluginError
 from autofs.pipeline.fitted_pipeline import FittedPipeline
+from autofs.pipeline.quantiles import Quantiles
 from autofs.problem.target_transform import TargetTransform
 from autofs.registry import AddedFunction
 from autofs.sources.sources import Sources
@@ -43,6 +44,7 @@ def to_files(parts: FittedPipeline) -> tuple[bytes, bytes | None]:
             "model": parts.model and parts.model.get_state(),
             "extracted": [*parts.extracted.items()],
             "spares": {name: spare.get_state() for name, spare in parts.spares.items()},
+            "quantiles": parts.quantiles and vars(parts.quantiles),
             "sources": bare.get_state(),
             "rows": rows and hashlib.sha256(rows).hexdigest(),
             "target_transform": parts.target_transform and asdict(parts.target_transform),
@@ -50,6 +52,11 @@ def to_files(parts: FittedPipeline) -> tuple[bytes, bytes | None]:
         }
     )
     return content, rows
+
+
+def with_quantiles(content: bytes, quantiles: Quantiles) -> bytes:
+    """They come from the verdict's fit, which runs beside the one that makes the file."""
+    return archive.pack(archive.unpack(content, "The pipeline")[1] | {"quantiles": vars(quantiles)})
 
 
 def from_files(
@@ -84,6 +91,7 @@ def from_files(
             functions,
             {name: Fitted.from_state(spare, own) for name, spare in state["spares"].items() if with_model},
             CrossFitted(**state["cross_fitted"]) if state.get("cross_fitted") else None,
+            state["quantiles"] and Quantiles(**state["quantiles"]),
         )
         _check(parts)
     except PluginError:

@@ -24,6 +24,7 @@ from autofs.pipeline.fitted import Fitted
 from autofs.pipeline.forks import require_threads
 from autofs.pipeline.inputs import FRAMES
 from autofs.pipeline.model import predict_with
+from autofs.pipeline.quantiles import Quantiles, sizes_of
 from autofs.pipeline.spare_inputs import DELAY, calendar_parts, earlier_features
 from autofs.problem.target_transform import TargetTransform
 from autofs.registry import AddedFunction
@@ -70,6 +71,7 @@ class FittedPipeline:
     functions: Mapping[str, AddedFunction] = field(default_factory=dict)
     spares: Mapping[str, Fitted] = field(default_factory=dict)
     cross_fitted: CrossFitted | None = None
+    quantiles: Quantiles | None = None
 
     def with_related(
         self, related: Mapping[str, Any] | None, database: Any, warn: Warn = log_notice
@@ -92,11 +94,10 @@ class FittedPipeline:
         return replace(self, sources=self.sources.with_history(rows, self.schema, self.target, warn))
 
     def forecast(self, warn: Warn = log_notice) -> pl.DataFrame:
-        """Each series and time of the horizon, with its prediction."""
+        """Each series and time of the horizon, with its prediction and any quantiles."""
         rows = self.sources.future_rows(warn)
-        return rows.hstack(
-            [pl.Series("prediction" + "_" * ("prediction" in rows.columns), self.scores(rows, warn))]
-        )
+        found = self.predictions(rows, warn)
+        return rows.hstack([one.alias(one.name + "_") if one.name in rows.columns else one for one in found])
 
     @cached_property
     def reads_history(self) -> bool:
@@ -264,8 +265,12 @@ class FittedPipeline:
     def predictions(
         self, rows: pl.DataFrame, warn: Warn = log_notice, drift: Drift | None = None
     ) -> pl.DataFrame:
-        """The column ``prediction``, and ``probability_<label>`` for each class."""
+        """The column ``prediction``, and ``probability_<label>`` for each class or ``quantile_<level>`` for each level."""
         target, scores = self.predictor()[0], self.scores(rows, warn, drift)
+        if quantiles := self.quantiles:
+            typed, sources = self.sources.placed(rows, self.schema, self.target, lambda _: None)
+            values = quantiles.around(scores, sizes_of(scores, typed, sources))
+            return pl.DataFrame({"prediction": scores, **dict(zip(quantiles.names, values.T, strict=True))})
         if target.task == "regression":
             return pl.DataFrame({"prediction": scores})
         chances = {f"probability_{label}": scores[:, code] for code, label in enumerate(target.classes)}

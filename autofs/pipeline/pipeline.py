@@ -93,6 +93,19 @@ class Pipeline:
             raise UserError(NO_PROBABILITIES)
         return self._scores(rows, self._given(related, database, history))
 
+    def predict_quantiles(
+        self, rows: Any, *, related: Tables = None, database: Address = None, history: Any = None
+    ) -> Any:
+        """The ``prediction``, and a column such as ``quantile_0.9`` for each of the recipe's ``data.quantiles``."""
+        if self._parts.quantiles is None:
+            raise UserError(
+                "This pipeline has no quantiles. Fit or refit it with data.quantiles, such as [0.1, 0.9]."
+            )
+        found = self._watched(
+            self._given(related, database, history).predictions, [rows] if is_row(rows) else rows
+        )
+        return found.row(0, named=True) if is_row(rows) else like(found, rows)
+
     def forecast(
         self, history: Any = None, *, related: Tables = None, database: Address = None
     ) -> pl.DataFrame:

@@ -14,11 +14,12 @@ from autofs.language.series import series_in
 from autofs.language.tree import Expression
 from autofs.plugin import Spec
 from autofs.plugin.context import Forecast
-from autofs.problem.naive import NaiveComparison, compare_with_naive
+from autofs.problem.naive import NaiveComparison, Scoring, compare_with_naive
+from autofs.problem.series_scales import series_scales
 from autofs.problem.settings import VERDICT_TIMES, Evidence, Setting, Sizes, Splits, refuse_constant, sampled
 from autofs.problem.target_transform import TargetTransform
 from autofs.recipe.schema import Recipe
-from autofs.scoring.metrics import Metric, Score
+from autofs.scoring.metrics import Metric
 from autofs.scoring.rolling import FEWEST_BLOCKS, RollingSplitter
 from autofs.scoring.splits import Split, Splitter
 from autofs.sources.series.panel import ORIGIN, Panel
@@ -131,6 +132,14 @@ class ForecastSetting(Setting):
             rows < _SHORT_FIT_ROWS,
         )
 
+    def error_scales(self, data: Dataset, metric: Metric, tested: np.ndarray) -> np.ndarray | None:
+        series, steps = self.splitter.series, self.splitter.times
+        assert series is not None and steps is not None and data.y is not None
+        if not metric.by_series:
+            return None
+        earlier = np.flatnonzero((steps < steps[tested].min()) & ~np.isnan(data.y))
+        return series_scales(series, steps, data.y, earlier, self.periods, metric.by_series)
+
     def stretches(self, train: pl.DataFrame) -> pl.Series:
         return train.get_column(self.panel.time)
 
@@ -152,7 +161,7 @@ class ForecastSetting(Setting):
         metric: Metric,
         split: Split,
         prediction: np.ndarray,
-        score: Callable[[np.ndarray], Score],
+        score: Scoring,
     ) -> NaiveComparison:
         tested = self.tested(data, split[1])
         return compare_with_naive(data, self.panel, self.periods, metric, split, tested, prediction, score)

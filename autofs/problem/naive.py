@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 import polars as pl
@@ -22,24 +23,46 @@ if TYPE_CHECKING:
     from autofs.problem.dataset import Dataset
 
 _EXAMPLES, _MOST_POINTS = 4, 200
+# From so many series on, a pipeline that trails on most of them loses, whatever the largest say.
+_MANY_SERIES = 10
+
+
+class Scoring(Protocol):
+    """Scores predictions of the tested rows, or of those at some positions ``among`` them."""
+
+    def __call__(self, prediction: np.ndarray, among: np.ndarray | None = None) -> Score: ...
 
 
 @dataclass(frozen=True)
 class NaiveComparison:
-    """The score of the best naive forecast and of the pipeline, and the summary's section on the forecast."""
+    """The score of the best naive forecast and of the pipeline, and the summary's section on the forecast.
+
+    ``example_rows`` are the positions of each example among the tested rows.
+    """
 
     naive: Score
     best: Score
     section: Mapping[str, Any]
+    example_rows: Sequence[list[int]]
 
     def added_to(self, summary: Mapping[str, Any], metric: Metric) -> dict[str, Any]:
-        """A pipeline that does not clearly beat it is told so first."""
+        """A pipeline that does not clearly beat it is told so first. One that loses to it is not ``better``."""
         beats, words = naive_sentence(metric, self.section["naive"], self.naive, self.best)
+        ahead, behind = self.section["series_ahead"], self.section["series_behind"]
+        if (count := self.section["series_tested"]) > 1:
+            words += f" It is ahead of it on {ahead / count:.0%} of the {count:,} series, and behind on {behind / count:.0%}."
+        loses = self.section["gain"] < 0 or (count >= _MANY_SERIES and behind > ahead)
+        own = (
+            re.sub("^Better: ", "Beside the raw columns: ", summary["sentence"])
+            if loses
+            else summary["sentence"]
+        )
         return {
             **summary,
-            "sentence": f"{summary['sentence']} {words}" if beats else f"{words} {summary['sentence']}",
+            "verdict": "unclear" if loses and summary["verdict"] == "better" else summary["verdict"],
+            "sentence": f"{own} {words}" if beats and not loses else f"{words} {own}",
             "holdout": {**summary["holdout"], "naive": metric.shown(self.naive)},
-            "forecast": self.section,
+            "forecast": {**self.section, "loses": loses},
         }
 
 
@@ -51,7 +74,7 @@ def compare_with_naive(
     split: Split,
     tested: pl.DataFrame,
     prediction: np.ndarray,
-    score: Callable[[np.ndarray], Score],
+    score: Scoring,
 ) -> NaiveComparison:
     assert data.y is not None
     (train, test), ahead = split, call("steps_ahead", Column(panel.time))
@@ -59,12 +82,13 @@ def compare_with_naive(
     scores = {name: score(values) for name, values in forecasts.items()}
     name, best = min(scores, key=lambda name: scores[name].loss), score(prediction)
     steps, step = np.unique(panel.values(tested, [ahead])[ahead].to_numpy(), return_inverse=True)
-    truth, weights = data.y[test], np.ones(len(test)) if data.weights is None else data.weights[test]
 
     def errors(values: np.ndarray) -> list[float]:
         groups = (np.flatnonzero(step == one) for one in range(len(steps)))
-        return [metric.shown(metric.score(truth[i], values[i], 0 * i, weights[i], tested[i])) for i in groups]
+        return [metric.shown(score(values, among)) for among in groups]
 
+    examples = _examples(data, panel, test, prediction, forecasts[name])
+    rows = [one.pop("rows") for one in examples]
     found = gain([best], [scores[name]])
     section = {
         "series": panel.series,
@@ -73,14 +97,33 @@ def compare_with_naive(
         "naive": name,
         "gain": found.value,
         "interval": interval(found),
+        **_by_series(data, metric, test, prediction, forecasts[name]),
         "by_step": {
             "step": steps.astype(int).tolist(),
             "best": errors(prediction),
             "naive": errors(forecasts[name]),
         },
-        "examples": _examples(data, panel, test, prediction, forecasts[name]),
+        "examples": examples,
     }
-    return NaiveComparison(scores[name], best, section)
+    return NaiveComparison(scores[name], best, section, rows)
+
+
+def _by_series(
+    data: Dataset, metric: Metric, rows: np.ndarray, best: np.ndarray, naive: np.ndarray
+) -> dict[str, int]:
+    """How many series have less error than under the naive forecast, and how many more."""
+    assert data.y is not None and data.splitter.series is not None
+    _, series = np.unique(data.splitter.series[rows], return_inverse=True)
+
+    def errors(values: np.ndarray) -> np.ndarray:
+        assert data.y is not None
+        off, quantile = data.y[rows] - values, metric.objective.quantile
+        return np.bincount(series, np.maximum(quantile * off, (quantile - 1) * off) if quantile else off**2)
+
+    ours, theirs = errors(best), errors(naive)
+    differs = ~np.isclose(ours, theirs)
+    ahead, behind = (int((differs & side).sum()) for side in (ours < theirs, ours > theirs))
+    return {"series_tested": len(ours), "series_ahead": ahead, "series_behind": behind}
 
 
 def _naive_forecasts(
@@ -128,6 +171,7 @@ def _examples(
                 "truth": y[np.r_[past, tested[own]]].tolist(),
                 "best": prediction[own].tolist(),
                 "naive": naive[own].tolist(),
+                "rows": own.tolist(),
             }
         )
     return examples

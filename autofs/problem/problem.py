@@ -29,7 +29,8 @@ class Problem:
 
     ``is_local`` says that the driver can read the files that a worker writes. Trials use ``searched_rows``. No
     generator is given the ``withheld`` columns, since what it made of them would escape their monotone constraints.
-    The verdict's model is tested on ``known_rows`` too, whose groups it has seen.
+    The verdict's model is tested on ``known_rows`` too, whose groups it has seen. The metric divides each row's
+    error by its ``error_scales``, and the pipeline gives the ``quantiles``.
     """
 
     data: Dataset
@@ -43,6 +44,8 @@ class Problem:
     searched_rows: int = 0
     withheld: Collection[str] = ()
     known_rows: np.ndarray | None = None
+    error_scales: np.ndarray | None = None
+    quantiles: Sequence[float] = ()
 
     def plugin(self, name: str) -> Plugin:
         return self.own.registry.find(name)

@@ -21,7 +21,7 @@ from autofs.plugin.context import Forecast
 from autofs.problem.given_splits import crossing_notices, given_splits
 from autofs.problem.target_transform import TargetTransform
 from autofs.recipe.schema import Recipe
-from autofs.scoring.metrics import Metric, Score
+from autofs.scoring.metrics import Metric
 from autofs.scoring.splits import FEWEST_SERIES, Split, Splitter
 from autofs.table.copies import find_copies
 from autofs.table.series import find_series
@@ -29,7 +29,7 @@ from autofs.terms import Notice, Part
 
 if TYPE_CHECKING:
     from autofs.problem.dataset import Dataset
-    from autofs.problem.naive import NaiveComparison
+    from autofs.problem.naive import NaiveComparison, Scoring
 
 # The verdict's fit trains on at most this many times the rows of a trial.
 VERDICT_TIMES = 4
@@ -168,6 +168,14 @@ class Setting:
         """What plugins are told in a fit on so many rows."""
         return None
 
+    def error_scales(self, data: Dataset, metric: Metric, tested: np.ndarray) -> np.ndarray | None:
+        """What a metric divides each row's error by, as the rows before the ``tested`` ones show it."""
+        if metric.by_series:
+            raise UserError(
+                f"{metric.title} belongs to a forecast. Give one with --horizon, or use mae or rmse."
+            )
+        return None
+
     def stretches(self, train: pl.DataFrame) -> pl.Series | None:
         """The times by whose stretches wide blocks are screened, if the trees' own gains would mislead."""
         return None
@@ -190,7 +198,7 @@ class Setting:
         metric: Metric,
         split: Split,
         prediction: np.ndarray,
-        score: Callable[[np.ndarray], Score],
+        score: Scoring,
     ) -> NaiveComparison | None:
         """The held-out predictions beside a rule that needs no model, if the setting has one."""
         return None

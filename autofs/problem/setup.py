@@ -74,7 +74,11 @@ def plain_problem(
         past=data.sources.past_name,
     )
     context = replace(context, paths=graph.below) if graph else context
-    return Problem(data, splits, context, recipe.search.seed, metric, recipe.own)
+    if recipe.data.quantiles and data.task != "regression":
+        raise UserError("data.quantiles needs a number to predict. Leave it out, or pass --task regression.")
+    scales = data.setting.error_scales(data, metric, splits["holdout"][1]) if metric.by_series else None
+    problem = Problem(data, splits, context, recipe.search.seed, metric, recipe.own)
+    return replace(problem, error_scales=scales, quantiles=recipe.data.quantiles)
 
 
 def make_problem(recipe: Recipe, data: Dataset, sizes: Sizes, named: Collection[str] = ()) -> Problem:

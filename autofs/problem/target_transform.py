@@ -64,9 +64,10 @@ class TargetTransform:
 
     def weights(self, own: np.ndarray | None, features: pl.DataFrame, is_squared: bool) -> np.ndarray | None:
         """With these, the error in the scaled target is in proportion to the error in the user's units."""
-        if self.level is None:
+        base, level = self._values(features)
+        if self.level is None and (own is None or not self.log):
             return own
-        weights = self._values(features)[1] ** (2 if is_squared else 1) * (1 if own is None else own)
+        weights = (1 + base if self.log else level) ** (2 if is_squared else 1) * (1 if own is None else own)
         return weights / weights.mean()
 
     def _values(self, features: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:

@@ -80,6 +80,10 @@ Parameters = Annotated[dict[str, Any], BeforeValidator(mapped)]
 Plugins = Annotated[dict[str, Parameters], BeforeValidator(_by_name)]
 
 
+def _in_order(levels: list[float]) -> list[float]:
+    return sorted(set(levels))
+
+
 class Section(BaseModel):
     model_config = ConfigDict(
         extra="forbid", coerce_numbers_to_str=True, use_attribute_docstrings=True, allow_inf_nan=False
@@ -144,6 +148,10 @@ class Data(Source):
     """In a forecast, the columns that are known only for the past. All others are taken to be known ahead."""
     country: str | None = None
     """In a forecast, the country or region whose public holidays count, such as US or DE-BY."""
+    quantiles: Annotated[
+        list[Annotated[float, Field(gt=0, lt=1)]], BeforeValidator(_listed), AfterValidator(_in_order)
+    ] = []
+    """For a number to predict, the quantiles to give beside each prediction, such as [0.1, 0.9]."""
     group: str | None = None
     """A column whose values are never on both sides of a split."""
     split: Annotated[Literal["auto", "random"], BeforeValidator(_lower)] = "auto"

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from autofs.report.charts import Chart, Dot, Scale, Shape, Tick
+from autofs.report.charts import Chart, Dot, Scale, Shape, Tick, band
 from autofs.report.figures import figure
 
 _STYLES = {"truth": "faint", "naive": "s1 dashed", "best": "s0"}
@@ -47,7 +47,7 @@ def _example(example: Mapping[str, Any]) -> Chart:
     moments = np.array(times, "M8[us]" if is_dated else float)
     places = moments.astype(float)
     across = Scale.around(places, 1e-9)
-    up = Scale.around(value for name in _STYLES for value in example[name])
+    up = Scale.around(value for name in (*_STYLES, "low", "high") for value in example.get(name, ()))
     shapes = [
         Shape(
             [(across(x), up(y)) for x, y in zip(places[-len(example[name]) :], example[name], strict=True)],
@@ -55,6 +55,9 @@ def _example(example: Mapping[str, Any]) -> Chart:
         )
         for name, style in _STYLES.items()
     ]
+    if "low" in example:
+        lows, highs = ([*map(up, example[end])] for end in ("low", "high"))
+        shapes.insert(0, band([*map(across, places[-len(lows) :])], lows, highs, "s0"))
     is_short = is_dated and np.ptp(moments) < np.timedelta64(3, "D")
     labels = [times[at][: 16 if is_short else 10] if is_dated else figure(times[at], 8) for at in (0, -1)]
     return Chart([Tick(0, labels[0]), Tick(100, labels[1])], up.ticks(figure, 4), shapes)

@@ -77,7 +77,9 @@ def next_commands(summary: Mapping[str, Any], folder: str) -> list[str]:
 
 
 def trails_naive(summary: Mapping[str, Any]) -> bool:
-    return "forecast" in summary and summary["forecast"]["interval"][0] <= 0
+    return "forecast" in summary and (
+        summary["forecast"]["interval"][0] <= 0 or summary["forecast"].get("loses", False)
+    )
 
 
 def headline(summary: Mapping[str, Any]) -> str:

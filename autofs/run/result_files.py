@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from autofs.pipeline.files import with_quantiles
 from autofs.problem.problem import Problem
 from autofs.recipe.schema import Recipe
 from autofs.run.feature_file import feature_file_text
@@ -22,8 +23,9 @@ from autofs.table.io.spreadsheets import as_text_cells
 def result_files(
     recipe: Recipe, problem: Problem, trials: Sequence[Trial], final: FinalResult, summary: Mapping[str, Any]
 ) -> dict[str, bytes | Path]:
+    content, quantiles = final.refit.pipeline, final.scored.quantiles
     return {
-        PIPELINE: final.refit.pipeline,
+        PIPELINE: with_quantiles(content, quantiles) if quantiles else content,
         **({ROWS: final.refit.rows} if final.refit.rows else {}),
         FEATURES: final.refit.table,
         FEATURE_LIST: feature_file_text(recipe, problem, final, summary["features"]).encode(),

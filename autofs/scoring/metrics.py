@@ -41,7 +41,10 @@ class Score:
 
 @dataclass(frozen=True, eq=False)
 class Metric:
-    """With ``of_labels``, a threshold on the probability of the positive class is tuned for it."""
+    """With ``of_labels``, a threshold on the probability of the positive class is tuned for it.
+
+    With ``by_series``, each error is divided by its series' scale first: the mean of that power of its changes.
+    """
 
     name: str
     title: str
@@ -52,6 +55,7 @@ class Metric:
     higher_is_better: bool = False
     of_labels: bool = False
     needs_both_classes: bool = False
+    by_series: int = 0
 
     @property
     def is_reconstruction(self) -> bool:
@@ -139,6 +143,8 @@ BUNDLED = {
         Metric("brier", "Brier score", CLASSES, losses.brier, objective=_LOG_LOSS),
         Metric("rmse", "RMSE", _NUMBERS, losses.rmse),
         Metric("mae", "MAE", _NUMBERS, losses.mae, objective=Objective("absolute")),
+        Metric("mase", "MASE", _NUMBERS, losses.mae, objective=Objective("absolute"), by_series=1),
+        Metric("rmsse", "RMSSE", _NUMBERS, losses.rmse, by_series=2),
         Metric("rmsle", "RMSLE", _NUMBERS, losses.rmsle, objective=Objective(in_logs=True)),
         Metric("mape", "MAPE", _NUMBERS, losses.mape, objective=Objective("absolute", relative=True)),
         _pinball("pinball", 0.5),
@@ -170,4 +176,4 @@ def bundled(name: str) -> Metric | None:
 
 
 def names_for(task: Task) -> list[str]:
-    return [name for name, metric in BUNDLED.items() if task in metric.tasks]
+    return [name for name, metric in BUNDLED.items() if task in metric.tasks and not metric.by_series]

@@ -17,8 +17,10 @@ from autofs import AutoFS, UserError
 from autofs.fitting.fold_context import FoldContext
 from autofs.problem import forecast_setting
 from autofs.problem import setup as problem_setup
+from autofs.problem.naive import NaiveComparison
 from autofs.problem.reading import make_dataset
 from autofs.recipe.loading import make_recipe
+from autofs.scoring.metrics import BUNDLED, Score
 from autofs.sources.series.panel import ORIGIN
 from autofs.table.frames import to_frame
 
@@ -48,6 +50,11 @@ def test_a_forecast_beats_the_naive_one_on_the_holdout_and_after_it(run, tmp_pat
     assert summary["holdout"]["best"] < summary["holdout"]["naive"] / 2
     assert summary["sentence"].startswith("Better") and "It beats the best naive" in summary["sentence"]
     assert summary["forecast"]["by_step"]["step"] == [*range(1, 8)]
+    assert (
+        summary["forecast"]["series_ahead"]
+        == summary["forecast"]["series_tested"]
+        == truth["shop"].n_unique()
+    )
     assert not {"visits", "day"} & {feature["name"] for feature in summary["features"]}
     assert "RMSE by steps ahead" in (run / "report.html").read_text()
     ran = autofs("predict", run, saved(truth.select("day", "shop", "promotion"), tmp_path / "new.csv"))
@@ -267,3 +274,30 @@ def test_the_time_of_a_trend_is_no_leak():
     step = np.arange(400)
     rows = pl.DataFrame({"day": np.datetime64("2020-01-01") + step, "y": step + np.sin(step)})
     assert quick(trials=1).fit(rows, "y").summary_["warnings"] == []
+
+
+@pytest.mark.parametrize(("metric", "power"), [("mase", 1), ("rmsse", 2)])
+def test_a_scaled_metric_gives_every_series_the_same_say(metric, power):
+    random, (day, shop) = np.random.default_rng(0), np.divmod(np.arange(70 * 3), 3)
+    y = (random.normal(size=(70, 3)) + 5 * (np.arange(70) % 7 == 0)[:, None]) * [1, 10, 1000]
+    rows = pl.DataFrame({"day": np.datetime64("2024-01-01") + day, "shop": shop, "y": y.ravel()})
+    summary = quick(trials=1, series="shop", metric=metric).fit(rows, "y").summary_
+    scales = (np.abs(y[7:56] - y[:49]) ** power).mean(axis=0)
+    expected = (np.abs(y[56:] - y[49:63]) ** power / scales).mean() ** (1 / power)
+    assert summary["holdout"]["naive"] == pytest.approx(expected)
+    with pytest.raises(UserError, match="belongs to a forecast"):
+        AutoFS(trials=1, jobs=0, metric=metric).fit(rows, "y")
+
+
+@pytest.mark.parametrize(
+    ("loss", "ahead", "verdict"), [(1, 15, "better"), (1, 5, "unclear"), (3, 15, "unclear")]
+)
+def test_a_forecast_that_loses_to_the_naive_one_overall_or_on_most_series_is_not_better(loss, ahead, verdict):
+    section = {"naive": "the last value", "gain": 1 - loss / 2}
+    section |= {"series_tested": 20, "series_ahead": ahead, "series_behind": 20 - ahead}
+    comparison = NaiveComparison(Score(2, [2] * 40, 20), Score(loss, [loss] * 40, 20), section, [])
+    summary = comparison.added_to(
+        {"verdict": "better", "sentence": "Better: so.", "holdout": {}}, BUNDLED["mae"]
+    )
+    assert summary["verdict"] == verdict and ("Better" in summary["sentence"]) == (verdict == "better")
+    assert f"on {ahead / 20:.0%} of the 20 series" in summary["sentence"]

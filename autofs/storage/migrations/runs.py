@@ -12,6 +12,7 @@ from autofs.terms import Notice
 _RECIPE = {"version": 1, "plugins": [], "features": {}, "evaluator": {}}
 _TABLE: dict[str, Any] = {"kinds": {}, "formats": {}, "missing": [], "drop": []}
 _DATA = {
+    "quantiles": [],
     **_TABLE,
     **{"gap": 0.0, "series": [], "observed": [], "description": "", "descriptions": {}},
     **{"related": {}, "store_related": True, "split": "auto", "allow": []},
