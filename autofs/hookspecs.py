@@ -38,6 +38,9 @@ def representation() -> list[Spec]:
     may return none. One that learns from the target cross-fits in ``fit_transform``. A row's features depend
     on that row and on fitted state only. Those of the stage ``combine`` also see the columns of ``extract``.
 
+    One of the stage ``member`` has ``fit(windows)`` and ``predict(windows)`` instead. The second gives a row of
+    forecasts for each window, in the target's units. ``reads_`` names the columns that it reads beside the target.
+
     Optional: ``get_feature_names_out()``; ``formulas_``, a description of each column in order; and
     ``reasons_``, a dict from column name to a sentence for the report.
     """

@@ -15,7 +15,7 @@ from autofs.cli.progress import progress_bar
 from autofs.cli.terminal import print_table, say, warn
 from autofs.fitting.plans import RAW
 from autofs.recipe.schema import Recipe
-from autofs.report.outcome import has_gains, metric_title, next_commands, untested_by_reason
+from autofs.report.outcome import average_sentence, has_gains, metric_title, next_commands, untested_by_reason
 from autofs.run.result import Result
 from autofs.run.searching import run_in_folder
 from autofs.run.watcher import Watcher
@@ -41,6 +41,8 @@ def run_and_print(recipe: Recipe, out: Path) -> None:
 def print_outcome(result: Result, out: Path) -> None:
     _print_features(result)
     summary, folder = result.summary, shlex.quote(str(out))
+    if average := average_sentence(summary):
+        say(f"\n{average}")
     say(f"\n{summary['sentence']}")
     for reason, labels in untested_by_reason(summary).items():
         say(f"Not tested: {', '.join(labels)}. {reason[:1].upper()}{reason[1:]}.")

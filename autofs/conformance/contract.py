@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 from autofs.conformance.checks import Checks, Crash
 from autofs.conformance.evaluators import Evaluator
 from autofs.conformance.harness import ContractError, Harness, Unchecked
+from autofs.conformance.members import Averaged
 from autofs.conformance.representations import Representation
 from autofs.conformance.selectors import Selector
 from autofs.errors import UserError
@@ -59,7 +60,9 @@ def findings(name: str, params: Mapping[str, Any], own: OwnCode = NO_CODE) -> It
     blocked = "" if last.status == "passed" else "The class did not load."
     option = make_option(plugin.role, spec.name, params, own=own)
     with TemporaryFolder() as scratch:
-        subject = _CHECKS[plugin.role](Harness(option, Path(scratch), own))
+        subject = (Averaged if spec.stage == "member" else _CHECKS[plugin.role])(
+            Harness(option, Path(scratch), own)
+        )
         for check in subject.checks:
             if check == "fitting" and spec.needs_network and not (params or blocked):
                 blocked = "It needs the network. Give its parameters to run this, as with --set model=NAME."

@@ -51,6 +51,8 @@ def to_sql(
         for name in outputs:
             if scope.schema.kinds.get(name) == "datetime":
                 outputs[name] = query.let(dialect.shown_time(outputs[name]))
+    if (panel := parts.sources.panel) and panel.absent_is_zero:
+        notes.append("The query adds no rows. Give it one with a target of 0 for each step with no sale.")
     outputs = _kept(query, keep, outputs, () if model else scope.schema.kinds) | outputs
     names = _output_names(list(outputs), dialect)
     notes += [

@@ -5,12 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 
+from autofs.errors import UserError
 from autofs.export.dialects.base import LARGEST
 from autofs.export.query import Query
 from autofs.export.sql_expressions import as_operand
 from autofs.export.trees import ZERO, Boosters, Split, Tree, leaves_of
 from autofs.pipeline.fitted_pipeline import FittedPipeline
 from autofs.problem.target_transform import TargetTransform
+from autofs.table.cells import quoted
 from autofs.table.kinds.target import Label
 
 # Engines limit the depth of an expression, and a + b + c is a deep one.
@@ -23,6 +25,11 @@ class SqlModel:
     """``reads`` names the features that the trees split on, and those that give a forecast's scale."""
 
     def __init__(self, query: Query, parts: FittedPipeline) -> None:
+        if members := parts.members and quoted([one.label for one in parts.members]):
+            raise UserError(
+                f"The model cannot be written as SQL. It is averaged with {members}, "
+                "which only predict can run. Set search.exportable: true and fit again."
+            )
         self._query, self._sql, self._scale = query, query.dialect, parts.target_transform
         self._target, model = parts.predictor()
         self._boosters, self._encoder = Boosters.of(model), model.encoder

@@ -72,11 +72,27 @@ class SeriesQuery(RowTimes):
         self.step, horizon, fitted = self.step_in(query), panel.horizon, panel.last
         last = query.read(f"(SELECT max(step) FROM {table} WHERE target IS NOT NULL)")
         newer = query.dialect.across("greatest", [f"{self.step} - {horizon}", str(fitted)])
+        end = self._end_of_series(last)
+        own = query.dialect.across("greatest", [f"{self.step} - {horizon}", end])
         self.origin = query.let(
             f"CASE WHEN {self.step} > {last} + {horizon} THEN NULL WHEN {self.step} > {last} THEN {last} "
-            f"WHEN {self.step} > {fitted} THEN {newer} ELSE {self.step} - {horizon} END"
+            f"WHEN {self.step} > {end} THEN {own} WHEN {self.step} > {fitted} THEN {newer} "
+            f"ELSE {self.step} - {horizon} END"
         )
         query.describe(self.origin, "the last step that the row's forecast may know")
+
+    def _end_of_series(self, last: str) -> str:
+        """The last step with a target in the row's series."""
+        query, rows, target = self.query, Query(self.query.dialect), Column(self.panel.target)
+        if not self.panel.series:
+            return last
+        own, keys = ([self._read(one, name) for name in self.panel.series] for one in (rows, query))
+        leaves: dict[Expression, str] = {target: self._read(rows, target.name)}
+        events = SqlEvents(query, rows, own, self.step_in(rows), leaves, Timing(False), True, averaged=True)
+        latest = Statistic("max(CASE WHEN {0} IS NOT NULL THEN known END) {over}", events.column(target))
+        return query.let(
+            f"coalesce({events.statistic(latest, Frame(), keys, query.let(f'{last} + 1'))}, {last})"
+        )
 
     def step_in(self, query: Query) -> str:
         return step_of(query, self.panel.steps, self._time(query))

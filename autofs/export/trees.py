@@ -13,7 +13,15 @@ ZERO = 1.0000000180025095e-35
 # The bits of a split's decision type.
 _BY_CATEGORY, _DEFAULT_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8
 _LOG_LINKS = ("poisson", "tweedie")
-_OBJECTIVES = ("regression", "regression_l1", "quantile", "binary sigmoid:1", "multiclass", *_LOG_LINKS)
+_OBJECTIVES = (
+    "regression",
+    "regression_l1",
+    "huber",
+    "quantile",
+    "binary sigmoid:1",
+    "multiclass",
+    *_LOG_LINKS,
+)
 
 
 @dataclass(frozen=True)

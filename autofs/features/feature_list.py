@@ -35,11 +35,15 @@ class PluginColumn(Section):
 
 
 class Representation(Section):
-    """``choices`` are the plugin's answers to ``Screen.once``. Without ``inputs`` it gets the raw columns."""
+    """``choices`` are the plugin's answers to ``Screen.once``. Without ``inputs`` it gets the raw columns.
+
+    One with a ``weight`` is a member of a forecast's average.
+    """
 
     plugin: str | None = None
     settings: Parameters = {}
     inputs: Names | None = None
+    weight: Annotated[float | None, Field(ge=0, le=1)] = None
     choices: Parameters = {}
 
 

@@ -44,6 +44,10 @@ class Columns:
         """Those that no selection takes out: the marks of the target's scale, and the required ones."""
         return [*(self.scale.names if self.scale else ()), *self.required]
 
+    @property
+    def lowest(self) -> float | None:
+        return self.scale.lowest if self.scale else None
+
     def only(self, names: Iterable[str], most: int | None = None) -> Columns:
         """The first ``most`` of these columns, after the pinned ones. They keep their order."""
         wanted = {*[*dict.fromkeys([*self.pinned, *names])][:most], *self.pinned}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -126,12 +127,25 @@ def score_chance(fold: FoldContext) -> Score | None:
 def score_prediction(fold: FoldContext, prediction: np.ndarray, among: np.ndarray | None = None) -> Score:
     """With ``among``, of only those positions among the tested rows, as one block."""
     problem, at = fold.problem, slice(None) if among is None else among
-    metric, rows = problem.metric, fold.test_rows[at]
-    truth, prediction = (
-        fold.standardised[1] if metric.is_reconstruction else fold.labels(rows),
-        prediction[at],
-    )
-    if (scales := problem.error_scales) is not None:
-        truth, prediction = truth / scales[rows], prediction / scales[rows]
+    rows, (truth, prediction) = fold.test_rows[at], _as_scored(fold, at)(prediction)
     blocks = problem.data.splitter.blocks(rows, BLOCKS) if among is None else 0 * among
-    return metric.score(truth, prediction, blocks, fold.weights(rows), fold.test[at])
+    return problem.metric.score(truth, prediction, blocks, fold.weights(rows), fold.test[at])
+
+
+def loss_of(fold: FoldContext) -> Callable[[np.ndarray, np.ndarray], float]:
+    """A quick function from predictions of the tested rows, and a mask of those that count, to the loss."""
+    scored, weights = _as_scored(fold, slice(None)), fold.weights(fold.test_rows)
+    own = np.ones(len(fold.test_rows)) if weights is None else weights
+    return lambda prediction, rows: fold.problem.metric.loss_of(*scored(prediction), fold.test)(own * rows)
+
+
+def _as_scored(
+    fold: FoldContext, at: np.ndarray | slice
+) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:
+    """A function from predictions to the truth and the predictions that the metric compares."""
+    problem, rows = fold.problem, fold.test_rows[at]
+    truth = fold.standardised[1] if problem.metric.is_reconstruction else fold.labels(rows)
+    if problem.error_scales is None:
+        return lambda prediction: (truth, prediction[at])
+    scales = problem.error_scales[rows]
+    return lambda prediction: (truth / scales, prediction[at] / scales)

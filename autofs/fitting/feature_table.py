@@ -26,7 +26,7 @@ def cross_fitted_table(fold: FoldContext, columns: Columns) -> bytes:
     if data.target is not None and data.y is not None:
         table = table.hstack([data.target.decode(data.y[: data.first_validation])])
     buffer = io.BytesIO()
-    table.write_parquet(buffer, compression_level=1)
+    table[: data.given_rows].write_parquet(buffer, compression_level=1)
     return buffer.getvalue()
 
 
@@ -50,6 +50,7 @@ def streamed_table(fold: FoldContext, parts: FittedPipeline) -> bytes | Path:
 def _batches(fold: FoldContext, parts: FittedPipeline) -> Iterator[pl.DataFrame]:
     data, size = fold.problem.data, _CELLS_AT_ONCE // max(len(parts.outputs), 20)
     assert data.target is not None and data.y is not None
-    for start in range(0, len(data.y), size):
-        features = parts.computed(data.table.frame.slice(start, size), None, fold.related)
-        yield features.hstack([data.target.decode(data.y[start : start + size])])
+    frame, y = data.table.frame[: data.given_rows], data.y[: data.given_rows]
+    for start in range(0, len(y), size):
+        features = parts.computed(frame.slice(start, size), None, fold.related)
+        yield features.hstack([data.target.decode(y[start : start + size])])

@@ -9,9 +9,11 @@ from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
+from autofs.fitting.averaging import learned_average
 from autofs.fitting.calibrating import calibrated
 from autofs.fitting.column_samples import sample_columns
 from autofs.fitting.columns import Columns, Feature
@@ -20,13 +22,12 @@ from autofs.fitting.evaluating import (
     most_important,
     predict_test_rows,
     score_chance,
-    score_model,
     score_prediction,
 )
 from autofs.fitting.feature_table import cross_fitted_table, streamed_table
 from autofs.fitting.fold_context import FoldContext, JobLog, StepError
-from autofs.fitting.jobs import Activity, Failure, Job, JobResult
-from autofs.fitting.listing import list_features
+from autofs.fitting.jobs import Activity, BlockChoice, Failure, Job, JobResult
+from autofs.fitting.listing import list_features, list_members
 from autofs.fitting.plans import Step
 from autofs.fitting.representing import FittedBlock, represent
 from autofs.fitting.saving import cross_fitted_of, learned_features, saved_pipeline
@@ -35,12 +36,21 @@ from autofs.fitting.spare import fit_spares
 from autofs.fitting.stages import assemble, represent_in_stages
 from autofs.fitting.stateless_cache import shared_block
 from autofs.language.printing import formula
+from autofs.pipeline.average import averaged
 from autofs.pipeline.blocks import Opaque
 from autofs.pipeline.files import to_files
 from autofs.pipeline.fitted import Fitted
 from autofs.problem.problem import Problem
 from autofs.sources.sources import Sources
 from autofs.terms import Part
+
+
+class _Evaluated(NamedTuple):
+    """The evaluator's result on a fold. A forecast's ``prediction`` is kept for the members that later plans add."""
+
+    result: JobResult
+    prediction: np.ndarray | None
+    lowest: float | None
 
 
 class JobRunner:
@@ -51,7 +61,7 @@ class JobRunner:
         problem.own.add_to_language()
         self._folds: dict[Part, FoldContext] = {}
         self._blocks: OrderedDict[tuple[tuple[str, ...], Part], FittedBlock] = OrderedDict()
-        self._results: dict[tuple[str, Part, tuple[str, ...]], JobResult] = {}
+        self._results: dict[tuple[str, Part, tuple[str, ...]], _Evaluated] = {}
 
     def run(self, job: Job, report: Callable[[Activity], None] = lambda _: None) -> JobResult | Failure:
         log, start = JobLog(job.seconds, report), time.monotonic()
@@ -88,16 +98,26 @@ class JobRunner:
         if key not in self._results:
             model, columns, _ = _fit_model(fold, job, assemble(fold, made), log)
             assert model is not None
-            score = score_model(fold, plan.evaluator, model, columns, log)
+            prediction = predict_test_rows(fold, plan.evaluator, model, columns, log)
+            with fold.running(plan.evaluator, log):
+                score = score_prediction(fold, prediction)
             optional = [name for name in columns.sources if name not in columns.pinned]
-            self._results[key] = JobResult(
-                [*columns.features.values()], dict(log.costs), score, optional=optional
+            result = JobResult([*columns.features.values()], dict(log.costs), score, optional=optional)
+            self._results[key] = _Evaluated(
+                result, prediction if fold.sources.panel else None, columns.lowest
             )
-        result = self._results[key]
+        result, kept, lowest = self._results[key]
         log.costs |= {
             step.label: result.costs[step.label] for step in (plan.selector, plan.evaluator) if step
         }
         choices = {label: block.choice for label, block in blocks.items()}
+        forecasts = {label: one.forecast for label, one in blocks.items() if one.forecast is not None}
+        if forecasts and kept is not None:
+            weights, mean = learned_average(fold, kept, [*forecasts.values()], lowest)
+            choices |= {
+                label: BlockChoice(0, weight=one) for label, one in zip(forecasts, weights, strict=True)
+            }
+            result = replace(result, score=score_prediction(fold, mean))
         empty = [label for label, block in blocks.items() if not block.had_candidates]
         is_staged = any((block.saw_extracted or block.scale) and block.features for block in blocks.values())
         return replace(result, choices=choices, no_candidates=empty, is_staged=is_staged)
@@ -131,6 +151,11 @@ class JobRunner:
             model, columns, rejected = _fit_model(fold, job, offered, log)
             assert model is not None
             predicted = predict_test_rows(fold, evaluator, model, columns, log)
+            members = {one.member: one.forecast for one in blocks if one.member and one.forecast is not None}
+            if members:
+                predicted = averaged(
+                    predicted, [*members.values()], [one.weight for one in members], columns.lowest
+                )
             predictions.append(predicted[: len(test)])
             if len(known):
                 fold, on_known = whole, score_prediction(on((train, known)), predicted[len(test) :])
@@ -139,7 +164,14 @@ class JobRunner:
             choices = {block.step.slot: block.choice for block in blocks}
             named = [name for name in offered.features if name in offered.named]
             results.append(
-                JobResult([*columns.features.values()], {}, rejected=rejected, choices=choices, named=named)
+                JobResult(
+                    [*columns.features.values()],
+                    {},
+                    rejected=rejected,
+                    choices=choices,
+                    named=named,
+                    average={one.label: one.weight for one in members},
+                )
             )
             job = job.repeating(results[0])
         prediction = np.concatenate(predictions)[np.argsort(np.concatenate([test for _, test in splits]))]
@@ -183,6 +215,7 @@ class JobRunner:
         graph, listing = list_features(
             parts, lambda block: (made[block.fitted].step, made[block.fitted].choice.answers)
         )
+        listing["representations"] |= list_members(blocks)
         listing["inner_folds"] = job.inner_folds
         listing["evaluator"] = getattr(model and model.estimator, "refit_params_", {})
         features = [
@@ -199,6 +232,7 @@ class JobRunner:
             table=table,
             listing=listing,
             target_transform=parts.target_transform,
+            average={one.label: one.weight for one in parts.members},
             threshold=model.threshold if model else None,
         )
 

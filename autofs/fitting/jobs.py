@@ -32,6 +32,7 @@ class BlockChoice:
     """How many columns a representation made, and which: its ``formulas``, or else its answers to ``Screen.once``.
 
     ``idle`` names those that the model does not get. With ``picks``, only those of its columns are kept.
+    A member of a forecast's average has no columns, and a ``weight``.
     """
 
     columns: int
@@ -39,11 +40,12 @@ class BlockChoice:
     answers: Mapping[str, Any] = field(default_factory=dict)
     idle: Sequence[str] = ()
     picks: Picks | None = None
+    weight: float | None = None
 
     @classmethod
     def from_json(cls, saved: Mapping[str, Any]) -> BlockChoice:
         formulas = saved["formulas"] and [Feature(**feature) for feature in saved["formulas"]]
-        return cls(saved["columns"], formulas, saved["answers"], saved["idle"])
+        return cls(saved["columns"], formulas, saved["answers"], saved["idle"], weight=saved["weight"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +100,7 @@ class JobResult:
     instead: the bytes, or a file that holds them. Its ``listing`` says how each feature is made. ``optional`` names the
     new features that the model may go without, and ``named`` those that the user wrote for a search. ``rows`` is the
     file beside the pipeline. With ``is_learned``, a feature was fitted to the target. ``known`` scores rows of
-    known groups.
+    known groups. ``average`` has the weights of a forecast's members, by label.
     """
 
     features: Sequence[Feature]
@@ -118,6 +120,7 @@ class JobResult:
     naive: NaiveComparison | None = None
     quantiles: Quantiles | None = None
     target_transform: TargetTransform | None = None
+    average: Mapping[str, float] = field(default_factory=dict)
     named: Sequence[str] = ()
     listing: Mapping[str, Any] = field(default_factory=dict)
     optional: Sequence[str] = ()

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from autofs.features.graph import FeatureGraph, Node, PluginOutput
 from autofs.fitting.plans import Step
+from autofs.fitting.representing import FittedBlock
 from autofs.pipeline.blocks import Opaque
 from autofs.pipeline.fitted_pipeline import FittedPipeline
 from autofs.recipe.options import as_fixed
@@ -25,9 +26,7 @@ def list_features(parts: FittedPipeline, origin: Origin) -> tuple[FeatureGraph, 
             nodes |= block.features.items()
             continue
         step, choices = origin(block)
-        section = {"settings": as_fixed(step.params), "inputs": block.inputs, "choices": dict(choices)}
-        representations[step.label] = {"plugin": step.plugin} if step.plugin != step.label else {}
-        representations[step.label] |= {key: value for key, value in section.items() if value}
+        representations[step.label] = _section(step, inputs=block.inputs, choices=dict(choices))
         nodes |= {name: _plugin_output(parts, block, step.label, name) for name in block.features}
     graph, kinds = FeatureGraph(nodes, parts.outputs), {"": dict(parts.schema.kinds)}
     # A table's kinds stand under its first entry in the recipe, which a path's own name is not.
@@ -45,6 +44,24 @@ def list_features(parts: FittedPipeline, origin: Origin) -> tuple[FeatureGraph, 
         "columns": [*parts.columns],
         "kinds": kinds,
     }
+
+
+def list_members(blocks: Sequence[FittedBlock]) -> dict[str, dict[str, Any]]:
+    """The sections of those that a forecast averages."""
+    return {
+        one.step.label: _section(one.step, weight=one.member.weight, choices=dict(one.choice.answers))
+        for one in blocks
+        if one.member
+    }
+
+
+def _section(step: Step, **fields: Any) -> dict[str, Any]:
+    section = {
+        "plugin": step.plugin != step.label and step.plugin,
+        "settings": as_fixed(step.params),
+        **fields,
+    }
+    return {key: value for key, value in section.items() if value}
 
 
 def _plugin_output(parts: FittedPipeline, block: Opaque, label: str, name: str) -> PluginOutput:

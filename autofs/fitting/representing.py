@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from autofs.errors import UserError
@@ -17,8 +18,10 @@ from autofs.fitting.columns import Feature
 from autofs.fitting.cross_fitting import cross_fitted, needs_cross_fitting
 from autofs.fitting.fold_context import FoldContext, JobLog
 from autofs.fitting.jobs import BlockChoice, Cost, Picks
+from autofs.fitting.members import training_windows
 from autofs.fitting.plans import Step
 from autofs.language.printing import formula
+from autofs.pipeline.average import Member
 from autofs.pipeline.blocks import (
     Block,
     Opaque,
@@ -42,7 +45,8 @@ _PACE = "pace"
 class FittedBlock:
     """A representation's columns on both sides of a split. Only the refit keeps the fitted ``block``.
 
-    It has a ``scale`` if its formulas read a forecast's series or mark the scale of the target.
+    It has a ``scale`` if its formulas read a forecast's series or mark the scale of the target. A ``member`` of
+    a forecast's average has no columns, and a ``forecast`` of the tested rows.
     """
 
     step: Step
@@ -55,6 +59,8 @@ class FittedBlock:
     cost: Cost
     saw_extracted: bool
     scale: TargetTransform | None = None
+    member: Member | None = None
+    forecast: np.ndarray | None = None
 
     @property
     def size(self) -> int:
@@ -63,15 +69,14 @@ class FittedBlock:
 
 def represent(fold: FoldContext, step: Step, log: JobLog, choice: BlockChoice | None = None) -> FittedBlock:
     """With a ``choice``, the columns are given, and only what they learn from the rows is fitted."""
+    if fold.problem.plugin(step.plugin).spec.stage == "member":
+        return _fit_member(fold, step, log, choice or BlockChoice(0))
     with fold.running(step, log):
         if choice is not None and choice.formulas is not None:
             block, train, features = _fit_formulas(fold, choice.formulas)
         else:
-            fold.state.choices = answers = dict(choice.answers) if choice else {}
-            fold.state.paces, fold.state.repeats_paces = dict(answers.get(_PACE, {})), _PACE in answers
-            block, train, features, idle = _fit_plugin(fold, step, log, choice.picks if choice else None)
-            if fold.part == "all" and (paces := {name: one for name, one in fold.state.paces.items() if one}):
-                answers[_PACE] = paces
+            with _answering(fold, choice) as answers:
+                block, train, features, idle = _fit_plugin(fold, step, log, choice.picks if choice else None)
             formulas = features if isinstance(block, Formulas) else None
             answers = json.loads(json.dumps(answers if formulas is None else {}))
             choice = BlockChoice(len(features), formulas, answers, idle, choice.picks if choice else None)
@@ -105,6 +110,35 @@ def represent(fold: FoldContext, step: Step, log: JobLog, choice: BlockChoice | 
         log.costs[step.label],
         bool(fold.extracted),
         transform,
+    )
+
+
+@contextmanager
+def _answering(fold: FoldContext, choice: BlockChoice | None) -> Iterator[dict[str, Any]]:
+    """A plugin gets the answers that it gave before, and adds its new ones to them."""
+    fold.state.choices = answers = dict(choice.answers) if choice else {}
+    fold.state.paces, fold.state.repeats_paces = dict(answers.get(_PACE, {})), _PACE in answers
+    yield answers
+    if fold.part == "all" and (paces := {name: one for name, one in fold.state.paces.items() if one}):
+        answers[_PACE] = paces
+
+
+def _fit_member(fold: FoldContext, step: Step, log: JobLog, choice: BlockChoice) -> FittedBlock:
+    """One that the search gave no weight is not fitted."""
+    panel, member, forecast = fold.sources.panel, None, None
+    assert panel is not None
+    with fold.running(step, log), _answering(fold, choice) as answers:
+        if choice.weight != 0:
+            kinds = fold.problem.columns_for(fold.problem.plugin(step.plugin).spec)
+            fitted, _ = fold.prepare(step, fold.train, kinds, log)
+            fitted.estimator.fit(training_windows(fold))
+            member = Member(step.label, fitted, choice.weight or 0.0)
+            forecast = None if fold.part == "all" else member.forecast(panel, fold.test)
+            if fold.part == 0:
+                archive.pack(fitted.get_state())
+    none, choice = pl.DataFrame(), replace(choice, answers=answers)
+    return FittedBlock(
+        step, [], none, none, None, choice, True, log.costs[step.label], False, None, member, forecast
     )
 
 

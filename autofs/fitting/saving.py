@@ -37,14 +37,16 @@ def saved_pipeline(
             blocks.insert(0, one.block.renamed(names))
             read.update(blocks[0].inputs)
     nodes = [node for block in blocks for node in formulas_in(block)]
-    read = {*read, *data.sources.inputs(nodes)} - {ORIGIN}
+    members = tuple(one.member for one in made if one.member)
+    whole = [name for member in members for name in member.inputs]
+    read = {*read, *whole, *data.sources.inputs(nodes)} - {ORIGIN}
     if any(map(data.sources.reads_untimed_labels, nodes)):
         # A training row is known by all its keys, and then gets its own cross-fitted values.
         read.update(data.sources.keys())
     schema = data.table.schema.select(
         [name for name in data.table.schema.kinds if name in read or name in outputs]
     )
-    sources = data.sources.without(data.validation).only(nodes, schema.kinds)
+    sources = data.sources.without(data.validation).only(nodes, schema.kinds, whole)
     placing = {problem.context.time, problem.context.group, *sources.keys()}
     watched = {name: kind for name, kind in schema.kinds.items() if name not in data.placing}
     return FittedPipeline(
@@ -60,6 +62,7 @@ def saved_pipeline(
         sources,
         offered.scale,
         {name: problem.own.registry.functions[name] for name in added_in(nodes)},
+        members=members,
     )
 
 

@@ -41,7 +41,11 @@ def represent_in_stages(
             columns = assemble(fold, blocks, exact)
             new = columns.only(columns.sources)
             on = fold.extended(
-                tuple(block.step.key for block in blocks), new.kinds, new.train, new.test, new.scale
+                tuple(block.step.key for block in blocks if block.features),
+                new.kinds,
+                new.train,
+                new.test,
+                new.scale,
             )
         blocks += [make(on, step) for step in plan.representations if stage_of(step) == stage]
     return blocks

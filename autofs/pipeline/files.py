@@ -8,6 +8,7 @@ from dataclasses import asdict
 
 from autofs.language.functions import add_functions
 from autofs.own_code import NO_CODE, OwnCode
+from autofs.pipeline.average import Member
 from autofs.pipeline.blocks import block_from_state, block_state, kinds_of
 from autofs.pipeline.cross_fitted import CrossFitted
 from autofs.pipeline.drift import ColumnProfile
@@ -45,6 +46,7 @@ def to_files(parts: FittedPipeline) -> tuple[bytes, bytes | None]:
             "extracted": [*parts.extracted.items()],
             "spares": {name: spare.get_state() for name, spare in parts.spares.items()},
             "quantiles": parts.quantiles and vars(parts.quantiles),
+            "members": [[one.label, one.fitted.get_state(), one.weight] for one in parts.members],
             "sources": bare.get_state(),
             "rows": rows and hashlib.sha256(rows).hexdigest(),
             "target_transform": parts.target_transform and asdict(parts.target_transform),
@@ -92,6 +94,11 @@ def from_files(
             {name: Fitted.from_state(spare, own) for name, spare in state["spares"].items() if with_model},
             CrossFitted(**state["cross_fitted"]) if state.get("cross_fitted") else None,
             state["quantiles"] and Quantiles(**state["quantiles"]),
+            tuple(
+                Member(label, Fitted.from_state(fitted, own), float(weight))
+                for label, fitted, weight in state["members"]
+                if with_model
+            ),
         )
         _check(parts)
     except PluginError:

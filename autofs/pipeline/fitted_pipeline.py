@@ -17,6 +17,7 @@ from autofs.language.evaluation import RelatedValues
 from autofs.language.functions import add_functions
 from autofs.language.lookups import uses_target
 from autofs.language.tree import Expression, columns_of
+from autofs.pipeline.average import Member, averaged
 from autofs.pipeline.blocks import Block, Opaque, compute, formulas_in
 from autofs.pipeline.cross_fitted import CrossFitted
 from autofs.pipeline.drift import Drift, Profile
@@ -55,6 +56,7 @@ class FittedPipeline:
     names the one that held the rows' weights. ``extracted`` has the columns of blocks that later blocks read.
     The model predicts the target through ``target_transform``. ``functions`` are those of plugins that formulas call.
     One of the ``spares`` predicts a stale row: that for ``past`` if only earlier rows are, or that for ``any``.
+    A forecast is averaged with those of its ``members``.
     """
 
     schema: Schema
@@ -72,6 +74,7 @@ class FittedPipeline:
     spares: Mapping[str, Fitted] = field(default_factory=dict)
     cross_fitted: CrossFitted | None = None
     quantiles: Quantiles | None = None
+    members: tuple[Member, ...] = ()
 
     def with_related(
         self, related: Mapping[str, Any] | None, database: Any, warn: Warn = log_notice
@@ -124,7 +127,7 @@ class FittedPipeline:
     ) -> pl.DataFrame:
         """``features``, but rows that were trained on get their cross-fitted ones."""
         heard: list[Notice] = []
-        frame, features, _ = self._features(rows, heard.append, drift, _STALE_FEATURES)
+        frame, features, *_ = self._features(rows, heard.append, drift, _STALE_FEATURES)
         has_targets = self.target is not None and target_in(rows, self.target) is not None
         own = self.cross_fitted.put_into(features, frame, has_targets) if self.cross_fitted else features
         for notice in heard:
@@ -134,8 +137,8 @@ class FittedPipeline:
 
     def _features(
         self, rows: pl.DataFrame, warn: Warn, drift: Drift | None, if_stale: str
-    ) -> tuple[pl.DataFrame, pl.DataFrame, list[Stale]]:
-        """The typed rows, their features, and which of them are stale."""
+    ) -> tuple[pl.DataFrame, pl.DataFrame, list[Stale], Sources]:
+        """The typed rows, their features, which of them are stale, and the sources with these rows in them."""
         require_threads()
         # Another pipeline in this process may have other functions of the same names.
         add_functions(one.function for one in self.functions.values())
@@ -147,7 +150,7 @@ class FittedPipeline:
             drift.add(frame)
         if self._plugin_looks_back and self.target and self.target.name in rows.columns:
             y = self.target.encode(rows.get_column(self.target.name))
-        return frame, self.computed(frame, y, sources.values), found
+        return frame, self.computed(frame, y, sources.values), found, sources
 
     def features_by(
         self, formula: Callable[[Expression], bool], plugin: Callable[[Fitted], bool]
@@ -201,6 +204,11 @@ class FittedPipeline:
 
     def scores(self, rows: pl.DataFrame, warn: Warn = log_notice, drift: Drift | None = None) -> np.ndarray:
         """A number for each row, or a probability for each row and class. ``drift`` is shown the rows."""
+        return self._scores(rows, warn, drift)[0]
+
+    def _scores(
+        self, rows: pl.DataFrame, warn: Warn, drift: Drift | None
+    ) -> tuple[np.ndarray, pl.DataFrame, Sources]:
         target, model = self.predictor()
 
         def predicted(model: Fitted, inputs: pl.DataFrame) -> np.ndarray:
@@ -208,7 +216,7 @@ class FittedPipeline:
                 model.estimator, model.encoder.encode(inputs), target.task, len(target.classes)
             )
 
-        frame, features, found = self._features(
+        frame, features, found, sources = self._features(
             rows, warn, drift, _SPARED if self.spares else _STALE_FEATURES
         )
         scores = predicted(model, features)
@@ -218,7 +226,12 @@ class FittedPipeline:
                 spare, last = self.spares[name], min(one.last for one in causes)
                 inputs = self._spare_inputs(spare, frame.filter(is_stale), features.filter(is_stale), last)
                 scores[is_stale] = predicted(spare, inputs)
-        return self.target_transform.restored(scores, features) if self.target_transform else scores
+        if transform := self.target_transform:
+            scores = transform.restored(scores, features)
+            if self.members and sources.panel:
+                forecasts = [one.forecast(sources.panel, frame) for one in self.members]
+                scores = averaged(scores, forecasts, [one.weight for one in self.members], transform.lowest)
+        return scores, frame, sources
 
     def _spare_inputs(
         self, spare: Fitted, rows: pl.DataFrame, features: pl.DataFrame, last: float
@@ -265,10 +278,9 @@ class FittedPipeline:
     def predictions(
         self, rows: pl.DataFrame, warn: Warn = log_notice, drift: Drift | None = None
     ) -> pl.DataFrame:
-        """The column ``prediction``, and ``probability_<label>`` for each class or ``quantile_<level>`` for each level."""
-        target, scores = self.predictor()[0], self.scores(rows, warn, drift)
+        """``prediction``, and ``probability_<label>`` for each class or ``quantile_<level>`` for each level."""
+        target, (scores, typed, sources) = self.predictor()[0], self._scores(rows, warn, drift)
         if quantiles := self.quantiles:
-            typed, sources = self.sources.placed(rows, self.schema, self.target, lambda _: None)
             values = quantiles.around(scores, sizes_of(scores, typed, sources))
             return pl.DataFrame({"prediction": scores, **dict(zip(quantiles.names, values.T, strict=True))})
         if target.task == "regression":

@@ -1,7 +1,7 @@
 """Quantiles of a regression, from its errors on held-out rows.
 
 A row's errors are taken to have a spread that is a product of powers: of its prediction's size and, in a forecast, of
-the steps ahead and its series' recent variation. The quantiles are those of the held-out errors in units of that spread,
+the steps ahead and its series' recent variation. The quantiles are those of the held-out errors in that unit,
 among rows with predictions of like size. They are in order, so they never cross.
 """
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from autofs.plugin.testing import check_plugin
     from autofs.plugin.transformers import FormulaTransformer, FrameTransformer
     from autofs.screening.screen import Screen
+    from autofs.sources.series.windows import Windows
     from autofs.table.calendar.spacing import Spacing
 
 hookimpl = pluggy.HookimplMarker("autofs")
@@ -39,6 +40,7 @@ __all__ = [
     "Spacing",
     "Spec",
     "UserError",
+    "Windows",
     "aggregate",
     "call",
     "check_plugin",
@@ -54,6 +56,7 @@ __getattr__ = _lazy_exports(
     FrameTransformer="autofs.plugin.transformers",
     Screen="autofs.screening.screen",
     Spacing="autofs.table.calendar.spacing",
+    Windows="autofs.sources.series.windows",
     aggregate="autofs.language.parsing",
     check_plugin="autofs.plugin.testing",
     formula="autofs.language.printing",

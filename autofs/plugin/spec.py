@@ -13,7 +13,7 @@ from autofs.terms import FEATURE_KINDS, KINDS, TASKS, Kind, Task
 
 API_VERSION = 1
 Input = Literal["matrix", "unscaled", "codes", "frame", "one_hot", "pandas"]
-Stage = Literal["extract", "combine"]
+Stage = Literal["extract", "member", "combine"]
 
 
 @dataclass(frozen=True)
@@ -64,9 +64,10 @@ class Spec:
     learns_nothing : bool
         A representation whose columns follow from each raw row alone. It is computed once for all folds, with no
         target. Its input is ``frame`` or ``pandas``.
-    stage : {"combine", "extract"}
+    stage : {"combine", "extract", "member"}
         A representation that brings in what the typed table does not show, such as related tables or history, says
-        ``extract``. Those that ``combine`` are given the extracted columns beside the raw ones.
+        ``extract``. Those that ``combine`` are given the extracted columns beside the raw ones. A ``member`` makes
+        no column: it forecasts the target from ``Windows``, and is averaged with the evaluator.
     environment : dict
         For a parameter, the environment variable that its class lets overrule it. A comparison records that value.
     api : int
@@ -115,6 +116,8 @@ class Spec:
             raise ValueError(f"{self.name}: input is one of {get_args(Input)}, not {self.input!r}")
         if self.stage not in get_args(Stage):
             raise ValueError(f"{self.name}: stage is one of {get_args(Stage)}, not {self.stage!r}")
+        if self.stage == "member" and not self.needs_horizon:
+            raise ValueError(f"{self.name}: a member serves forecasts, so it says needs_horizon=True")
         if unknown := [*(set(self.kinds) - set(KINDS)), *(set(self.tasks) - set(TASKS))]:
             raise ValueError(f"{self.name}: unknown kinds or tasks {sorted(unknown)}")
         if loose := [key for key, space in self.space.items() if not isinstance(space, Space)]:

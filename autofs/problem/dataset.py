@@ -37,7 +37,7 @@ class Dataset:
     validation rows come last, from ``first_validation`` on, and ``validation`` are those fit to be tested.
     ``time`` and ``group`` split the rows, whether they were named or found. ``set_aside`` has the other dropped
     columns, typed. The ``placing`` columns only place a row, and reach only a raw model that has no others. Only a
-    database's table never ``has_order``.
+    database's table never ``has_order``. After the ``given_rows`` come any that a forecast's table lacked.
     """
 
     table: Table
@@ -65,6 +65,7 @@ class Dataset:
     set_aside: pl.DataFrame = field(default_factory=pl.DataFrame)
     placing: tuple[str, ...] = ()
     has_order: bool = True
+    given_rows: int | None = None
 
     @property
     def labelled(self) -> np.ndarray:

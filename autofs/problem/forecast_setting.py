@@ -40,6 +40,10 @@ _CHOOSES_ANEW_ROWS = 2000
 # A fit on fewer rows is told that it is short, so that a model can be careful.
 _SHORT_FIT_ROWS = 500
 
+# With series this many times as large as others, RMSE would hear only those. MASE asks for the median, which for a
+# target with many zeros would be 0.
+_UNLIKE_SIZES, _MANY_ZEROS = 2.5, 0.25
+
 # The final fits train on at most these many times the rows of a trial, taken as no fewer than _FEWEST_ROWS.
 _VERDICT_TIMES, _REFIT_TIMES, _FEWEST_ROWS = 2, 8, 3000
 _FEWEST_RAW_ROWS = 50_000
@@ -98,7 +102,9 @@ class ForecastSetting(Setting):
     def evidence(self, data: Dataset, specs: Mapping[str, Spec]) -> Evidence:
         own = frozenset(label for label, spec in specs.items() if spec.needs_horizon)
         chooses_anew = len(data.rows) <= _CHOOSES_ANEW_ROWS
-        return Evidence(own, fewest_blocks=FEWEST_BLOCKS if own else 0, sure=_SURE, chooses_anew=chooses_anew)
+        members = frozenset(label for label in own if specs[label].stage == "member")
+        blocks = FEWEST_BLOCKS if own else 0
+        return Evidence(own, fewest_blocks=blocks, sure=_SURE, chooses_anew=chooses_anew, members=members)
 
     def obstacle(self, spec: Spec) -> str | None:
         return "it may read targets after a forecast's origin" if spec.needs_time else None
@@ -131,6 +137,20 @@ class ForecastSetting(Setting):
             panel.holidays is not None,
             rows < _SHORT_FIT_ROWS,
         )
+
+    def suited_metric(self, data: Dataset, training: np.ndarray) -> tuple[str, Notice] | None:
+        assert self.splitter.series is not None and data.y is not None
+        _, series = np.unique(self.splitter.series[training], return_inverse=True)
+        sizes = np.bincount(series, np.abs(y := data.y[training])) / np.bincount(series)
+        small, large = np.quantile(sizes[sizes > 0], [0.05, 0.95]) if sizes.any() else (1, 1)
+        if large < _UNLIKE_SIZES * small:
+            return None
+        name = "rmsse" if (y == 0).mean() > _MANY_ZEROS else "mase"
+        message = (
+            f"The large series are {large / small:,.1f} times the small ones, so the metric is {name.upper()}, which "
+            "gives each the same say. For errors in the target's units, pass --metric rmse or --metric mae."
+        )
+        return name, Notice("metric", None, message)
 
     def error_scales(self, data: Dataset, metric: Metric, tested: np.ndarray) -> np.ndarray | None:
         series, steps = self.splitter.series, self.splitter.times

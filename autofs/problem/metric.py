@@ -14,9 +14,9 @@ from autofs.scoring.scorers import UserMetric, scorer_named, user_metric
 _PROBED_ROWS = 5000
 
 
-def choose_metric(recipe: Recipe, data: Dataset) -> Metric:
+def choose_metric(recipe: Recipe, data: Dataset, default: str | None = None) -> Metric:
     allowed = names_for(data.task) if data.target else [NEIGHBOUR_ERROR.name]
-    name = metric_of(recipe) or allowed[0]
+    name = metric_of(recipe) or default or allowed[0]
     metric = None if name in recipe.own.code else bundled(name)
     if metric is None and data.task != "clustering":
         metric = _user_metric(name, recipe, data)

@@ -50,7 +50,7 @@ class NaiveComparison:
         beats, words = naive_sentence(metric, self.section["naive"], self.naive, self.best)
         ahead, behind = self.section["series_ahead"], self.section["series_behind"]
         if (count := self.section["series_tested"]) > 1:
-            words += f" It is ahead of it on {ahead / count:.0%} of the {count:,} series, and behind on {behind / count:.0%}."
+            words += f" It is ahead on {ahead / count:.0%} of {count:,} series, and behind on {behind / count:.0%}."
         loses = self.section["gain"] < 0 or (count >= _MANY_SERIES and behind > ahead)
         own = (
             re.sub("^Better: ", "Beside the raw columns: ", summary["sentence"])

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from autofs.errors import UserError
+from autofs.problem.absent_rows import absent_is_zero, with_absent_rows
 from autofs.problem.dataset import Dataset
 from autofs.problem.forecast_setting import ForecastSetting
 from autofs.problem.typed_columns import require_columns, type_columns
@@ -30,7 +31,7 @@ from autofs.terms import Kind, Notice
 
 def check_forecast_roles(data: Data, raw: pl.DataFrame) -> None:
     if data.horizon is None:
-        if given := [name for name in ("series", "observed", "country") if getattr(data, name)]:
+        if given := [name for name in ("series", "observed", "absent", "country") if getattr(data, name)]:
             raise UserError(
                 f"data.{given[0]} belongs to a forecast. Say how far ahead with --horizon, such as 4w."
             )
@@ -136,8 +137,13 @@ def as_forecast(dataset: Dataset, data: Data, raw: pl.DataFrame, clock: Clock) -
     panel.refuse_repeats(known)
     panel.refuse_strays(known)
     panel = replace(panel, holidays=_holidays(data, panel)) if data.country else panel
-    at = np.where(is_placed, steps.of(times), np.nan)
-    first = at[is_placed & ~np.isnan(y)].min()
+    if absent_is_zero(panel, data):
+        dataset, panel = with_absent_rows(dataset, panel, is_found=data.absent is None)
+        table = dataset.table
+        codes = SeriesIndex(table.frame, series, np.zeros(table.frame.height)).codes(table.frame)
+    assert dataset.y is not None
+    at = np.where(codes >= 0, steps.of(table.frame.get_column(data.time)), np.nan)
+    first = np.nanmin(at[~np.isnan(dataset.y)])
     if (span := 1 - first) <= 2 * panel.horizon:
         raise UserError(
             f"The targets span {steps.in_words(int(span))}, and the horizon is {steps.in_words(panel.horizon)}. "

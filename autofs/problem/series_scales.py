@@ -20,7 +20,7 @@ def series_scales(
     periods: Sequence[int],
     power: int,
 ) -> np.ndarray:
-    """For each row, the seasonal naive forecast's error on its series' ``training`` rows: their mean, or root mean square.
+    """For each row, the mean or root mean square of the seasonal naive's errors on its series' ``training`` rows.
 
     A series with no change among those gets the median scale.
     """

@@ -74,7 +74,7 @@ class Evidence:
     A pipeline needs evidence to go without the ``default_plugins``, as it does to leave the raw table. If it is tested
     in under ``fewest_blocks``, they stay as they start unless a t-test is ``sure`` of a lead. The ``standing`` steps
     are never gone without. With ``chooses_anew``, the verdict's fit chooses its features again. With
-    ``refit_chooses``, the refit chooses its own.
+    ``refit_chooses``, the refit chooses its own. Otherwise the ``members`` of an average stay only if they lead.
     """
 
     default_plugins: frozenset[str] = frozenset()
@@ -83,6 +83,7 @@ class Evidence:
     sure: float = 0.0
     chooses_anew: bool = False
     refit_chooses: bool = False
+    members: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,6 +167,10 @@ class Setting:
 
     def forecast(self, rows: int) -> Forecast | None:
         """What plugins are told in a fit on so many rows."""
+        return None
+
+    def suited_metric(self, data: Dataset, training: np.ndarray) -> tuple[str, Notice] | None:
+        """The metric of a recipe that names none, and why, if the ``training`` rows need another than the task's."""
         return None
 
     def error_scales(self, data: Dataset, metric: Metric, tested: np.ndarray) -> np.ndarray | None:

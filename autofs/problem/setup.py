@@ -16,7 +16,7 @@ from autofs.problem.metric import check_scorable, choose_metric
 from autofs.problem.problem import Problem
 from autofs.problem.related_views import RelatedTables
 from autofs.problem.settings import Sizes
-from autofs.recipe.options import evaluator_of, monotone_names
+from autofs.recipe.options import evaluator_of, metric_of, monotone_names
 from autofs.recipe.schema import Recipe
 from autofs.scoring.splits import Split
 from autofs.terms import Part
@@ -46,10 +46,14 @@ def choose_sizes(recipe: Recipe, data: Dataset) -> Sizes:
 
 
 def plain_problem(
-    recipe: Recipe, data: Dataset, splits: Mapping[Part, Split], scratch: Path | None = None
+    recipe: Recipe,
+    data: Dataset,
+    splits: Mapping[Part, Split],
+    scratch: Path | None = None,
+    default_metric: str | None = None,
 ) -> Problem:
     """A problem with these splits."""
-    metric = choose_metric(recipe, data)
+    metric = choose_metric(recipe, data, default_metric)
     recipe.own.add_to_language()
     database = data.sources.database
     graph = database and RelatedTables(database, sampled=True)
@@ -91,8 +95,11 @@ def make_problem(recipe: Recipe, data: Dataset, sizes: Sizes, named: Collection[
     splits = data.setting.splits(recipe, data, sizes)
     leaks = refusing_giveaways(leak_notices(splits.data, recipe.data, splits.parts["holdout"][1]))
     data = replace(splits.data, notices=(*splits.data.notices, *leaks))
+    default, is_open = None, sizes.from_evidence and not metric_of(recipe)
+    if is_open and (suited := data.setting.suited_metric(data, splits.parts["holdout"][0])):
+        default, data = suited[0], replace(data, notices=(*data.notices, suited[1]))
     problem = replace(
-        plain_problem(recipe, data, splits.parts),
+        plain_problem(recipe, data, splits.parts, default_metric=default),
         known_rows=splits.known,
         holdout_halves=splits.halves,
         is_local=not recipe.search.cluster,

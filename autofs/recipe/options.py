@@ -75,18 +75,29 @@ def resolve(recipe: Recipe) -> Recipe:
     return recipe
 
 
+_DEAR_ON_A_PANEL = 5
+
+
 def default_plugins(recipe: Recipe) -> dict[str, dict[str, Any]]:
-    """Every plugin that runs unnamed, and needs no horizon or linear evaluator that the recipe lacks."""
+    """Every plugin that runs unnamed, and needs no horizon or linear evaluator that the recipe lacks.
+
+    A forecast goes without selectors, since its features are screened already, and without the dear plugins that know
+    nothing of series.
+    """
     registry, has_horizon = recipe.own.registry, recipe.data.horizon is not None
 
-    def takes_part(spec: Spec) -> bool:
+    def takes_part(spec: Spec, role: str) -> bool:
+        if has_horizon and not spec.needs_horizon and (role == "selector" or spec.cost > _DEAR_ON_A_PANEL):
+            return False
         is_served = (has_horizon or not spec.needs_horizon) and (
             evaluator_of(recipe).is_linear or not spec.is_linear
         )
         return is_served and not (spec.needs_network or spec.only_where_named)
 
     return {
-        SECTIONS[role]: {name: {} for name in registry.names(role) if takes_part(registry.plugins[name].spec)}
+        SECTIONS[role]: {
+            name: {} for name in registry.names(role) if takes_part(registry.plugins[name].spec, role)
+        }
         for role in ("representation", "selector")
     }
 

@@ -146,6 +146,8 @@ class Data(Source):
     """In a forecast, the columns that together name a series. With none, the table is one series."""
     observed: Names = []
     """In a forecast, the columns that are known only for the past. All others are taken to be known ahead."""
+    absent: Annotated[Literal["zero", "unknown"] | None, BeforeValidator(_lower)] = None
+    """In a forecast, what a step with no row means. By default it is found from the rows, or the run asks."""
     country: str | None = None
     """In a forecast, the country or region whose public holidays count, such as US or DE-BY."""
     quantiles: Annotated[

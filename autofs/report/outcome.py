@@ -66,6 +66,14 @@ def untested_by_reason(summary: Mapping[str, Any]) -> dict[str, list[str]]:
     return grouped
 
 
+def average_sentence(summary: Mapping[str, Any]) -> str:
+    """Empty unless a forecast is averaged."""
+    members = sorted(summary["average"].items(), key=lambda pair: -pair[1])
+    shares = ", ".join(f"{label} {weight:.0%}" for label, weight in members)
+    rest = 1 - sum(summary["average"].values())
+    return f"The forecast is an average: the model on the features {rest:z.0%}, {shares}." * bool(members)
+
+
 def next_commands(summary: Mapping[str, Any], folder: str) -> list[str]:
     if summary["task"] == "clustering":
         return [f"autofs transform {folder} NEW_ROWS --out features.parquet"]

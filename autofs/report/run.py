@@ -92,6 +92,7 @@ def run_page(content: RunContent, name: str | None) -> str:
         gain=gain,
         gain_ticks=gain.ticks(lambda share: signed(share, 0 if gain.high - gain.low > 0.06 else 2), 6),
         forecast="forecast" in summary and forecast_charts(summary["forecast"]),
+        average=outcome.average_sentence(summary),
         features=features,
         dropped=dropped,
         gain_rows=rows,

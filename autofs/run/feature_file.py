@@ -21,7 +21,7 @@ from autofs.recipe.loading import dumped, load_recipe, read_yaml_text
 from autofs.recipe.options import as_fixed, metric_of
 from autofs.recipe.schema import Recipe
 from autofs.run.final_fits import FinalResult
-from autofs.storage.migrations import lost_choices
+from autofs.storage.migrations import lost_choices, with_former_defaults
 from autofs.storage.run_folder import FEATURE_LIST, LEADERBOARD, PIPELINE, RECIPE, read_identity
 from autofs.table.kinds.target import Target
 
@@ -35,6 +35,9 @@ def feature_file_text(
     # Some may have been found from future rows, which a later table need not have.
     found = {"observed": [*dict.fromkeys([*recipe.data.observed, *problem.data.sources.past_only])]}
     fields["data"] |= {field: names for field, names in found.items() if names}
+    if panel := problem.data.sources.panel:
+        fields["data"]["absent"] = "zero" if panel.absent_is_zero else "unknown"
+        fields["evaluator"][final.saved.plan.evaluator.label].setdefault("metric", problem.metric.name)
     remarks = {
         one["name"]: f"gain {one['gain']:+.1%} ({one['interval'][0]:+.1%} to {one['interval'][1]:+.1%})"
         + (f", with {len(one['together'])} more" if one["together"] else "")
@@ -103,6 +106,5 @@ def _from_pipeline(folder: Path, rows: int) -> str:
         return replace(step, params=fitted.params or step.params), choices
 
     evaluator = replace(steps[-1], params=(parts.model and parts.model.params) or steps[-1].params)
-    return feature_list_text(
-        _with_recipe(list_features(parts, origin)[1], recipe, parts.target, evaluator, rows), {}
-    )
+    fields = _with_recipe(list_features(parts, origin)[1], recipe, parts.target, evaluator, rows)
+    return feature_list_text(with_former_defaults(fields), {})

@@ -109,7 +109,9 @@ class FinalFits:
             raise UserError(f"No pipeline that the recipe allows was finished. {notes[-1].rstrip('.')}.")
         found = self._done.get(winner, self._done[raw])["holdout"]
         # A recipe's own features may all be idle.
-        is_plain = not winner.plan.selects and all(one.plugin == RAW for one in found.features)
+        is_plain = not (winner.plan.selects or found.average) and all(
+            one.plugin == RAW for one in found.features
+        )
         winner = raw if winner.is_raw or (is_plain and loop.space.allows(raw)) else winner
         scored, reference = (self._done[trial]["holdout"] for trial in (winner, raw))
         assert scored.score and reference.score
@@ -228,7 +230,9 @@ class FinalFits:
         allowance = budget.for_raw(plan, final=True) if self._searching else budget.for_final(trial)
         allowance = replace(allowance, inner_folds=FEWEST_INNER_FOLDS) if briefly else allowance
         kept = evidence.standing if evidence.chooses_anew else trial.choices
-        choices = {label: one for label, one in trial.choices.items() if label in kept}
+        choices = {
+            label: one for label, one in trial.choices.items() if label in kept or one.weight is not None
+        }
         jobs = [Job(plan, "holdout", allowance.seconds, choices, allowance.inner_folds, without=without)]
         jobs += [replace(jobs[0], part="all")] * self._loop.space.allows(trial)
         if evidence.refit_chooses and jobs[1:] and not plan.selects:

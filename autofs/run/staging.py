@@ -67,7 +67,7 @@ def staged(graph: FeatureGraph, file: FeatureList, problem: Problem) -> list[tup
             )
         outputs = {name: one for name in names if isinstance(one := graph.nodes[name], PluginOutput)}
         steps += _plugin_steps(outputs, stage, file, problem)
-    return steps
+    return steps + _member_steps(file, problem)
 
 
 def _has_marks(graph: FeatureGraph, problem: Problem) -> bool:
@@ -102,13 +102,31 @@ def _plugin_steps(
     outputs: Mapping[str, PluginOutput], stage: int, file: FeatureList, problem: Problem
 ) -> Iterator[tuple[Step, BlockChoice]]:
     for label in dict.fromkeys(one.label for one in outputs.values()):
-        section = file.representations[label]
-        with located(file.where("representations", label)):
-            settings = {**section.settings, "plugin": section.plugin or label}
-            option = make_option("representation", label, settings, own=problem.own)
-            if reason := problem.obstacle(option.spec, "representation"):
-                raise UserError(f"{label} cannot run here: {reason}.")
+        section, step = file.representations[label], _step(label, stage, file, problem)
         columns = {name: one.column for name, one in outputs.items() if one.label == label}
         picks = Picks(section.inputs, columns, {name: file.line_of(name) for name in columns})
-        step = Step(label, option.spec.name, option.first, None, stage, True)
         yield step, BlockChoice(len(columns), answers=section.choices, picks=picks)
+
+
+def _member_steps(file: FeatureList, problem: Problem) -> list[tuple[Step, BlockChoice]]:
+    members = {label: one for label, one in file.representations.items() if one.weight is not None}
+    if sum(one.weight or 0 for one in members.values()) > 1 + 1e-9:
+        raise UserError(f"{file.where('representations')}The weights add up to more than 1. Lower some.")
+    return [
+        (_step(label, 0, file, problem), BlockChoice(0, answers=one.choices, weight=one.weight))
+        for label, one in members.items()
+    ]
+
+
+def _step(label: str, stage: int, file: FeatureList, problem: Problem) -> Step:
+    section = file.representations[label]
+    with located(file.where("representations", label)):
+        settings = {**section.settings, "plugin": section.plugin or label}
+        option = make_option("representation", label, settings, own=problem.own)
+        if reason := problem.obstacle(option.spec, "representation"):
+            raise UserError(f"{label} cannot run here: {reason}.")
+        if (option.spec.stage == "member") != (section.weight is not None):
+            raise UserError(
+                "A member of a forecast's average has a weight and no column. No other plugin has one."
+            )
+    return Step(label, option.spec.name, option.first, None, stage, True)

@@ -144,6 +144,7 @@ def summarise(
             "rows": len(problem.splits["holdout"][1]),
         },
         "target_transform": transform and transform.described(str(context.target)),
+        "average": dict(final.refit.average),
         "pipeline": saved.plan.title,
         "untested": dict(untested),
         "unfinished": final.unfinished and asdict(final.unfinished),

@@ -151,11 +151,11 @@ class Learner:
         gains = lgb.train(params, data, rounds, keep_training_booster=True).feature_importance("gain")
         return gains[len(company) :], gains[: len(company)]
 
-    def gains(self, columns: Matrix, parts: Sequence[np.ndarray]) -> np.ndarray:
+    def gains(self, columns: Matrix, parts: Sequence[np.ndarray], is_strict: bool = False) -> np.ndarray:
         """What many columns save on each of these ``parts`` of the rows, in trees that are grown on the others.
 
         Each tree sees few columns, so that like ones all get their share. Those savings are noisy, so some of the
-        trees' own gain is added.
+        trees' own gain is added, unless it ``is_strict``: a column that only tells which moment it is has a high one.
         """
         whole: Any = self._dataset(columns, slice(None)).construct()
         saved, own = np.zeros((2, len(columns)))
@@ -166,7 +166,7 @@ class Learner:
             saved += split_savings(model, x, partial(self._residual, tested), self.params["num_threads"])
             own += _OWN_GAIN * _WIDE_RATE * model.feature_importance("gain") / len(train)
         # A column that helps only beside another may save nothing here. It comes last, and is not lost.
-        return np.maximum(saved + own, _LEAST_OWN_GAIN * own)
+        return saved if is_strict else np.maximum(saved + own, _LEAST_OWN_GAIN * own)
 
     def _residual(self, rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """Under squared error or log loss."""
@@ -176,25 +176,6 @@ class Learner:
         else:
             residual = y[:, None] - (expit(scores) if self.classes else scores)
         return residual if self.weights is None else residual * self.weights[rows, None]
-
-    def savings(self, columns: Matrix, parts: np.ndarray) -> np.ndarray:
-        """For a numeric target, the squared error that each column's contribution saves on the ``parts`` left out.
-
-        A column that only tells the model which moment it is has a high split gain, and saves less than nothing.
-        """
-        whole: Any = self._dataset(columns, slice(None)).construct()
-        saved, weights = np.zeros(len(columns)), np.ones(len(parts)) if self.weights is None else self.weights
-        for part in np.unique(parts):
-            model = self._wide_model(whole.subset(np.flatnonzero(parts != part)), len(columns))
-            tested = parts == part
-            shares = np.asarray(
-                model.predict(
-                    columns.values.T[tested], pred_contrib=True, num_threads=self.params["num_threads"]
-                )
-            )
-            residual = self.y[tested] - shares.sum(axis=1)
-            saved += (weights[tested] @ (shares * (2 * residual[:, None] + shares)))[:-1]
-        return saved
 
     def _wide_model(self, data: lgb.Dataset, width: int) -> lgb.Booster:
         params = {

@@ -200,9 +200,7 @@ class Screen:
         if not (unlike := unlike_columns(matrix, raw, len(matrix))):
             return {}
         columns, parts = raw + matrix[unlike], self._stretches()
-        gains = (
-            learner.gains(columns, self._thirds(turn)) if parts is None else learner.savings(columns, parts)
-        )
+        gains = learner.gains(columns, parts or self._thirds(turn), is_strict=bool(parts))
         shares = gains[len(raw) :] / (gains.clip(0).sum() or 1)
         return {
             others[unlike[i]]: float(shares[i]) for i in np.argsort(-shares, kind="stable") if shares[i] > 0
@@ -223,13 +221,14 @@ class Screen:
         thirds = [np.flatnonzero(part == one) for one in np.unique(part)]
         return thirds if turn is None else [thirds[-1 - turn % len(thirds)]]
 
-    def _stretches(self) -> np.ndarray | None:
-        """One of three parts for each row, if the setting asks for them. Stretches of time go to each part in turn."""
+    def _stretches(self) -> list[np.ndarray]:
+        """Three parts of the rows, if the setting asks for them. Stretches of time go to each part in turn."""
         if (times := self.context._state.stretches) is None:
-            return None
+            return []
         order = times.alias("time")[self.rows].rank("dense").to_numpy() - 1
         steps = order.max() + 1
-        return order * min(_STRETCHES, steps) // steps % 3 if steps > 1 else None
+        part = order * min(_STRETCHES, steps) // steps % 3
+        return [np.flatnonzero(part == one) for one in np.unique(part)] if steps > 1 else []
 
     def admit(self, columns: pl.DataFrame, limit: int = 10) -> list[str]:
         """Like ``select``, for columns that the plugin has computed itself, cross-fitted.

@@ -22,6 +22,8 @@ _MOST_STRETCH = 1.5
 _HURRIED = 0.25
 # The share of the budget that the raw table's folds may take, and its final fits again.
 _RAW_SHARE = 0.3
+# A member of a forecast's average learns from a bounded number of windows, and makes no column for every row.
+_MEMBER_GROWTH = 2.5
 # The most of the budget that is kept for trimming the winner's features and measuring their gains.
 _CLOSING_SHARE = 0.06
 
@@ -79,14 +81,18 @@ class Budget:
         """Take the ratio of the raw table's fits, whose refit may have had fewer rows than another will."""
         own, others = (len(self._problem.refit_split(is_raw)[0]) for is_raw in (True, False))
         self.final_ratio = ratio * others / own
+        if own < others:
+            # That guess counts twice what does not grow with the rows.
+            self.final_ratio = min(self.final_ratio, others / len(self._problem.splits[0][0]))
 
     def final_seconds(self, trial: Trial, inner_folds: int = FEWEST_INNER_FOLDS) -> dict[str, float]:
         """What each step would take in the verdict's fit and the refit together."""
         plan, problem = trial.plan, self._problem
         ratios = {plan.evaluator.label: self.final_ratio}
         for step in plan.representations:
-            folds = problem.inner_folds(self._space.option(step.label).spec, inner_folds)
-            ratios[step.label] = self._growth * folds / FEWEST_INNER_FOLDS
+            spec = self._space.option(step.label).spec
+            ratio = self._growth * problem.inner_folds(spec, inner_folds) / FEWEST_INNER_FOLDS
+            ratios[step.label] = min(ratio, _MEMBER_GROWTH) if spec.stage == "member" else ratio
         # Choosing reads a sample, and takes longer with more rows, but not in proportion.
         choosing = self._growth**0.5 if self._space.evidence.refit_chooses else 0.0
         return {

@@ -153,11 +153,12 @@ class Loop:
         keys = {attempt.plan.key for attempt in past}
         made = {attempt.move for attempt in past} - {"raw", SAMPLED}
         untried = {label for label in self.space.representations if f"add {label}" not in made} - self.banned
-        short_of_time = False
+        short_of_time, is_spent = False, self.winner is not None and self.budget.is_spent(self.winner)
         for move, plan in self._moves():
             if plan.key in keys or move in made:
                 continue
-            allowance = self.budget.for_trial(plan, self.trials, self.winner, untried <= {*plan.labels})
+            is_last = untried <= {*plan.labels}
+            allowance = None if is_spent else self.budget.for_trial(plan, self.trials, self.winner, is_last)
             if allowance is not None:
                 allowance = replace(allowance, limit=min(allowance.limit, self.settings.timeout))
                 running = RunningTrial(plan, move, self.winner, allowance, self._folds, self.space.required)

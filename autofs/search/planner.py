@@ -66,10 +66,15 @@ def opening_moves(
                 rest = [other for other in kept if other is not step]
                 yield f"{move} {step.label}", space.plan(evaluator, rest, best.selector)
 
+    def adding(label: str) -> Move:
+        return f"add {label}", space.plan(evaluator, [*kept, space.first(label)], best.selector)
+
+    absent = [label for label in space.representations if label not in best.labels and label not in banned]
     if space.must_select:
         yield from map(selecting, selectors)
     elif space.columns >= _WIDE and selectors:
         yield from (selecting(selectors[0], share) for share in (0.03, 0.2))
+    yield from (adding(label) for label in absent if label in space.evidence.default_plugins)
     for step in kept:
         # What is extracted shapes all later steps, so each of its choices has its turn first.
         option = space.option(step.label)
@@ -79,11 +84,10 @@ def opening_moves(
                 steps = [other if one is step else one for one in kept]
                 if not any(other in trial.plan.representations for trial in trials):
                     yield f"set {step.label} {name} {value}", space.plan(evaluator, steps, best.selector)
-    for label in space.representations:
-        if label not in best.labels and label not in banned:
-            if space.cost([label]) >= _DEAR:
-                yield from dropping("drop early")
-            yield f"add {label}", space.plan(evaluator, [*kept, space.first(label)], best.selector)
+    for label in absent:
+        if space.cost([label]) >= _DEAR:
+            yield from dropping("drop early")
+        yield adding(label)
     near_misses = [
         step
         for trial in trials

@@ -27,10 +27,10 @@ def pick_winner(candidates: Sequence[Trial], evidence: Evidence = _PLAIN) -> Tri
     leading = sorted(candidates, key=lambda trial: trial.loss)
 
     def preference(trial: Trial) -> tuple[float, ...]:
-        is_without = evidence.default_plugins.isdisjoint(trial.plan.labels)
+        lacking = len(evidence.default_plugins - trial.active)
         if trial.scores[0].blocks < evidence.fewest_blocks:
-            return (is_without, len(trial.plan.steps), not trial.move.startswith("add "))
-        return (is_without, *trial.size)
+            return (lacking, len(trial.plan.steps), not trial.move.startswith("add "))
+        return (lacking, *trial.size)
 
     for trial in sorted(leading, key=preference):
         if not any(beats(other, trial, evidence) for other in leading[: leading.index(trial)]):
@@ -50,4 +50,6 @@ def beats(trial: Trial, other: Trial, evidence: Evidence = _PLAIN) -> bool:
         from scipy.special import stdtrit
 
         errors = float(stdtrit(max(1, lead.blocks - 1), evidence.sure))
+    elif rivals < labels <= rivals | evidence.members:
+        return lead.value > 0
     return lead.value > max(errors * lead.error, _LEAST_GAIN)

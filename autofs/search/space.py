@@ -65,8 +65,9 @@ class SearchSpace:
                 options_of(recipe, role),
                 key=lambda o: (
                     o.spec.is_floor,
-                    not o.spec.needs_target if role == "selector" else o.spec.stage != "extract",
+                    not o.spec.needs_target if role == "selector" else o.spec.stage == "combine",
                     not o.spec.needs_horizon,
+                    o.spec.stage == "member",
                     not o.spec.needs_related,
                     o.spec.cost,
                 ),

@@ -52,6 +52,11 @@ class Trial:
         return not self.plan.steps and self.plan.cap is None
 
     @property
+    def active(self) -> set[str]:
+        """The labels of its steps, less the members of an average that got no weight."""
+        return {*self.plan.labels} - {label for label, one in self.choices.items() if one.weight == 0}
+
+    @property
     def size(self) -> tuple[float, ...]:
         return (len(self.plan.steps), self.new_columns, self.columns)
 

@@ -145,12 +145,16 @@ class Sources:
         placing = [*self.panel.series, self.panel.time] if self.panel and any(self.parted(nodes)) else []
         return [*self.inputs(nodes), *placing]
 
-    def only(self, nodes: Sequence[Expression], inputs: Collection[str]) -> Sources:
-        """What a pipeline of these expressions and ``inputs`` has to store."""
+    def only(
+        self, nodes: Sequence[Expression], inputs: Collection[str], whole: Sequence[str] = ()
+    ) -> Sources:
+        """What a pipeline of these expressions and ``inputs`` has to store. Members read the ``whole`` columns."""
         _, own, related = self.parted(nodes)
         database = self.database and self.database.only(related)
         past = self.past and self.past.only(own, list(inputs))
-        panel = self.panel and self.panel.only(nodes, inputs, self.own_past.inputs(own) if own else ())
+        panel = self.panel and self.panel.only(
+            nodes, inputs, [*whole, *(self.own_past.inputs(own) if own else ())]
+        )
         return replace(self, database=database, past=past, panel=panel, cache=None)
 
     def cached(self, frame: pl.DataFrame, rows: Sequence[np.ndarray]) -> Sources:

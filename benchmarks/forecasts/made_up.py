@@ -1,4 +1,4 @@
-"""Made-up panels: random walks, which nothing can forecast, and a large one."""
+"""Made-up panels: random walks, which nothing can forecast, and large ones."""
 
 from __future__ import annotations
 
@@ -47,6 +47,15 @@ def walk() -> Iterator[dict[str, Any]]:
         }
 
 
+def many() -> Iterator[dict[str, Any]]:
+    """Short series, each with a level, a trend and a week of its own."""
+    random, (steps, count) = np.random.default_rng(0), (35, 100_000)
+    day = np.arange(steps)[:, None]
+    week = random.normal(0, 0.3, (7, count))[day[:, 0] % 7]
+    y = random.poisson(np.exp(random.normal(3, 1, count) + random.normal(0, 0.01, count) * day + week))
+    yield _sized(y, *_fit(y, 7, "--budget", "120"))
+
+
 def large() -> Iterator[dict[str, Any]]:
     """Daily counts with a level of their own that drifts, a week, a year, and promotions."""
     random, shape = np.random.default_rng(0), (1000, 10_000)
@@ -54,13 +63,16 @@ def large() -> Iterator[dict[str, Any]]:
     rate = random.normal(2, 1, shape[1]) + random.normal(0, 0.02, shape).cumsum(axis=0) + 0.5 * promotion
     y = random.poisson(np.exp(rate + 0.3 * (day % 7 > 4) + 0.3 * np.sin(2 * np.pi * day / 365)))
     del rate
-    summary, took = _fit(y, 28, "--budget", "600", promotion=promotion)
-    yield {
-        "series": f"{shape[1]:,}",
-        "steps": f"{shape[0]:,}",
+    yield _sized(y, *_fit(y, 28, "--budget", "600", promotion=promotion))
+
+
+def _sized(y: np.ndarray, summary: dict[str, Any], took: Any) -> dict[str, Any]:
+    return {
+        "series": f"{y.shape[1]:,}",
+        "steps": f"{y.shape[0]:,}",
         "seconds": round(took.seconds),
         "GB": round(took.peak_gb, 1),
         "pipeline": summary["pipeline"],
-        "features": len(summary["features"]),
+        "is the best found": not summary["unfinished"],
         "gain over the naive": f"{summary['forecast']['gain']:.1%}",
     }

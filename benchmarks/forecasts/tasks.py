@@ -1,8 +1,9 @@
-"""The judge's two forecasts and further public series, each fitted from the command line and scored on later rows."""
+"""Three of the judge's forecasts and further public series, fitted by the command line and scored on later rows."""
 
 from __future__ import annotations
 
 import json
+import math
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +16,7 @@ from benchmarks.forecasts.peer import in_peer_environment
 from benchmarks.judging import AUTOFS, measure, yardstick
 
 # The pandas frequency, and the steps of a season.
-JUDGED = {"walmart_weekly": ("7D", 52), "beijing_pm25": ("h", 24)}
+JUDGED = {"walmart_weekly": ("7D", 52), "beijing_pm25": ("h", 24), "rossmann_daily": ("D", 7)}
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,9 @@ def public_task(name: str, shared: Path, folder: Path) -> Any:
     return yardstick("timed", shared).Task(entry, folder, train, test)
 
 
-def compare(name: str, shared: Path, budget: float, seed: int, keep: Path | None) -> dict[str, Any]:
+def compare(
+    name: str, shared: Path, budget: float, seed: int, keep: Path | None, with_peer: bool
+) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as place:
         folder = Path(place)
         task = yardstick("timed", shared).load(name) if name in JUDGED else public_task(name, shared, folder)
@@ -73,7 +76,7 @@ def compare(name: str, shared: Path, budget: float, seed: int, keep: Path | None
         ours, seconds = _autofs(task, folder, run, ["--budget", budget, "--seed", seed])
         summary = json.loads((run / "summary.json").read_text())
         naive = {key: task.score(values) for key, values in _naive(task, frequency, season).items()}
-        theirs = _mlforecast(task, folder, frequency, season)
+        theirs = _mlforecast(task, folder, frequency, season) if with_peer else math.nan
     return {
         "task": name,
         "metric": task.entry["metric"],
@@ -103,7 +106,9 @@ def _autofs(task: Any, folder: Path, run: Path, flags: list[Any]) -> tuple[float
     (task.test if _is_rolling(task) else task.test.drop(columns=entry["target"])).to_parquet(
         folder / "test.parquet"
     )
-    flags += ["--target", entry["target"], "--time", entry["time_column"], "--metric", entry["metric"]]
+    flags += ["--target", entry["target"], "--time", entry["time_column"]]
+    # RMSPE is not among autofs's metrics, so that task gets the default.
+    flags += ["--metric", entry["metric"]] * (entry["metric"] != "rmspe")
     flags += [
         "--horizon",
         entry["horizon"]["steps"],

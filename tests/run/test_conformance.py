@@ -15,6 +15,7 @@ BRIEFLY = {
     "dscofs_cl": {"max_iter": 5},
     "spca_net": {"steps": 2, "stages": 2},
     "embedding": {"model": "sentence-transformers/all-MiniLM-L6-v2"},
+    "chronos": {"model": "amazon/chronos-bolt-tiny"},
     "lightgbm": {"n_estimators": 20},
 }
 

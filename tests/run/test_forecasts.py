@@ -56,7 +56,7 @@ def test_a_forecast_beats_the_naive_one_on_the_holdout_and_after_it(run, tmp_pat
         == truth["shop"].n_unique()
     )
     assert not {"visits", "day"} & {feature["name"] for feature in summary["features"]}
-    assert "RMSE by steps ahead" in (run / "report.html").read_text()
+    assert "MASE by steps ahead" in (run / "report.html").read_text()
     ran = autofs("predict", run, saved(truth.select("day", "shop", "promotion"), tmp_path / "new.csv"))
     assert (pl.read_csv(ran.out.encode())["prediction"] / truth["y"] - 1).abs().mean() < 0.06
 
@@ -107,9 +107,7 @@ def test_new_short_ended_and_mostly_zero_series_get_sensible_forecasts(caplog):
     fs = quick(series=["shop"]).fit(rows.filter(~is_cut).with_columns(y=sparse), "y")
     made = fs.forecast()
     means = dict(made.group_by("shop").agg(pl.col("prediction").mean()).iter_rows())
-    assert (
-        made.height == 56 and made["prediction"].min() >= 0 and "1 of 8 series have no target" in caplog.text
-    )
+    assert made.height == 56 and made["prediction"].min() >= 0 and "1 of 8 series end before" in caplog.text
     assert means["shop 0"] < 1 and 350 < means["shop 4"] < 900 and 150 < means["shop 3"] < 350
     new = fs.predict({"day": START + timedelta(DAYS), "shop": "opened today"})
     assert rows["y"].min() < new < rows["y"].max()
@@ -282,8 +280,8 @@ def test_a_scaled_metric_gives_every_series_the_same_say(metric, power):
     y = (random.normal(size=(70, 3)) + 5 * (np.arange(70) % 7 == 0)[:, None]) * [1, 10, 1000]
     rows = pl.DataFrame({"day": np.datetime64("2024-01-01") + day, "shop": shop, "y": y.ravel()})
     summary = quick(trials=1, series="shop", metric=metric).fit(rows, "y").summary_
-    scales = (np.abs(y[7:56] - y[:49]) ** power).mean(axis=0)
-    expected = (np.abs(y[56:] - y[49:63]) ** power / scales).mean() ** (1 / power)
+    scales = (np.abs(y[7:63] - y[:56]) ** power).mean(axis=0)
+    expected = (np.abs(y[63:] - y[56:63]) ** power / scales).mean() ** (1 / power)
     assert summary["holdout"]["naive"] == pytest.approx(expected)
     with pytest.raises(UserError, match="belongs to a forecast"):
         AutoFS(trials=1, jobs=0, metric=metric).fit(rows, "y")
@@ -300,4 +298,4 @@ def test_a_forecast_that_loses_to_the_naive_one_overall_or_on_most_series_is_not
         {"verdict": "better", "sentence": "Better: so.", "holdout": {}}, BUNDLED["mae"]
     )
     assert summary["verdict"] == verdict and ("Better" in summary["sentence"]) == (verdict == "better")
-    assert f"on {ahead / 20:.0%} of the 20 series" in summary["sentence"]
+    assert f"on {ahead / 20:.0%} of 20 series" in summary["sentence"]

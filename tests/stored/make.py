@@ -31,6 +31,7 @@ HERE = Path(__file__).parent
 SMALL = {
     "catboost": {"n_estimators": 3, "depth": 2},
     "xgboost": {"n_estimators": 3, "max_depth": 2},
+    "chronos": {"model": "amazon/chronos-bolt-tiny"},
     "forest_model": {"min_leaf": 30},
     "switchtab": {"outputs": "head+salient", "salient_dim": 2, "width": 8, "max_epochs": 3, "repeats": 1},
 }
@@ -64,7 +65,10 @@ def table(rows, seed):
         "embedding": (frame.drop("open"), word * 2.0 + a / 20),
         "weighted": (frame, a + b + lat + lon),
         "history": (frame.drop("open"), np.sin(hours / 40)),
-        "forecast": (frame.drop("open", "note"), np.sin(hours / 40)),
+        **dict.fromkeys(
+            (name for name, one in installed().plugins.items() if one.spec.needs_horizon),
+            (frame.drop("open", "note"), np.sin(hours / 40)),
+        ),
         **dict.fromkeys(("related", "earlier_labels", "bags"), (frame.drop("open"), np.sin(7 * shop))),
     }
     return frame, np.sin(2 * np.log(a / b)) + word, targets
@@ -90,6 +94,8 @@ def language_of_windows():
         "faded_mean": "faded_mean(past.a, 12h)",
         "age": "mean(age(paid), last 3)",
         "unix_time": 'unix_time("when")',
+        "month_end": 'days_to_month_end("when")',
+        "quarter_end": 'days_to_quarter_end("when")',
         "ago": "mean(past.y, within 3h, 1d ago)",
     }
     related = {"paid": {"path": paid, "keys": "open", "time": "when"}}
@@ -144,11 +150,14 @@ def store(name, plugin, folder, scratch, server):
         train = train.with_columns(y=np.array(["low", "middle", "high"])[np.digitize(train["y"], [0, 1])])
     if name == "clustering":
         train = train.drop("y")
+    if plugin.spec.stage == "member":
+        # Few columns keep a model's file small.
+        train = train.select("when", "b", "y")
     train.write_parquet(scratch / "train.parquet")
     data = {"path": scratch / "train.parquet", "target": None if name == "clustering" else "y"}
     if name == "history":
         data["time"] = "when"
-    if name == "forecast":
+    if plugin.spec.needs_horizon:
         data |= {"time": "when", "horizon": 6}
         new = new.with_columns(when=train["when"].tail(6) + timedelta(hours=30))
     if name == "earlier_labels":
@@ -175,7 +184,9 @@ def store(name, plugin, folder, scratch, server):
         fields[SECTIONS[plugin.role]] = {name: params | ({"k": 3} if plugin.role == "selector" else {})}
     search = {"trials": 2, "folds": 2, "jobs": 0, "require": [name]}
     result = run_in_folder(make_recipe({"data": data, "search": search, **fields}), scratch / name, Watcher())
-    if plugin.role == "representation":
+    if plugin.spec.stage == "member":
+        assert name in result.summary["average"], f"{name} got no weight"
+    elif plugin.role == "representation":
         assert name in [feature["plugin"] for feature in result.summary["features"]], f"{name} made no column"
     # A missing number and an unseen category are among the rows.
     first, second = (pl.int_range(6) == row for row in (0, 1))

@@ -38,10 +38,12 @@ def test_a_stored_pipeline_gives_its_stored_output(path):
     expected, pipeline = json.loads(path.with_suffix(".json").read_text()), autofs.load(path)
     found = json.loads(pipeline.transform(expected["rows"]).write_json())
     # A pretrained encoder works in single precision, whose last digit depends on the processor.
-    tolerance = {"abs": 1e-5} if path.stem == "embedding" else {}
+    tolerance = {"abs": 1e-5} if path.stem in ("embedding", "chronos") else {}
     assert found == [pytest.approx(row, **tolerance) for row in expected["features"]]
     if "predictions" in expected:
-        assert pipeline.predict(expected["rows"]).to_list() == pytest.approx(expected["predictions"])
+        assert pipeline.predict(expected["rows"]).to_list() == pytest.approx(
+            expected["predictions"], **tolerance
+        )
 
 
 def test_every_bundled_plugin_function_and_rule_for_reading_is_stored():

@@ -1,7 +1,9 @@
 """Parts of a time, and the distance between two."""
 
+from calendar import monthrange
 from collections.abc import Callable
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
+from typing import Any
 
 import polars as pl
 
@@ -32,6 +34,34 @@ def _part(
     )
 
 
+def _days_to_end(unit: str, months: int) -> Function:
+    def last_month(month: int) -> int:
+        return -(-month // months) * months
+
+    def value(t: datetime) -> float:
+        month = last_month(t.month)
+        return float((date(t.year, month, monthrange(t.year, month)[1]) - t.date()).days)
+
+    def polars(t: pl.Expr) -> pl.Expr:
+        day = t.dt.date()
+        return as_float(
+            (day.dt.truncate(f"{months}mo").dt.offset_by(f"{months}mo") - day).dt.total_days() - 1
+        )
+
+    def sql(query: Any, t: str) -> str:
+        year, month, day = (query.let(query.dialect.part(field, t)) for field in ("year", "month", "doy"))
+        ends = {one: sum(monthrange(1970, n + 1)[1] for n in range(last_month(one))) for one in range(1, 13)}
+        cases = " ".join(f"WHEN {one} THEN {end}" for one, end in ends.items())
+        is_leap = f"{year} % 4 = 0 AND ({year} % 100 <> 0 OR {year} % 400 = 0)"
+        leap_day = f"CASE WHEN {is_leap} AND {month} >= {1 + (months == 1)} THEN 1 ELSE 0 END"
+        return query.as_double(f"CASE {month} {cases} END + {leap_day} - {day}")
+
+    name, words = f"days_to_{unit}_end", f"the days from {{0}} to the last of its {unit}"
+    return Function(
+        name, ("time",), words, f"{name}(t)", named="{0}_" + name, polars=polars, value=value, sql=sql
+    )
+
+
 TIMES = [
     _part("year", "the year of {0}", "year", lambda t: t.dt.year(), lambda t: t.year),
     _part("month", "the month of {0}", "month", lambda t: t.dt.month(), lambda t: t.month),
@@ -53,6 +83,8 @@ TIMES = [
         lambda t: t.dt.ordinal_day(),
         lambda t: t.timetuple().tm_yday,
     ),
+    _days_to_end("month", 1),
+    _days_to_end("quarter", 3),
     Function(
         "date",
         ("time",),

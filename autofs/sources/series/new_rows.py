@@ -11,6 +11,7 @@ import polars as pl
 from autofs.errors import UserError
 from autofs.sources.series.panel import ORIGIN, Panel
 from autofs.sources.series.values import packed, unpacked
+from autofs.sources.series.zeros import with_zeros
 from autofs.table.calendar.spelling import plainly
 from autofs.table.cells import quoted
 from autofs.table.kinds.schema import Schema
@@ -25,14 +26,14 @@ def with_history(panel: Panel, typed: pl.DataFrame) -> Panel:
     """The panel with newer rows. Where they have a value, it replaces the stored one."""
     whole = _merged(panel, typed)
     whole.refuse_strays(typed)
-    return whole
+    return with_zeros(whole) if panel.absent_is_zero else whole
 
 
 def placed(panel: Panel, typed: pl.DataFrame) -> tuple[pl.DataFrame, Panel]:
     """Typed rows with their origins and every column that is known ahead, and the panel with these rows in it."""
     known_before, whole = panel.last, _merged(panel, typed)
     if whole.last > known_before:
-        whole.refuse_strays(typed)
+        whole = with_history(panel, typed)
     steps, last, horizon = panel.steps_of(typed), whole.last, panel.horizon
     if (late := steps > last + horizon).any():
         raise UserError(
@@ -42,10 +43,12 @@ def placed(panel: Panel, typed: pl.DataFrame) -> tuple[pl.DataFrame, Panel]:
         )
     # A row that brings its own target is forecast as it could have been, a whole horizon before.
     origins = np.where(steps > known_before, np.maximum(steps - horizon, known_before), steps - horizon)
-    origins = np.where(steps > last, last, origins)
+    # A series that ends before the others has its own horizon.
+    ends = whole.ends_of(typed)
+    origins = np.where(steps > last, last, np.where(steps > ends, np.maximum(steps - horizon, ends), origins))
     lacking = [name for name in panel.schema.kinds if name not in (*typed.columns, *panel.observed)]
     typed = typed.hstack([*_stored(panel, typed, lacking), panel.steps.times(origins).alias(ORIGIN)])
-    return typed, _merged(panel, typed.drop(ORIGIN)) if lacking else whole
+    return typed, _merged(whole, typed.drop(ORIGIN)) if lacking else whole
 
 
 def refuse_empty(panel: Panel, rows: pl.DataFrame, missing: Mapping[str, float]) -> None:
@@ -61,25 +64,31 @@ def refuse_empty(panel: Panel, rows: pl.DataFrame, missing: Mapping[str, float])
 
 
 def future_rows(panel: Panel, warn: Warn) -> pl.DataFrame:
-    """Each series and time of the horizon. If the future has stored rows with columns known ahead, only those."""
-    order, last, names = panel.sorted_by(panel.series), panel.last, [*panel.series, panel.time]
-    steps = panel.row_steps[order.rows]
-    stored = order.rows[(steps > last) & (steps <= last + panel.horizon)]
-    if len(stored) and {*panel.schema.kinds} - {*names, *panel.static, *panel.observed}:
-        return _written(panel, stored, panel.frame.get_column(panel.time)[stored])
-    latest = np.maximum.reduceat(np.where(panel.is_known[order.rows], steps, -np.inf), order.starts[:-1])
-    if ended := int((np.isfinite(latest) & (latest <= last - panel.horizon)).sum()):
+    """Each series and time of its horizon. If the future has stored rows with columns known ahead, only those."""
+    order, horizon, names = panel.sorted_by(panel.series), panel.horizon, [*panel.series, panel.time]
+    steps, ends = panel.row_steps[order.rows], panel.ends_of(panel.frame)[order.rows]
+    is_ahead = ((steps > ends) & (steps <= ends + horizon)) | (
+        (steps > panel.last) & (steps <= panel.last + horizon)
+    )
+    if is_ahead.any() and {*panel.schema.kinds} - {*names, *panel.static, *panel.observed}:
+        return _written(panel, order.rows[is_ahead], panel.frame.get_column(panel.time)[order.rows[is_ahead]])
+    ends = ends[order.starts[:-1]]
+    if early := int((ends < panel.last).sum()):
         message = (
-            f"{ended:,} of {len(latest):,} series have no target in the last {panel.steps.in_words(panel.horizon)}. "
-            "They are forecast as if they went on from their last values."
+            f"{early:,} of {len(ends):,} series end before {panel.steps.shown(panel.last)}. Each is forecast from its "
+            "own last target. For other times, give predict their rows."
         )
         warn(Notice("ended", None, message))
-    ahead = np.arange(last + 1, last + panel.horizon + 1)
-    ahead = ahead[usual] if (usual := panel.steps.usual(ahead)).any() else ahead
-    ends = np.repeat(order.rows[order.starts[1:] - 1], len(ahead))
+    rows, ahead = (
+        np.repeat(order.rows[order.starts[1:] - 1], horizon),
+        (ends[:, None] + 1 + np.arange(horizon)).ravel(),
+    )
+    if (usual := panel.steps.usual(ahead)).any():
+        rows, ahead = rows[usual], ahead[usual]
     # Each series keeps its own weekday or minute.
-    offsets = panel.steps.offsets(panel.frame.get_column(panel.time)[ends])
-    return _written(panel, ends, panel.steps.times(np.tile(ahead, len(latest)), offsets))
+    return _written(
+        panel, rows, panel.steps.times(ahead, panel.steps.offsets(panel.frame.get_column(panel.time)[rows]))
+    )
 
 
 def _written(panel: Panel, rows: np.ndarray, times: pl.Series) -> pl.DataFrame:
@@ -164,7 +173,7 @@ def _merged(panel: Panel, typed: pl.DataFrame) -> Panel:
 def _stored(panel: Panel, typed: pl.DataFrame, names: Sequence[str]) -> list[pl.Series]:
     """A static column comes from the series' latest value, and any other from the stored row of that step."""
     order, stored = panel.sorted_by(panel.series), _stored_rows(panel, typed)
-    is_future = (stored >= 0) & (panel.steps_of(typed) > panel.last)
+    is_future = (stored >= 0) & (panel.steps_of(typed) > panel.ends_of(typed))
     if unknown := [name for name in names if name not in panel.static and not is_future.all()]:
         raise UserError(
             f"The rows to forecast lack {quoted(unknown)}, which the pipeline takes to be known ahead. Give "

@@ -20,7 +20,7 @@ from autofs.language.tree import Call, Column, Expression, columns_of
 from autofs.sources.events import Timing
 from autofs.sources.past import Past
 from autofs.sources.series.reader import MemoryCalendar, MemoryReader
-from autofs.sources.series.values import FARTHEST_STEP, SeriesIndex, SeriesValues, packed
+from autofs.sources.series.values import FARTHEST_STEP, SeriesIndex, SeriesValues, packed, unpacked
 from autofs.table.calendar.finding import stray_time
 from autofs.table.calendar.spelling import Spelling
 from autofs.table.calendar.steps import Steps
@@ -40,7 +40,7 @@ class Panel:
     """``frame`` has a row for each series and step: the typed columns of ``schema``, and the target.
 
     ``static`` columns never change within a series. ``holidays`` are days since 1970, in order. ``spelling``
-    is how its times came.
+    is how its times came. If ``absent_is_zero``, it has a row with a target of 0 for each that a series lacked.
     """
 
     frame: pl.DataFrame
@@ -54,6 +54,7 @@ class Panel:
     static: tuple[str, ...] = ()
     holidays: np.ndarray | None = None
     spelling: Spelling = field(default_factory=Spelling)
+    absent_is_zero: bool = False
     _sorted: dict[tuple[str, ...], SeriesIndex] = field(default_factory=dict, init=False)
     _values: dict[SeriesValue, SeriesValues] = field(default_factory=dict, init=False)
 
@@ -78,6 +79,18 @@ class Panel:
     def last(self) -> int:
         """The last step with a target, in any series."""
         return int(self.row_steps[self.is_known].max())
+
+    def ends_of(self, rows: pl.DataFrame) -> np.ndarray:
+        """The last step with a target in each row's series. For a series with none, the panel's."""
+        return self._ends[self.sorted_by(self.series).codes(rows)]
+
+    @cached_property
+    def _ends(self) -> np.ndarray:
+        order = self.sorted_by(self.series)
+        ends = np.full(len(order.starts), self.last)
+        codes, steps = unpacked(order.places[self.is_known[order.rows]])
+        ends[codes] = steps
+        return ends
 
     def steps_of(self, rows: pl.DataFrame) -> np.ndarray:
         steps = self.steps.of(rows.get_column(self.time))
@@ -167,7 +180,7 @@ class Panel:
             placed = placed[np.argsort(packed(codes[placed], steps[placed]))]
             own = (codes[placed], steps[placed].astype(np.int64), origins[placed].astype(np.int64))
             for source, group in sources.items():
-                series = self._series_values(source, order, own[0])
+                series = self.series_values(source, order, own[0])
                 reader = MemoryReader(series, self.steps, *own, own[2] + self.reach(source))
                 for node in sorted(group, key=lambda node: (node.op == "last_mean", lengths_of(node))):
                     found[node] = values = np.full(rows.height, np.nan)
@@ -185,7 +198,7 @@ class Panel:
         """How many steps past the origin a value is known."""
         return 0 if {*columns_of(source.value)} & {self.target, *self.observed} else self.horizon
 
-    def _series_values(self, source: SeriesValue, order: SeriesIndex, codes: np.ndarray) -> SeriesValues:
+    def series_values(self, source: SeriesValue, order: SeriesIndex, codes: np.ndarray) -> SeriesValues:
         if source in self._values:
             return self._values[source]
         some = order.of_codes(codes) if self.frame.height > _KEPT_ROWS else None
@@ -212,7 +225,7 @@ class Panel:
             self.schema.select(n for n in self.schema.kinds if n in read or n in inputs),
             self.sorted_by(self.series),
         )
-        is_kept = self.row_steps > self.last
+        is_kept = self.row_steps > self.ends_of(self.frame)
         is_kept[order.rows[order.starts[1:] - 1]] = True
         columns = [
             column if column.name in (*read, self.target) else column.set(pl.Series(~is_kept), None)
@@ -226,7 +239,7 @@ class Panel:
     def get_state(self) -> dict[str, Any]:
         rows = io.BytesIO()
         self.frame.write_parquet(rows, compression_level=1)
-        plain = ("horizon", "time", "target", "series", "observed", "static", "holidays")
+        plain = ("horizon", "time", "target", "series", "observed", "static", "holidays", "absent_is_zero")
         saved = {
             "frame": rows.getvalue(),
             "schema": self.schema.to_json(),

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import polars as pl
+from numpy.lib.stride_tricks import sliding_window_view
 
 from autofs.sources.events import key_frame, positions
 from autofs.sources.window import EventValues, Timeline
@@ -22,6 +23,11 @@ def packed(codes: np.ndarray, steps: np.ndarray) -> np.ndarray:
 
 def unpacked(places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return places >> _STEP_BITS, (places & (2**_STEP_BITS - 1)) - 2 ** (_STEP_BITS - 1)
+
+
+def ranges(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """So many whole numbers from each start, end to end."""
+    return np.repeat(starts - (sizes.cumsum() - sizes), sizes) + np.arange(sizes.sum())
 
 
 class SeriesIndex:
@@ -47,8 +53,7 @@ class SeriesIndex:
     def of_codes(self, codes: np.ndarray) -> np.ndarray:
         """The positions in ``rows`` that have one of these codes."""
         codes = np.unique(codes[codes >= 0])
-        sizes = np.diff(self.starts)[codes]
-        return np.repeat(self.starts[codes] - (sizes.cumsum() - sizes), sizes) + np.arange(sizes.sum())
+        return ranges(self.starts[codes], np.diff(self.starts)[codes])
 
 
 class SeriesValues:
@@ -75,6 +80,17 @@ class SeriesValues:
         wanted = packed(codes, steps)
         at = np.searchsorted(self._places, wanted).clip(max=len(self._places) - 1)
         return np.where(self._places[at] == wanted, self._values[at], np.nan)
+
+    def runs(self, codes: np.ndarray, first: np.ndarray, length: int) -> np.ndarray:
+        """A row for each series, with its values on ``length`` steps from the ``first``."""
+        start, found = packed(codes, first), np.full((len(codes), length), np.nan)
+        low, high = (np.searchsorted(self._places, start + more) for more in (0, length))
+        if (is_whole := high - low == length).any():
+            found[is_whole] = sliding_window_view(self._values, length)[low[is_whole]]
+        sizes = np.where(is_whole, 0, high - low)
+        rows, at = np.repeat(np.arange(len(codes)), sizes), ranges(low, sizes)
+        found[rows, self._places[at] - start[rows]] = self._values[at]
+        return found
 
     def nearest_event(self, codes: np.ndarray, steps: np.ndarray, ahead: bool) -> np.ndarray:
         """The step of the next value that is not 0, or of the last, from these steps on. NaN if there is none."""

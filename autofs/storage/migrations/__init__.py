@@ -9,7 +9,7 @@ from typing import Any
 
 from autofs.errors import UserError
 from autofs.storage.migrations import pipelines
-from autofs.storage.migrations.feature_lists import with_windows_as_formulas
+from autofs.storage.migrations.feature_lists import with_former_defaults, with_windows_as_formulas
 from autofs.storage.migrations.runs import (
     lost_choices,
     resume_warnings,
@@ -29,6 +29,7 @@ __all__ = [
     "upgraded_pipeline",
     "upgraded_summary",
     "upgraded_trial",
+    "with_former_defaults",
 ]
 
 FEATURE_LIST_VERSION = 2
@@ -49,7 +50,7 @@ def upgraded_feature_list(fields: dict[str, Any], source: str) -> dict[str, Any]
     if version != 1:
         return fields
     try:
-        return with_windows_as_formulas(fields) | {"version": 2}
+        return with_former_defaults(with_windows_as_formulas(fields)) | {"version": 2}
     except (AttributeError, LookupError, TypeError, ValueError):
         # It was edited, and reading it names the mistake.
         return fields | {"version": 2}

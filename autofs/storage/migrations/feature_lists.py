@@ -25,6 +25,15 @@ def with_windows_as_formulas(fields: dict[str, Any]) -> dict[str, Any]:
     return fields
 
 
+def with_former_defaults(fields: dict[str, Any]) -> dict[str, Any]:
+    """A forecast was scored by RMSE unless it named a metric, and a step with no row was not known."""
+    if fields["data"].get("horizon") is None:
+        return fields
+    evaluators = (fields.get("evaluator") or {"lightgbm": None}).items()
+    evaluator = {label: {"metric": "rmse", **(settings or {})} for label, settings in evaluators}
+    return fields | {"data": {"absent": "unknown", **fields["data"]}, "evaluator": evaluator}
+
+
 def _formulas(plugin: str, section: Mapping[str, Any], data: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     choices, time, related = section.get("choices") or {}, data.get("time"), data.get("related") or {}
     dates = [name for name, kind in data.get("kinds", {}).items() if kind == "datetime"]

@@ -47,11 +47,11 @@ def from_2_to_3(state: State) -> State:
     if blocks := _blocks_of("history", state):
         past = _history_as_formulas(blocks, past_name(database["names"] if database else ()))
     if panel:
-        panel |= {"steps": _steps(panel), "spelling": {}}
+        panel |= {"steps": _steps(panel), "spelling": {}, "absent_is_zero": False}
     state["sources"] = {"database": database, "past": past, "panel": panel, "time": None, "clock": None}
     state["target_transform"], state["functions"] = state.pop("scale"), {}
     # Its rows are inside it.
-    state["spares"], state["rows"], state["quantiles"] = {}, None, None
+    state |= {"spares": {}, "rows": None, "quantiles": None, "members": []}
     for block in (block for block in state["blocks"] if "estimator" in block):
         block["reads"] = []
     state["sources"]["lacks_rows"] = False

@@ -13,6 +13,7 @@ _RECIPE = {"version": 1, "plugins": [], "features": {}, "evaluator": {}}
 _TABLE: dict[str, Any] = {"kinds": {}, "formats": {}, "missing": [], "drop": []}
 _DATA = {
     "quantiles": [],
+    "absent": None,
     **_TABLE,
     **{"gap": 0.0, "series": [], "observed": [], "description": "", "descriptions": {}},
     **{"related": {}, "store_related": True, "split": "auto", "allow": []},
@@ -53,7 +54,9 @@ def upgraded_trial(attributes: Mapping[str, Any]) -> dict[str, Any]:
     ]
     outdated = {step["label"] for step in steps if step["plugin"] == "history"}
     choices = {
-        label: {"idle": []} | one for label, one in trial.get("choices", {}).items() if label not in outdated
+        label: {"idle": [], "weight": None} | one
+        for label, one in trial.get("choices", {}).items()
+        if label not in outdated
     }
     return trial | {"plan": trial["plan"] | {"representations": steps}, "choices": choices}
 
@@ -68,6 +71,7 @@ def upgraded_summary(summary: dict[str, Any]) -> dict[str, Any]:
     added = {"higher_is_better": bool(metric and metric.higher_is_better), "untested": {}, "gain_curve": []}
     added |= {
         "gain_rows": 0,
+        "average": {},
         **dict.fromkeys(("threshold", "unfinished", "split", "target_transform", "found_split", "gap")),
     }
     unmeasured: dict[str, Any] = {"gain": None, "interval": None, "together": []}

@@ -17,7 +17,7 @@ from autofs.table.calendar.zones import summer_step, to_local
 
 # A rule for the days of a month must give this share of the dates. Holidays move some.
 _MATCHED = 0.8
-_MOST_IN_A_MONTH = 4
+_MOST_IN_A_MONTH, _SPARSEST = 4, 10
 # Times repeat after a day, a week, a fortnight, or the 13 weeks of a retail quarter.
 _CYCLES = (DAY, WEEK, 2 * WEEK, 13 * WEEK)
 # A time of the cycle is left out only if chance would leave one empty in fewer than this share of tables.
@@ -75,6 +75,10 @@ def _steps(different: np.ndarray, apart: np.ndarray, fields: dict[str, Any]) -> 
     """A step is the short distance between a series' times. The usual one is taken if they differ only by jitter."""
     short, usual = np.quantile(apart, [0.05, 0.5], method="lower")
     length = float(usual if usual < 1.2 * short else short)
+    if usual >= 2 * short and not (apart % 1).any():
+        # Where most steps have no row, even the short distance may be several steps.
+        unit = float(np.gcd.reduce(np.unique(apart).astype(np.int64)))
+        length = unit if length <= _SPARSEST * unit else length
     if not fields["dated"]:
         return EvenSteps(length=float(f"{length:.10g}"), **fields)
     even, is_even = EvenSteps(length=length, **fields), bool((apart % length == 0).all())

@@ -24,6 +24,8 @@ _CALENDAR = {
     "hour": (_DAY / 2, 0),
     "weekday": (6 * _DAY, 0),
     "day": (27 * _DAY, 120),
+    "days_to_month_end": (7 * _DAY, 120),
+    "days_to_quarter_end": (7 * _DAY, 360),
     "month": (200 * _DAY, 500),
     "day_of_year": (14 * _DAY, 500),
 }

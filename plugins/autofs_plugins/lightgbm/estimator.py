@@ -21,7 +21,7 @@ _STOPPING_ROWS, _FINAL_STOPPING_ROWS = 500, 2500
 # In a short forecast, one stretch of time stops the trees by chance, so the median of several is taken.
 # Neighbouring steps err alike, so a leaf needs more of them.
 _SHORT_FOLDS, _SHORT_LEAF = 3, 10
-_PATIENCE = 20
+_PATIENCE, _MOST_ROUNDS = 20, 1500
 _FEW_ROWS = 50
 _MANY_CLASSES = 5
 # From this many columns on, each tree looks at fewer of them, in coarser bins, and one fold stops it.
@@ -32,6 +32,10 @@ _GENTLE = {"num_leaves": 15, "min_child_samples": 40, "feature_fraction": 0.4, "
 _MOST_GENTLE_ROWS, _FEW_COLUMNS = 100_000, 10
 # Such trees near a sure class ever more slowly, and would not stop. This is in log loss.
 _LEAST_GENTLE_GAIN = 3e-4
+# A long forecast has many rows and no end of small gains, so its rounds are bounded, and stopped on a sample.
+_LONG_ROWS, _LONG_ROUNDS, _LONG_STOPPING_ROWS = 5000, 300, 30_000
+# It also rounds the corner of the absolute error, which halves a round's time, at this share of the usual error.
+_CORNER = 0.4
 _OBJECTIVES = {"absolute": "l1", "quantile": "quantile", "poisson": "poisson", "tweedie": "tweedie"}
 
 
@@ -46,8 +50,8 @@ class LightGBM:
     ----------
     learning_rate : float, optional
         By default 0.1, or 0.2 with over 5 classes. The final fits take 0.06, unless the table is large.
-    n_estimators : int
-        The most boosting rounds.
+    n_estimators : int, optional
+        The most boosting rounds. By default 1,500. A forecast of 5,000 rows or more has 300.
     num_leaves, max_depth, min_child_samples, feature_fraction, bagging_fraction, lambda_l1, lambda_l2
         As in LightGBM. ``num_leaves`` is 31 and ``lambda_l2`` 1. ``min_child_samples`` is 20, or less on tables of a
         few hundred rows. ``feature_fraction`` is 0.7, or less on tables of thousands of columns. With related tables,
@@ -60,7 +64,7 @@ class LightGBM:
     """
 
     learning_rate: float | None = None
-    n_estimators: int = 1500
+    n_estimators: int | None = None
     num_leaves: int | None = None
     max_depth: int = -1
     min_child_samples: int | None = None
@@ -88,6 +92,12 @@ class LightGBM:
         )
         if context.objective.has_log_link:
             self.offset_, self.scale_ = 0.0, self.offset_ or 1.0
+        is_long = _is_long(context, len(y))
+        most_rounds = self.n_estimators or (_LONG_ROUNDS if is_long else _MOST_ROUNDS)
+        if is_long and params["objective"] == "l1" and (usual := np.median(abs(y - np.median(y)))):
+            params |= {"objective": "huber", "alpha": _CORNER * usual / self.scale_, "metric": "l1"}
+            # Its steps are shorter, since most errors lie beyond the corner.
+            params["learning_rate"] = self.learning_rate or 2 * params["learning_rate"]
         categorical = [i for i, kind in enumerate(context.kinds.values()) if kind in ("category", "text")]
         whole = lgb.Dataset(
             X,
@@ -115,8 +125,8 @@ class LightGBM:
             ]
             booster = lgb.train(
                 params,
-                whole.subset(train),
-                self.n_estimators,
+                whole.subset(_thinned(train, _LONG_STOPPING_ROWS) if is_long else train),
+                most_rounds,
                 valid_sets=[whole.subset(stop)],
                 callbacks=callbacks,
                 # Skips a round trip through text, but holds on to a histogram of every column.
@@ -124,10 +134,11 @@ class LightGBM:
             )
             self.boosters_.append(booster.free_dataset())
             rounds.append(booster.best_iteration or booster.current_iteration())
-        if context.final or context.time or not folds:
+        if context.final or (context.time and not is_long) or not folds:
             # More rows bear more trees. A long gap may have left the inner folds few.
             more = max(1.1, (len(y) / len(folds[0][0])) ** 0.5) if folds and context.gap else 1.1
-            count = min(self.n_estimators, round(more * (np.median if is_short else np.mean)(rounds or [30])))
+            more *= max(1, len(y) / _LONG_STOPPING_ROWS) ** 0.25 if is_long else 1
+            count = min(most_rounds, round(more * (np.median if is_short else np.mean)(rounds or [30])))
             self.boosters_ = [lgb.train(params, whole, max(count, 1), callbacks=[_until(context, 1, cuts)])]
         # A refit has no deadline, and gets the same model from this limit.
         self.refit_params_ = {"n_estimators": self.boosters_[0].current_iteration()} if cuts else {}
@@ -179,7 +190,7 @@ class LightGBM:
     def _params(self, context: Context, rows: int, columns: int) -> dict[str, Any]:
         # Each round grows a tree for every class.
         trees = len(context.classes) if context.task == "multiclass" else 1
-        careful = context.final and rows * max(columns, 30) * trees < 3e6
+        careful = context.final and rows * max(columns, 30) * trees < 3e6 and not _is_long(context, rows)
         bold = trees > _MANY_CLASSES and not careful and self.learning_rate is None
         rate = 0.06 if careful else 0.2 if bold else 0.1
         directions = self._directions(context)
@@ -229,6 +240,14 @@ def _is_gentle(context: Context, rows: int, columns: int) -> bool:
         and rows < _MOST_GENTLE_ROWS
         and columns > _FEW_COLUMNS
     )
+
+
+def _thinned(rows: np.ndarray, most: int) -> np.ndarray:
+    return np.sort(np.random.default_rng(0).permutation(rows)[:most])
+
+
+def _is_long(context: Context, rows: int) -> bool:
+    return context.forecast is not None and rows >= _LONG_ROWS
 
 
 def _is_short(context: Context) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import polars as pl
 from scipy import sparse
 
 from autofs.plugin import Context, Screen, UserError
+from autofs_plugins._hub import revision_of
 from autofs_plugins.models.base import Predictor
 from autofs_plugins.models.outcome import Outcome
 from autofs_plugins.models.ridge import apply, cross_fit_ridge
@@ -84,7 +84,6 @@ class _Encoder:
     def __init__(self, model: str, revision: str | None) -> None:
         try:
             from transformers import AutoModel, AutoTokenizer
-            from transformers.utils import cached_file
             from transformers.utils.logging import disable_progress_bar
         except ImportError:
             raise UserError(
@@ -98,9 +97,7 @@ class _Encoder:
             self._tokenizer = AutoTokenizer.from_pretrained(model, revision=revision, trust_remote_code=False)
         except (OSError, ValueError) as error:
             raise UserError(f"The embedding model {model!r} did not load: {error}") from error
-        # The Hub's files are kept in a folder that is named for their commit.
-        files = Path(str(cached_file(model, "config.json", revision=revision))).parent
-        self.revision = None if Path(model).is_dir() else files.name
+        self.revision = revision_of(model, revision)
         self._known: dict[str, np.ndarray] = {}
 
     def vectors(self, texts: list[str]) -> np.ndarray:
