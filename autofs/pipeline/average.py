@@ -42,10 +42,12 @@ class Member:
 def averaged(
     prediction: np.ndarray, forecasts: Sequence[np.ndarray], weights: Sequence[float], lowest: float | None
 ) -> np.ndarray:
-    """The evaluator's ``prediction`` has the weight that is left, and that of a member with no forecast for a row."""
-    total = prediction.copy()
+    """The evaluator's ``prediction`` has the weight that is left. A row is averaged over the forecasts that it has."""
+    # The prediction never quite loses its say, so that it stands where a row has no other.
+    counted, moved = np.full(len(prediction), max(1 - sum(weights), 1e-12)), np.zeros(len(prediction))
     for forecast, weight in zip(forecasts, weights, strict=True):
-        total += weight * np.nan_to_num(
+        counted += weight * ~np.isnan(forecast)
+        moved += weight * np.nan_to_num(
             (forecast if lowest is None else np.maximum(forecast, lowest)) - prediction
         )
-    return total if lowest is None else np.maximum(total, lowest)
+    return np.maximum(prediction + moved / counted, -np.inf if lowest is None else lowest)

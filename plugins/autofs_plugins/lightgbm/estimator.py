@@ -242,7 +242,7 @@ def _is_gentle(context: Context, rows: int, columns: int) -> bool:
     )
 
 
-def _thinned(rows: np.ndarray, most: int) -> np.ndarray:
+def _thinned(rows: np.ndarray, most: int) -> Any:
     return np.sort(np.random.default_rng(0).permutation(rows)[:most])
 
 
