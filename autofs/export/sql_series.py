@@ -73,10 +73,10 @@ class SeriesQuery(RowTimes):
         last = query.read(f"(SELECT max(step) FROM {table} WHERE target IS NOT NULL)")
         newer = query.dialect.across("greatest", [f"{self.step} - {horizon}", str(fitted)])
         end = self._end_of_series(last)
-        own = query.dialect.across("greatest", [f"{self.step} - {horizon}", end])
         self.origin = query.let(
-            f"CASE WHEN {self.step} > {last} + {horizon} THEN NULL WHEN {self.step} > {last} THEN {last} "
-            f"WHEN {self.step} > {end} THEN {own} WHEN {self.step} > {fitted} THEN {newer} "
+            f"CASE WHEN {self.step} > {last} + {horizon} THEN NULL "
+            f"WHEN {self.step} > {end} AND {self.step} <= {end} + {horizon} THEN {end} "
+            f"WHEN {self.step} > {last} THEN {last} WHEN {self.step} > {fitted} THEN {newer} "
             f"ELSE {self.step} - {horizon} END"
         )
         query.describe(self.origin, "the last step that the row's forecast may know")
@@ -84,7 +84,7 @@ class SeriesQuery(RowTimes):
     def _end_of_series(self, last: str) -> str:
         """The last step with a target in the row's series."""
         query, rows, target = self.query, Query(self.query.dialect), Column(self.panel.target)
-        if not self.panel.series:
+        if not (self.panel.series and self.panel.ends_apart):
             return last
         own, keys = ([self._read(one, name) for name in self.panel.series] for one in (rows, query))
         leaves: dict[Expression, str] = {target: self._read(rows, target.name)}

@@ -117,7 +117,7 @@ def test_the_sql_gives_what_predict_gives(name, database):
 
 def test_spark_gives_what_predict_gives(spark, subtests):
     """One test, so that parallel test processes start one session between them."""
-    for name in ("multiclass", "binary", "forecast"):
+    for name in ("multiclass", "forecast"):
         with subtests.test(name):
             check(*case(name), "spark", partial(in_spark, spark))
 

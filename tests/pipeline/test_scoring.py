@@ -119,11 +119,11 @@ def test_loading_imports_only_what_it_uses(house_file, tmp_path):
 
 @pytest.mark.parametrize(("source", "out"), [("csv", "parquet"), ("parquet", "csv")])
 def test_files_go_through_in_batches(house_file, pipeline, tmp_path, monkeypatch, source, out):
-    heights, features = [], FittedPipeline.scores
+    heights, features = [], FittedPipeline.predictions
     monkeypatch.setattr(applying, "_ROWS_AT_ONCE", 25)
     monkeypatch.setattr(
         FittedPipeline,
-        "scores",
+        "predictions",
         lambda self, rows, *rest: heights.append(len(rows)) or features(self, rows, *rest),
     )
     table, result = saved(ROWS, tmp_path / f"rows.{source}"), tmp_path / f"out.{out}"

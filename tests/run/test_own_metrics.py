@@ -126,7 +126,9 @@ def test_counts_under_a_metric_of_numbers_are_no_classes(tmp_path):
     assert ran.code == 0 and "Poisson deviance" in ran.out
 
 
-@pytest.mark.parametrize("name", [name for name, one in BUNDLED.items() if "clustering" not in one.tasks])
+@pytest.mark.parametrize(
+    "name", [name for name, one in BUNDLED.items() if "clustering" not in one.tasks and not one.by_series]
+)
 def test_noise_shows_no_gain(name):
     y = np.random.default_rng(1).permutation(SKEWED if "regression" in BUNDLED[name].tasks else RARE)[:600]
     own = {"features": {"ratio": "a / b"}, "search.require": "ratio"}

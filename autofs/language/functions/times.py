@@ -49,7 +49,10 @@ def _days_to_end(unit: str, months: int) -> Function:
         )
 
     def sql(query: Any, t: str) -> str:
-        year, month, day = (query.let(query.dialect.part(field, t)) for field in ("year", "month", "doy"))
+        year, month, day = (
+            query.let(f"CAST({query.dialect.part(field, t)} AS INTEGER)")
+            for field in ("year", "month", "doy")
+        )
         ends = {one: sum(monthrange(1970, n + 1)[1] for n in range(last_month(one))) for one in range(1, 13)}
         cases = " ".join(f"WHEN {one} THEN {end}" for one, end in ends.items())
         is_leap = f"{year} % 4 = 0 AND ({year} % 100 <> 0 OR {year} % 400 = 0)"

@@ -45,7 +45,9 @@ def placed(panel: Panel, typed: pl.DataFrame) -> tuple[pl.DataFrame, Panel]:
     origins = np.where(steps > known_before, np.maximum(steps - horizon, known_before), steps - horizon)
     # A series that ends before the others has its own horizon.
     ends = whole.ends_of(typed)
-    origins = np.where(steps > last, last, np.where(steps > ends, np.maximum(steps - horizon, ends), origins))
+    origins = np.where(
+        (steps > ends) & (steps <= ends + horizon), ends, np.where(steps > last, last, origins)
+    )
     lacking = [name for name in panel.schema.kinds if name not in (*typed.columns, *panel.observed)]
     typed = typed.hstack([*_stored(panel, typed, lacking), panel.steps.times(origins).alias(ORIGIN)])
     return typed, _merged(whole, typed.drop(ORIGIN)) if lacking else whole

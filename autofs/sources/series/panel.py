@@ -41,6 +41,7 @@ class Panel:
 
     ``static`` columns never change within a series. ``holidays`` are days since 1970, in order. ``spelling``
     is how its times came. If ``absent_is_zero``, it has a row with a target of 0 for each that a series lacked.
+    With ``ends_apart``, each series' horizon follows its own last target.
     """
 
     frame: pl.DataFrame
@@ -55,6 +56,7 @@ class Panel:
     holidays: np.ndarray | None = None
     spelling: Spelling = field(default_factory=Spelling)
     absent_is_zero: bool = False
+    ends_apart: bool = True
     _sorted: dict[tuple[str, ...], SeriesIndex] = field(default_factory=dict, init=False)
     _values: dict[SeriesValue, SeriesValues] = field(default_factory=dict, init=False)
 
@@ -89,7 +91,7 @@ class Panel:
         order = self.sorted_by(self.series)
         ends = np.full(len(order.starts), self.last)
         codes, steps = unpacked(order.places[self.is_known[order.rows]])
-        ends[codes] = steps
+        ends[codes] = steps if self.ends_apart else self.last
         return ends
 
     def steps_of(self, rows: pl.DataFrame) -> np.ndarray:
@@ -239,7 +241,17 @@ class Panel:
     def get_state(self) -> dict[str, Any]:
         rows = io.BytesIO()
         self.frame.write_parquet(rows, compression_level=1)
-        plain = ("horizon", "time", "target", "series", "observed", "static", "holidays", "absent_is_zero")
+        plain = (
+            "horizon",
+            "time",
+            "target",
+            "series",
+            "observed",
+            "static",
+            "holidays",
+            "absent_is_zero",
+            "ends_apart",
+        )
         saved = {
             "frame": rows.getvalue(),
             "schema": self.schema.to_json(),

@@ -47,7 +47,7 @@ def from_2_to_3(state: State) -> State:
     if blocks := _blocks_of("history", state):
         past = _history_as_formulas(blocks, past_name(database["names"] if database else ()))
     if panel:
-        panel |= {"steps": _steps(panel), "spelling": {}, "absent_is_zero": False}
+        panel |= {"steps": _steps(panel), "spelling": {}, "absent_is_zero": False, "ends_apart": False}
     state["sources"] = {"database": database, "past": past, "panel": panel, "time": None, "clock": None}
     state["target_transform"], state["functions"] = state.pop("scale"), {}
     # Its rows are inside it.

@@ -32,9 +32,9 @@ _GENTLE = {"num_leaves": 15, "min_child_samples": 40, "feature_fraction": 0.4, "
 _MOST_GENTLE_ROWS, _FEW_COLUMNS = 100_000, 10
 # Such trees near a sure class ever more slowly, and would not stop. This is in log loss.
 _LEAST_GENTLE_GAIN = 3e-4
-# A long forecast has many rows and no end of small gains, so its rounds are bounded, and stopped on a sample.
-_LONG_ROWS, _LONG_ROUNDS, _LONG_STOPPING_ROWS = 5000, 300, 30_000
-# It also rounds the corner of the absolute error, which halves a round's time, at this share of the usual error.
+# A forecast that is not short has no end of small gains, so its rounds are bounded. A long one is stopped on a sample.
+_FORECAST_ROUNDS, _LONG_ROWS, _LONG_STOPPING_ROWS = 300, 5000, 30_000
+# Both round the corner of the absolute error, which halves a round's time, at this share of the usual error.
 _CORNER = 0.4
 _OBJECTIVES = {"absolute": "l1", "quantile": "quantile", "poisson": "poisson", "tweedie": "tweedie"}
 
@@ -51,7 +51,7 @@ class LightGBM:
     learning_rate : float, optional
         By default 0.1, or 0.2 with over 5 classes. The final fits take 0.06, unless the table is large.
     n_estimators : int, optional
-        The most boosting rounds. By default 1,500. A forecast of 5,000 rows or more has 300.
+        The most boosting rounds. By default 1,500. A forecast of 500 rows or more has 300.
     num_leaves, max_depth, min_child_samples, feature_fraction, bagging_fraction, lambda_l1, lambda_l2
         As in LightGBM. ``num_leaves`` is 31 and ``lambda_l2`` 1. ``min_child_samples`` is 20, or less on tables of a
         few hundred rows. ``feature_fraction`` is 0.7, or less on tables of thousands of columns. With related tables,
@@ -92,9 +92,9 @@ class LightGBM:
         )
         if context.objective.has_log_link:
             self.offset_, self.scale_ = 0.0, self.offset_ or 1.0
-        is_long = _is_long(context, len(y))
-        most_rounds = self.n_estimators or (_LONG_ROUNDS if is_long else _MOST_ROUNDS)
-        if is_long and params["objective"] == "l1" and (usual := np.median(abs(y - np.median(y)))):
+        is_long, is_bounded = _is_long(context, len(y)), context.forecast and not _is_short(context)
+        most_rounds = self.n_estimators or (_FORECAST_ROUNDS if is_bounded else _MOST_ROUNDS)
+        if is_bounded and params["objective"] == "l1" and (usual := np.median(abs(y - np.median(y)))):
             params |= {"objective": "huber", "alpha": _CORNER * usual / self.scale_, "metric": "l1"}
             # Its steps are shorter, since most errors lie beyond the corner.
             params["learning_rate"] = self.learning_rate or 2 * params["learning_rate"]
