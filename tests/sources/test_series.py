@@ -37,7 +37,7 @@ FORMULAS = [*(call.format(value) for value in VALUES for call in CALLS), "steps_
 SCALED = ["shift_by(coalesce(last_mean(y, 2), 1))", "scale_by(last_mean(y, 6) + 1)", "relative(lag(y, 4))"]
 
 
-def rows_of(seed, style):
+def rows_of(seed, style, end_together=False):
     """Six series with gaps, zeros and missing values, in any order. ``step`` is only for the tests."""
     random = np.random.default_rng(seed)
     step, series = np.divmod(random.permutation(6 * STEPS), 6)
@@ -50,7 +50,9 @@ def rows_of(seed, style):
     holes = {
         name: pl.when(pl.Series(random.random(size) > 0.1)).then(name) for name in ("price", "visits", "y")
     }
-    return rows.with_columns(**holes).filter(random.random(size) > 0.15)
+    is_end = end_together & (step == KNOWN - 1)
+    holes["y"] = holes["y"].when(is_end).then("y")
+    return rows.with_columns(**holes).filter((random.random(size) > 0.15) | is_end)
 
 
 def fitted(rows, formulas=FORMULAS, **data):
@@ -70,7 +72,7 @@ def future(rows):
 
 
 def test_every_function_agrees_with_a_plain_loop():
-    rows = rows_of(0, "day")
+    rows = rows_of(0, "day", end_together=True)
     parts, new = fitted(rows), future(rows)
     known = [*rows.filter(pl.col("step") < KNOWN).iter_rows(named=True), *new.iter_rows(named=True)]
     found = parts.features(new)
@@ -141,7 +143,7 @@ def test_the_sql_gives_what_transform_gives(seed, style, database):
     ("style", "name"), [*zip(TIMES, cycle(["orders", "holidays", "series"]), strict=False)]
 )
 def test_related_tables_are_read_as_of_the_origin(style, name, database):
-    rows, (dialect, run) = rows_of(1, style), database
+    rows, (dialect, run) = rows_of(1, style, end_together=True), database
     orders = rows.select("shop", at="t", size="price")
     related = {name: {"path": orders, "keys": "shop", "time": "at"}}
     parts = fitted(rows, [f"count({name})", "lag(y, 3)"], related=related)
