@@ -51,7 +51,7 @@ def rows_of(seed, style, end_together=False):
         name: pl.when(pl.Series(random.random(size) > 0.1)).then(name) for name in ("price", "visits", "y")
     }
     is_end = end_together & (step == KNOWN - 1)
-    holes["y"] = holes["y"].when(is_end).then("y")
+    holes["y"] = holes["y"].when(pl.Series(is_end)).then("y")
     return rows.with_columns(**holes).filter((random.random(size) > 0.15) | is_end)
 
 
