@@ -96,7 +96,7 @@ class FoldContext:
             fold.train_weights = (
                 weights
                 if self.objective.in_logs
-                else scale.weights(weights, train, not self.objective.quantile)
+                else scale.weights(weights, self.y, train, not self.objective.quantile)
             )
         return fold
 

@@ -62,12 +62,23 @@ class TargetTransform:
         y = np.expm1(scaled + np.log1p(base)) if self.log else base + level * scaled
         return y if self.lowest is None else np.maximum(y, self.lowest)
 
-    def weights(self, own: np.ndarray | None, features: pl.DataFrame, is_squared: bool) -> np.ndarray | None:
+    def weights(
+        self, own: np.ndarray | None, y: np.ndarray, features: pl.DataFrame, is_squared: bool
+    ) -> np.ndarray | None:
         """With these, the error in the scaled target is in proportion to the error in the user's units."""
         base, level = self._values(features)
-        if self.level is None and (own is None or not self.log):
+        if self.log and is_squared:
+            from scipy.special import exprel
+
+            # A mean of logarithms is too low, unless each is weighed by the slope from its base to its target.
+            slope = exprel(self.scaled(y, features))
+            weights = slope if own is None else slope * own * (1 + base) ** 2
+        elif self.level is None and (own is None or not self.log):
             return own
-        weights = (1 + base if self.log else level) ** (2 if is_squared else 1) * (1 if own is None else own)
+        else:
+            weights = (1 + base if self.log else level) ** (2 if is_squared else 1) * (
+                1 if own is None else own
+            )
         return weights / weights.mean()
 
     def _values(self, features: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:

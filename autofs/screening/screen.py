@@ -193,7 +193,7 @@ class Screen:
             scale = TargetTransform.marked_in(dict(zip(marked.columns, marks, strict=True)))
             y, weights = (
                 scale.scaled(y, marked),
-                scale.weights(weights, marked, not self.context.objective.quantile),
+                scale.weights(weights, y, marked, not self.context.objective.quantile),
             )
         # Trees under squared error or log loss, whose gains are the steadiest, whatever the evaluator.
         learner = Learner(y, len(self.context.classes), self._sampled[1], weights, self._seed, self._threads)
