@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from autofs.cli import (
+    backtest,
     compare,
     export,
     fit,
@@ -49,6 +50,7 @@ for command in (
     fit.fit,
     run.run,
     refit.refit,
+    backtest.backtest,
     transform.transform,
     predict.predict,
     forecast.forecast,

@@ -1,51 +1,66 @@
-"""Applying a saved pipeline to a file, and writing what comes out."""
+"""Applying a saved pipeline to new rows, and writing what comes out."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import IO
 
 import polars as pl
 
+from autofs.cli.rows_to_score import RowsToScore
 from autofs.cli.terminal import note, warn
 from autofs.errors import UserError, nearest
 from autofs.pipeline.drift import Drift
 from autofs.pipeline.fitted_pipeline import FittedPipeline
 from autofs.pipeline.pipeline import load_parts
+from autofs.pipeline.reasons import Reasons
 from autofs.storage.files import replacing
+from autofs.table.calendar.spelling import plainly
+from autofs.table.io.databases import one_snapshot
 from autofs.table.io.options import ReadOptions
-from autofs.table.io.reading import read_batches, read_file
+from autofs.table.io.reading import read_file
 from autofs.table.io.spreadsheets import as_text_cells
 from autofs.terms import Notice
 
-_ROWS_AT_ONCE, _CELLS_AT_ONCE = 100_000, 5_000_000
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _PARQUET = (".parquet", ".pq")
 
 
-def apply_to_file(
-    run: Path,
-    table: Path,
+def apply_to_rows(
+    rows: RowsToScore,
     out: Path | None,
     settings: list[str],
     related: list[str],
-    database: str | None,
     history: Path | None = None,
     *,
     keep: list[str],
     plugins: list[str] | None,
     predict: bool,
     spreadsheet: bool = False,
+    explain: int | None = None,
+    into: str | None = None,
 ) -> None:
-    _check_out(out, table, history)
+    _check_out(out, rows.file, history)
+    if into is not None:
+        _check_into(into, rows.address, out)
     options = _read_options(settings)
-    parts = _load(run, related, database, history, options, plugins, with_model=predict)
-    apply, drift = parts.predictions if predict else parts.transformed, Drift(parts.profile)
-    at_once = min(_ROWS_AT_ONCE, 1 + _CELLS_AT_ONCE // (len(parts.columns) + len(parts.outputs)))
-    # Each batch reads the related tables again, so it is larger.
-    at_once *= 10 if parts.sources.kinds else 1
+    with one_snapshot(rows.related_from):
+        parts = _load(
+            rows.run,
+            related,
+            rows.related_from,
+            history,
+            options,
+            plugins,
+            predict,
+            not rows.file or bool(into),
+        )
+        batches = rows.batches(parts, options)
+    placing, time = rows.placing(parts) if into or rows.as_of else ([], None)
+    apply, drift = _predicting(parts, explain) if predict else parts.transformed, Drift(parts.profile)
     heard: set[tuple[str, str | None]] = set()
 
     def once(notice: Notice) -> None:
@@ -54,18 +69,40 @@ def apply_to_file(
             warn(notice)
 
     def results() -> Iterator[pl.DataFrame]:
-        # History features look at earlier rows, wherever in the file those stand.
-        batches = (
-            [read_file(table, options, expected=parts.columns)]
-            if parts.reads_history
-            else read_batches(table, options, expected=parts.columns, rows=at_once)
-        )
         for batch in batches:
-            yield _with_kept(apply(batch, once, drift), batch, keep, parts)
+            kept = [*(name for name in placing if name in batch.columns), *keep]
+            yield _with_kept(apply(batch, once, drift), batch, kept, parts)
         for notice in drift.notices():
             warn(notice)
 
-    _write(results(), out, spreadsheet)
+    if into is None:
+        _write(
+            (_with_plain_time(one, time) for one in results()) if rows.as_of else results(), out, spreadsheet
+        )
+        return
+    from autofs.table.io.writing import write_rows
+
+    found = pl.concat(results(), how="vertical_relaxed")
+    write_rows(str(rows.address), into, found, time if time in found.columns else None)
+    note(f"Wrote {found.height:,} row{'s' * (found.height != 1)} to the table {into!r}.")
+
+
+def _predicting(parts: FittedPipeline, reasons: int | None) -> Callable[..., pl.DataFrame]:
+    return parts.predictions if reasons is None else partial(Reasons(parts).explained, reasons)
+
+
+def _with_plain_time(rows: pl.DataFrame, time: str | None) -> pl.DataFrame:
+    return pl.DataFrame([plainly(column) if column.name == time else column for column in rows])
+
+
+def _check_into(table: str, address: str | None, out: Path | None) -> None:
+    from autofs.table.io.writing import check_writable
+
+    if address is None or out:
+        raise UserError(
+            "Give --into or --out, not both." if out else "--into needs a database. Name it with --database."
+        )
+    check_writable(address, table)
 
 
 def _with_kept(
@@ -92,12 +129,11 @@ def forecast_to_file(
     history: Path | None,
     plugins: list[str] | None,
     spreadsheet: bool,
+    explain: int | None,
 ) -> None:
     _check_out(out, history)
-    rows = _load(run, related, database, history, _read_options(settings), plugins, with_model=True).forecast(
-        warn
-    )
-    _write(iter([rows]), out, spreadsheet)
+    parts = _load(run, related, database, history, _read_options(settings), plugins, with_model=True)
+    _write(iter([parts.forecast(warn, _predicting(parts, explain))]), out, spreadsheet)
 
 
 def _check_out(out: Path | None, *tables: Path | None) -> None:
@@ -115,8 +151,12 @@ def _load(
     options: ReadOptions,
     plugins: list[str] | None,
     with_model: bool,
+    has_other_use: bool = False,
 ) -> FittedPipeline:
-    parts = load_parts(run, with_model, plugins).with_related(dict(map(named_file, related)), database, warn)
+    """A database that ``has_other_use`` is no mistake where the pipeline reads no related table."""
+    parts = load_parts(run, with_model, plugins)
+    database = None if has_other_use and parts.sources.database is None else database
+    parts = parts.with_related(dict(map(named_file, related)), database, warn)
     return parts.with_history(read_file(history, options, expected=parts.columns), warn) if history else parts
 
 

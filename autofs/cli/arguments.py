@@ -6,9 +6,30 @@ from typing import Annotated
 from typer import Argument, Option
 
 Table = Annotated[Path, Argument(metavar="TABLE", help="A CSV, Parquet, Excel, JSON Lines or ARFF file.")]
+Source = Annotated[
+    str, Argument(metavar="TABLE", help="A table's file or, with --entity, a database or a folder.")
+]
+Rows = Annotated[
+    str | None, Argument(metavar="[TABLE]", help="A table's file, or the name of a table in the database.")
+]
 Run = Annotated[Path, Argument(metavar="RUN", help="A run's folder, or a pipeline.autofs file.")]
 RecipeFile = Annotated[Path, Argument(metavar="RECIPE", help="A YAML recipe.")]
-Target = Annotated[str | None, Option(metavar="COL", help="The column to predict.")]
+Target = Annotated[
+    str | None, Option(metavar="COL", help="The column to predict, or with --entity a formula.")
+]
+Entity = Annotated[
+    str | None, Option(metavar="TABLE", help="The database's table whose rows are asked about.")
+]
+Where = Annotated[
+    str | None, Option(metavar="FORMULA", help="With --entity, what a row must meet at a cut-off.")
+]
+AsOf = Annotated[
+    str | None, Option(metavar="TIME", help="Make the rows of the run's question at this time, or today.")
+]
+Explain = Annotated[
+    int | None, Option(metavar="N", help="Add each row's N main reasons, with their effects.")
+]
+Into = Annotated[str | None, Option(metavar="TABLE", help="Write to this table of the database.")]
 Task = Annotated[str | None, Option(metavar="NAME", help="binary, multiclass, regression or clustering.")]
 Drop = Annotated[list[str] | None, Option(metavar="COL", help="Leave a column out. Repeats.")]
 Time = Annotated[str | None, Option(metavar="COL", help="Train on the past and test on the future.")]

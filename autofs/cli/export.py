@@ -22,16 +22,24 @@ def export(
     predict: Annotated[
         bool, Option("--predict", help="For SQL: give the model's predictions in place of the features.")
     ] = False,
+    source: Annotated[
+        str | None,
+        Option(
+            "--input",
+            metavar="TABLE",
+            help="For SQL: the table to read, or a dbt reference.  [default: input]",
+        ),
+    ] = None,
     keep: take.Keep = None,
     plugins: take.Plugins = None,
 ) -> None:
-    """Print the features or predictions as one SQL query over a table named input, or the features as Python."""
+    """Print the features or predictions as one SQL query, or the features as Python."""
     if to.lower() not in _LANGUAGES:
         raise UserError(f"There is no export to {to!r}. {nearest(to, _LANGUAGES)}")
     if dialect and to.lower() != "sql":
         raise UserError("--dialect names a kind of SQL. Leave it out, or pass --to sql.")
-    if (predict or keep) and to.lower() != "sql":
-        flag = "--predict" if predict else "--keep"
+    if (predict or keep or source) and to.lower() != "sql":
+        flag = "--predict" if predict else "--keep" if keep else "--input"
         raise UserError(f"Only the SQL export takes {flag}. Leave it out, or pass --to sql.")
 
     from autofs.export.dialects import DIALECTS
@@ -44,7 +52,9 @@ def export(
         raise UserError(f"There is no dialect {dialect!r}. {nearest(engine, DIALECTS)}")
     parts = load_parts(run, with_model=predict, plugins=plugins)
     exported = (
-        to_sql(parts, DIALECTS[engine], predict, keep or ()) if to.lower() == "sql" else to_python(parts)
+        to_sql(parts, DIALECTS[engine], predict, keep or (), source or "input")
+        if to.lower() == "sql"
+        else to_python(parts)
     )
     if sys.stdout.isatty():
         say(exported.code.rstrip())

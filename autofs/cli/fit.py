@@ -9,8 +9,10 @@ from autofs.cli import arguments as take
 
 
 def fit(
-    table: take.Table,
+    table: take.Source,
     target: take.Target = None,
+    entity: take.Entity = None,
+    where: take.Where = None,
     out: take.OutFolder = None,
     budget: Annotated[
         float | None, Option(metavar="S", help="Seconds for the whole command.  [default: 120]")
@@ -38,10 +40,10 @@ def fit(
     settings: take.Settings = None,
     plugins: take.Plugins = None,
 ) -> None:
-    """Find better features for a table, and say whether they help."""
+    """Find better features for a table or a database, and say whether they help."""
     from autofs.cli.outcome import run_and_print
     from autofs.errors import UserError
-    from autofs.recipe.flags import recipe_from_flags
+    from autofs.recipe.flags import recipe_from_flags, source_fields
     from autofs.recipe.loading import read_setting, resolve_paths
     from autofs.run.driver import default_folder
 
@@ -49,7 +51,16 @@ def fit(
     changes += [(("plugins",), plugins)] * bool(plugins)
     given = {place: value for place, value in changes if place[0] == "data"}
     target, task = given.get(("data", "target"), target), given.get(("data", "task"), task)
-    data = {"path": table, "target": target, "task": task, "drop": drop, "time": time, "group": group}
+    data = source_fields(table, bool(entity or given.keys() & {("data", "entity"), ("data", "table")}))
+    data |= {
+        "entity": entity,
+        "where": where,
+        "target": target,
+        "task": task,
+        "drop": drop,
+        "time": time,
+        "group": group,
+    }
     data |= {"series": series, "horizon": horizon}
     search = {"budget": budget, "trials": trials, "max_features": max_features, "seed": seed}
     recipe = recipe_from_flags(data, {**search, "jobs": jobs, "cluster": cluster}, use or (), metric, changes)
@@ -58,4 +69,4 @@ def fit(
             "Name the column to predict with --target. To select columns without one, pass --task clustering."
         )
     resolve_paths(recipe.data, Path.cwd())
-    run_and_print(recipe, out or default_folder(table))
+    run_and_print(recipe, out or default_folder(Path(table)))

@@ -17,6 +17,8 @@ def inspect(
         str, Argument(metavar="TABLE", help="A table's file, a YAML recipe, a database or a folder.")
     ],
     target: take.Target = None,
+    entity: take.Entity = None,
+    where: take.Where = None,
     as_json: take.Json = False,
     task: take.Task = None,
     drop: take.Drop = None,
@@ -29,28 +31,41 @@ def inspect(
     """Show how a table is read. With a target, also warn of leaks. For several tables, show how they join."""
     from autofs.problem.from_evidence import settled
     from autofs.problem.leaks import leak_notices
-    from autofs.problem.reading import make_dataset, read_source
+    from autofs.problem.questions.rows import by_cutoff
+    from autofs.problem.reading import make_dataset
+    from autofs.problem.source import read_rows
+    from autofs.recipe.flags import source_fields
     from autofs.recipe.loading import load_recipe, read_data
     from autofs.table.io.addresses import is_url
     from autofs.table.io.databases import is_database
     from autofs.table.kinds.description import describe
     from autofs.table.kinds.type_table import type_table
 
-    if is_url(source) or is_database(table := Path(source)):
+    table, is_asked = (
+        Path(source),
+        bool(entity) or any(one.startswith(("data.entity=", "data.table=")) for one in settings or ()),
+    )
+    if not (is_asked or target) and (is_url(source) or is_database(table)):
         from autofs.cli.inspect_database import inspect_database
 
         inspect_database(source, as_json)
         return
-    fields = {"path": table, "target": target, "task": task, "drop": drop, "time": time, "group": group}
+    fields: dict[str, Any] = {
+        "entity": entity,
+        "where": where,
+        "target": target,
+        "task": task,
+        "drop": drop,
+        "time": time,
+        "group": group,
+    }
     fields |= {"series": series, "horizon": horizon}
     if table.suffix.lower() in (".yaml", ".yml"):
-        flags = [
-            f"data.{key}={json.dumps(value)}" for key, value in fields.items() if value and key != "path"
-        ]
+        flags = [f"data.{key}={json.dumps(value)}" for key, value in fields.items() if value]
         data = load_recipe(table, [*flags, *(settings or ())]).data
     else:
-        data = read_data(fields, settings or ())
-    raw = read_source(data)
+        data = read_data(fields | source_fields(source, is_asked), settings or ())
+    data, raw = read_rows(data)
     typed = type_table(raw, kinds=data.kinds, formats=data.formats, missing=data.missing, lenient=data.drop)
     report: dict[str, Any] = {"rows": raw.height, "columns": describe(typed)}
     notices = list(typed.notices)
@@ -58,6 +73,7 @@ def inspect(
         dataset = settled(make_dataset(data, raw), data)
         report |= {"target": data.target, "task": dataset.task}
         report |= {"related": [asdict(join) for join in dataset.joins]} if dataset.joins else {}
+        report |= {"every": data.every, "gap": data.gap, "cutoffs": by_cutoff(dataset)} if data.entity else {}
         notices = [*dataset.notices, *leak_notices(dataset, data, None)]
     if as_json:
         say(json.dumps({**report, "warnings": [asdict(notice) for notice in notices]}, indent=1))
@@ -66,6 +82,18 @@ def inspect(
     header: tuple[str, ...] = ("name", "kind", "missing", "min", "max")
     rows = ([_shown(column.get(field)) for field in header] for column in report["columns"])
     print_table(header, rows, right=header[2:])
+    if "cutoffs" in report:
+        say(f"\nA cut-off every {data.every}, with a gap of {data.gap}:")
+        form, header = (
+            (".5g", ("cutoff", "rows", "mean"))
+            if data.task == "regression"
+            else (".1%", ("cutoff", "rows", "rate"))
+        )
+        print_table(
+            header,
+            ([one["cutoff"], f"{one['rows']:,}", f"{one['rate']:{form}}"] for one in report["cutoffs"]),
+            header[1:],
+        )
     if "related" in report:
         say("")
         header = ("related table", "keys", "time", "rows", "matched", "fan-out", "most")

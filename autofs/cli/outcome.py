@@ -15,6 +15,7 @@ from autofs.cli.progress import progress_bar
 from autofs.cli.terminal import print_table, say, warn
 from autofs.fitting.plans import RAW
 from autofs.recipe.schema import Recipe
+from autofs.report.in_use import cutoffs_sentence, question_sentence, use_sentence
 from autofs.report.outcome import average_sentence, has_gains, metric_title, next_commands, untested_by_reason
 from autofs.run.result import Result
 from autofs.run.searching import run_in_folder
@@ -43,6 +44,8 @@ def print_outcome(result: Result, out: Path) -> None:
     summary, folder = result.summary, shlex.quote(str(out))
     if average := average_sentence(summary):
         say(f"\n{average}")
+    if summary["question"]:
+        say(f"\n{question_sentence(summary)} {cutoffs_sentence(summary)} {use_sentence(summary)}".rstrip())
     say(f"\n{summary['sentence']}")
     for reason, labels in untested_by_reason(summary).items():
         say(f"Not tested: {', '.join(labels)}. {reason[:1].upper()}{reason[1:]}.")

@@ -5,7 +5,8 @@ from autofs.cli import arguments as take
 
 def transform(
     run: take.Run,
-    table: take.Table,
+    table: take.Rows = None,
+    as_of: take.AsOf = None,
     out: take.OutFile = None,
     settings: take.ReadSettings = None,
     related: take.Related = None,
@@ -16,15 +17,14 @@ def transform(
     spreadsheet: take.Spreadsheet = False,
 ) -> None:
     """Write the features of new rows, in order."""
-    from autofs.cli.applying import apply_to_file
+    from autofs.cli.applying import apply_to_rows
+    from autofs.cli.rows_to_score import RowsToScore
 
-    apply_to_file(
-        run,
-        table,
+    apply_to_rows(
+        RowsToScore(run, table, as_of, database),
         out,
         settings or [],
         related or [],
-        database,
         history,
         keep=keep or [],
         plugins=plugins,

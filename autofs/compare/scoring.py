@@ -21,8 +21,9 @@ from autofs.fitting.stages import assemble
 from autofs.pipeline.fitted_pipeline import Warn, log_notice
 from autofs.problem.from_evidence import settled
 from autofs.problem.leaks import leak_notices, refusing_giveaways
-from autofs.problem.reading import dataset_of, read_source
+from autofs.problem.reading import dataset_of
 from autofs.problem.setup import plain_problem
+from autofs.problem.source import read_rows
 from autofs.recipe.options import options_of
 from autofs.recipe.schema import Recipe
 from autofs.temporary import TemporaryFolder
@@ -104,7 +105,9 @@ def compare(
 ) -> Comparison:
     """Score each selector's columns with the recipe's evaluator. One that fails is named, and left out."""
     selectors = [_Selector(step) for step in settings_of(recipe)]
-    data = settled(dataset_of(recipe, read_source(recipe.data)), recipe.data)
+    recipe.data, raw = read_rows(recipe.data)
+    data = settled(dataset_of(recipe, raw), recipe.data)
+    del raw
     splits, sizes = splits_of(recipe, data), sizes_of(recipe, len(data.features))
     (option,) = options_of(recipe, "evaluator")
     evaluator, log = Step(option.label, option.spec.name, option.first), JobLog()

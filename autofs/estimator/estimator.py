@@ -284,6 +284,13 @@ class AutoFS(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         return self._pipeline.predict_quantiles(X, related=related, database=database, history=history)
 
+    def explain(
+        self, X: Any, n: int = 3, *, related: Tables = None, database: Address = None, history: Any = None
+    ) -> Any:
+        """The predictions, with ``reason_1`` … ``reason_n`` in plain words and each one's ``effect``."""
+        check_is_fitted(self)
+        return self._pipeline.explain(X, n, related=related, database=database, history=history)
+
     def forecast(self, history: Any = None, *, related: Tables = None, database: Address = None) -> Any:
         """Each series and step of the horizon, with its ``prediction``: polars if ``X`` was, and pandas otherwise."""
         check_is_fitted(self)

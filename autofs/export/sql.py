@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from functools import partial
@@ -26,9 +27,15 @@ from autofs.language.tree import Column, Expression
 from autofs.pipeline.fitted_pipeline import FittedPipeline
 from autofs.terms import Kind
 
+INPUT = "input"
+
 
 def to_sql(
-    parts: FittedPipeline, dialect: Dialect, predict: bool = False, keep: Sequence[str] = ()
+    parts: FittedPipeline,
+    dialect: Dialect,
+    predict: bool = False,
+    keep: Sequence[str] = (),
+    source: str = INPUT,
 ) -> Export:
     """With ``predict``, the columns of ``predictions`` stand in place of the features. Those in ``keep`` come first."""
     query = Query(dialect)
@@ -61,7 +68,24 @@ def to_sql(
         if name != new
     ]
     code = query.select({names[name]: value for name, value in outputs.items()})
-    return Export(dialect.comment([*notes, *_title(dialect, predict), *sources.lines]) + code, tuple(notes))
+    comment = dialect.comment([*notes, *_title(dialect, predict), *sources.lines])
+    return Export(_reading(source, comment, code, dialect), tuple(notes))
+
+
+def _reading(source: str, comment: str, code: str, dialect: Dialect) -> str:
+    """With ``source`` as its input: a table's name, or a dbt reference, which makes the query a model."""
+    if source.casefold() == INPUT:
+        return comment + code
+    if re.fullmatch(r"\{\{.*\}\}", source):
+        # dbt reads the whole file as a template, the user's labels included, and puts the query in brackets.
+        comment, code = (
+            re.sub(r"\{(?=[{%#])", "{{ '{' }}", text) for text in (comment, code.rstrip().rstrip(";") + "\n")
+        )
+    elif all(parts := source.split(".")):
+        source = ".".join(map(dialect.name, parts))
+    else:
+        raise UserError("--input takes a table's name, such as analytics.rows, or a dbt reference.")
+    return comment + code.replace("WITH\n", f"WITH\n{INPUT} AS (SELECT * FROM {source}),\n", 1)
 
 
 def _obstacle(dialect: Dialect, node: Expression) -> str | None:

@@ -58,7 +58,7 @@ class Columns:
         features = {name: self.features[name] for name in names}
         scale = self.scale
         if scale and not {*scale.names} <= features.keys():
-            scale = TargetTransform(lowest=scale.lowest)
+            scale = scale.unmarked
         return replace(
             self,
             features=features,

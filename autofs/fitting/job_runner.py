@@ -26,15 +26,18 @@ from autofs.fitting.evaluating import (
 )
 from autofs.fitting.feature_table import cross_fitted_table, streamed_table
 from autofs.fitting.fold_context import FoldContext, JobLog, StepError
+from autofs.fitting.in_use import in_use
 from autofs.fitting.jobs import Activity, BlockChoice, Failure, Job, JobResult
 from autofs.fitting.listing import list_features, list_members
 from autofs.fitting.plans import Step
 from autofs.fitting.representing import FittedBlock, represent
+from autofs.fitting.rules import score_rules
 from autofs.fitting.saving import cross_fitted_of, learned_features, saved_pipeline
 from autofs.fitting.selecting import select
 from autofs.fitting.spare import fit_spares
 from autofs.fitting.stages import assemble, represent_in_stages
 from autofs.fitting.stateless_cache import shared_block
+from autofs.fitting.usual import main_reasons, usual_of
 from autofs.language.printing import formula
 from autofs.pipeline.average import averaged
 from autofs.pipeline.blocks import Opaque
@@ -179,7 +182,9 @@ class JobRunner:
         naive = data.setting.naive(data, problem.metric, split, prediction, partial(score_prediction, whole))
         score, chance = score_prediction(whole, prediction), score_chance(whole)
         result = replace(results[0], score=score, chance=chance, naive=naive, samples=samples, known=on_known)
-        return calibrated(result, whole, prediction)
+        with whole.running(Step("baseline", "baseline", {}), JobLog()):
+            rules = [] if job.plan.steps or job.outputs else [*score_rules(whole)]
+        return calibrated(replace(result, rules=rules, in_use=in_use(whole, prediction)), whole, prediction)
 
     def _sampled(self, job: Job, log: JobLog) -> JobResult:
         """The evaluator alone, with the care of a trial."""
@@ -207,6 +212,7 @@ class JobRunner:
             parts,
             cross_fitted=None if is_sample else cross_fitted_of(fold, parts, columns),
             spares=fit_spares(fold, job.plan.evaluator, parts, columns, log),
+            usual=usual_of(columns) if model else None,
         )
         with fold.running(job.plan.evaluator, log):
             pipeline, rows = to_files(parts)
@@ -231,6 +237,7 @@ class JobRunner:
             reads_related=parts.reads_related,
             table=table,
             listing=listing,
+            reasons=main_reasons(parts, columns),
             target_transform=parts.target_transform,
             average={one.label: one.weight for one in parts.members},
             threshold=model.threshold if model else None,

@@ -92,6 +92,15 @@ class Cost:
 
 
 @dataclass(frozen=True)
+class ScoredRule:
+    """Its ``kind`` is ``baseline`` for the user's own, and ``rule`` for the best that autofs tried."""
+
+    kind: str
+    formula: str
+    score: Score
+
+
+@dataclass(frozen=True)
 class JobResult:
     """A job's result. ``costs`` has every step by label, and ``busy`` the time in plugins during this job.
 
@@ -100,7 +109,8 @@ class JobResult:
     instead: the bytes, or a file that holds them. Its ``listing`` says how each feature is made. ``optional`` names the
     new features that the model may go without, and ``named`` those that the user wrote for a search. ``rows`` is the
     file beside the pipeline. With ``is_learned``, a feature was fitted to the target. ``known`` scores rows of
-    known groups. ``average`` has the weights of a forecast's members, by label.
+    known groups. ``average`` has the weights of a forecast's members, by label. The raw table's fit for the verdict
+    scores the ``rules`` too. ``in_use`` and ``reasons`` are sections of the summary.
     """
 
     features: Sequence[Feature]
@@ -118,6 +128,9 @@ class JobResult:
     known: Score | None = None
     table: bytes | Path = b""
     naive: NaiveComparison | None = None
+    rules: Sequence[ScoredRule] = ()
+    in_use: Mapping[str, Any] | None = None
+    reasons: Sequence[Mapping[str, Any]] = ()
     quantiles: Quantiles | None = None
     target_transform: TargetTransform | None = None
     average: Mapping[str, float] = field(default_factory=dict)

@@ -68,6 +68,7 @@ def _fit_spare(
         kinds=kinds,
         train=train,
         test=train.clear(),
+        scale=columns.scale and columns.scale.unmarked,
     )
     sample = FoldContext(problem, 0, fold.threads, split=(rows, rows[:0]))
     return fit_evaluator(sample, step, inputs, JobLog(log.seconds, log.report))[0]

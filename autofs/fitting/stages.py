@@ -95,7 +95,11 @@ def assemble(fold: FoldContext, blocks: Sequence[FittedBlock], exact: bool = Fal
             scale = replace(made.scale, base=names.get(made.scale.base), level=names.get(made.scale.level))
     transform: TargetTransform | None = TargetTransform(log=True, lowest=0.0)
     if scale.names or not fold.problem.metric.objective.in_logs:
-        transform = data.setting.bounded(scale, lambda: fold.labels(fold.train_rows))
+        # A target that was never negative is never predicted so.
+        is_bounded = data.task == "regression" and fold.labels(fold.train_rows).min() >= 0
+        transform = (
+            replace(scale, lowest=0.0) if is_bounded else scale if scale.names or data.sources.panel else None
+        )
     return Columns(
         features,
         kinds,

@@ -189,7 +189,7 @@ def _as_calls(words: list[tokens.Token]) -> list[tokens.Token]:
         elif name == "by" and starts_argument and kinds[at + 1] in (TokenType.VAR, TokenType.IDENTIFIER):
             result += [word, left]
             opened.append(depth)
-        elif name in ("last", "within", "skip") and kinds[at + 1] == TokenType.NUMBER:
+        elif name in ("last", "next", "within", "skip") and kinds[at + 1] == TokenType.NUMBER:
             unit = [comma, tokens.Token.string(names[at + 2])] if names[at + 2] else []
             result += [word, left, words[at + 1], *unit, right]
             at += 2 if unit else 1

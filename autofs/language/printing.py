@@ -25,7 +25,14 @@ _INFIX = {
     "divide": ("/", 5),
 }
 _COMPARISON = 3
-_LENGTHS = {"last": "last {}", "within": "within {}", "skip": "skip {}", "ago": "{} ago", "span": "{}"}
+_LENGTHS = {
+    "last": "last {}",
+    "next": "next {}",
+    "within": "within {}",
+    "skip": "skip {}",
+    "ago": "{} ago",
+    "span": "{}",
+}
 
 
 def formula(node: Expression) -> str:

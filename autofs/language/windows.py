@@ -54,6 +54,10 @@ class Aggregate(NamedTuple):
             args[len(function.parameters) :],
         )
         parts = {part.op: part.args for part in rest if isinstance(part, Call)}
+        if "next" in parts:
+            raise UserError(
+                "next reads the future, so only the target of a question, with data.entity, may have it."
+            )
         by = parts.pop("by", None)
         window = _window(parts)
         shared = tuple(key.name for key in by or () if isinstance(key, Column) and not key.table)

@@ -15,6 +15,7 @@ from autofs.pipeline.drift import ColumnProfile
 from autofs.pipeline.fitted import Fitted, PluginError
 from autofs.pipeline.fitted_pipeline import FittedPipeline
 from autofs.pipeline.quantiles import Quantiles
+from autofs.pipeline.usual import Usual
 from autofs.problem.target_transform import TargetTransform
 from autofs.registry import AddedFunction
 from autofs.sources.sources import Sources
@@ -47,6 +48,7 @@ def to_files(parts: FittedPipeline) -> tuple[bytes, bytes | None]:
             "spares": {name: spare.get_state() for name, spare in parts.spares.items()},
             "quantiles": parts.quantiles and vars(parts.quantiles),
             "members": [[one.label, one.fitted.get_state(), one.weight] for one in parts.members],
+            "usual": parts.usual and {"groups": parts.usual.groups, "values": [*parts.usual.values.items()]},
             "sources": bare.get_state(),
             "rows": rows and hashlib.sha256(rows).hexdigest(),
             "target_transform": parts.target_transform and asdict(parts.target_transform),
@@ -99,6 +101,7 @@ def from_files(
                 for label, fitted, weight in state["members"]
                 if with_model
             ),
+            state["usual"] and Usual(state["usual"]["groups"], dict(state["usual"]["values"])),
         )
         _check(parts)
     except PluginError:
@@ -126,6 +129,10 @@ def _check(parts: FittedPipeline) -> None:
     if parts.target_transform and not {*parts.target_transform.names} <= {*parts.outputs}:
         raise ValueError("the target's scale is not among its features")
     if parts.model is not None:
+        if parts.usual and not {name for group in parts.usual.groups for name in group} <= {
+            *parts.model.encoder.kinds
+        }:
+            raise ValueError("its reasons name a column that the model lacks")
         parts.model.encoder.check({name: kinds[name] for name in parts.outputs})
     if parts.target is not None and not _is_sound(parts.target):
         raise ValueError("the target's labels do not fit its task")

@@ -6,7 +6,7 @@ import logging
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -27,6 +27,7 @@ from autofs.pipeline.inputs import FRAMES
 from autofs.pipeline.model import predict_with
 from autofs.pipeline.quantiles import Quantiles, sizes_of
 from autofs.pipeline.spare_inputs import DELAY, calendar_parts, earlier_features
+from autofs.pipeline.usual import Usual
 from autofs.problem.target_transform import TargetTransform
 from autofs.registry import AddedFunction
 from autofs.sources.series.new_rows import target_in
@@ -48,6 +49,16 @@ def log_notice(notice: Notice) -> None:
     log.warning(notice.message)
 
 
+class Scored(NamedTuple):
+    """With the typed rows, their features, the sources with these rows in them, and which a spare model scored."""
+
+    scores: np.ndarray
+    typed: pl.DataFrame
+    features: pl.DataFrame
+    sources: Sources
+    is_spared: np.ndarray
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class FittedPipeline:
     """``schema`` has only the columns that the pipeline reads, and ``profile`` describes them.
@@ -56,7 +67,7 @@ class FittedPipeline:
     names the one that held the rows' weights. ``extracted`` has the columns of blocks that later blocks read.
     The model predicts the target through ``target_transform``. ``functions`` are those of plugins that formulas call.
     One of the ``spares`` predicts a stale row: that for ``past`` if only earlier rows are, or that for ``any``.
-    A forecast is averaged with those of its ``members``.
+    A forecast is averaged with those of its ``members``. ``usual`` serves its reasons.
     """
 
     schema: Schema
@@ -75,6 +86,7 @@ class FittedPipeline:
     cross_fitted: CrossFitted | None = None
     quantiles: Quantiles | None = None
     members: tuple[Member, ...] = ()
+    usual: Usual | None = None
 
     def with_related(
         self, related: Mapping[str, Any] | None, database: Any, warn: Warn = log_notice
@@ -96,10 +108,12 @@ class FittedPipeline:
             return self
         return replace(self, sources=self.sources.with_history(rows, self.schema, self.target, warn))
 
-    def forecast(self, warn: Warn = log_notice) -> pl.DataFrame:
-        """Each series and time of the horizon, with its prediction and any quantiles."""
+    def forecast(
+        self, warn: Warn = log_notice, predict: Callable[..., pl.DataFrame] | None = None
+    ) -> pl.DataFrame:
+        """Each series and time of the horizon, with its ``predictions``, or what ``predict`` gives in their place."""
         rows = self.sources.future_rows(warn)
-        found = self.predictions(rows, warn)
+        found = (predict or self.predictions)(rows, warn)
         return rows.hstack([one.alias(one.name + "_") if one.name in rows.columns else one for one in found])
 
     @cached_property
@@ -204,34 +218,32 @@ class FittedPipeline:
 
     def scores(self, rows: pl.DataFrame, warn: Warn = log_notice, drift: Drift | None = None) -> np.ndarray:
         """A number for each row, or a probability for each row and class. ``drift`` is shown the rows."""
-        return self._scores(rows, warn, drift)[0]
+        return self.scored(rows, warn, drift).scores
 
-    def _scores(
-        self, rows: pl.DataFrame, warn: Warn, drift: Drift | None
-    ) -> tuple[np.ndarray, pl.DataFrame, Sources]:
-        target, model = self.predictor()
+    def scored(self, rows: pl.DataFrame, warn: Warn, drift: Drift | None) -> Scored:
+        (target, model), transform = self.predictor(), self.target_transform
 
-        def predicted(model: Fitted, inputs: pl.DataFrame) -> np.ndarray:
-            return predict_with(
+        def predicted(model: Fitted, inputs: pl.DataFrame, scale: TargetTransform | None) -> np.ndarray:
+            found = predict_with(
                 model.estimator, model.encoder.encode(inputs), target.task, len(target.classes)
             )
+            return scale.restored(found, inputs) if scale else found
 
         frame, features, found, sources = self._features(
             rows, warn, drift, _SPARED if self.spares else _STALE_FEATURES
         )
-        scores = predicted(model, features)
+        scores, is_spared = predicted(model, features, transform), np.zeros(frame.height, bool)
         for name in (name for name in ("past", "any") if name in self.spares):
             causes = [one for one in found if one.is_of_past == (name == "past") or len(self.spares) == 1]
             if (is_stale := np.any([one.rows for one in causes], axis=0)).any():
                 spare, last = self.spares[name], min(one.last for one in causes)
                 inputs = self._spare_inputs(spare, frame.filter(is_stale), features.filter(is_stale), last)
-                scores[is_stale] = predicted(spare, inputs)
-        if transform := self.target_transform:
-            scores = transform.restored(scores, features)
-            if self.members and sources.panel:
-                forecasts = [one.forecast(sources.panel, frame) for one in self.members]
-                scores = averaged(scores, forecasts, [one.weight for one in self.members], transform.lowest)
-        return scores, frame, sources
+                scores[is_stale] = predicted(spare, inputs, transform and transform.unmarked)
+                is_spared |= is_stale
+        if transform and self.members and sources.panel:
+            forecasts = [one.forecast(sources.panel, frame) for one in self.members]
+            scores = averaged(scores, forecasts, [one.weight for one in self.members], transform.lowest)
+        return Scored(scores, frame, features, sources, is_spared)
 
     def _spare_inputs(
         self, spare: Fitted, rows: pl.DataFrame, features: pl.DataFrame, last: float
@@ -265,10 +277,12 @@ class FittedPipeline:
 
     def row_scores(self, row: Mapping[str, Any]) -> np.ndarray:
         target, model = self.predictor()
-        if model.encoder.form in FRAMES or self.target_transform or self.spares:
+        transform = self.target_transform or TargetTransform()
+        if model.encoder.form in FRAMES or transform.changes_target or self.spares or self.members:
             return self.scores(to_frame([row]))
         x = model.encoder.encode_row(self.row_features(row))
-        return predict_with(model.estimator, x, target.task, len(target.classes))
+        scores = predict_with(model.estimator, x, target.task, len(target.classes))
+        return scores if transform.lowest is None else np.maximum(scores, transform.lowest)
 
     def codes(self, chances: np.ndarray) -> np.ndarray:
         """The predicted class for each row of probabilities."""
@@ -279,9 +293,12 @@ class FittedPipeline:
         self, rows: pl.DataFrame, warn: Warn = log_notice, drift: Drift | None = None
     ) -> pl.DataFrame:
         """``prediction``, and ``probability_<label>`` for each class or ``quantile_<level>`` for each level."""
-        target, (scores, typed, sources) = self.predictor()[0], self._scores(rows, warn, drift)
+        return self.predictions_of(self.scored(rows, warn, drift))
+
+    def predictions_of(self, scored: Scored) -> pl.DataFrame:
+        target, scores = self.predictor()[0], scored.scores
         if quantiles := self.quantiles:
-            values = quantiles.around(scores, sizes_of(scores, typed, sources))
+            values = quantiles.around(scores, sizes_of(scores, scored.typed, scored.sources))
             return pl.DataFrame({"prediction": scores, **dict(zip(quantiles.names, values.T, strict=True))})
         if target.task == "regression":
             return pl.DataFrame({"prediction": scores})

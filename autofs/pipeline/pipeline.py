@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,6 +18,7 @@ from autofs.pipeline.drift import MIN_ROWS, Drift
 from autofs.pipeline.files import from_files
 from autofs.pipeline.fitted_pipeline import FittedPipeline, Warn, log_notice
 from autofs.pipeline.forks import require_threads
+from autofs.pipeline.reasons import Reasons
 from autofs.recipe.plugin_files import supplied
 from autofs.storage import archive
 from autofs.storage.files import replacing
@@ -104,6 +106,17 @@ class Pipeline:
         found = self._watched(
             self._given(related, database, history).predictions, [rows] if is_row(rows) else rows
         )
+        return found.row(0, named=True) if is_row(rows) else like(found, rows)
+
+    def explain(
+        self, rows: Any, n: int = 3, *, related: Tables = None, database: Address = None, history: Any = None
+    ) -> Any:
+        """The predictions, with ``reason_1`` … ``reason_n`` in plain words and each one's ``effect``.
+
+        With ``effect_base`` and ``effect_rest``, the effects add up to the number, or to the class's probability.
+        """
+        explained = partial(Reasons(self._given(related, database, history)).explained, n)
+        found = self._watched(explained, [rows] if is_row(rows) else rows)
         return found.row(0, named=True) if is_row(rows) else like(found, rows)
 
     def forecast(

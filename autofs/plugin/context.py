@@ -118,6 +118,8 @@ class Context:
         It also answers to the name of any path, though it does not list those.
     paths : callable
         ``paths(name)`` gives the names of the paths that are one step longer, and ``paths(None)`` the shortest.
+    rules : tuple
+        In a database, the one-line formulas that the verdict compares with. ``Screen.best_rule`` chooses among them.
     exportable : bool
         The run keeps to formulas that SQL can compute.
     forecast : Forecast or None
@@ -184,6 +186,7 @@ class Context:
     functions: Mapping[str, Function] = field(default_factory=dict)
     paths: Callable[[str | None], list[str]] = _no_paths
     exportable: bool = False
+    rules: tuple[Any, ...] = ()
     _state: FitState = field(default_factory=FitState, repr=False)
 
     @property

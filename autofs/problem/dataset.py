@@ -72,6 +72,16 @@ class Dataset:
         return np.concatenate([self.rows, self.validation])
 
     @property
+    def times(self) -> pl.Series | None:
+        """Each row's time, as dates or numbers."""
+        frame = self.table.frame if self.time in self.table.frame.columns else self.set_aside
+        if self.time is None or self.time not in frame.columns:
+            return None
+        return (
+            times if (times := frame.get_column(self.time)).dtype == pl.Datetime else times.cast(pl.Float64)
+        )
+
+    @property
     def learned_from(self) -> dict[str, Kind]:
         """The ``features``. Those that only the raw model reads count as constant."""
         return {name: "constant" if name in self.placing else kind for name, kind in self.features.items()}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -88,6 +88,10 @@ class ForecastSetting(Setting):
         (rows, rest), most = parts["all"], max(len(parts["holdout"][0]), _FEWEST_RAW_ROWS)
         return (self.splitter.thinned(rows, most), rest[:0]) if is_raw and len(rows) > most else (rows, rest)
 
+    def replayed(self, data: Dataset, count: int) -> list[Split]:
+        """One horizon each, with at least half of the time to train on."""
+        return self.splitter.last_horizons(data.rows, count)[::-1]
+
     def label_gap(self, splitter: Splitter) -> float:
         """The origins take its place."""
         return 0.0
@@ -166,10 +170,6 @@ class ForecastSetting(Setting):
     def transform_of(self, formulas: Mapping[str, Expression]) -> TargetTransform | None:
         transform = TargetTransform.marked_in(formulas)
         return transform if transform.names or any(series_in(formulas.values())) else None
-
-    def bounded(self, transform: TargetTransform, y: Callable[[], np.ndarray]) -> TargetTransform:
-        """A target that was never negative gets no negative forecast."""
-        return replace(transform, lowest=0.0 if y().min() >= 0 else None)
 
     def misleading_columns(self) -> Collection[str]:
         """Every time to forecast lies beyond those that the model saw."""

@@ -45,7 +45,7 @@ def with_foreign_keys(data: Data, labels: pl.DataFrame) -> Data:
     is_open = data.related and data.horizon is None
     if is_open and data.time is None:
         dates = [*without_births(dates_in(labels, without=[str(data.target), *data.allow]))]
-        timed = _written_out(_timed_by(data, labels, dates[0]), labels) if dates else None
+        timed = written_out(_timed_by(data, labels, dates[0]), labels) if dates else None
         if timed and any(_has_dates(name, timed, labels) for name in timed.tables):
             if len(dates) > 1:
                 raise UserError(
@@ -59,7 +59,7 @@ def with_foreign_keys(data: Data, labels: pl.DataFrame) -> Data:
         and not (data.gap or any(one.time for one in data.tables.values()))
     ):
         data = _timed_by(data, labels, str(data.time))
-    return _written_out(data, labels)
+    return written_out(data, labels)
 
 
 def _timed_by(data: Data, labels: pl.DataFrame, time: str) -> Data:
@@ -77,10 +77,11 @@ def _has_dates(name: str, data: Data, labels: pl.DataFrame) -> bool:
     return bool(without_births(dates_in(rows, times, [*source.keys.values(), *source.drop])))
 
 
-def _written_out(data: Data, labels: pl.DataFrame) -> Data:
+def written_out(data: Data, labels: pl.DataFrame, keys: Sequence[Key] = ()) -> Data:
+    """``keys`` are the database's and the labels' own, if they are known."""
     if not isinstance(data.related, str):
         return data
-    walk = _Walk(data, labels)
+    walk = _Walk(data, labels, keys)
     level = [_Reached(None, walk.root)]
     for _ in range(_NAMED_HOPS):
         reached = [below for above in level for below in walk.join_neighbours(above)]
@@ -98,11 +99,11 @@ def _written_out(data: Data, labels: pl.DataFrame) -> Data:
 class _Walk:
     """Joins each table by the fewest hops, and a parent again to a longer table than before."""
 
-    def __init__(self, data: Data, labels: pl.DataFrame) -> None:
+    def __init__(self, data: Data, labels: pl.DataFrame, keys: Sequence[Key]) -> None:
         self._data, self._columns, self._address = data, {*labels.columns}, str(data.database)
         self.root = ".".join(DatabaseTable(self._address, data.table).parts()) if data.table else ""
         self._sample = cache(partial(readable_sample, self._address))
-        self._keys = keys_of(
+        self._keys = keys or keys_of(
             self._address, self.root, pick(labels, [c for c in labels.columns if c != data.target])
         )
         times = type_columns(data, labels, [data.time]).frame if data.time in labels.columns else None

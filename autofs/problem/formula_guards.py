@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
+import polars as pl
+
 from autofs.errors import UserError, nearest
 from autofs.features.graph import FeatureGraph, located
 from autofs.language.functions import BUNDLED, added_in, calls_in, role_of
 from autofs.language.lookups import lookups_in, uses_target
-from autofs.language.parsing import check_formula
+from autofs.language.parsing import check_formula, parse_untyped
 from autofs.language.printing import formula
 from autofs.language.tree import Call, Column, Constant, Expression
 from autofs.problem.problem import Problem
@@ -17,6 +19,7 @@ from autofs.terms import Kind
 
 # The file and line of a feature, with its name, to start a message with.
 LineOf = Callable[[str], str]
+_KINDS: dict[object, Kind] = {pl.String: "category", pl.Datetime: "datetime"}
 
 
 def check_names(names: Iterable[str], problem: Problem, line_of: LineOf) -> None:
@@ -74,6 +77,22 @@ def own_formulas(recipe: Recipe, problem: Problem) -> dict[str, str]:
                     "The search chooses the target's scale. Set it in a run's features.yaml instead."
                 )
     return {name: formula(node) for name, node in nodes.items()}
+
+
+def baseline_of(recipe: Recipe, problem: Problem) -> Expression | None:
+    """It may read a dropped column, such as the score that is used today."""
+    if recipe.data.baseline is None:
+        return None
+    data = problem.data
+    aside = data.set_aside.schema if data.set_aside.height == data.table.frame.height else {}
+    kinds: dict[str, Kind] = {name: _KINDS.get(dtype.base_type(), "number") for name, dtype in aside.items()}
+    with located(f"{recipe.where('data', 'baseline')}In data.baseline: "):
+        kind = checked_kind(node := parse_untyped(recipe.data.baseline), problem, kinds)
+        if data.task == "clustering" or (data.task == "regression" and kind != "number") or has_scale(node):
+            raise UserError(
+                "It must give a prediction of the target, or for classes any value that sorts them."
+            )
+    return node
 
 
 def _own_columns(node: Expression) -> Iterator[str]:

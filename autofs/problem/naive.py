@@ -14,7 +14,7 @@ from autofs.language.tree import Column, call
 from autofs.scoring.intervals import gain, interval
 from autofs.scoring.metrics import Metric, Score
 from autofs.scoring.splits import Split
-from autofs.scoring.verdict import naive_sentence
+from autofs.scoring.verdict import rival_sentence
 from autofs.sources.series.panel import Panel
 from autofs.table.calendar.units import as_times, shown, time_numbers
 from autofs.table.calendar.zones import to_local
@@ -47,7 +47,9 @@ class NaiveComparison:
 
     def added_to(self, summary: Mapping[str, Any], metric: Metric) -> dict[str, Any]:
         """A pipeline that does not clearly beat it is told so first. One that loses to it is not ``better``."""
-        beats, words = naive_sentence(metric, self.section["naive"], self.naive, self.best)
+        beats, words = rival_sentence(
+            metric, f"the best naive forecast, {self.section['naive']}", self.naive, self.best
+        )
         ahead, behind = self.section["series_ahead"], self.section["series_behind"]
         if (count := self.section["series_tested"]) > 1:
             words += f" It is ahead on {ahead / count:.0%} of {count:,} series, and behind on {behind / count:.0%}."

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from autofs.language.tree import Expression
 from autofs.own_code import OwnCode
 from autofs.plugin import Context, Spec
 from autofs.problem.dataset import Dataset
@@ -30,7 +31,7 @@ class Problem:
     ``is_local`` says that the driver can read the files that a worker writes. Trials use ``searched_rows``. No
     generator is given the ``withheld`` columns, since what it made of them would escape their monotone constraints.
     The verdict's model is tested on ``known_rows`` too, whose groups it has seen. The metric divides each row's
-    error by its ``error_scales``, and the pipeline gives the ``quantiles``.
+    error by its ``error_scales``, and the pipeline gives the ``quantiles``. ``baseline`` is the user's own rule.
     """
 
     data: Dataset
@@ -46,6 +47,7 @@ class Problem:
     known_rows: np.ndarray | None = None
     error_scales: np.ndarray | None = None
     quantiles: Sequence[float] = ()
+    baseline: Expression | None = None
 
     def plugin(self, name: str) -> Plugin:
         return self.own.registry.find(name)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -22,7 +23,7 @@ from autofs.problem.panel_setup import (
 from autofs.problem.related_keys import entities_of_columns
 from autofs.problem.related_labels import with_labels
 from autofs.problem.related_tables import read_related
-from autofs.problem.settings import Setting, TimedSetting
+from autofs.problem.settings import AskedSetting, Setting, TimedSetting
 from autofs.problem.typed_columns import all_numbers, dropped_columns, require_columns, type_columns
 from autofs.recipe.durations import duration
 from autofs.recipe.loading import NO_OWN_SPLITS
@@ -143,7 +144,7 @@ def make_dataset(
         validation=np.flatnonzero(placed & labelled & ~is_own),
         first_validation=None if data.validation is None else own_rows,
         splitter=Splitter(seed, strata, groups, times, gap, given=cv),
-        setting=Setting() if times is None else TimedSetting(),
+        setting=Setting() if times is None else AskedSetting() if data.entity else TimedSetting(),
         sources=Sources(time=data.time, clock=clock),
         notices=tuple(notices),
         weight=data.weight,
@@ -153,14 +154,15 @@ def make_dataset(
         has_order=data.table is None,
         zones={name: zone for name, one in clocks.items() if one.is_sure and (zone := one.local_zone)},
     )
-    if data.horizon is None:
+    # When a question is asked, its latest labels are not finished, so no feature reads any.
+    if data.horizon is None and data.entity is None:
         past = None if data.time is None else _past(dataset, data, placed)
         dataset = replace(
             dataset,
             sources=replace(dataset.sources, past=past),
             notices=(*notices, *panel_notices(dataset, data)),
         )
-    else:
+    elif data.horizon is not None:
         # Related tables are read as of each row's origin.
         dataset, data = (
             as_forecast(dataset, data, raw, clock or Clock()),
@@ -170,7 +172,7 @@ def make_dataset(
     database, joins, found = read_related(data, dataset.table, given, clock, in_memory)
     sources = replace(dataset.sources, database=database)
     dataset = replace(dataset, sources=sources, joins=joins, notices=(*dataset.notices, *found))
-    if database is None or given is None or data.horizon is not None:
+    if database is None or given is None or data.horizon is not None or data.entity is not None:
         return dataset
     parts = DatabaseTable(str(data.database), data.table).parts() if data.table else None
     return with_labels(dataset, given, parts)
@@ -253,6 +255,8 @@ def _check_roles(data: Data, raw: pl.DataFrame) -> None:
         "weight": data.weight,
         "fold": data.fold,
     }
+    if data.target not in raw.columns and re.search(r"\(.*\bnext +\d", str(data.target)):
+        raise UserError("A target that looks at the next span needs a database as TABLE, and --entity.")
     for role, name in roles.items():
         require_columns(raw.columns, [] if name is None else [name], f"the {role}")
     require_columns(raw.columns, data.drop, "dropping")

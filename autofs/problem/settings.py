@@ -7,7 +7,7 @@ to do, and never which one it is.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -39,6 +39,8 @@ _KNOWN_PARTS = 10
 _FEW_PERIODS = 10
 # A search is starved if the gap leaves it under this share of the rows. Its folds then test one period many times.
 _STARVED, _SURE_IF_STARVED = 1 / 3, 0.999
+# With up to so many different times, each is a backtest's cut-off. With more, the later half is cut into stretches.
+_MOST_SNAPSHOTS = 120
 
 
 @dataclass(frozen=True)
@@ -135,6 +137,21 @@ class Setting:
     def refit_split(self, data: Dataset, parts: Mapping[Part, Split], is_raw: bool) -> Split:
         return parts["all"]
 
+    def replayed(self, data: Dataset, count: int) -> list[Split]:
+        """For the last ``count`` cut-offs in turn, the rows whose targets were known then, and those that followed."""
+        if (times := data.splitter.times) is None:
+            raise UserError("A backtest needs a time, and this run has none. Fit it with --time.")
+        rows, gap = data.rows, data.splitter.gap
+        later = times[rows][times[rows] - gap > times[rows].min()]
+        if len(starts := np.unique(later)) > _MOST_SNAPSHOTS:
+            starts = np.unique(np.quantile(later, 0.5 + np.arange(count) / count / 2, method="higher"))
+        starts = starts[-count:]
+        return [
+            (data.splitter.usable(rows[times[rows] < start - gap], rows, test), test)
+            for start, end in zip(starts, [*starts[1:], np.inf], strict=False)
+            if len(test := rows[(times[rows] >= start) & (times[rows] < end)])
+        ]
+
     def has_few_periods(self, data: Dataset, tested: np.ndarray) -> bool:
         """Whether the folds, which test other periods, must tell how much the gain on these rows may vary."""
         return False
@@ -187,11 +204,7 @@ class Setting:
 
     def transform_of(self, formulas: Mapping[str, Expression]) -> TargetTransform | None:
         """The target's transform under a block of formulas, if they bear on it."""
-        return None
-
-    def bounded(self, transform: TargetTransform, y: Callable[[], np.ndarray]) -> TargetTransform | None:
-        """What a model on the training targets ``y`` predicts in. None is the target as it is."""
-        return None
+        return transform if (transform := TargetTransform.marked_in(formulas)).names else None
 
     def misleading_columns(self) -> Collection[str]:
         """The raw columns that the model goes without, once a block bears on the target's transform."""
@@ -283,6 +296,14 @@ class OrderedSetting(TimedSetting):
 
     def obstacle(self, spec: Spec) -> str | None:
         return Setting.obstacle(self, spec)
+
+
+@dataclass(frozen=True, eq=False)
+class AskedSetting(TimedSetting):
+    """The rows were made from a question, so all that is known of them is in the related tables."""
+
+    def obstacle(self, spec: Spec) -> str | None:
+        return "a question's past is in its related tables" if spec.needs_time else super().obstacle(spec)
 
 
 def refuse_constant(data: Dataset, rows: np.ndarray) -> None:

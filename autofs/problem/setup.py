@@ -9,12 +9,14 @@ from pathlib import Path
 from autofs.errors import UserError
 from autofs.plugin import Context
 from autofs.problem.dataset import Dataset
+from autofs.problem.formula_guards import baseline_of
 from autofs.problem.from_evidence import settled
 from autofs.problem.given_splits import MIN_ROWS
 from autofs.problem.leaks import leak_notices, refusing_giveaways
 from autofs.problem.metric import check_scorable, choose_metric
 from autofs.problem.problem import Problem
 from autofs.problem.related_views import RelatedTables
+from autofs.problem.rules import simple_rules
 from autofs.problem.settings import Sizes
 from autofs.recipe.options import evaluator_of, metric_of, monotone_names
 from autofs.recipe.schema import Recipe
@@ -107,4 +109,5 @@ def make_problem(recipe: Recipe, data: Dataset, sizes: Sizes, named: Collection[
         withheld=monotone_names(recipe),
     )
     check_scorable(problem)
-    return problem
+    context = replace(problem.context, rules=simple_rules(data, recipe.data))
+    return replace(problem, context=context, baseline=baseline_of(recipe, problem))

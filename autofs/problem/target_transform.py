@@ -39,6 +39,11 @@ class TargetTransform:
     def changes_target(self) -> bool:
         return self.log or bool(self.names)
 
+    @property
+    def unmarked(self) -> "TargetTransform":
+        """For a model that lacks the base and the level."""
+        return TargetTransform(lowest=self.lowest) if self.names else self
+
     def described(self, target: str) -> dict[str, object]:
         """For ``summary.json``. ``formula`` is what the model learns, and ``inverse`` gives the target back."""
         y, base, level = (formula(Column(name)) if name else "" for name in (target, self.base, self.level))

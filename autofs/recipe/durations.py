@@ -1,7 +1,11 @@
-"""Lengths of time as recipes spell them."""
+"""Times and their lengths as recipes spell them."""
 
 import re
+from datetime import UTC, datetime
 from typing import Literal
+from zoneinfo import ZoneInfo
+
+from autofs.errors import UserError
 
 _SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _MONTHS = {"mo": 1, "month": 1, "q": 3, "quarter": 3, "y": 12, "year": 12}
@@ -41,3 +45,22 @@ def horizon_length(horizon: float | str) -> tuple[float, Literal["steps", "secon
         raise ValueError(
             "write a horizon as a number of steps, or as 90min, 24h, 7d, 13w, 6mo, 4q or 1y"
         ) from None
+
+
+def moment(text: str, zone: str | None = None) -> datetime:
+    """An ISO time, ``today`` or ``now``, on the clocks of ``zone``.
+
+    Examples
+    --------
+    >>> str(moment("2011-10-03T06:00Z", "Europe/Berlin"))
+    '2011-10-03 08:00:00'
+    """
+    word, clocks = text.strip().lower(), ZoneInfo(zone) if zone else UTC
+    try:
+        found = datetime.now(clocks) if word in ("today", "now") else datetime.fromisoformat(word.upper())
+    except ValueError:
+        raise UserError(
+            f"Cannot read {text[:40]!r} as a time. Write it as 2011-10-03, 2011-10-03T06:00, today or now."
+        ) from None
+    found = (found.astimezone(clocks) if found.tzinfo else found).replace(tzinfo=None, microsecond=0)
+    return found.replace(hour=0, minute=0, second=0) if word == "today" else found

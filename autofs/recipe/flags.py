@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 from autofs.errors import UserError
@@ -64,6 +65,22 @@ def recipe_from_flags(
         for section, names in default_plugins(make_recipe(fields | _NO_PLUGINS, others, own=own)).items():
             sections[section] = names | sections[section]
     return make_recipe(sections | fields, changes, own=own)
+
+
+def source_fields(source: str, is_asked: bool) -> dict[str, Any]:
+    """The fields of ``data`` that a TABLE stands for. With ``is_asked``, an entity or a table in it is named too."""
+    from autofs.table.io.addresses import is_url
+    from autofs.table.io.databases import is_database
+
+    path = Path(source).expanduser()
+    if not (is_url(source) or is_database(path) or (is_asked and not path.is_file())):
+        return {"path": Path(source)}
+    if not is_asked:
+        raise UserError(
+            "TABLE is a database. Ask about one of its tables with --entity, or name the one with the labels with "
+            "--set data.table=NAME. autofs inspect lists them."
+        )
+    return {"database": source, "related": "auto"}
 
 
 def _as_metric(scorer: Any) -> OwnCode:

@@ -48,7 +48,7 @@ def load_recipe(path: Path, settings: Iterable[str] = ()) -> Recipe:
         )
     changes = [read_setting(setting) for setting in settings]
     recipe = make_recipe(fields, changes, line_prefixes(str(path), lines, changes), path.parent)
-    if recipe.data.path is None and recipe.data.table is None:
+    if not (recipe.data.path or recipe.data.table or recipe.data.entity):
         raise UserError(f"{path} names no table. Add 'path:' under 'data:'.")
     resolve_paths(recipe.data, path.parent, {place for place, _ in changes})
     return recipe
@@ -91,7 +91,26 @@ def _sources(data: Data) -> dict[Place, Source]:
     return {("data",): data, **{("data", "related", name): table for name, table in data.tables.items()}}
 
 
+def _check_question(data: Data) -> None:
+    if data.entity is None:
+        for name in (name for name in ("where", "every", "as_of") if getattr(data, name) is not None):
+            raise RecipeError(
+                ("data", name), f"data.{name} belongs to a question. Name its table with --entity."
+            )
+        return
+    for name in (
+        name for name in ("path", "table", "horizon", "validation", "fold") if getattr(data, name) is not None
+    ):
+        message = f"With data.entity, autofs makes the rows from data.database, so it takes no data.{name}."
+        raise RecipeError(("data", name), message)
+    if data.database is None or data.target is None:
+        message = "data.entity needs data.database, and a target such as count(invoices, next 60d) = 0."
+        raise RecipeError(("data", "entity"), message)
+    data.related = data.related or "auto"  # type: ignore[assignment]
+
+
 def _check_sources(data: Data) -> None:
+    _check_question(data)
     for place, table in _sources(data).items():
         if table.path is not None and table.table is not None:
             raise RecipeError(place, f"{'.'.join(place)} has both a path and a table. Keep one.")
@@ -141,6 +160,14 @@ def plugin_paths(names: Iterable[Any], folder: Path = Path()) -> list[str]:
 def read_data(fields: Mapping[str, Any], settings: Iterable[str]) -> Data:
     """The section ``data`` after ``KEY=VALUE`` settings, for a command that uses no plugin."""
     return _checked(apply_changes({"data": fields}, map(read_setting, settings))).data
+
+
+def recorded_data(path: Path) -> Data:
+    """The section ``data`` of a run's recipe. None of its plugins is loaded."""
+    fields = parse_yaml(read_yaml_text(path, "recipe", "Name a run's folder."), str(path), {})
+    data = read_data(fields.get("data") if isinstance(fields, dict) else None, ())  # type: ignore[arg-type]
+    resolve_paths(data, path.parent)
+    return data
 
 
 def read_place(key: str) -> Place:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -75,6 +76,13 @@ def _check_horizon(horizon: float | str | None) -> float | str | None:
     return horizon
 
 
+def _check_every(every: str | None) -> str | None:
+    with suppress(ValueError):
+        if every is None or ((found := horizon_length(every))[0] >= 1 and found[1] != "steps"):
+            return every
+    raise ValueError("write it as 6h, 1d, 2w, 1mo or 1q")
+
+
 Names = Annotated[list[str], BeforeValidator(_listed)]
 Parameters = Annotated[dict[str, Any], BeforeValidator(mapped)]
 Plugins = Annotated[dict[str, Parameters], BeforeValidator(_by_name)]
@@ -129,7 +137,17 @@ class Data(Source):
     how_to_get: str | None = None
     """A command or an address that the error quotes if the table's file is missing. It is never run."""
     target: str | None = None
-    """The column to predict. Without one, columns are selected for clustering."""
+    """The column to predict, or with data.entity a formula. Without one, columns are selected for clustering."""
+    entity: str | None = None
+    """A table of data.database, whose rows are asked about at each cut-off. The target then has a next span."""
+    where: str | None = None
+    """With data.entity, the condition that a row must meet at a cut-off, such as count(invoices, last 180d) > 0."""
+    every: Annotated[str | None, AfterValidator(_check_every)] = None
+    """With data.entity, the time between cut-offs, such as 1w or 1mo. By default it follows from the target's span."""
+    as_of: str | None = None
+    """With data.entity, only the labels that were finished by this time are used."""
+    baseline: str | None = None
+    """The formula that is used today. The verdict also says whether the pipeline beats it."""
     task: Annotated[Task | None, BeforeValidator(_lower)] = None
     """By default it is found from the target. With clustering, the target's labels only score the result."""
     positive: StrictBool | str | None = None

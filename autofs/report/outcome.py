@@ -10,6 +10,12 @@ from typing import Any
 from autofs.scoring.metrics import NEIGHBOUR_ERROR, bundled
 
 RAW = "raw"
+RIVALS = {
+    "baseline": "your baseline",
+    "rule": "the best one-line rule",
+    "naive": "the naive forecast",
+    "raw": "the raw columns",
+}
 _HEADLINES = {
     "better": "Better than the raw columns",
     "unclear": "No clear gain over the raw columns",
@@ -77,6 +83,11 @@ def average_sentence(summary: Mapping[str, Any]) -> str:
 def next_commands(summary: Mapping[str, Any], folder: str) -> list[str]:
     if summary["task"] == "clustering":
         return [f"autofs transform {folder} NEW_ROWS --out features.parquet"]
+    if summary["question"]:
+        return [
+            f"autofs backtest {folder}",
+            f"autofs predict {folder} --as-of DATE --explain 3 --out scores.csv",
+        ]
     return [
         *[f"autofs forecast {folder} --out forecast.csv"] * ("forecast" in summary),
         f"autofs refit {folder} NEW_ROWS_WITH_TARGETS",
@@ -93,6 +104,8 @@ def trails_naive(summary: Mapping[str, Any]) -> bool:
 def headline(summary: Mapping[str, Any]) -> str:
     if trails_naive(summary):
         return "No clear gain over the naive forecast"
+    for rule in (rule for rule in summary["rules"] if rule["loses"] and not raw_won(summary)):
+        return f"No gain over {RIVALS[rule['kind']]}"
     if not raw_won(summary):
         standing = f"{len(summary['features'])} of the columns stand in for all"
         return _HEADLINES[summary["verdict"]] if has_gains(summary) else standing

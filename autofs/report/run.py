@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +11,15 @@ from jinja2 import UndefinedError
 from polars.exceptions import PolarsError
 
 from autofs.errors import UserError
-from autofs.report import gains, outcome, plots, trials
+from autofs.report import gains, in_use, outcome, plots, trials
+from autofs.report.backtest import backtest_chart, backtest_sentence, read_backtest
 from autofs.report.charts import Scale
 from autofs.report.figures import signed, usage_lines
 from autofs.report.forecast import forecast_charts
 from autofs.report.rendering import render
 from autofs.storage.files import replacing
 from autofs.storage.run_folder import (
+    BACKTEST,
     FEATURES,
     LEADERBOARD,
     RECIPE,
@@ -40,6 +42,7 @@ class RunContent:
     leaderboard: bytes
     plots: plots.Plots
     recipe: str
+    backtest: bytes = b""
 
     @classmethod
     def of(
@@ -62,6 +65,8 @@ def write_report(folder: Path) -> Path:
     try:
         summary, recipe = read_summary((folder / SUMMARY).read_bytes()), (folder / RECIPE).read_text("utf-8")
         content = RunContent.of(summary, (folder / LEADERBOARD).read_bytes(), folder / FEATURES, recipe)
+        if (folder / BACKTEST).is_file():
+            content = replace(content, backtest=(folder / BACKTEST).read_bytes())
         page = run_page(content, folder.resolve().name)
     except _DAMAGE as error:
         raise UserError(
@@ -84,6 +89,12 @@ def run_page(content: RunContent, name: str | None) -> str:
         summary=summary,
         name=name,
         headline=outcome.headline(summary),
+        question=in_use.question_sentence(summary),
+        cutoffs=in_use.cutoffs_sentence(summary),
+        use=in_use.use_sentence(summary),
+        calibration=in_use.calibration(summary),
+        backtest=_backtest(content),
+        rivals=outcome.RIVALS,
         explanation=outcome.explanation(summary),
         compared=not outcome.raw_won(summary),
         is_plain=outcome.trails_naive(summary) or not outcome.has_gains(summary),
@@ -108,6 +119,17 @@ def run_page(content: RunContent, name: str | None) -> str:
         recipe=content.recipe,
         split=_split(summary),
     )
+
+
+def _backtest(content: RunContent) -> dict[str, Any] | None:
+    if not (rows := read_backtest(content.backtest)):
+        return None
+    sentence = backtest_sentence(rows, content.summary["higher_is_better"])
+    return {
+        "sentence": sentence,
+        "chart": backtest_chart(rows),
+        "rival": outcome.RIVALS[rows[0]["baseline_is"]],
+    }
 
 
 def _worth_plotting(features: Sequence[outcome.ReportedFeature], rows: int) -> list[str]:

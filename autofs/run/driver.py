@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from autofs.execution.dispatch import Dispatcher
 from autofs.execution.interrupts import uninterrupted
 from autofs.execution.pool_size import open_pool
 from autofs.problem.dataset import Dataset
 from autofs.problem.problem import Problem
+from autofs.problem.questions.rows import by_cutoff
 from autofs.problem.settings import Sizes
 from autofs.problem.setup import make_problem
 from autofs.recipe.schema import Recipe
@@ -104,16 +105,31 @@ def drive(setup: Setup, folder: Folder | None, clock: Clock, watcher: Watcher) -
     return result
 
 
-def _results(setup: Setup, folder: Folder | None, clock: Clock, watcher: Watcher) -> dict[str, bytes]:
-    recipe, course, data, warnings = setup.recipe, setup.course, setup.problem.data, Warnings(watcher.warn)
+@contextmanager
+def started(setup: Setup, folder: Folder | None, clock: Clock, watcher: Watcher) -> Iterator[Run]:
+    """With its workers, and its opening warnings said."""
+    recipe, course, warnings = setup.recipe, setup.course, Warnings(watcher.warn)
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(TemporaryFolder()))
         problem = replace(setup.problem, context=replace(setup.problem.context, scratch=scratch))
         pool = open_pool(recipe.search, problem, course.most_jobs(problem), course.plugins)
         stack.enter_context(closing(pool)).start(problem)
-        warnings.add([*data.notices, *course.opening_notices(problem)])
+        warnings.add([*problem.data.notices, *course.opening_notices(problem)])
         dispatcher = Dispatcher(pool, problem.folds, folder.keep_traceback if folder else log_traceback)
-        found = course.follow(Run(recipe, problem, dispatcher, folder, clock, warnings, watcher.show))
+        yield Run(recipe, problem, dispatcher, folder, clock, warnings, watcher.show)
+
+
+def _question(recipe: Recipe, data: Dataset) -> dict[str, Any] | None:
+    if recipe.data.entity is None:
+        return None
+    fields = {name: getattr(recipe.data, name) for name in ("entity", "where", "every", "gap")}
+    return fields | {"cutoffs": by_cutoff(data)}
+
+
+def _results(setup: Setup, folder: Folder | None, clock: Clock, watcher: Watcher) -> dict[str, bytes]:
+    with started(setup, folder, clock, watcher) as run:
+        recipe, problem, data, warnings = run.recipe, run.problem, run.problem.data, run.warnings
+        found = setup.course.follow(run)
         with uninterrupted():
             final = found.final
             refuse_telling_features(problem, final.scored, recipe.data.allow)
@@ -122,6 +138,7 @@ def _results(setup: Setup, folder: Folder | None, clock: Clock, watcher: Watcher
                 "seconds": round(clock.elapsed, 1),
                 "ended": found.ended,
                 "skipped": found.skipped,
-                "worker_seconds": dispatcher.seconds(),
+                "question": _question(recipe, data),
+                "worker_seconds": run.dispatcher.seconds(),
             }
             return stored(result_files(recipe, problem, found.trials, final, summary), folder, warnings)

@@ -65,7 +65,7 @@ def _with_recipe(
     """What was found from the first table is written down, so that other rows are read in the same way."""
     data = dumped(recipe)["data"]
     # Old validation rows may be among a later table's training rows.
-    data = {key: value for key, value in data.items() if key not in ("path", "validation")}
+    data = {key: value for key, value in data.items() if key not in ("path", "validation", "as_of")}
     if target and data.get("task") != "clustering":
         data["task"] = target.task
         data |= {"positive": str(target.classes[1])} if target.task == "binary" else {}

@@ -11,11 +11,10 @@ import numpy as np
 from autofs.fitting.columns import Columns
 from autofs.fitting.jobs import Failure, Job, JobResult
 from autofs.fitting.plans import Plan
+from autofs.fitting.usual import alike_groups
 from autofs.scoring.intervals import CONFIDENCE, gain, interval, mean_and_spread
 from autofs.terms import Notice
 
-# From this rank correlation on, features stand in for each other, and are taken out together.
-_ALIKE = 0.9
 # Groups beyond the most important ones are taken out as one. A recipe's own features do not count.
 MOST_GROUPS = 16
 COUNTS = (1, 2, 3, 5, 10, 20, 40)
@@ -108,24 +107,7 @@ def _lacking(count: int, results: Sequence[JobResult | Failure | None]) -> list[
 
 def _groups(new: list[str], marks: list[str], columns: Columns, own: Collection[str]) -> list[list[str]]:
     """Each feature joins the most important one that it is alike to. The marks of a scale are one group."""
-    numbers = [name for name in new if columns.kinds[name] == "number" and name not in marks]
-    alike = _rank_correlations(columns, numbers) >= _ALIKE
-    places = {name: place for place, name in enumerate(numbers)}
-    groups = {marks[0]: marks} if marks else {}
-    for name in (name for name in new if name not in marks):
-        leaders = (
-            one for one in groups if one in places and name in places and alike[places[one], places[name]]
-        )
-        groups.setdefault(next(leaders, name), []).append(name)
-    others = [group for group in groups.values() if not any(name in own for name in group)]
+    groups = [marks] * bool(marks) + alike_groups(columns, [name for name in new if name not in marks])
+    others = [group for group in groups if not any(name in own for name in group)]
     rest = [name for group in others[MOST_GROUPS:] for name in group]
-    return [group for group in groups.values() if group[0] not in rest] + [rest] * bool(rest)
-
-
-def _rank_correlations(columns: Columns, names: list[str]) -> np.ndarray:
-    rows = columns.train.gather_every(1 + columns.train.height // 2000)
-    ranks = np.array([rows.get_column(name).rank().fill_null(0).to_numpy() for name in names], float)
-    ranks = ranks.reshape(len(names), rows.height)
-    ranks -= ranks.mean(axis=1, keepdims=True)
-    ranks /= np.maximum(np.linalg.norm(ranks, axis=1, keepdims=True), 1e-9)
-    return np.abs(ranks @ ranks.T)
+    return [group for group in groups if group[0] not in rest] + [rest] * bool(rest)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from autofs.errors import UserError
-from autofs.fitting.jobs import Failure, Job, JobResult
+from autofs.fitting.jobs import Failure, Job, JobResult, ScoredRule
 from autofs.fitting.plans import RAW
 from autofs.problem.problem import FEWEST_INNER_FOLDS, Problem
 from autofs.run.feature_gains import FeatureGains, measure_gains
@@ -57,6 +57,7 @@ class FinalResult:
     scored: JobResult
     gains: FeatureGains
     known: tuple[Score | None, Score | None]
+    rules: Sequence[ScoredRule] = ()
 
 
 class FinalFits:
@@ -142,6 +143,7 @@ class FinalFits:
             self._done[saved]["holdout"],
             gains,
             (reference.known, scored.known),
+            reference.rules,
         )
 
     def _fit_fallback(self) -> None:

@@ -193,7 +193,7 @@ def with_digests(data: dict[str, Any]) -> None:
             table["path"] = digest_of(files[DatabaseTable(address, table["table"]).parts()[0]])
         elif table.get("table"):
             table["path"] = whole or DatabaseTable(address, table["table"]).digest()
-        else:
+        elif table.get("path"):
             check_fetched(Path(table["path"]), table.pop("how_to_get", None))
             table["path"] = digest_of(Path(table["path"]))
 

@@ -22,8 +22,9 @@ from autofs.own_code import OwnCode
 from autofs.problem.foreign_keys import with_foreign_keys
 from autofs.problem.monotone import check_constraints
 from autofs.problem.problem import Problem
-from autofs.problem.reading import dataset_of, read_source
+from autofs.problem.reading import dataset_of
 from autofs.problem.setup import choose_sizes, make_problem
+from autofs.problem.source import read_rows
 from autofs.recipe.loading import Place, resolve_paths
 from autofs.recipe.options import options_of
 from autofs.recipe.schema import Recipe
@@ -43,6 +44,7 @@ from autofs.search.budget import Clock
 from autofs.search.loop import Progress
 from autofs.search.trials import Trial
 from autofs.table.cells import quoted
+from autofs.table.io.addresses import names_table
 from autofs.table.io.databases import one_snapshot
 from autofs.terms import Notice
 
@@ -59,22 +61,31 @@ def table_changes(related: Mapping[str, Any] | None, database: Any) -> list[tupl
 
 
 def refit_in_folder(
-    source: Path, table: str, out: Path, without: Collection[str], changes: Changes, watcher: Watcher
+    source: Path, table: str | None, out: Path, without: Collection[str], changes: Changes, watcher: Watcher
 ) -> Result:
-    clock, changes = Clock(watcher.started or time.monotonic(), None), list(changes)
-    text, path = read_feature_file(source)
+    clock = Clock(watcher.started or time.monotonic(), None)
+    file, setup = read_refit(source, table, without, changes)
+    made = file.model_dump_json(include={"features", "helpers", "representations", "inner_folds", "columns"})
+    folder = Folder(out, setup.recipe, hashlib.sha256(repr([made, sorted(without)]).encode()).hexdigest())
+    return drive(setup, folder, clock, watcher)
+
+
+def read_refit(
+    source: Path, table: str | None, without: Collection[str], changes: Changes
+) -> tuple[FeatureList, Setup]:
+    """A list of features, set up on the rows of ``table``. For a question, that is its database."""
+    changes, (text, path) = list(changes), read_feature_file(source)
     file = read_feature_list(text, str(path), changes)
+    if file.data.get("entity") and table is not None:
+        file = read_feature_list(text, str(path), changes := [*changes, *table_changes(None, table)])
     recipe = file.recipe(Path() if ("plugins",) in dict(changes) else path.parent)
     resolve_paths(recipe.data, path.parent, {place for place, _ in changes})
-    _set_table(recipe, table)
+    if recipe.data.entity is None:
+        _set_table(recipe, table)
     recipe.own.add_to_language()
     with one_snapshot(recipe.data.database):
-        graph, raw = file.graph(without), read_source(recipe.data)
-        setup = _set_up(file, graph, without, recipe, raw)
-    del raw
-    made = file.model_dump_json(include={"features", "helpers", "representations", "inner_folds", "columns"})
-    folder = Folder(out, recipe, hashlib.sha256(repr([made, sorted(without)]).encode()).hexdigest())
-    return drive(setup, folder, clock, watcher)
+        graph, (recipe.data, raw) = file.graph(without), read_rows(recipe.data)
+        return file, _set_up(file, graph, without, recipe, raw)
 
 
 def refit_in_memory(
@@ -93,11 +104,14 @@ def refit_in_memory(
     ), recipe
 
 
-def _set_table(recipe: Recipe, table: str) -> None:
-    """With a database, a name that is no file is that of a table in it."""
-    data, path = recipe.data, Path(table).expanduser()
-    is_named = data.database is not None and not path.exists() and not path.suffix
-    data.path, data.table = (None, table) if is_named else (path.resolve(), None)
+def _set_table(recipe: Recipe, table: str | None) -> None:
+    if table is None:
+        raise UserError(
+            "Name the TABLE to fit on. Only a run that was fitted with --entity makes its own rows."
+        )
+    data = recipe.data
+    is_named = data.database is not None and names_table(table)
+    data.path, data.table = (None, table) if is_named else (Path(table).expanduser().resolve(), None)
 
 
 def _set_up(
@@ -180,7 +194,7 @@ class Refit:
 
         # The fit on all rows is the longest, so the verdict and the gains go on beside it.
         longest, raw_plan = run.dispatcher.submit(job, limit), Plan(job.plan.evaluator)
-        scored, reference = map(_finished, run_all([replace(job, part="holdout"), Job(raw_plan, "holdout")]))
+        scored, reference = map(finished, run_all([replace(job, part="holdout"), Job(raw_plan, "holdout")]))
         assert scored.score and reference.score
         periods = []
         if problem.data.setting.has_few_periods(problem.data, problem.splits["holdout"][1]):
@@ -190,7 +204,7 @@ class Refit:
                 for split in earlier
                 for one in (job, Job(raw_plan, "holdout"))
             ]
-            scores = [score for result in run_all(jobs) if (score := _finished(result).score)]
+            scores = [score for result in run_all(jobs) if (score := finished(result).score)]
             periods = gains_by_split(scores[::2], scores[1::2])
         verdict = judge(problem.metric, scored.score, reference.score, scored.chance, periods=periods)
         gains = (
@@ -200,7 +214,7 @@ class Refit:
         )
         while longest.result is None:
             tick()
-        saved, plan = _finished(longest.result), job.plan
+        saved, plan = finished(longest.result), job.plan
         if not plan.steps and {*(job.outputs or ())} != {*problem.data.features}:
             # A choice among the raw columns is a pipeline too.
             plan = replace(plan, representations=[Step(OWN_FEATURES, OWN_FEATURES, {})])
@@ -215,12 +229,13 @@ class Refit:
             scored,
             gains,
             (reference.known, scored.known),
+            reference.rules,
         )
         usage = {name: sum(one.usage.get(name, 0) for one in (saved, scored)) for name in saved.usage}
         return Findings(final, "refit", [*scored.notices, *saved.notices], usage)
 
 
-def _finished(result: JobResult | Failure | None) -> JobResult:
+def finished(result: JobResult | Failure | None) -> JobResult:
     if isinstance(result, Failure):
         raise UserError(
             f"The features could not be fitted. {f'{result.label}: ' * bool(result.label)}{result.reason}"

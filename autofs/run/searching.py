@@ -17,8 +17,9 @@ from autofs.problem.foreign_keys import with_foreign_keys
 from autofs.problem.formula_guards import own_formulas
 from autofs.problem.monotone import check_constraints
 from autofs.problem.problem import Problem
-from autofs.problem.reading import dataset_of, read_source
+from autofs.problem.reading import dataset_of
 from autofs.problem.setup import choose_sizes, make_problem
+from autofs.problem.source import read_rows
 from autofs.recipe.options import default_plugins, options_of
 from autofs.recipe.schema import Recipe
 from autofs.registry import installed
@@ -39,16 +40,16 @@ from autofs.terms import ROLES, Notice
 
 def run_in_folder(recipe: Recipe, out: Path, watcher: Watcher) -> Result:
     clock = Clock(watcher.started or time.monotonic(), recipe.budget)
-    read = cache(lambda: read_source(recipe.data))
+    read = cache(lambda: read_rows(recipe.data))
     with one_snapshot(recipe.data.database):
         if recipe.data.related:
-            recipe.data = with_foreign_keys(recipe.data, read())
+            recipe.data = read()[0]
         folder = Folder(out, recipe)
         if out.exists():
             with folder.claimed():
                 if result := folder.finished_result(watcher.warn):
                     return result
-        data = dataset_of(recipe, read())
+        data = dataset_of(recipe, read()[1])
     read.cache_clear()
     # The folder is made after the checks, so that a mistake in the recipe or the table leaves none behind.
     return drive(_set_up(recipe, data), folder, clock, watcher)

@@ -75,8 +75,8 @@ def _has_marks(graph: FeatureGraph, problem: Problem) -> bool:
     roles = [getattr(node, "op", "") for node in marks.values()]
     for count, name in enumerate(marks, 1):
         with located(graph.line_of(name)):
-            if problem.data.setting.transform_of(marks) is None:
-                raise UserError("Only a forecast's target has a scale.")
+            if problem.data.task != "regression":
+                raise UserError("Only a number to predict has a scale.")
             if name not in graph.outputs:
                 raise UserError("A mark of the target's scale is an output. Put it under features.")
             if (count > 1 and {*roles[:count]} != {"shift_by", "scale_by"}) or count > 2:

@@ -13,11 +13,13 @@ import polars as pl
 from autofs.fitting.columns import Feature
 from autofs.problem.problem import Problem
 from autofs.run.final_fits import FinalResult, Unfinished
+from autofs.run.rule_verdict import with_rules
 from autofs.scoring.intervals import gain
 from autofs.scoring.metrics import Metric
 from autofs.scoring.verdict import known_sentence, sentence
 from autofs.search.running_trial import MOST_TRACKED
 from autofs.search.trials import Trial
+from autofs.table.calendar.units import time_numbers
 from autofs.terms import Notice
 
 # A refit's leaderboard has no rows to take its header from.
@@ -126,6 +128,7 @@ def summarise(
     unlisted = None if len(saved.used) == MOST_TRACKED or not trials else 0.0
 
     transform = final.refit.target_transform
+    is_scaled = transform and (transform.changes_target or problem.data.sources.panel)
     summary: dict[str, Any] = {
         "target": context.target,
         "task": context.task,
@@ -143,7 +146,10 @@ def summarise(
             "chance": verdict.chance,
             "rows": len(problem.splits["holdout"][1]),
         },
-        "target_transform": transform and transform.described(str(context.target)),
+        "target_transform": transform.described(str(context.target)) if transform and is_scaled else None,
+        "in_use": final.scored.in_use,
+        "reasons": list(final.refit.reasons),
+        "seen_until": _seen_until(problem, final, trials),
         "average": dict(final.refit.average),
         "pipeline": saved.plan.title,
         "untested": dict(untested),
@@ -176,12 +182,21 @@ def summarise(
         }
         summary["holdout"]["known"] = known
         summary["sentence"] += known_sentence(problem.metric, str(context.group), known["raw"], known["best"])
+    summary = with_rules(summary, final, problem.metric)
     summary = final.scored.naive.added_to(summary, problem.metric) if final.scored.naive else summary
     return (
         summary | {"sentence": f"{summary['sentence']} {_given_up(final.unfinished)}"}
         if final.unfinished
         else summary
     )
+
+
+def _seen_until(problem: Problem, final: FinalResult, trials: Sequence[Trial]) -> float | None:
+    """The time of the last row that the features may have been chosen on. A refit cannot tell, and says its last."""
+    data = problem.data
+    chose_again = any(notice.kind == "refit" for notice in final.refit.notices)
+    rows = problem.splits["holdout"][0] if trials and not chose_again else data.rows
+    return None if (times := data.times) is None else float(time_numbers(times)[rows].max())
 
 
 def _other_split(problem: Problem) -> str | None:

@@ -20,11 +20,11 @@ class RollingSplitter(Splitter):
 
     def holdout(self, rows: np.ndarray) -> list[Split]:
         """The last whole horizons that fit in a fifth of the time, and at least one."""
-        return self._last_horizons(rows, 5, 1)
+        return self.last_horizons(rows, 1, 5)
 
     def rolling_folds(self, rows: np.ndarray, count: int) -> list[Split]:
         """Folds of whole horizons in the later half of the time, the latest first. Less if no horizon fits."""
-        whole = self._last_horizons(rows, max(5, 2 * count), count)
+        whole = self.last_horizons(rows, count, max(5, 2 * count))
         return whole or replace(self, gap=0.0).nearest_folds(rows, 2)[-1:]
 
     def origins(self, rows: np.ndarray) -> np.ndarray:
@@ -64,7 +64,8 @@ class RollingSplitter(Splitter):
         assert self.times is not None
         return self.times[rows]
 
-    def _last_horizons(self, rows: np.ndarray, parts: int, count: int) -> list[Split]:
+    def last_horizons(self, rows: np.ndarray, count: int, parts: float = np.inf) -> list[Split]:
+        """The latest first. Each tests as many horizons as fit in one of so many ``parts`` of the time, or one."""
         steps = self._steps(rows)
         span, splits = np.ptp(steps) + 1, list[Split]()
         length = max(1, span // (parts * self.horizon)) * self.horizon

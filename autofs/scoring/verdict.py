@@ -92,13 +92,13 @@ def known_sentence(metric: Metric, group: str, raw: float, best: float) -> str:
     return f" That is for new values of {group!r}. For new rows of known ones, {metric.title} {went}."
 
 
-def naive_sentence(metric: Metric, name: str, naive: Score, saved: Score) -> tuple[bool, str]:
-    """Whether a forecast clearly beats the best naive one, which takes ``name``, and that in words."""
-    found = gain([saved], [naive])
+def rival_sentence(metric: Metric, name: str, rival: Score, saved: Score) -> tuple[bool, str]:
+    """Whether the pipeline clearly beats a rule that needs no model, and that in words."""
+    found = gain([saved], [rival])
     low, high = interval(found)
     facts = (
-        f"the best naive forecast, {name}: its {metric.title} is {_figure(metric.shown(saved))} against "
-        f"{_figure(metric.shown(naive))}, {_change(metric, found.value)} "
+        f"{name}: its {metric.title} is {_figure(metric.shown(saved))} against "
+        f"{_figure(metric.shown(rival))}, {_change(metric, found.value)} "
         f"({CONFIDENCE:.0%} interval of the gain: {low:+.1%} to {high:+.1%})."
     )
     if low > 0:

@@ -23,6 +23,7 @@ from autofs.scoring.splits import Split
 from autofs.screening.baseline import Baseline, sample_rows, shared_baseline
 from autofs.screening.likeness import shortest_equals, unlike_columns
 from autofs.screening.residuals import Learner, Matrix, OutOfFoldModel
+from autofs.screening.rules import best_rule
 from autofs.screening.signal import grouped_signal
 from autofs.terms import Kind
 
@@ -113,6 +114,15 @@ class Screen:
     def values(self, candidates: Sequence[Expression]) -> list[pl.Series]:
         """Expressions on the rows that screening reads. Target statistics are cross-fitted."""
         return self._sample.values(candidates)
+
+    def best_rule(self) -> Expression | None:
+        """The best of ``context.rules`` on these rows, if there are any. For a number, it predicts the target."""
+        context, rules = self.context, self.context.rules
+        if self.y is None or not rules:
+            return None
+        context._state.had_candidates = True
+        y, weights = self.y[self.rows], self._sample.weights
+        return best_rule(rules, self.values(rules), y, weights, context.objective, len(context.classes))
 
     def scores(self, candidates: Sequence[Expression]) -> np.ndarray:
         """How much of the residual each candidate explains, as a z-score: about 0 for noise."""

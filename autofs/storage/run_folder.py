@@ -23,6 +23,8 @@ FEATURE_LIST = "features.yaml"
 LEADERBOARD = "leaderboard.csv"
 SUMMARY = "summary.json"
 REPORT = "report.html"
+LABELS = "labels.parquet"
+BACKTEST = "backtest.csv"
 ERRORS = "errors.log"
 
 

@@ -15,7 +15,7 @@ BUNDLED: dict[str, Function] = {
     one.name: one for one in (*NUMBERS, *TIMES, *STRINGS, *LOOKUPS, *AGGREGATES, *SERIES)
 }
 # The parts of a call that look like functions in a tree, and other spellings.
-RESERVED = ("where", "by", "last", "within", "ago", "skip", "span", "alike", "ln", "pow")
+RESERVED = ("where", "by", "last", "next", "within", "ago", "skip", "span", "alike", "ln", "pow")
 FUNCTIONS = dict(BUNDLED)
 
 

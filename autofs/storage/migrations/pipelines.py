@@ -51,7 +51,7 @@ def from_2_to_3(state: State) -> State:
     state["sources"] = {"database": database, "past": past, "panel": panel, "time": None, "clock": None}
     state["target_transform"], state["functions"] = state.pop("scale"), {}
     # Its rows are inside it.
-    state |= {"spares": {}, "rows": None, "quantiles": None, "members": []}
+    state |= {"spares": {}, "rows": None, "quantiles": None, "members": [], "usual": None}
     for block in (block for block in state["blocks"] if "estimator" in block):
         block["reads"] = []
     state["sources"]["lacks_rows"] = False

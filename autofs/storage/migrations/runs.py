@@ -72,6 +72,9 @@ def upgraded_summary(summary: dict[str, Any]) -> dict[str, Any]:
     added |= {
         "gain_rows": 0,
         "average": {},
+        "rules": [],
+        "reasons": [],
+        **dict.fromkeys(("in_use", "question", "seen_until")),
         **dict.fromkeys(("threshold", "unfinished", "split", "target_transform", "found_split", "gap")),
     }
     unmeasured: dict[str, Any] = {"gain": None, "interval": None, "together": []}

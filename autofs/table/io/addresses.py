@@ -1,12 +1,21 @@
 """The address of a database: a file, or a server's URL."""
 
 import re
+from pathlib import Path
 
 from autofs.errors import UserError
+
+TABLE_ENDINGS = {*".csv .tsv .parquet .pq .feather .arrow .jsonl .ndjson .xlsx .xls .ods".split()}  # noqa: SIM905
 
 
 def is_url(address: str) -> bool:
     return bool(re.match(r"[A-Za-z][\w+]+://", address))
+
+
+def names_table(text: str) -> bool:
+    """Beside a database, a name that is no file's, and does not end as one would, is that of a table."""
+    path = Path(text).expanduser()
+    return not path.exists() and "/" not in text and TABLE_ENDINGS.isdisjoint(map(str.lower, path.suffixes))
 
 
 def check_address(address: str) -> None:

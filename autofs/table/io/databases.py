@@ -19,25 +19,12 @@ import polars as pl
 
 from autofs.errors import UserError, nearest
 from autofs.table.frames import to_frame
-from autofs.table.io.addresses import check_address, is_url
+from autofs.table.io.addresses import TABLE_ENDINGS, check_address, is_url
 from autofs.table.io.reading import read_batches, stacked
 from autofs.table.io.sources import signature
 
 # Python's drivers give an object for each cell, so they are asked for few rows at a time.
 _FETCHED_ROWS = 50_000
-_TABLE_ENDINGS = {
-    ".csv",
-    ".tsv",
-    ".parquet",
-    ".pq",
-    ".feather",
-    ".arrow",
-    ".jsonl",
-    ".ndjson",
-    ".xlsx",
-    ".xls",
-    ".ods",
-}
 # PostgreSQL's numbers for these types.
 _REAL, _JSON = 700, (114, 3802)
 # The connections that ``one_snapshot`` holds open, by address.
@@ -51,6 +38,13 @@ _TABLES = {
     "postgres": """SELECT CASE WHEN NOT pg_table_is_visible(c.oid) THEN nspname END, relname
         FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
         WHERE relkind IN ('r', 'v', 'm', 'p', 'f') AND nspname NOT IN ('pg_catalog', 'information_schema')""",
+}
+# What a table that --into made carries as its comment.
+MARK = "Scores written by autofs, which may replace these rows"
+_OWN = {
+    "duckdb": f"SELECT nullif(schema_name, 'main'), table_name FROM duckdb_tables() WHERE comment = '{MARK}'",
+    "sqlite": f"{_TABLES['sqlite']} AND type = 'table' AND instr(sql, '(/* {MARK} */')",
+    "postgres": f"{_TABLES['postgres']} AND obj_description(c.oid, 'pg_class') = '{MARK}'",
 }
 _KEYS = {
     "duckdb": """SELECT concat_ws('.', nullif(schema_name, 'main'), table_name), constraint_column_names,
@@ -73,7 +67,7 @@ class Key(NamedTuple):
 
 
 @contextmanager
-def _connected(address: str) -> Iterator[tuple[str, Any]]:
+def connected(address: str) -> Iterator[tuple[str, Any]]:
     """The engine's name and a connection. Its errors become the user's."""
     check_address(address)
     driver: Any
@@ -152,7 +146,7 @@ def files_in(folder: Path) -> dict[str, Path]:
         is_table = (
             any(path.glob("*.parquet"))
             if path.is_dir()
-            else not _TABLE_ENDINGS.isdisjoint(map(str.lower, path.suffixes))
+            else not TABLE_ENDINGS.isdisjoint(map(str.lower, path.suffixes))
         )
         if is_table and not path.name.startswith((".", "~")):
             name = path.name.partition(".")[0]
@@ -174,8 +168,9 @@ def is_database(path: Path) -> bool:
 
 
 def table_names(address: str) -> list[str]:
-    with _connected(address) as (engine, connection):
-        return sorted(_tables(engine, connection))
+    """Without those that hold a run's scores, which no feature may read."""
+    with connected(address) as (engine, connection):
+        return sorted(tables_in(engine, connection).keys() - own_tables(engine, connection))
 
 
 def _read_times_plainly(connection: Any) -> None:
@@ -205,21 +200,25 @@ def one_snapshot(address: str | None) -> Iterator[None]:
     Nobody can write to a DuckDB file that is being read.
     """
     with ExitStack() as stack:
-        if address is not None and (opened := stack.enter_context(_connected(address)))[0] != "duckdb":
+        if address is not None and (opened := stack.enter_context(connected(address)))[0] != "duckdb":
             stack.callback(_held.reset, _held.set({address: opened}))
         yield
 
 
-def _quoted(*parts: str) -> str:
+def quoted_name(*parts: str) -> str:
     return ".".join('"' + part.replace('"', '""') + '"' for part in parts)
 
 
-def _tables(engine: str, connection: Any) -> dict[str, list[str]]:
+def tables_in(engine: str, connection: Any, queries: Mapping[str, str] = _TABLES) -> dict[str, list[str]]:
     """Each table's name as a recipe gives it, and in parts."""
     if engine == "folder":
         return {name: [name] for name in connection}
-    rows = ([part for part in row if part] for row in connection.execute(_TABLES[engine]).fetchall())
+    rows = ([part for part in row if part] for row in connection.execute(queries[engine]).fetchall())
     return {".".join(row): row for row in rows}
+
+
+def own_tables(engine: str, connection: Any) -> set[str]:
+    return set() if engine == "folder" else {*tables_in(engine, connection, _OWN)}
 
 
 @dataclass(frozen=True)
@@ -229,8 +228,8 @@ class DatabaseTable:
 
     @contextmanager
     def _opened(self) -> Iterator[tuple[str, Any, list[str]]]:
-        with _connected(self.address) as (engine, connection):
-            tables = _tables(engine, connection)
+        with connected(self.address) as (engine, connection):
+            tables = tables_in(engine, connection)
             alike = [name for name in tables if name.casefold() == self.name.casefold()]
             if self.name not in tables and len(alike) != 1:
                 raise UserError(f"{self.address} has no table {self.name!r}. {nearest(self.name, tables)}")
@@ -239,7 +238,7 @@ class DatabaseTable:
     def batches(self, rows: int) -> Generator[pl.DataFrame, None, None]:
         """At least one batch, each of about ``rows`` rows."""
         with self._opened() as (engine, connection, parts):
-            table = _quoted(*parts)
+            table = quoted_name(*parts)
             if engine == "folder":
                 yield from read_batches(connection[parts[0]], rows=rows)
                 return
@@ -277,12 +276,12 @@ class DatabaseTable:
         with self._opened() as (engine, connection, table):
             if engine == "folder":
                 return sum(map(len, read_batches(connection[table[0]])))
-            return int(connection.execute(f"SELECT count(*) FROM {_quoted(*table)}").fetchone()[0])
+            return int(connection.execute(f"SELECT count(*) FROM {quoted_name(*table)}").fetchone()[0])
 
     def digest(self) -> str:
         """What changes when a server's table does."""
         with self._opened() as (_, connection, table):
-            query = f"SELECT count(*), sum(hashtextextended(CAST(ROW(t.*) AS text), 0)) FROM {_quoted(*table)} AS t"
+            query = f"SELECT count(*), sum(hashtextextended(CAST(ROW(t.*) AS text), 0)) FROM {quoted_name(*table)} AS t"
             return " ".join(map(str, connection.execute(query).fetchone()))
 
 
@@ -291,7 +290,7 @@ def _for_arrow(name: str, kind: str) -> str:
 
     Unions, variants and whatever holds intervals travel as text.
     """
-    column = _quoted(name)
+    column = quoted_name(name)
     if kind == "INTERVAL":
         return f"CAST(epoch({column}) * 1e6 AS BIGINT) AS {column}"
     if kind == "VARIANT" or any(part in kind for part in ("INTERVAL", "UNION(")):
@@ -328,7 +327,7 @@ def _fetched(cursor: Any, rows: int) -> Iterator[pl.DataFrame]:
 
 
 def read_keys(address: str) -> list[Key]:
-    with _connected(address) as (engine, connection):
+    with connected(address) as (engine, connection):
         if engine == "folder":
             return []
         if engine != "sqlite":

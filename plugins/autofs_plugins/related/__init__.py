@@ -1,6 +1,6 @@
 """Lookups in related tables, and aggregates of their events as of each row's time."""
 
-from autofs.plugin import Int, Spec, hookimpl
+from autofs.plugin import Choice, Int, Spec, hookimpl
 
 
 @hookimpl
@@ -13,6 +13,18 @@ def representation() -> list[Spec]:
             description="Lookups in related tables, and aggregates of their events as of each row's time",
             input="frame",
             cost=3,
+            needs_related=True,
+            stage="extract",
+        ),
+        Spec(
+            "rule_base",
+            "autofs_plugins.related.rule_base:RuleBase",
+            space={"scale": Choice(["level", "difference"])},
+            description="The best one-line rule over the related tables, as the base that the model starts from",
+            input="frame",
+            tasks=("regression",),
+            cost=3.2,
+            needs_target=True,
             needs_related=True,
             stage="extract",
         ),
