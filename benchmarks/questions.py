@@ -101,9 +101,7 @@ def spending(options: argparse.Namespace) -> Rows:
                 **{f"RMSE of {name}": round(summary["holdout"][name]) for name in ("raw", "rule", "best")},
                 "rule": summary["rules"][0]["formula"],
                 "verdict": summary["verdict"],
-                "least prediction": round(
-                    pl.read_parquet(folder / "scores.parquet")["prediction"].to_numpy().min(), 2
-                ),
+                "least prediction": min(pl.read_parquet(folder / "scores.parquet")["prediction"]),
                 "pipeline": summary["pipeline"],
             }
 
@@ -220,7 +218,8 @@ def dbt(options: argparse.Namespace) -> Rows:
             ]
         )
         with closing(duckdb.connect(address)) as connection:
-            query = "SELECT count(*), max(abs(a.probability_1 - b.probability_1)) FROM churn a JOIN scores b USING (customer_id)"
+            query = """SELECT count(*), max(abs(churn.probability_1 - scores.probability_1))
+                FROM churn JOIN scores USING (customer_id)"""
             yield dict(zip(("rows", "largest difference"), connection.sql(query).fetchall()[0], strict=True))
 
 

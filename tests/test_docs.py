@@ -60,7 +60,7 @@ def test_a_pages_examples_run_and_its_links_lead_somewhere(page):
             fields = YAML(typ="safe").load(code)
             make_recipe({**fields, "data": {"target": "y", **fields.get("data", {})}})
         for line in code.replace("\\\n", " ").splitlines() if language == "sh" else ():
-            command, _, saved = re.sub(r"^\.venv/bin/", "", line).partition(" > ")
+            command, saved, *_ = *re.split(r" > (?=[a-z])", re.sub(r"^\.venv/bin/", "", line)), ""
             if command.startswith("autofs "):
                 ran = autofs(*shlex.split(command, comments=True)[1:])
                 assert ran.code == 0, f"{line}\n{ran.err}"

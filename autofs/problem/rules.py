@@ -18,7 +18,7 @@ from autofs.table.calendar.spacing import written_span
 from autofs.table.calendar.units import DAY, SECOND
 from autofs.table.kinds.clues import named_like_id
 
-_MOST_RULES, _MOST_COLUMNS = 40, 3
+_MOST_RULES, _MOST_COLUMNS, _SPANS = 48, 3, 3
 
 
 def simple_rules(data: Dataset, section: Data) -> tuple[Expression, ...]:
@@ -45,7 +45,7 @@ def _of_question(section: Data, span: float) -> Iterator[Expression]:
         yield turned_back(question.target)
         for node in question.ahead:
             whole = Call(node.op, tuple(arg for arg in node.args if getattr(arg, "op", "") != "next"))
-            yield _rate(whole, span) if node.op in ("count", "sum") else whole
+            yield from _rates(whole, span) if node.op in ("count", "sum") else [whole]
 
 
 def _of_tables(graph: Graph, span: float) -> Iterator[Expression]:
@@ -59,12 +59,16 @@ def _of_tables(graph: Graph, span: float) -> Iterator[Expression]:
         yield aggregate("time_since_last", Column("", name))
         yield from (aggregate("mean", column) for column in columns)
         for function, value in [("count", Column("", name)), *(("sum", column) for column in columns)]:
-            whole = aggregate(function, value)
-            yield _rate(whole, span) if span else whole
-            yield aggregate(function, value, f"last {written_span(span, True)}") if span else whole
+            yield from _rates(aggregate(function, value), span)
 
 
-def _rate(total: Call, span: float) -> Expression:
-    """The total so far, for each ``span`` since the first event."""
+def _rates(total: Call, span: float) -> Iterator[Expression]:
+    """The total in the last ``span``, in the last few, and for each since the first event."""
+    if not span:
+        yield total
+        return
+    last, few = (
+        aggregate(total.op, total.args[0], f"last {written_span(n * span, True)}") for n in (1, _SPANS)
+    )
     days, first = float(f"{span / DAY:.6g}"), aggregate("time_since_first", Column("", tables_of(total)[0]))
-    return call("divide", call("multiply", days, total), call("greatest", first, days))
+    yield from (last, few, call("divide", call("multiply", days, total), call("greatest", first, days)))

@@ -80,8 +80,8 @@ def _scaled(
         np.nan_to_num(x) != 0,
     )
     if weights[used].any():
-        # The best factor is the best constant of the ratios, weighed by how much each moves its error.
-        sizes = weights[used] * np.abs(x[used]) ** (1 if level else 2)
+        # For a mean that is the ratio of the totals. Least squares would hear only the few largest rows.
+        sizes = weights[used] * np.abs(x[used])
         factor = _rounded(
             Objective(objective.name, objective.parameter).best_constant(y[used] / x[used], sizes)
         )
