@@ -11,6 +11,7 @@ from engine_fixtures import database, engine, exported, house_file, house_parts,
 from hypothesis import HealthCheck, settings
 from installing import install
 
+from autofs.fitting import usual
 from autofs.registry import installed
 from autofs.run import feature_gains
 
@@ -21,7 +22,10 @@ settings.load_profile("quick")
 @pytest.fixture(scope="session", autouse=True)
 def _few_gains():
     """Each group of features, each point of their curve and each order of the columns costs a fit."""
-    with mock.patch.multiple(feature_gains, MOST_GROUPS=2, COUNTS=(1,), ORDERS=2):
+    with (
+        mock.patch.multiple(feature_gains, MOST_GROUPS=2, COUNTS=(1,), ORDERS=2),
+        mock.patch.object(usual, "_EXPLAINED_ROWS", 30),
+    ):
         yield
 
 

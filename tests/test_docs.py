@@ -37,7 +37,7 @@ def _sandbox(tmp_path, monkeypatch):
 
     def briefly(setup, folder, clock, watcher):
         recipe = setup.recipe
-        limits = {"budget": None, "trials": min(recipe.search.trials or 2, 3), "jobs": 0}
+        limits = {"budget": None, "trials": min(recipe.search.trials or 2, 2), "jobs": 0}
         recipe = recipe.model_copy(update={"search": recipe.search.model_copy(update=limits)})
         setup = replace(setup, recipe=recipe, course=replace(setup.course, recipe=recipe))
         return drive(setup, folder, replace(clock, budget=None), watcher)

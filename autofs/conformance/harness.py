@@ -17,6 +17,7 @@ from autofs.own_code import NO_CODE, OwnCode
 from autofs.plugin import Choice
 from autofs.problem.reading import make_dataset
 from autofs.problem.related_labels import with_labels
+from autofs.problem.rules import simple_rules
 from autofs.problem.setup import plain_problem
 from autofs.recipe.options import Option
 from autofs.recipe.schema import Data, Recipe, RelatedTable
@@ -81,7 +82,8 @@ class Harness:
         recipe = Recipe(data=source, evaluator={"linear" if spec.is_linear else "lightgbm": {}})
         data = replace(data, setting=data.setting.seen_in(data, split[0]))
         problem = plain_problem(recipe, data, {"all": split, "holdout": holdout}, self.scratch)
-        fold = FoldContext(replace(problem, own=self.own), "all", 1)
+        context = replace(problem.context, rules=simple_rules(data, source))
+        fold = FoldContext(replace(problem, own=self.own, context=context), "all", 1)
         if not (fold.problem.columns_for(spec) or spec.needs_related):
             raise Unchecked(f"The test tables have no column of the kinds {', '.join(spec.kinds)}.")
         return fold

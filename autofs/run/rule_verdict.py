@@ -6,9 +6,6 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from autofs.language.parsing import parse_untyped
-from autofs.language.printing import formula
-from autofs.language.windows import aggregates_in
 from autofs.report.outcome import RIVALS
 from autofs.run.final_fits import FinalResult
 from autofs.scoring.intervals import gain, interval
@@ -16,15 +13,19 @@ from autofs.scoring.metrics import Metric
 from autofs.scoring.verdict import rival_sentence
 from autofs.table.cells import shortened
 
+# Where a rule is the whole truth, trees that found it still trail it by this share of its gain.
+_NEARLY = 0.1
+
 
 def with_rules(summary: Mapping[str, Any], final: FinalResult, metric: Metric) -> dict[str, Any]:
-    """A pipeline that loses to one is not ``better``, unless it found that very rule, which is then its merit."""
-    summary, own = {**summary, "rules": []}, {one.formula for one in final.scored.features}
+    """A pipeline that loses to one is not ``better``."""
+    summary, verdict = {**summary, "rules": []}, final.verdict
     assert final.scored.score
     for rule in final.rules:
         found = gain([final.scored.score], [rule.score])
-        parts = {formula(node) for node in aggregates_in([parse_untyped(rule.formula)])}
-        loses = found.value < 0 and not (rule.kind == "rule" and len(parts) == 1 and parts <= own)
+        lead = abs(metric.shown(rule.score) - verdict.raw)
+        is_level = rule.kind == "rule" and abs(metric.shown(rule.score) - verdict.best) < _NEARLY * lead
+        loses = found.value < 0 and not is_level
         title = f"{RIVALS[rule.kind]}, {shortened(rule.formula, 200)}"
         words = rival_sentence(metric, title, rule.score, final.scored.score)[1]
         if loses and summary["verdict"] == "better":

@@ -4,7 +4,7 @@ import pytest
 from running import autofs, houses, saved
 
 from autofs import load
-from autofs.cli import applying
+from autofs.cli import rows_to_score
 from autofs.pipeline.drift import MAX_LABELS, Drift, profile_of
 from autofs.problem.forecast_setting import ForecastSetting
 from autofs.problem.settings import Setting
@@ -30,7 +30,7 @@ def test_a_few_rows_raise_no_alarm(house_file, caplog):
 
 
 def test_a_file_is_judged_as_a_whole_and_warned_of_once(house_file, tmp_path, monkeypatch):
-    monkeypatch.setattr(applying, "_ROWS_AT_ONCE", 20)
+    monkeypatch.setattr(rows_to_score, "_ROWS_AT_ONCE", 20)
     first_batch_odd = ROWS.with_columns(ROWS["town"].clone().scatter(range(20), "new"))
     assert autofs("predict", house_file, saved(first_batch_odd, tmp_path / "rows.parquet")).err == ""
     ran = autofs(

@@ -40,10 +40,10 @@ def awkward_houses(size, task, seed):
     ).rename({"town": TOWN})
 
 
-def table_case(task, formulas=("log(rooms / people)", "hour(seen)", "count_by(floors, lift)")):
-    rows = awkward_houses(900, task, 0)
+def table_case(task, formulas=("log(rooms / people)", "hour(seen)", "count_by(floors, lift)"), drop=()):
+    rows = awkward_houses(900, task, 0).drop(drop)
     parts = assemble(rows, formulas, "y", TREES, kinds={TOWN: "category"})
-    return parts, spoiled(awkward_houses(200, task, 1).drop("y"), parts), {}
+    return parts, spoiled(awkward_houses(200, task, 1).drop("y", *drop), parts), {}
 
 
 def with_model(parts, rows, y, scale=None):
@@ -117,9 +117,14 @@ def test_the_sql_gives_what_predict_gives(name, database):
 
 def test_spark_gives_what_predict_gives(spark, subtests):
     """One test, so that parallel test processes start one session between them."""
-    for name in ("multiclass", "forecast"):
+    # Spark takes long to plan the reading of each column.
+    cases = {
+        "multiclass": table_case("multiclass", (), ("seen", "people", "floors")),
+        "forecast": case("forecast"),
+    }
+    for name, given in cases.items():
         with subtests.test(name):
-            check(*case(name), "spark", partial(in_spark, spark))
+            check(*given, "spark", partial(in_spark, spark))
 
 
 def test_the_cases_split_on_labels_times_and_formulas():

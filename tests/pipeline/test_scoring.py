@@ -11,7 +11,7 @@ import pytest
 from running import autofs, houses, saved
 
 from autofs import AutoFS, UserError, load
-from autofs.cli import applying
+from autofs.cli import rows_to_score
 from autofs.pipeline.fitted_pipeline import FittedPipeline
 from benchmarks.assembling import assemble, saved_and_loaded
 
@@ -93,9 +93,10 @@ def test_a_model_fitted_on_an_array_with_weights_takes_arrays():
 
 def test_loading_imports_only_what_it_uses(house_file, tmp_path):
     script = (
-        "import sys, autofs; from autofs.cli.applying import apply_to_file; from pathlib import Path\n"
+        "import sys, autofs; from autofs.cli.applying import RowsToScore, apply_to_rows; from pathlib import Path\n"
         "file, table = map(Path, sys.argv[1:])\n"
-        "apply_to_file(file, table, table.with_name('out.csv'), [], [], None, keep=[], plugins=None, predict=False)\n"
+        "rows = RowsToScore(file, str(table), None, None)\n"
+        "apply_to_rows(rows, table.with_name('out.csv'), [], [], keep=[], plugins=None, predict=False)\n"
         "print(*sys.modules)\n"
         "import polars; autofs.load(file).predict(polars.read_parquet(table)); print(*sys.modules)"
     )
@@ -120,7 +121,7 @@ def test_loading_imports_only_what_it_uses(house_file, tmp_path):
 @pytest.mark.parametrize(("source", "out"), [("csv", "parquet"), ("parquet", "csv")])
 def test_files_go_through_in_batches(house_file, pipeline, tmp_path, monkeypatch, source, out):
     heights, features = [], FittedPipeline.predictions
-    monkeypatch.setattr(applying, "_ROWS_AT_ONCE", 25)
+    monkeypatch.setattr(rows_to_score, "_ROWS_AT_ONCE", 25)
     monkeypatch.setattr(
         FittedPipeline,
         "predictions",
@@ -140,7 +141,7 @@ def test_files_go_through_in_batches(house_file, pipeline, tmp_path, monkeypatch
 
 
 def test_an_error_late_in_a_file_leaves_the_earlier_output(house_file, tmp_path, monkeypatch):
-    monkeypatch.setattr(applying, "_ROWS_AT_ONCE", 25)
+    monkeypatch.setattr(rows_to_score, "_ROWS_AT_ONCE", 25)
     rows = ROWS.with_columns(ROWS["seen"].cast(pl.String).scatter(59, "01/02/2024"))
     (out := tmp_path / "out.csv").write_text("earlier")
     ran = autofs("transform", house_file, saved(rows, tmp_path / "rows.csv"), "--out", out)

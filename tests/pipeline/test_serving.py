@@ -10,14 +10,14 @@ import pytest
 from running import autofs, houses, saved
 
 from autofs import load
-from autofs.cli import applying
+from autofs.cli import rows_to_score
 
 ROWS = houses(50, seed=5).with_columns(id=pl.int_range(50).cast(pl.String).str.zfill(4))
 
 
 @pytest.mark.parametrize("command", ["predict", "transform"])
 def test_kept_columns_come_first_as_the_file_has_them(command, house_file, tmp_path, monkeypatch):
-    monkeypatch.setattr(applying, "_ROWS_AT_ONCE", 20)
+    monkeypatch.setattr(rows_to_score, "_ROWS_AT_ONCE", 20)
     table = saved(ROWS, tmp_path / "rows.csv")
     kept, plain = (
         pl.read_csv(io.StringIO(autofs(command, house_file, table, *flags).out), infer_schema=False)

@@ -83,8 +83,11 @@ def test_the_report_tells_the_whole_run_and_names_stay_text(hostile, show):
     page, summary = show(hostile / "report.html"), summary_of(hostile)
     assert page.inner_text("h1") == "Better than the raw columns"
     assert all(f"{end:+.1%}" in page.inner_text(".lead") for end in summary["holdout"]["interval"])
-    sections = [section.get_attribute("id") for section in page.locator("header, section").all()]
-    assert " ".join(sections) == "verdict warnings gains features dropped leaderboard effects reproduce"
+    sections = [section.get_attribute("id") for section in page.locator("section").all()]
+    assert (
+        " ".join(sections)
+        == "warnings use reasons verdict gains features dropped leaderboard effects reproduce"
+    )
     cards = {card.locator("h4").inner_text(): card for card in page.locator(".card").all()}
     assert set(cards) == {feature["name"] for feature in summary["features"]} > set(HOSTILE.values())
     for feature in summary["features"]:

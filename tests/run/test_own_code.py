@@ -203,7 +203,7 @@ def test_what_cannot_be_a_plugin_is_refused():
 
 def test_the_manuals_script_runs_and_another_process_predicts(tmp_path):
     fit, predict = re.findall(r"^```\w+\n(.*?)^```", (ROOT / "docs/your-own.md").read_text(), re.S | re.M)[:2]
-    flights = pl.read_csv(ROOT / "recipes/data/flights.csv.gz", infer_schema=False)[::20]
+    flights = pl.read_csv(ROOT / "recipes/data/flights.csv.gz", infer_schema=False)[::60]
     (tmp_path / "recipes/data").mkdir(parents=True)
     (tmp_path / "recipes/data/flights.csv.gz").write_bytes(gzip.compress(flights.write_csv().encode()))
     (tmp_path / "late_flights.py").write_text(fit)

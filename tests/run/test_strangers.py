@@ -76,7 +76,7 @@ def test_a_winner_that_fails_at_the_refit_is_named_with_what_it_had_gained(stran
 
 
 @pytest.mark.parametrize(
-    "limit", [("--set", "search.timeout=8"), ("--budget", 30)], ids=["timeout", "budget"]
+    "limit", [("--set", "search.timeout=8"), ("--budget", 22)], ids=["timeout", "budget"]
 )
 def test_a_winner_that_hangs_gives_way_to_the_next_best_and_the_same_command_resumes_it(
     stranger, sums, tmp_path, monkeypatch, limit
@@ -239,7 +239,7 @@ def test_hanging_crashing_and_greedy_plugins_cost_one_trial_each(stranger, sums,
     stranger("unruly")
     pids = tmp_path / "pids"
     flags = ["--trials", 5, "--jobs", 1, "--use", "prints"]
-    for setting in ("folds=2", "timeout=25", "memory=0.8"):
+    for setting in ("folds=2", "timeout=15", "memory=0.8"):
         flags += ["--set", f"search.{setting}"]
     for name in ("sleeps", "exits", "allocates"):
         flags += ["--use", name, "--set", f"representations.{name}.pids={pids}"]
@@ -260,7 +260,7 @@ def test_hanging_crashing_and_greedy_plugins_cost_one_trial_each(stranger, sums,
 
 def test_a_plugin_that_would_outlast_the_budget_is_stopped_and_the_run_goes_on(stranger, sums, tmp_path):
     stranger("unruly")
-    flags = ("--budget", 40, "--jobs", 1, "--use", "prints", "--use", "sleeps", "--set", "search.folds=2")
+    flags = ("--budget", 26, "--jobs", 1, "--use", "prints", "--use", "sleeps", "--set", "search.folds=2")
     summary = fit(sums, tmp_path / "run", *flags)
     # The plugin would sleep for 200 seconds, and then succeed.
     assert "sleeps: " in notes(tmp_path / "run") and summary["pipeline"] == "raw + prints"

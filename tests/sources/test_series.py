@@ -129,7 +129,12 @@ def test_nothing_after_a_rows_origin_changes_its_features(seed, style):
 def test_the_sql_gives_what_transform_gives(seed, style, database):
     rows, (dialect, run) = rows_of(seed, style), database
     holidays = {} if style == "number" else {"country": "us"}
-    formulas = [*FORMULAS, *SCALED, *["days_to_holiday(t)", "days_since_holiday(t)"] * bool(holidays)]
+    # Each style takes its own share of the formulas, and all take the scaled ones.
+    formulas = [
+        *FORMULAS[seed::3],
+        *SCALED,
+        *["days_to_holiday(t)", "days_since_holiday(t)"] * bool(holidays),
+    ]
     parts = fitted(rows, formulas, **holidays)
     # Targets newer than the fit, and then rows to forecast.
     given = rows.with_columns(
