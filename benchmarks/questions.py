@@ -51,8 +51,10 @@ def retail(engine: str, shared: Path) -> Iterator[tuple[Path, str]]:
             yield Path(place), f"postgresql:///postgres?user=autofs&host={server.info.host}"
 
 
-def _fit(address: str, target: str, run: Path, options: argparse.Namespace, *flags: str) -> dict[str, Any]:
-    question = ["--entity", "customers", "--target", target, "--where", "count(invoices, last 90d) > 0"]
+def _fit(
+    address: str, target: str, run: Path, options: argparse.Namespace, *flags: str, days: int = 90
+) -> dict[str, Any]:
+    question = ["--entity", "customers", "--target", target, "--where", f"count(invoices, last {days}d) > 0"]
     measure([*AUTOFS, "fit", address, *question, "--budget", str(options.budget), "--out", run, *flags])
     return json.loads((run / "summary.json").read_text())  # type: ignore[no-any-return]
 
@@ -74,6 +76,7 @@ def churn(options: argparse.Namespace) -> Rows:
                 options,
                 "--seed",
                 str(seed),
+                days=180,
             )
             replay = measure([*AUTOFS, "backtest", run])
             scoring = measure(
@@ -84,8 +87,10 @@ def churn(options: argparse.Namespace) -> Rows:
             yield {
                 "database": engine,
                 "given labels that were made alike": f"{(both['churn'] == both[CHURN]).sum():,} of {given.height:,}",
-                "rows scored": f"{len(scores):,} of {len(task.test):,}",
-                "AUROC": round(task.score(task.test[["customer_id"]].merge(scores, how="left")), 4),
+                "test rows scored": f"{task.test['customer_id'].isin(scores['customer_id']).mean():.0%}",
+                "AUROC": round(
+                    task.score(task.test[["customer_id"]].merge(scores, how="left")["probability_1"]), 4
+                ),
                 "verdict": summary["verdict"],
                 "seconds": f"{summary['seconds']:.0f} + {replay.seconds:.0f} + {scoring.seconds:.0f}",
             }
@@ -157,7 +162,7 @@ def reasons(options: argparse.Namespace) -> Rows:
                 "--budget",
                 str(options.budget),
                 "--out",
-                run := Path(place, "run"),
+                run := (options.keep or Path(place)) / "reasons",
             ]
         )
         with closing(duckdb.connect(address)) as connection:
@@ -189,7 +194,7 @@ def reasons(options: argparse.Namespace) -> Rows:
 
 def dbt(options: argparse.Namespace) -> Rows:
     """The exported query as a model, beside ``predict``. It installs dbt-duckdb in an environment of its own."""
-    program = interpreter("dbt", ["dbt-duckdb"]).with_name("dbt")
+    program = interpreter("dbt", ["dbt-duckdb", "dbt-core<1.11"]).with_name("dbt")
     with retail("duckdb", options.shared) as (folder, address):
         _fit(address, CHURN, run := folder / "run", options, "--set", "search.exportable=true")
         (models := folder / "models").mkdir()

@@ -17,6 +17,7 @@ from autofs.pipeline.drift import Drift
 from autofs.pipeline.fitted_pipeline import FittedPipeline
 from autofs.pipeline.pipeline import load_parts
 from autofs.pipeline.reasons import Reasons
+from autofs.report.figures import counted
 from autofs.storage.files import replacing
 from autofs.table.calendar.spelling import plainly
 from autofs.table.io.databases import one_snapshot
@@ -46,6 +47,10 @@ def apply_to_rows(
     _check_out(out, rows.file, history)
     if into is not None:
         _check_into(into, rows.address, out)
+    if related and rows.as_of:
+        raise UserError(
+            "With --as-of, the rows and their events come from one database. Give it with --database."
+        )
     options = _read_options(settings)
     with one_snapshot(rows.related_from):
         parts = _load(
@@ -58,7 +63,7 @@ def apply_to_rows(
             predict,
             not rows.file or bool(into),
         )
-        batches = rows.batches(parts, options)
+        batches = rows.batches(parts, options, keep)
     placing, time = rows.placing(parts) if into or rows.as_of else ([], None)
     apply, drift = _predicting(parts, explain) if predict else parts.transformed, Drift(parts.profile)
     heard: set[tuple[str, str | None]] = set()
@@ -83,8 +88,22 @@ def apply_to_rows(
     from autofs.table.io.writing import write_rows
 
     found = pl.concat(results(), how="vertical_relaxed")
-    write_rows(str(rows.address), into, found, time if time in found.columns else None)
-    note(f"Wrote {found.height:,} row{'s' * (found.height != 1)} to the table {into!r}.")
+    found = pl.DataFrame([_as_time(column, parts) if column.name == time else column for column in found])
+    old = write_rows(str(rows.address), into, found, time if time in found.columns else None)
+    note(f"Wrote {counted(found.height, 'row')} to the table {into!r}{f', in place of {old:,}' * bool(old)}.")
+
+
+def _as_time(column: pl.Series, parts: FittedPipeline) -> pl.Series:
+    """A cut-off is the same one however a file spells it."""
+    if column.dtype == pl.String and column.name in parts.schema.kinds:
+        return parts.schema.select([column.name]).parse(pl.DataFrame([column])).to_series()
+    if column.dtype == pl.String:
+        from autofs.table.kinds.type_table import type_table
+
+        return type_table(
+            pl.DataFrame([column]), kinds={column.name: "datetime" if parts.sources.clock else "number"}
+        ).frame.to_series()
+    return column.cast(pl.Datetime("us")) if column.dtype == pl.Date else column
 
 
 def _predicting(parts: FittedPipeline, reasons: int | None) -> Callable[..., pl.DataFrame]:
@@ -168,17 +187,17 @@ def _write(frames: Iterator[pl.DataFrame], out: Path | None, spreadsheet: bool) 
         return
     heights: list[int] = []
 
-    def counted() -> Iterator[pl.DataFrame]:
+    def measured() -> Iterator[pl.DataFrame]:
         for frame in frames:
             heights.append(frame.height)
             yield frame
 
     with replacing(out) as (draft,), draft.open("wb") as file:
         if out.suffix.lower() in _PARQUET:
-            _write_parquet(counted(), file)
+            _write_parquet(measured(), file)
         else:
-            _write_text(counted(), file, _SEPARATORS[out.suffix.lower()])
-    note(f"Wrote {sum(heights):,} row{'s' * (sum(heights) != 1)} to {out}.")
+            _write_text(measured(), file, _SEPARATORS[out.suffix.lower()])
+    note(f"Wrote {counted(sum(heights), 'row')} to {out}.")
 
 
 def named_file(text: str) -> tuple[str, Path]:

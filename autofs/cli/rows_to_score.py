@@ -73,7 +73,7 @@ class RowsToScore:
             *dict.fromkeys([*(sources.panel.series if sources.panel else ()), *keys, *filter(None, [time])])
         ], time
 
-    def batches(self, parts: FittedPipeline, options: ReadOptions) -> Iterable[pl.DataFrame]:
+    def batches(self, parts: FittedPipeline, options: ReadOptions, keep: list[str]) -> Iterable[pl.DataFrame]:
         at_once = min(_ROWS_AT_ONCE, 1 + _CELLS_AT_ONCE // (len(parts.columns) + len(parts.outputs)))
         # Each batch reads the related tables again, so it is larger.
         at_once *= 10 if parts.sources.kinds else 1
@@ -81,7 +81,7 @@ class RowsToScore:
             from autofs.problem.questions.rows import rows_to_score
 
             return rows_to_score(
-                self._recorded.model_copy(update={"database": self.address}), self.as_of
+                self._recorded.model_copy(update={"database": self.address}), self.as_of, keep
             ).iter_slices(at_once)
         # History features look at earlier rows, wherever in the table those stand.
         if file := self.file:

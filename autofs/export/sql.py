@@ -68,7 +68,7 @@ def to_sql(
         if name != new
     ]
     code = query.select({names[name]: value for name, value in outputs.items()})
-    comment = dialect.comment([*notes, *_title(dialect, predict), *sources.lines])
+    comment = dialect.comment([*notes, *_title(dialect, predict, source), *sources.lines])
     return Export(_reading(source, comment, code, dialect), tuple(notes))
 
 
@@ -92,11 +92,11 @@ def _obstacle(dialect: Dialect, node: Expression) -> str | None:
     return next((f"{op} has no form in {dialect.title}" for op in lacking_sql(node, dialect.key)), None)
 
 
-def _title(dialect: Dialect, predict: bool) -> list[str]:
+def _title(dialect: Dialect, predict: bool, source: str) -> list[str]:
     what = "predictions" if predict else "features"
     how = "which holds plain values" if isinstance(dialect, PlainDialect) else "whatever its type"
     lines = [
-        f"The {what} of an autofs pipeline, for {dialect.title}, from a table or view named input.",
+        f"The {what} of an autofs pipeline, for {dialect.title}, from a table or view named {source}.",
         f"Fitted lookups come first. The steps then read each column, {how}, and compute the formulas.",
     ]
     if predict:

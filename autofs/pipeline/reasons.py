@@ -169,6 +169,12 @@ class Reasons:
 def _reason(phrase: str, is_plain: bool, value: Any, usual: Any) -> str:
     is_flag = phrase.startswith("whether ")
     text = _value(value, is_flag)
+    if (
+        value is None
+        and is_plain
+        and (never := re.fullmatch("the days since the (?:last|first) (.*)", phrase))
+    ):
+        return f"no {never[1]}{' so far' * (' in the last ' not in phrase)}"
     if value is None:
         said = f"no value for {phrase}"
     elif is_plain and (counted := re.match("the (number of |(?=days |steps ))", phrase)):

@@ -146,11 +146,12 @@ class Setting:
         if len(starts := np.unique(later)) > _MOST_SNAPSHOTS:
             starts = np.unique(np.quantile(later, 0.5 + np.arange(count) / count / 2, method="higher"))
         starts = starts[-count:]
-        return [
-            (data.splitter.usable(rows[times[rows] < start - gap], rows, test), test)
+        splits = (
+            (rows[times[rows] < start - gap], rows[(times[rows] >= start) & (times[rows] < end)])
             for start, end in zip(starts, [*starts[1:], np.inf], strict=False)
-            if len(test := rows[(times[rows] >= start) & (times[rows] < end)])
-        ]
+        )
+        random = np.random.default_rng(data.splitter.seed)
+        return [apart for split in splits for apart in data.splitter.apart(split, random)[:1]]
 
     def has_few_periods(self, data: Dataset, tested: np.ndarray) -> bool:
         """Whether the folds, which test other periods, must tell how much the gain on these rows may vary."""

@@ -14,7 +14,7 @@ from autofs.scoring.verdict import rival_sentence
 from autofs.table.cells import shortened
 
 # Where a rule is the whole truth, trees that found it still trail it by this share of its gain.
-_NEARLY = 0.1
+_NEARLY = 0.2
 
 
 def with_rules(summary: Mapping[str, Any], final: FinalResult, metric: Metric) -> dict[str, Any]:

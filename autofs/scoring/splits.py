@@ -41,7 +41,7 @@ class Splitter:
         """About a fifth of the rows to test on: in one split, in two halves of long-lived groups, or in none."""
         if self.times is not None:
             random = np.random.default_rng([self.seed, 1000])
-            periods = (self._apart(period, random) for period in reversed(self._forward(rows, 4)))
+            periods = (self.apart(period, random) for period in reversed(self._forward(rows, 4)))
             return next(filter(None, periods), [])
         splits = self.folds(rows, 5, salt=1000)
         if self.groups is not None:
@@ -53,7 +53,7 @@ class Splitter:
         """Splits whose test parts do not overlap. Forward in time, the earliest rows are in none of them."""
         random = np.random.default_rng([self.seed, salt])
         if self.times is not None:
-            return [apart for split in self._forward(rows, count) for apart in self._apart(split, random)]
+            return [apart for split in self._forward(rows, count) for apart in self.apart(split, random)]
         part = self._deal(rows, count, random)
         return _two_sided([(rows[part != i], rows[part == i]) for i in range(count)])
 
@@ -156,7 +156,7 @@ class Splitter:
             for start, end in zip(starts, [*starts[1:], np.inf], strict=True)
         ]
 
-    def _apart(self, split: Split, random: np.random.Generator) -> list[Split]:
+    def apart(self, split: Split, random: np.random.Generator) -> list[Split]:
         """Take the tested groups out of the training rows. Groups that span time are tested half by half."""
         if self.groups is None:
             return _two_sided([split])

@@ -110,6 +110,24 @@ def test_an_entity_with_a_time_of_its_own_is_asked_about_from_then_on(tmp_path):
     }
 
 
+def test_columns_that_sum_up_the_events_of_today_are_not_read(tmp_path, caplog):
+    with duckdb.connect(address := shop(tmp_path / "shop.duckdb")) as connection:
+        own = "FROM orders WHERE customer = customers.id"
+        connection.execute(
+            f"""ALTER TABLE customers ADD COLUMN bought int; ALTER TABLE customers ADD COLUMN status text;
+            UPDATE customers SET bought = (SELECT count(*) {own}),
+            status = (SELECT if(max(placed) > '2024-05-25', 'active', 'gone') {own})"""
+        )
+    assert asked(address)[0].tables["customers"].drop == ["bought", "status"] and "'bought'" in caplog.text
+    assert asked(address, allow=["customers.status"])[0].tables["customers"].drop == ["bought"]
+
+
+def test_where_most_entities_have_no_event_all_are_asked_about(tmp_path):
+    with duckdb.connect(address := shop(tmp_path / "shop.duckdb")) as connection:
+        connection.execute("INSERT INTO customers SELECT i, 'Ayr' FROM range(70, 200) t(i)")
+    assert {*asked(address, every="1w")[1]["cutoff"].value_counts()["count"]} == {200}
+
+
 @pytest.fixture(scope="module")
 def address(tmp_path_factory):
     return shop(tmp_path_factory.mktemp("asked") / "shop.duckdb")
@@ -126,6 +144,9 @@ def address(tmp_path_factory):
         ),
         ({"target": "count(orders, next 70d) = 0"}, "must be finished before"),
         ({"target": "count(orders, next 3)"}, "one length of time"),
+        ({"target": "count(orders, next 1mo)"}, "one length of time"),
+        ({"target": "time_since_first(orders, next 7d)"}, "time_since_first looks back"),
+        ({"target": "count(orders where age(orders) < 3, next 7d)"}, "age looks back"),
         ({"target": "max(count(lines, next 2d))"}, "stands in no other"),
         ({"target": "count(order, next 7d)"}, "no related table 'order'.*orders"),
         ({"target": "count(orders, next 7d) < 0"}, "the same in all"),

@@ -76,6 +76,10 @@ def test_a_question_becomes_a_backtested_job_with_reasons(tmp_path):
     assert "complaint" in scores.filter(customer_id=999)["reason_1"][0]
     ran("predict", run, "scores", "--out", tmp_path / "again.parquet")
     assert pl.read_parquet(tmp_path / "again.parquet")["probability_1"].equals(scores["probability_1"])
+    # A file that spells the same cut-off as a day replaces its rows too.
+    again = ran("predict", run, "--as-of", "2024-12-30", "--keep", "age", "--out", tmp_path / "rows.csv")
+    assert pl.read_csv(tmp_path / "rows.csv").row(-1)[:3] == (999, "2024-12-30", 30), again.err
+    assert "in place of 251" in ran("predict", run, tmp_path / "rows.csv", "--into", "scores").err
     assert "did not make" in autofs("predict", run, "--as-of", "2024-12-30", "--into", "orders").err
 
     ran("refit", run, "--as-of", "2024-09-25", "--jobs", "0", "--out", tmp_path / "refit")

@@ -12,15 +12,16 @@ import numpy as np
 import polars as pl
 
 from autofs.errors import UserError
-from autofs.features.graph import located
 from autofs.language.evaluation import evaluate, related_values
 from autofs.language.parsing import check_formula
+from autofs.language.printing import formula
 from autofs.language.tree import Call, Column, Expression, call, substituted
 from autofs.language.windows import Leaf, aggregates_in, tables_of
 from autofs.problem.database_keys import keys_of, readable_sample
 from autofs.problem.event_times import dates_in, without_births
 from autofs.problem.foreign_keys import written_out
 from autofs.problem.questions.formulas import Question, looks_ahead, span_of, turned_back
+from autofs.problem.questions.summaries import summary_columns
 from autofs.problem.reading import make_dataset
 from autofs.problem.typed_columns import require_columns
 from autofs.recipe.schema import Data, RelatedTable
@@ -29,12 +30,14 @@ from autofs.sources.related.database import Database
 from autofs.sources.related.graph import is_readable
 from autofs.sources.related.tables import known_at
 from autofs.table.calendar.clocks import UTC
+from autofs.table.calendar.units import DAY
 from autofs.table.frames import pick
 from autofs.table.io.databases import DatabaseTable, Key, table_names
 from autofs.table.kinds.clues import named_like_birth
 from autofs.terms import Kind
 
 CUTOFF = "cutoff"
+_SAMPLED = 5000
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +75,7 @@ class Entities:
         found = make_dataset(bare.model_copy(update={"related": _needed(related, question)}), rows)
         assert found.sources.database
         data = data.model_copy(update={"related": related})
-        question = _checked(question, found.table.schema.kinds, found.sources.database, _own_entry(data))
+        question = _checked(question, found.table.schema.kinds, found.sources.database, own_entry(data))
         return cls(data, question, keys, pick(found.table.frame, names), found.sources.database)
 
     def at(self, cutoffs: Sequence[datetime], with_labels: bool) -> pl.DataFrame:
@@ -97,17 +100,45 @@ class Entities:
             link = next(one for one in chain if one.time)
             yield link.table, self.database.rows_of(link).scan.select(time=known_at(link)).drop_nulls()
 
+    def summary_columns(self) -> list[str]:
+        own = own_entry(self.data)
+        events = [name for name in self._signs if name != own]
+        found = summary_columns(self.database, own, events, self._today) if own else []
+        return [name for name in found if not {name, f"{own}.{name}"} & {*self.data.allow}]
+
     @cached_property
-    def _exists(self) -> Expression | None:
-        """An entity is there from its own row's time, or else from its first event. Its row alone tells the future."""
-        graph, own, signs = self.database.graph, _own_entry(self.data), dict[str, str]()
+    def _signs(self) -> list[str]:
+        """The entity's own table if it has a time, and the nearest tables of its events."""
+        graph, own, signs = self.database.graph, own_entry(self.data), dict[str, str]()
         for name, link in graph.links.items():
             first = (chain := graph.chain(name))[0]
             is_own = name == own or (not first.unique and first.to in (None, own))
             if link.time and is_own and not named_like_birth(link.time) and is_readable(chain):
                 signs.setdefault(first.name, name)
-        counts = [call("count", Column("", name)) for name in signs.values()]
-        return call("sum_of", *counts, 0) if counts else None
+        return [*signs.values()]
+
+    @cached_property
+    def _today(self) -> pl.DataFrame:
+        """A sample of the entities, after all that has happened."""
+        rows = self.typed.gather_every(1 + self.typed.height // _SAMPLED)
+        return rows.hstack(
+            [
+                pl.Series(
+                    self.data.time, np.full(rows.height, np.datetime64("today").astype("M8[us]") + 2 * DAY)
+                )
+            ]
+        )
+
+    @cached_property
+    def _exists(self) -> Expression | None:
+        """An entity is there from its own row's time, or else from its first event. Its row alone tells the future.
+
+        Where most never have an event, as with claims, one does not mark their start.
+        """
+        if not self._signs:
+            return None
+        events = call("sum_of", *(call("count", Column("", name)) for name in self._signs), 0)
+        return events if 2 * (self._values(events, self._today) > 0).sum() >= self._today.height else None
 
     def _values(self, node: Expression, rows: pl.DataFrame) -> pl.Series:
         time, read = str(self.data.time), lambda frame, nodes, cv=(): self.database.values(frame, nodes)
@@ -159,7 +190,7 @@ def _some_times(address: str, count: int) -> pl.Series:
     return pl.Series(np.resize(np.array(sorted(middles), "M8[D]").astype("M8[us]"), count))  # type: ignore[type-var]
 
 
-def _own_entry(data: Data) -> str | None:
+def own_entry(data: Data) -> str | None:
     """The name of the entity's own table among the related ones."""
     entries = data.tables.items()
     return next((name for name, one in entries if one.to is None and one.table == data.entity), None)
@@ -179,14 +210,20 @@ def _needed(related: dict[str, RelatedTable], question: Question) -> dict[str, R
 def _checked(question: Question, kinds: dict[str, Kind], database: Database, own: str | None) -> Question:
     """A bare name is a column of the entity's own table."""
     graph = database.graph
-    bare = {name: Column(name, own) for name in graph.kinds[own] if name not in kinds} if own else {}
+    others = {name: kind for name, kind in graph.kinds[own].items() if name not in kinds} if own else {}
+    bare = {name: Column(name, str(own)) for name in others}
     target, where = (node and substituted(node, bare) for node in (question.target, question.where))
     for title, node in (("In the target: ", target), ("In where: ", where)):
-        with located(title):
+        try:
             if node:
-                result = check_formula(plain := turned_back(node), kinds, graph.kinds)
+                result = check_formula(plain := turned_back(node), kinds | others, graph.kinds)
                 graph.readings(aggregates_in([plain]))
                 if node is where and result != "number":
                     raise UserError("It is a condition, such as count(invoices, last 180d) > 0.")
+        except UserError as error:
+            message = str(error)
+            for leaf in question.ahead:
+                message = message.replace(formula(turned_back(leaf)), formula(leaf))
+            raise UserError(title + message) from None
     assert target
     return Question(target, where)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from autofs.errors import UserError
+from autofs.errors import UserError, nearest
 from autofs.features.graph import located
-from autofs.language.functions import calls_in, role_of
+from autofs.language.functions import FUNCTIONS, RESERVED, calls_in
 from autofs.language.parsing import parse_untyped
 from autofs.language.spans import Span
 from autofs.language.tree import Call, Expression, walk
-from autofs.language.windows import Aggregate, aggregates_in
+from autofs.language.windows import Aggregate, aggregates_in, constant_of
 from autofs.recipe.schema import Data
 
 _EXAMPLE = "count(invoices, next 60d) = 0"
@@ -71,10 +71,13 @@ def turned_back(node: Expression) -> Expression:
 
 
 def span_of(node: Call) -> Span:
-    window = Aggregate.of(turned_back(node)).window  # type: ignore[arg-type]
-    if window.last is None or window.last.unit == "units" or window.ago:
-        raise UserError(f"next takes one length of time, in s, min, h, d or w, as in {_EXAMPLE}.")
-    return window.last
+    parts = {part.op: part.args for part in node.args[1:] if isinstance(part, Call)}
+    span = constant_of(Call("span", parts["next"]))
+    if span is None or span.unit == "units" or parts.keys() & {"last", "within", "ago", "skip"}:
+        raise UserError(
+            f"next takes one length of time, in s, min, h, d or w, and no other window, as in {_EXAMPLE}."
+        )
+    return span
 
 
 def _check_target(target: Expression) -> None:
@@ -82,13 +85,20 @@ def _check_target(target: Expression) -> None:
         raise UserError(
             f"It has no next, so it is known at the cut-off and there is nothing to predict. Write it as {_EXAMPLE}."
         )
+    for part in walk(target):
+        if isinstance(part, Call) and part.op not in (*FUNCTIONS, *RESERVED):
+            raise UserError(f"There is no function {part.op!r}. {nearest(part.op, FUNCTIONS)}")
     outer = [node for node in aggregates_in([target]) if isinstance(node, Call)]
     windows = [
         part for node in outer for part in node.args[1:] if isinstance(part, Call) and part.op == "next"
     ]
     if len(windows) < sum(isinstance(part, Call) and part.op == "next" for part in walk(target)):
         raise UserError(f"next is the window of an aggregate that stands in no other, as in {_EXAMPLE}.")
-    for node in (node for node in outer if role_of(node) == "aggregate" and looks_ahead(node)):
-        if any(isinstance(part, Call) and part.op == "last" for part in node.args[1:]):
-            raise UserError("An aggregate has either next or last. Use two aggregates.")
+    for node in filter(looks_ahead, outer):
         span_of(node)
+        function = FUNCTIONS[node.op]
+        if function.timed or function.window or Aggregate.of(turned_back(node)).reads_age:  # type: ignore[arg-type]
+            raise UserError(
+                f"{node.op if function.timed or function.window else 'age'} looks back in time, so it takes no "
+                f"next. To ask how soon, count in a shorter span, as in {_EXAMPLE}."
+            )

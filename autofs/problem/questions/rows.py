@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import logging
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,13 +12,18 @@ import polars as pl
 from autofs.errors import UserError
 from autofs.problem.dataset import Dataset
 from autofs.problem.questions.cutoffs import choose_cutoffs, recorded
-from autofs.problem.questions.entities import Entities
+from autofs.problem.questions.entities import Entities, own_entry
 from autofs.recipe.durations import duration, moment
-from autofs.recipe.schema import Data
+from autofs.recipe.schema import Data, RelatedTable
 from autofs.table.calendar.spacing import written_span
 from autofs.table.calendar.units import SECOND, shown
+from autofs.table.cells import quoted
+from autofs.table.frames import pick
+from autofs.table.io.databases import DatabaseTable
 
 _ROWS_AT_ONCE = 2_000_000
+
+log = logging.getLogger("autofs")
 
 
 def labelled_rows(data: Data) -> tuple[Data, pl.DataFrame]:
@@ -48,17 +55,36 @@ def labelled_rows(data: Data) -> tuple[Data, pl.DataFrame]:
         "as_of": as_of and shown(as_of),
         "drop": [*dict.fromkeys([*data.drop, *entities.keys.columns])],
     }
-    return data.model_copy(update=settled), rows
+    return data.model_copy(update=settled | {"related": _without_summaries(entities)}), rows
 
 
-def rows_to_score(data: Data, as_of: str) -> pl.DataFrame:
+def _without_summaries(entities: Entities) -> dict[str, RelatedTable]:
+    tables, own = entities.data.tables, own_entry(entities.data)
+    if not (own and (names := entities.summary_columns())):
+        return tables
+    log.warning(
+        f"In {own!r}, {quoted(names, 6)} follow{'s' * (len(names) == 1)} from all of its events so far, and would "
+        f"tell each cut-off its future, so no feature reads that. If it was known from the start, "
+        f"set data.allow=[{own}.{names[0]}]."
+    )
+    return tables | {own: tables[own].model_copy(update={"drop": [*tables[own].drop, *names]})}
+
+
+def rows_to_score(data: Data, as_of: str, keep: Sequence[str] = ()) -> pl.DataFrame:
+    """With those of the columns to ``keep`` that the entity's table has."""
     entities = Entities.of(data)
     if not (rows := entities.at([time := moment(as_of, entities.data.zone)], with_labels=False)).height:
         lack = "meets where" if data.where else "exists"
         raise UserError(
             f"No row of {data.entity!r} {lack} as of {shown(time)}. Check the time, and the database."
         )
-    return rows
+    if not {*keep} - {*rows.columns}:
+        return rows
+    keys, table = entities.keys.columns, DatabaseTable(str(data.database), str(entities.data.entity)).read()
+    kept = pick(
+        table, [name for name in table.columns if name in keys or (name in keep and name not in rows.columns)]
+    )
+    return rows.join(kept.unique(keys, keep="first"), keys, "left", maintain_order="left")
 
 
 def by_cutoff(data: Dataset) -> list[dict[str, Any]]:

@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from autofs.errors import UserError
+from autofs.table.io.addresses import TABLE_ENDINGS
 from autofs.table.io.databases import MARK, connected, own_tables, quoted_name, tables_in
 
 _STAGED = "autofs_new_rows"
@@ -17,8 +18,11 @@ _POSTGRES_NAME_BYTES = 63
 _TYPES = {pl.String: "TEXT", pl.Boolean: "BOOLEAN", pl.Date: "DATE", pl.Datetime: "TIMESTAMP"}
 
 
-def write_rows(address: str, name: str, rows: pl.DataFrame, time: str | None) -> None:
-    """In one transaction, in place of the table's rows that have any of these times. With no ``time``, of all."""
+def write_rows(address: str, name: str, rows: pl.DataFrame, time: str | None) -> int:
+    """In one transaction, in place of the table's rows that have any of these times. With no ``time``, of all.
+
+    Gives the number of those.
+    """
     with _transaction(address) as (engine, connection):
         table, is_new = _own_table(address, name, engine, connection)
         if engine == "postgres" and (
@@ -53,8 +57,10 @@ def write_rows(address: str, name: str, rows: pl.DataFrame, time: str | None) ->
         )
         if time and rows.get_column(time).has_nulls():
             replaced += f" OR {quoted_name(time)} IS NULL"
+        ((old,),) = connection.execute(f"SELECT count(*) FROM {target}{replaced}").fetchall()
         connection.execute(f"DELETE FROM {target}{replaced}")
         connection.execute(f"INSERT INTO {target} ({names}) SELECT {names} FROM {_STAGED}")
+    return int(old)
 
 
 def check_writable(address: str, name: str) -> None:
@@ -65,7 +71,12 @@ def check_writable(address: str, name: str) -> None:
 
 def _own_table(address: str, name: str, engine: str, connection: Any) -> tuple[list[str], bool]:
     """Its name in parts, and whether it has yet to be made."""
-    if engine == "folder" or not name.strip() or name.casefold() == _STAGED:
+    if (
+        engine == "folder"
+        or not name.strip()
+        or name.casefold() == _STAGED
+        or name.lower().endswith((*TABLE_ENDINGS,))
+    ):
         raise UserError(
             "--into takes the name of a table in DuckDB, SQLite or PostgreSQL. For a file, use --out."
         )
