@@ -12,6 +12,7 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from autofs.fitting.averaging import learned_average
 from autofs.fitting.calibrating import calibrated
@@ -237,7 +238,7 @@ class JobRunner:
             reads_related=parts.reads_related,
             table=table,
             listing=listing,
-            reasons=main_reasons(parts, columns),
+            reasons=main_reasons(parts, pl.DataFrame(fold.train.to_dict() | offered.train.to_dict())),
             target_transform=parts.target_transform,
             average={one.label: one.weight for one in parts.members},
             threshold=model.threshold if model else None,

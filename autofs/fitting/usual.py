@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from autofs.fitting.columns import Columns
 from autofs.pipeline.fitted_pipeline import FittedPipeline
@@ -39,7 +40,9 @@ def alike_groups(columns: Columns, names: list[str]) -> list[list[str]]:
 
 def usual_of(columns: Columns) -> Usual:
     marks = columns.scale.names if columns.scale else []
-    used = [name for name, one in columns.features.items() if one.importance and name not in marks]
+    used = [
+        name for name, one in columns.features.items() if one.importance is not None and name not in marks
+    ]
     used.sort(key=lambda name: -(columns.features[name].importance or 0))
     values: dict[str, Any] = {}
     for name in [*marks, *used[:_MOST_USUAL]]:
@@ -57,14 +60,14 @@ def usual_of(columns: Columns) -> Usual:
     return Usual([group for group in alike_groups(columns, used[:_MOST_COMPARED]) if group[1:]], values)
 
 
-def main_reasons(parts: FittedPipeline, columns: Columns) -> list[dict[str, Any]]:
+def main_reasons(parts: FittedPipeline, train: pl.DataFrame) -> list[dict[str, Any]]:
     """For the summary: the groups with the largest mean effect on a few training rows, and which way each points."""
     if not (parts.model and parts.target and hasattr(parts.model.estimator, "lightgbm_models")):
         return []
     if parts.target.task not in ("binary", "regression"):
         return []
     reasons, names = Reasons(parts), list(parts.model.encoder.kinds)
-    rows = columns.train[np.random.default_rng(0).permutation(columns.train.height)[:_EXPLAINED_ROWS]]
+    rows = train[np.random.default_rng(0).permutation(train.height)[:_EXPLAINED_ROWS]]
     effects, found = reasons.effects(rows, np.ones(rows.height, int), threads=1)[1], []
     sizes = [float(np.abs(effects[:, group].sum(axis=1)).mean()) for group in reasons.groups]
     for number in (number for number in np.argsort(sizes)[::-1][:_MAIN_REASONS] if sizes[number]):
@@ -72,7 +75,10 @@ def main_reasons(parts: FittedPipeline, columns: Columns) -> list[dict[str, Any]
         effect = effects[:, group].sum(axis=1)
         (leader,) = reasons.leaders(group, np.abs(effects[:, group]).mean(axis=0, keepdims=True)).tolist()
         ranks, direction = rows.get_column(names[leader]).rank().cast(float).to_numpy(), 0.0
-        if columns.kinds[names[leader]] in ("number", "boolean") and (known := ~np.isnan(ranks)).sum() > 2:
+        if (
+            parts.model.encoder.kinds[names[leader]] in ("number", "boolean")
+            and (known := ~np.isnan(ranks)).sum() > 2
+        ):
             direction = np.nan_to_num(np.corrcoef(ranks[known], effect[known])[0, 1])
         found.append(
             {"feature": names[leader], "words": reasons.phrase(leader), "effect": sizes[number]}

@@ -46,6 +46,8 @@ def _words(node: Expression, named: tuple[str, ...]) -> str:
             if node.name and node.table in ("", *named)
             else " in ".join(filter(None, (node.name, node.table)))
         )
+    if node.op == "last" and len(node.args) == 1:
+        return "at the latest time" if constant_of(node.args[0]) == 1 else f"at the latest {_length(node)}"
     if node.op in _WINDOWS:
         return _WINDOWS[node.op].format(_length(node))
     if role_of(node) in ("aggregate", "event"):

@@ -34,7 +34,7 @@ from autofs.sources.series.new_rows import target_in
 from autofs.sources.sources import Sources
 from autofs.sources.staleness import Stale
 from autofs.table.calendar.units import time_numbers
-from autofs.table.frames import to_frame
+from autofs.table.frames import pick, to_frame
 from autofs.table.kinds.schema import Schema
 from autofs.table.kinds.target import Target
 from autofs.terms import Kind, Notice
@@ -50,7 +50,7 @@ def log_notice(notice: Notice) -> None:
 
 
 class Scored(NamedTuple):
-    """With the typed rows, their features, the sources with these rows in them, and which a spare model scored."""
+    """With the typed rows, their features and what those read, the sources with these rows in them, and which a spare model scored."""
 
     scores: np.ndarray
     typed: pl.DataFrame
@@ -134,14 +134,15 @@ class FittedPipeline:
         self, rows: pl.DataFrame, warn: Warn = log_notice, drift: Drift | None = None
     ) -> pl.DataFrame:
         """Of new rows."""
-        return self._features(rows, warn, drift, _STALE_FEATURES)[1]
+        return pick(self._features(rows, warn, drift, _STALE_FEATURES)[1], self.outputs)
 
     def transformed(
         self, rows: pl.DataFrame, warn: Warn = log_notice, drift: Drift | None = None
     ) -> pl.DataFrame:
         """``features``, but rows that were trained on get their cross-fitted ones."""
         heard: list[Notice] = []
-        frame, features, *_ = self._features(rows, heard.append, drift, _STALE_FEATURES)
+        frame, columns, *_ = self._features(rows, heard.append, drift, _STALE_FEATURES)
+        features = pick(columns, self.outputs)
         has_targets = self.target is not None and target_in(rows, self.target) is not None
         own = self.cross_fitted.put_into(features, frame, has_targets) if self.cross_fitted else features
         for notice in heard:
@@ -152,7 +153,7 @@ class FittedPipeline:
     def _features(
         self, rows: pl.DataFrame, warn: Warn, drift: Drift | None, if_stale: str
     ) -> tuple[pl.DataFrame, pl.DataFrame, list[Stale], Sources]:
-        """The typed rows, their features, which of them are stale, and the sources with these rows in them."""
+        """The typed rows, all their columns, which of them are stale, and the sources with these rows in them."""
         require_threads()
         # Another pipeline in this process may have other functions of the same names.
         add_functions(one.function for one in self.functions.values())
@@ -164,7 +165,7 @@ class FittedPipeline:
             drift.add(frame)
         if self._plugin_looks_back and self.target and self.target.name in rows.columns:
             y = self.target.encode(rows.get_column(self.target.name))
-        return frame, self.computed(frame, y, sources.values), found, sources
+        return frame, self._columns(frame, y, sources.values), found, sources
 
     def features_by(
         self, formula: Callable[[Expression], bool], plugin: Callable[[Fitted], bool]
@@ -185,12 +186,18 @@ class FittedPipeline:
         self, frame: pl.DataFrame, y: np.ndarray | None, related: RelatedValues | None
     ) -> pl.DataFrame:
         """The features of typed rows."""
+        return pick(self._columns(frame, y, related), self.outputs)
+
+    def _columns(
+        self, frame: pl.DataFrame, y: np.ndarray | None, related: RelatedValues | None
+    ) -> pl.DataFrame:
+        """With those that only other features read."""
         columns = frame.to_dict()
         for block in self.blocks:
             made = compute(block, frame, y, related)
             columns.update(made.to_dict())
             frame = frame.hstack([column for column in made.get_columns() if column.name in self.extracted])
-        return pl.DataFrame([columns[name] for name in self.outputs])
+        return pl.DataFrame([*columns.values()])
 
     def row_features(self, row: Mapping[str, Any]) -> dict[str, Any]:
         """``features`` for one row. Formulas and lookups are computed without polars, which is far quicker."""

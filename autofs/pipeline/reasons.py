@@ -20,6 +20,7 @@ from autofs.pipeline.blocks import Opaque
 from autofs.pipeline.contributions import Contributions, through
 from autofs.pipeline.drift import Drift
 from autofs.pipeline.fitted_pipeline import FittedPipeline, Scored, Warn, log_notice
+from autofs.pipeline.passing_back import pass_back
 from autofs.pipeline.usual import Usual
 from autofs.table.calendar.units import shown
 from autofs.table.cells import shortened
@@ -60,6 +61,9 @@ class Reasons:
         start, effects = self._contributions(
             self.parts.predictor()[1].encoder.encode(features), classes, threads
         )
+        for block in reversed(self.parts.blocks):
+            if isinstance(block, Opaque):
+                pass_back(block, features, effects, self._names, self.groups, self._usual.values)
         if not (transform := self.parts.target_transform):
             return start, effects
         transform = replace(transform, lowest=None)

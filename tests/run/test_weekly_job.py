@@ -168,6 +168,17 @@ def test_a_tables_reasons_name_the_cause_once_and_add_up(task):
     assert task != "regression" or fs.predict(rows).min() == 0
 
 
+def test_a_column_that_a_model_made_passes_its_effect_back_to_its_inputs():
+    x = np.random.default_rng(0).normal(size=(500, 8))
+    rows, settings = pl.DataFrame(x, [*"abcdefgh"]), {"search.folds": 2, "search.require": "linear_model"}
+    y = x.sum(axis=1) + np.random.default_rng(1).normal(size=500) / 2
+    fs = AutoFS(trials=2, jobs=0, use=["linear_model"], settings=settings).fit(rows, y)
+    assert "linear_model" in max(fs.summary_["features"], key=lambda one: one["importance"])["name"]
+    found = fs.explain(pl.DataFrame(3 * np.eye(8), rows.columns), 2)
+    assert [reason[:6] for reason in found["reason_1"]] == [f"{name} is 3" for name in rows.columns]
+    assert effects_sum(found) == pytest.approx(found["prediction"]) and (found["effect_1"] > 1.5).all()
+
+
 def test_a_forecast_is_explained_and_backtested_against_the_naive_one(tmp_path):
     day, shop = np.divmod(np.arange(600), 4)
     y = (1 + shop) * (10 + 5 * (day % 7 == 5)) + np.random.default_rng(0).normal(size=600)
