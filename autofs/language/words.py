@@ -8,7 +8,7 @@ from autofs.language.functions import FUNCTIONS, role_of
 from autofs.language.lookups import keys_of
 from autofs.language.marks import is_mark
 from autofs.language.printing import formula
-from autofs.language.tree import Call, Column, Constant, Expression
+from autofs.language.tree import Call, Column, Constant, Expression, call
 from autofs.language.windows import aggregates_in, constant_of
 
 _UNITS = {"s": "second", "min": "minute", "h": "hour", "d": "day", "w": "week", "units": "unit"}
@@ -32,6 +32,8 @@ def in_words(node: Expression) -> str:
     'the number of invoices where total is above 5 in the last 90 days'
     >>> in_words(parse_untyped("time_since_last(invoices)"))
     'the days since the last invoice'
+    >>> in_words(parse_untyped("count(invoices, next 60d) = 0"))
+    'whether there are no invoices in the next 60 days'
     """
     return _words(node, ())
 
@@ -52,6 +54,8 @@ def _words(node: Expression, named: tuple[str, ...]) -> str:
         return _WINDOWS[node.op].format(_length(node))
     if role_of(node) in ("aggregate", "event"):
         return _aggregate(node, named)
+    if idiom := _idiom(node):
+        return idiom
     if is_mark(node):
         return (
             "the target's level"
@@ -71,9 +75,22 @@ def _words(node: Expression, named: tuple[str, ...]) -> str:
     return sentence.format(*parts, all=", ".join(parts), keys=keys)
 
 
+def _idiom(node: Call) -> str | None:
+    """Forms that people have a shorter way to say."""
+    match node:
+        case Call("equal" | "greater", (Call("count", _) as count, Constant(0.0))):
+            return f"whether there are {'no ' * (node.op == 'equal')}{in_words(count).removeprefix('the number of ')}"
+        case Call("divide", (Call("subtract", (Call("time_since_first", rows), last)), others)):
+            if (last, others) == (Call("time_since_last", rows), call("subtract", Call("count", rows), 1)):
+                return f"the mean days between {in_words(Call('count', rows)).removeprefix('the number of ')}"
+    return None
+
+
 def _operand(node: Expression, named: tuple[str, ...]) -> str:
     text = _words(node, named).removeprefix("whether ")
-    is_loose = isinstance(node, Call) and node.op in ("add", "subtract", "multiply", "divide")
+    is_loose = (
+        isinstance(node, Call) and node.op in ("add", "subtract", "multiply", "divide") and not _idiom(node)
+    )
     return f"({text})" if is_loose else text
 
 

@@ -50,7 +50,7 @@ def log_notice(notice: Notice) -> None:
 
 
 class Scored(NamedTuple):
-    """With the typed rows, their features and what those read, the sources with these rows in them, and which a spare model scored."""
+    """With the typed rows, all their columns, the sources with these rows in them, and which a spare model scored."""
 
     scores: np.ndarray
     typed: pl.DataFrame

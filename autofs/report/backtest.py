@@ -29,7 +29,7 @@ def backtest_sentence(rows: Rows, higher_is_better: bool) -> str:
     if len(unseen) == len(rows):
         return f"{text} The search had seen none of them."
     seen = f"The search had seen {len(rows) - len(unseen)}, which flatters it there."
-    return f"{text} {seen} Of the other {len(unseen)}, it is ahead at {ahead(unseen)}."
+    return f"{text} {seen} On the rest it is ahead at {ahead(unseen)} of {len(unseen)}."
 
 
 def backtest_chart(rows: Rows) -> Chart:

@@ -50,7 +50,7 @@ def use_sentence(summary: Mapping[str, Any]) -> str:
     tenth = f"the tenth of {question['entity'] if question else 'rows'} that it ranks highest"
     if not summary["classes"]:
         return f"In {tenth}, {'the outcome' if question else summary['target']} averages {top}, against {mean} in all."
-    outcome = "it comes true for" if question else f"{summary['target']} is {summary['classes'][-1]} for"
+    outcome = "that is so for" if question else f"{summary['target']} is {summary['classes'][-1]} for"
     return f"In {tenth}, {outcome} {top}, against {mean} on average."
 
 

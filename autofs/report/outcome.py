@@ -106,6 +106,11 @@ def headline(summary: Mapping[str, Any]) -> str:
         return "No clear gain over the naive forecast"
     for rule in (rule for rule in summary["rules"] if rule["loses"] and not raw_won(summary)):
         return f"No gain over {RIVALS[rule['kind']]}"
+    beaten = [rule["kind"] for rule in summary["rules"] if rule["interval"][0] > 0] + ["naive"] * (
+        "forecast" in summary
+    )
+    if beaten and summary["verdict"] == "better":
+        return f"Better than {RIVALS[beaten[0]]}"
     if not raw_won(summary):
         standing = f"{len(summary['features'])} of the columns stand in for all"
         return _HEADLINES[summary["verdict"]] if has_gains(summary) else standing
