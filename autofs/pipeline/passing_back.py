@@ -44,10 +44,10 @@ def pass_back(
         found = block.transform(pl.DataFrame(columns))
         return np.column_stack([found.get_column(name).to_numpy() for name in made])
 
-    own = output(())
-    moves = [np.nan_to_num(own - output(group)) for group in tried]
+    whole = output(())
+    moves = [np.nan_to_num(whole - output(group)) for group in tried]
     for place, (name, at) in enumerate(made.items()):
-        away = np.nan_to_num(own[:, place] - usual[name])
+        away = np.nan_to_num(whole[:, place] - usual[name])
         shares = np.array([np.maximum(move[:, place] * np.sign(away), 0) for move in moves])
         # What they do not account for, such as a text's part, stays with the column.
         passed = effects[:, at] * shares / np.maximum(np.maximum(shares.sum(axis=0), np.abs(away)), 1e-300)
