@@ -29,7 +29,8 @@ def pass_back(
     spec, ranks = block.fitted.spec, {name: rank for rank, name in enumerate(usual) if name in block.inputs}
     made = {name: names.index(name) for name in block.features if isinstance(usual.get(name), float)}
     if (
-        spec.needs_time
+        spec.learns_nothing
+        or spec.needs_time
         or spec.needs_related
         or not (made and ranks and {*block.inputs} <= {*features.columns})
     ):
@@ -44,8 +45,12 @@ def pass_back(
         found = block.transform(pl.DataFrame(columns))
         return np.column_stack([found.get_column(name).to_numpy() for name in made])
 
-    whole = output(())
-    moves = [np.nan_to_num(whole - output(group)) for group in tried]
+    try:
+        whole = output(())
+        moves = [np.nan_to_num(whole - output(group)) for group in tried]
+    except Exception:
+        # A plugin may refuse rows that were made up. Its column is then a reason of its own.
+        return
     for place, (name, at) in enumerate(made.items()):
         away = np.nan_to_num(whole[:, place] - usual[name])
         shares = np.array([np.maximum(move[:, place] * np.sign(away), 0) for move in moves])

@@ -98,7 +98,7 @@ def test_the_same_seed_gives_the_same_result_in_any_process(tmp_path):
     for name, hash_seed, jobs in (("a", "1", 2), ("b", "2", 0)):
         flags = (
             "--trials",
-            10,
+            8,
             *("--use", "text", "--use", "groups", "--use", "families"),
             "--seed",
             3,

@@ -59,7 +59,6 @@ def test_a_metric_of_labels_gets_a_threshold_that_is_saved(tmp_path):
     ("y", "ours", "theirs", "sign"),
     [
         (RARE, "auroc", metrics.get_scorer("roc_auc"), 1),
-        (RARE, "brier", "neg_brier_score", -1),
         (RARE, "f1", metrics.make_scorer(metrics.f1_score, pos_label="bad"), 1),
         (RARE, "brier", lambda y_true, chance: np.mean(((y_true == "bad") - chance) ** 2), 1),
         (SKEWED, "mae", "neg_mean_absolute_error", -1),

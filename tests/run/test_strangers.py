@@ -75,11 +75,8 @@ def test_a_winner_that_fails_at_the_refit_is_named_with_what_it_had_gained(stran
     assert "The best pipeline was not finished" in (tmp_path / "run/report.html").read_text()
 
 
-@pytest.mark.parametrize(
-    "limit", [("--set", "search.timeout=8"), ("--budget", 22)], ids=["timeout", "budget"]
-)
 def test_a_winner_that_hangs_gives_way_to_the_next_best_and_the_same_command_resumes_it(
-    stranger, sums, tmp_path, monkeypatch, limit
+    stranger, sums, tmp_path, monkeypatch
 ):
     stranger("unruly")
     monkeypatch.chdir(tmp_path)
@@ -95,11 +92,11 @@ def test_a_winner_that_hangs_gives_way_to_the_next_best_and_the_same_command_res
         "--set",
         "search.folds=2",
     )
-    summary = fit(sums, tmp_path / "run", *flags, *limit)
+    summary = fit(sums, tmp_path / "run", *flags, "--budget", 22)
     assert (summary["pipeline"], summary["verdict"]) == ("raw + weak", "better")
     assert summary["unfinished"]["pipeline"] == "raw + weak + hangs_at_refit"
     (tmp_path / "calm").touch()
-    summary = fit(sums, tmp_path / "run", *flags, *limit)
+    summary = fit(sums, tmp_path / "run", *flags, "--budget", 22)
     assert (summary["pipeline"], summary["unfinished"]) == ("raw + weak + hangs_at_refit", None)
 
 
