@@ -63,11 +63,7 @@ class RowsToScore:
     def placing(self, parts: FittedPipeline) -> tuple[list[str], str | None]:
         """The columns that say whose score a row is, and of these the time."""
         data, sources = self._recorded, parts.sources
-        keys = (
-            [key for one in data.tables.values() if one.to is None for key in one.keys]
-            if data
-            else sources.keys()
-        )
+        keys = data.joining_keys if data else sources.keys()
         time = sources.panel.time if sources.panel else sources.time
         return [
             *dict.fromkeys([*(sources.panel.series if sources.panel else ()), *keys, *filter(None, [time])])

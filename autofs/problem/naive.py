@@ -119,8 +119,7 @@ def _by_series(
 
     def errors(values: np.ndarray) -> np.ndarray:
         assert data.y is not None
-        off, quantile = data.y[rows] - values, metric.objective.quantile
-        return np.bincount(series, np.maximum(quantile * off, (quantile - 1) * off) if quantile else off**2)
+        return np.bincount(series, metric.objective.losses(data.y[rows] - values))
 
     ours, theirs = errors(best), errors(naive)
     differs = ~np.isclose(ours, theirs)

@@ -88,9 +88,7 @@ def make_dataset(
     if data.target is None and data.path:
         drop += stored_labels(data.path, raw)
     data, unknown_ahead = with_observed(with_foreign_keys(_with_period_format(data, raw), raw), raw)
-    keys = {key for source in data.tables.values() if source.to is None for key in source.keys} - {
-        data.target
-    }
+    keys = {*data.joining_keys} - {data.target}
     left_out = {*drop, data.target, data.weight, *data.observed} - {
         data.time,
         data.group,

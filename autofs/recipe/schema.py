@@ -202,6 +202,11 @@ class Data(Source):
         """The related tables, of which there are none until auto has been written out."""
         return {} if isinstance(self.related, str) else self.related
 
+    @property
+    def joining_keys(self) -> list[str]:
+        """The main table's columns that the related tables join by."""
+        return list(dict.fromkeys(key for one in self.tables.values() if one.to is None for key in one.keys))
+
 
 class Search(Section):
     budget: Annotated[float, Field(gt=0)] | None = None

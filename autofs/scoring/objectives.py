@@ -43,6 +43,12 @@ class Objective:
         weights = (1 if own is None else own) / abs(y).clip(1e-12)
         return weights / weights.mean()
 
+    def losses(self, off: np.ndarray) -> np.ndarray:
+        """Of targets less their predictions: the pinball loss under a quantile, and else the square."""
+        import numpy as np
+
+        return np.maximum(level * off, (level - 1) * off) if (level := self.quantile) else off**2
+
     def best_constant(self, y: np.ndarray, weights: np.ndarray | None) -> float:
         import numpy as np
 

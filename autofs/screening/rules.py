@@ -72,7 +72,7 @@ def chances(
 def _scaled(
     rule: Expression, x: np.ndarray, y: np.ndarray, weights: np.ndarray, objective: Objective
 ) -> tuple[float, Expression]:
-    is_known, level = ~np.isnan(x), objective.quantile
+    is_known = ~np.isnan(x)
     rest = ~is_known if weights[~is_known].any() else slice(None)
     otherwise, factor, used = (
         _rounded(objective.best_constant(y[rest], weights[rest])),
@@ -85,8 +85,7 @@ def _scaled(
         factor = _rounded(
             Objective(objective.name, objective.parameter).best_constant(y[used] / x[used], sizes)
         )
-    off = y - np.where(is_known, factor * x, otherwise)
-    losses = np.maximum(level * off, (level - 1) * off) if level else off**2
+    losses = objective.losses(y - np.where(is_known, factor * x, otherwise))
     return float(weights @ losses), call(
         "coalesce", rule if factor == 1 else call("multiply", factor, rule), otherwise
     )

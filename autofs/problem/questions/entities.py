@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import polars as pl
 
 from autofs.errors import UserError
-from autofs.language.evaluation import evaluate, related_values
+from autofs.language.evaluation import evaluate
 from autofs.language.parsing import check_formula
 from autofs.language.printing import formula
 from autofs.language.tree import Call, Column, Expression, call, substituted
@@ -141,7 +142,7 @@ class Entities:
         return events if 2 * (self._values(events, self._today) > 0).sum() >= self._today.height else None
 
     def _values(self, node: Expression, rows: pl.DataFrame) -> pl.Series:
-        time, read = str(self.data.time), lambda frame, nodes, cv=(): self.database.values(frame, nodes)
+        time = str(self.data.time)
 
         def value(leaf: Leaf) -> pl.Series:
             if isinstance(leaf, Column) and not leaf.table:
@@ -150,15 +151,15 @@ class Entities:
             if isinstance(leaf, Call) and looks_ahead(leaf):
                 later = rows.get_column(time) + timedelta(microseconds=span_of(leaf).size)
                 then = pl.DataFrame(rows.to_dict() | {time: later})
-            return next(iter(related_values([turned_back(leaf)], then, read).values()))
+            return self.database.values(then, [back := cast(Leaf, turned_back(leaf))])[back]
 
         return evaluate([node], value)[0]
 
 
 def _key_names(data: Data, table: str, joins: Sequence[Key]) -> tuple[str, ...]:
     """The columns that the listed tables join by, or else those that most tables refer to, or else its primary key."""
-    if listed := [key for one in data.tables.values() if one.to is None for key in one.keys]:
-        return tuple(dict.fromkeys(listed))
+    if data.joining_keys:
+        return tuple(data.joining_keys)
     referred = [key.theirs for key in joins if key.parent == table]
     primary = [key.columns for key in joins if key.table == table and not key.parent]
     if not (referred or primary):
