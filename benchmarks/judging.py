@@ -23,6 +23,8 @@ SHARED = Path("../shared")
 AUTOFS = (sys.executable, "-m", "autofs")
 # The judge splits at random.
 RANDOM = ("--set", "data.split=random")
+# A checkout without this file always does, and has no such setting.
+_FINDS_SPLITS = "autofs/problem/from_evidence.py"
 
 
 @dataclass(frozen=True)
@@ -147,7 +149,7 @@ def make_features(
                 split.task,
                 "--out",
                 run,
-                *RANDOM * (checkout is None),
+                *RANDOM * (checkout is None or (checkout / _FINDS_SPLITS).exists()),
                 *flags,
             ],
             checkout=checkout,

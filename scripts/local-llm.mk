@@ -11,6 +11,9 @@ local-llm: install $(LLM_SERVER) $(LLM_FILE)
 	$(BIN)/python scripts/local_llm_serve.py $(LLM_SERVER) $(LLM_FILE) \
 		$(BIN)/autofs compare recipes/llm4fs/local.yaml --out runs/local-llm \
 		--set selectors.llm4fs.cache=runs/local-llm/replies
+	$(BIN)/python scripts/local_llm_serve.py $(LLM_SERVER) $(LLM_FILE) \
+		$(BIN)/autofs compare recipes/llm4fs/local_features.yaml --out runs/local-llm/features \
+		--set representations.llm_features.cache=runs/local-llm/replies
 
 $(LLM_HOME)/llama/bin/llama-server:
 	@command -v micromamba >/dev/null || { echo "Install micromamba, or set LLM_SERVER=/path/to/llama-server."; exit 2; }

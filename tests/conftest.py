@@ -13,7 +13,7 @@ from installing import install
 
 from autofs.fitting import usual
 from autofs.registry import installed
-from autofs.run import feature_gains
+from autofs.run import feature_gains, subsets
 
 settings.register_profile("quick", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("quick")
@@ -21,9 +21,10 @@ settings.load_profile("quick")
 
 @pytest.fixture(scope="session", autouse=True)
 def _few_gains():
-    """Each group of features, each point of their curve and each order of the columns costs a fit."""
+    """Each feature's gain and each order of the columns costs a fit."""
     with (
-        mock.patch.multiple(feature_gains, MOST_GROUPS=2, COUNTS=(1,), ORDERS=2),
+        mock.patch.object(feature_gains, "MOST_SINGLE", 2),
+        mock.patch.object(subsets, "ORDERS", 2),
         mock.patch.object(usual, "_EXPLAINED_ROWS", 30),
     ):
         yield

@@ -18,6 +18,7 @@ from autofs.cli import (
     run,
     select,
     transform,
+    trying,
 )
 
 app = typer.Typer(
@@ -61,4 +62,5 @@ for command in (
     report.report,
 ):
     app.command()(command)
+app.command("try", context_settings={"ignore_unknown_options": True})(trying.try_formulas)
 app.add_typer(plugins.app, name="plugins")

@@ -16,7 +16,7 @@ _REASONS_SHOWN = 5
 
 
 def compare(recipe: take.RecipeFile, out: take.OutFolder = None, settings: take.Settings = None) -> None:
-    """Score every selector of a recipe on the same splits, over a range of sizes."""
+    """Score a recipe's generators, and its selectors over a range of sizes, on the same splits."""
     from rich.console import Console
     from rich.text import Text
 
@@ -32,11 +32,41 @@ def compare(recipe: take.RecipeFile, out: take.OutFolder = None, settings: take.
     with Console(stderr=True).status("Reading the table") as status:
         found = scoring.compare(loaded, warn, lambda text: status.update(Text(plain(text))))
         files.write_comparison(found, folder, identity, to_yaml(loaded))
-    _print_summary(found)
+    if found.generated:
+        _print_generators(found)
+    if found.entries:
+        _print_summary(found)
     _print_reasons(found)
     for label, reason in found.failures.items():
         say(f"\nNot compared: {label}. {reason}")
     say(f"\n{folder} holds the report in comparison.html, and every score in comparison.csv.")
+
+
+def _print_generators(found: Comparison) -> None:
+    best, metric = found.ranked_generated[0], found.metric.title
+    say(f"Mean {metric} of {found.evaluator} over {len(found.raw)} splits, best first, with 95% intervals:")
+    rows = [
+        (
+            one.label,
+            _interval(found.estimate(one.scores)),
+            _share(found.gain(one.scores, found.raw)),
+            "" if one is best else _share(found.gain(one.scores, best.scores)),
+            f"{one.columns:.0f}",
+            f"{one.seconds:.1f}",
+            _cost(one.usage),
+        )
+        for one in found.ranked_generated
+    ]
+    header = ("generator", metric, "gain", "against the best", "new columns", "s a fit", "cost")
+    print_table(
+        header, [*rows, ("(raw columns)", _interval(found.estimate(found.raw)), *[""] * 5)], header[2:6]
+    )
+    if found.entries:
+        say("\nThe selectors choose among the raw columns and those of all generators.")
+
+
+def _share(estimate: Estimate) -> str:
+    return f"{estimate.mean:+z.1%} ± {estimate.high - estimate.mean:.1%}"
 
 
 def _print_summary(found: Comparison) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -15,14 +16,22 @@ from autofs.cli.progress import progress_bar
 from autofs.cli.terminal import print_table, say, warn
 from autofs.fitting.plans import RAW
 from autofs.recipe.schema import Recipe
+from autofs.report.gains import GainRow, gain_rows
 from autofs.report.in_use import cutoffs_sentence, question_sentence, use_sentence
-from autofs.report.outcome import average_sentence, has_gains, metric_title, next_commands, untested_by_reason
+from autofs.report.outcome import (
+    average_sentence,
+    has_gains,
+    metric_title,
+    next_commands,
+    trimming_sentence,
+    untested_by_reason,
+)
 from autofs.run.result import Result
 from autofs.run.searching import run_in_folder
 from autofs.run.watcher import Watcher
 from autofs.table.cells import shortened
 
-_TOP = 5
+_TOP, _MOST_LINES = 5, 10
 _INTERRUPTED = 130
 
 
@@ -40,7 +49,7 @@ def run_and_print(recipe: Recipe, out: Path) -> None:
 
 
 def print_outcome(result: Result, out: Path) -> None:
-    _print_features(result)
+    _print_features(result.summary)
     summary, folder = result.summary, shlex.quote(str(out))
     if average := average_sentence(summary):
         say(f"\n{average}")
@@ -78,22 +87,34 @@ def _print_leaderboard(result: Result) -> None:
     print_table(header, rows, header[1:5])
 
 
-def _print_features(result: Result) -> None:
-    new = [feature for feature in result.summary["features"] if feature["plugin"] != RAW]
+def _print_features(summary: Mapping[str, Any]) -> None:
+    new = [feature for feature in summary["features"] if feature["plugin"] != RAW]
+    lines = [row for row in gain_rows(summary) if row.is_kept]
     if new:
-        say(f"\n{len(new)} new feature{'s' * (len(new) > 1)}{', the most important first' * (len(new) > 1)}:")
-        new.sort(key=lambda feature: -(feature["importance"] or 0))
-        rows = [(one["name"], _gain(one), shortened(one["formula"], 100)) for one in new[:_TOP]]
+        told = ", each with the gain that it adds to those above it" * (len(lines) > 1)
+        say(f"\n{len(new)} new feature{'s' * (len(new) > 1)}{told}:")
+        formulas = {one["name"]: shortened(one["formula"], 100) for one in new}
+        lines = lines or [GainRow([name], "", math.nan, None) for name in formulas]
+        if len(lines) > _MOST_LINES:
+            rest = lines[_MOST_LINES - 1 :]
+            names = [name for row in rest for name in row.names]
+            lines[_MOST_LINES - 1 :] = [GainRow(names, "", sum(row.gain for row in rest), None)]
+        rows = [
+            (f"({len(row.names)} more)", _gain(row), "")
+            if row.names[1:] and place
+            else (", ".join(row.names), _gain(row), formulas.get(row.names[0], ""))
+            for place, row in enumerate(lines)
+        ]
         header = ("name", "gain" * any(row[1] for row in rows), "formula")
         print_table(header, rows, header[1:2])
-    if own := [one for one in result.summary["dropped"] if one["gain"] is not None]:
-        names = ", ".join(f"{one['name']} ({_gain(one)})" for one in own[: 2 * _TOP])
-        say(f"\nYour features that are not kept, with their gains: {names}{', …' * (len(own) > 2 * _TOP)}.")
+        if trimming := trimming_sentence(summary):
+            say(trimming)
+    if own := [row for row in gain_rows(summary) if not row.is_kept]:
+        shown = ", ".join(f"{row.names[0]} ({_gain(row)})" for row in own[:_MOST_LINES])
+        say(
+            f"\nYour features that are not kept, with their gains: {shown}{', …' * (len(own) > _MOST_LINES)}."
+        )
 
 
-def _gain(feature: Mapping[str, Any]) -> str:
-    if feature["gain"] is None:
-        return ""
-    return f"{feature['gain']:+z.1%}" + (
-        f" with {len(feature['together'])} more" if feature["together"] else ""
-    )
+def _gain(row: GainRow) -> str:
+    return "" if math.isnan(row.gain) else f"{row.gain:+z.1%}"

@@ -45,10 +45,11 @@ def _done(progress: Progress) -> float:
 def _words(progress: Progress) -> str:
     if not (progress.budget or progress.total):
         return plain(progress.activity)
-    done = _done(progress)
-    left = f"{progress.elapsed * (1 - done) / done:.0f} s left" if done else "starting"
+    # Trials take too unlike times to tell the seconds from their number.
+    left = f"{max(0, progress.budget - progress.elapsed):.0f} s left" if progress.budget else ""
     gain = "" if progress.gain is None else f"best gain {progress.gain:+.1%}"
-    trials = f"{progress.trials} trial{'s' * (progress.trials != 1)}"
+    count = f"{progress.trials} of {progress.total}" if progress.total else str(progress.trials)
+    trials = f"{count} trial{'s' * ((progress.total or progress.trials) != 1)}"
     return " · ".join(filter(None, (left, trials, gain, plain(progress.activity))))
 
 

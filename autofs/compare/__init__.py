@@ -1,1 +1,1 @@
-"""What ``autofs compare`` does: selectors scored side by side, with no search."""
+"""What ``autofs compare`` does: generators and selectors scored side by side, with no search."""

@@ -13,14 +13,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from autofs.compare.results import Comparison, Entry
+from autofs.compare.generators import names_generators
+from autofs.compare.results import Comparison, Entry, Generated
 from autofs.errors import UserError
+from autofs.fitting.plans import RAW
 from autofs.recipe.schema import Recipe
 from autofs.run.folder import difference, with_digests
 from autofs.storage.files import replacing
 from autofs.table.io.spreadsheets import as_text_cells
 
 SUMMARY = "comparison.json"
+_SCORES = {"selector": pl.String, "k": pl.Int64, "split": pl.Int64, "score": pl.Float64}
 _PICTURES = ("png", "svg")
 _NAMES = ("comparison.csv", SUMMARY, "comparison.html", *(f"comparison.{kind}" for kind in _PICTURES))
 
@@ -28,7 +31,10 @@ _NAMES = ("comparison.csv", SUMMARY, "comparison.html", *(f"comparison.{kind}" f
 def identify(recipe: Recipe) -> dict[str, Any]:
     """What a comparison's results depend on."""
     parts = {"data": True, "selectors": True, "evaluator": True, "compare": True, "search": {"seed", "rows"}}
-    fields = recipe.model_dump(mode="json", include=parts, exclude={"data": {"related", "store_related"}})  # type: ignore[arg-type]
+    is_generated = names_generators(recipe)
+    parts |= {"representations": True} if is_generated else {}
+    left_out = {"data": {"store_related"} if is_generated else {"related", "store_related"}}
+    fields = recipe.model_dump(mode="json", include=parts, exclude=left_out)  # type: ignore[arg-type]
     with_digests(fields["data"])
     return fields
 
@@ -77,7 +83,16 @@ def score_table(comparison: Comparison) -> pl.DataFrame:
         for size, by_split in zip(comparison.sizes, entry.scores.T, strict=True)
         for split, score in enumerate(by_split)
     ]
-    return pl.DataFrame(rows, schema=["selector", "k", "split", "score"], orient="row")
+    table = pl.DataFrame(rows, schema=_SCORES, orient="row")
+    if not comparison.generated:
+        return table
+    every = {RAW: comparison.raw} | {one.label: one.scores for one in comparison.generated}
+    lines = [
+        (split, float(one), label) for label, scores in every.items() for split, one in enumerate(scores)
+    ]
+    return pl.concat(
+        [table, pl.DataFrame(lines, ["split", "score", "generator"], orient="row")], how="diagonal"
+    )
 
 
 def _summary(comparison: Comparison) -> dict[str, Any]:
@@ -101,6 +116,18 @@ def _summary(comparison: Comparison) -> dict[str, Any]:
             "reasons": dict(entry.reasons),
         }
 
+    def generated(one: Generated) -> dict[str, Any]:
+        return {
+            "name": one.label,
+            "score": asdict(comparison.estimate(one.scores)),
+            "gain": asdict(comparison.gain(one.scores, comparison.raw)),
+            "against_best": asdict(comparison.gain(one.scores, comparison.ranked_generated[0].scores)),
+            "new_columns": one.columns,
+            "seconds": round(one.seconds, 3),
+            "usage": dict(one.usage),
+            "features": [{"name": name, "formula": formula} for name, formula in one.first],
+        }
+
     return _nulled(
         {
             "metric": comparison.metric.name,
@@ -108,6 +135,8 @@ def _summary(comparison: Comparison) -> dict[str, Any]:
             "evaluator": comparison.evaluator,
             "splits": len(comparison.everything),
             "all_columns": asdict(comparison.estimate(comparison.everything)),
+            "raw_columns": asdict(comparison.estimate(comparison.raw)),
+            "generators": [generated(one) for one in comparison.ranked_generated],
             "selectors": [described(entry) for entry in comparison.ranked],
             "failures": dict(comparison.failures),
             "usage": dict(comparison.usage),

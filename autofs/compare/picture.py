@@ -1,4 +1,4 @@
-"""The picture of a comparison: each selector's curve, and how far their rankings agree."""
+"""The picture of a comparison: each generator's gain, each selector's curve, and how far their rankings agree."""
 
 from __future__ import annotations
 
@@ -22,11 +22,29 @@ _MOST_NUMBERED = 14
 def draw(comparison: Comparison) -> Figure:
     # A "$" in a user's label is not mathematics.
     with rc_context({"text.parse_math": False, "font.size": 9}):
-        figure = Figure(figsize=(11, 4.6), layout="constrained")
-        curves, agreement = figure.subplots(1, 2, width_ratios=[6, 5])
-        _draw_curves(curves, comparison)
-        _draw_agreement(agreement, comparison)
+        rows = [["gains", "gains"]] * bool(comparison.generated) + [["curves", "agreement"]] * bool(
+            comparison.entries
+        )
+        figure = Figure(figsize=(11, 4.6 * len(rows)), layout="constrained")
+        panels = figure.subplot_mosaic(rows, width_ratios=[6, 5])  # type: ignore[arg-type]
+        for name, axes in panels.items():
+            {"gains": _draw_gains, "curves": _draw_curves, "agreement": _draw_agreement}[name](
+                axes, comparison
+            )
     return figure
+
+
+def _draw_gains(axes: Axes, comparison: Comparison) -> None:
+    found = comparison.ranked_generated[::-1]
+    gains = [comparison.gain(one.scores, comparison.raw) for one in found]
+    axes.barh(
+        range(len(found)),
+        [100 * one.mean for one in gains],
+        xerr=[100 * (one.high - one.mean) for one in gains],
+    )
+    axes.set_yticks(range(len(found)), [shortened(one.label, 2 * _LONGEST_LABEL) for one in found])
+    axes.set(xlabel="gain over the raw columns (%), with its 95% interval")
+    axes.spines[["top", "right"]].set_visible(False)
 
 
 def _draw_curves(axes: Axes, comparison: Comparison) -> None:

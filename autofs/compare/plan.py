@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterator
 from itertools import islice, product
 
+from autofs.compare.generators import names_generators
 from autofs.errors import UserError
 from autofs.fitting.plans import Step
 from autofs.plugin import Choice
@@ -30,8 +31,10 @@ def record_environment(recipe: Recipe) -> None:
 def settings_of(recipe: Recipe) -> list[Step]:
     """One step for each selector, or for each combination of the choices that the recipe lists for it."""
     steps = list(islice(_each_setting(recipe), _MOST_SETTINGS + 1))
-    if not steps:
-        raise UserError("The recipe has no selectors to compare. List some under 'selectors:'.")
+    if not steps and not names_generators(recipe):
+        raise UserError(
+            "The recipe has no selectors to compare. List some under 'selectors:', or 'representations:'."
+        )
     if len(steps) > _MOST_SETTINGS:
         raise UserError(
             f"The recipe makes more than {_MOST_SETTINGS} settings to compare. List fewer choices."

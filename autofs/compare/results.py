@@ -1,9 +1,9 @@
-"""What a comparison of selectors found, and the statistics on it."""
+"""What a comparison found, and the statistics on it."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -47,11 +47,27 @@ class Entry:
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
-    """Selectors scored on the same splits. ``failures`` gives the error of each that has no entry.
+class Generated:
+    """The scores of some representations on each split, and their mean number of new ``columns`` and ``seconds``.
 
-    ``everything`` holds each split's score with all columns. ``test_ratio`` is test rows over training rows.
-    ``usage`` covers the selectors that failed too.
+    ``first`` has the names and formulas of the first split's.
+    """
+
+    label: str
+    scores: np.ndarray
+    columns: float
+    seconds: float
+    usage: Mapping[str, float]
+    first: Sequence[tuple[str, str]]
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """Generators and selectors scored on the same splits. ``failures`` gives the error of each that has no entry.
+
+    ``everything`` holds each split's score with all columns, and ``raw`` that with no new one.
+    ``test_ratio`` is test rows over training rows.
+    ``usage`` covers those that failed too.
     """
 
     metric: Metric
@@ -64,6 +80,8 @@ class Comparison:
     failures: Mapping[str, str]
     usage: Mapping[str, float]
     warnings: tuple[Notice, ...]
+    generated: tuple[Generated, ...]
+    raw: np.ndarray
 
     @property
     def higher_is_better(self) -> bool:
@@ -80,6 +98,15 @@ class Comparison:
         error = math.sqrt(by_split.var(ddof=1) * (1 / count + self.test_ratio))
         reach = float(stats.t.ppf(0.975, count - 1)) * error
         return Estimate(mean, mean - reach, mean + reach)
+
+    @cached_property
+    def ranked_generated(self) -> list[Generated]:
+        return sorted(self.generated, key=lambda one: one.scores.mean(), reverse=self.higher_is_better)
+
+    def gain(self, scores: np.ndarray, reference: np.ndarray) -> Estimate:
+        """The share of the reference's loss that is saved, split by split."""
+        new, old = (1 - one if self.higher_is_better else one for one in (scores, reference))
+        return self.estimate((old - new) / (old.mean() or 1))
 
     def overall(self, entry: Entry) -> Estimate:
         """The score, averaged over the sizes."""

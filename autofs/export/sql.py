@@ -59,7 +59,14 @@ def to_sql(
             if scope.schema.kinds.get(name) == "datetime":
                 outputs[name] = query.let(dialect.shown_time(outputs[name]))
     if (panel := parts.sources.panel) and panel.absent_is_zero:
-        notes.append("The query adds no rows. Give it one with a target of 0 for each step with no sale.")
+        notes.append(
+            "The query adds no rows. Give it one with a target of 0 for each step with no sale: a series that lacks "
+            "any gets null."
+        )
+        raw = () if model else scope.schema.kinds
+        outputs = {
+            name: one if name in raw else sources.times.unless_sparse(one) for name, one in outputs.items()
+        }
     outputs = _kept(query, keep, outputs, () if model else scope.schema.kinds) | outputs
     names = _output_names(list(outputs), dialect)
     notes += [

@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from autofs.errors import UserError
 from autofs.export.dialects.base import Cells
 from autofs.export.query import Query
@@ -25,6 +27,8 @@ from autofs.table.calendar.units import DAY
 
 # Names a column of the input, or its target, in a query.
 Read = Callable[[Query, str], str]
+# Enough to tell which share of the steps is usual.
+_STEPS_SEEN = 100_000
 
 
 class RowTimes:
@@ -49,6 +53,9 @@ class RowTimes:
         return {}
 
     def within_horizon(self, value: str) -> str:
+        return value
+
+    def unless_sparse(self, value: str) -> str:
         return value
 
     def values(self, nodes: Sequence[Call]) -> dict[Expression, str]:
@@ -83,16 +90,37 @@ class SeriesQuery(RowTimes):
 
     def _end_of_series(self, last: str) -> str:
         """The last step with a target in the row's series."""
-        query, rows, target = self.query, Query(self.query.dialect), Column(self.panel.target)
         if not (self.panel.series and self.panel.ends_apart):
             return last
+        latest = self._of_series("max(CASE WHEN {0} IS NOT NULL THEN known END) {over}", last)
+        return self.query.let(f"coalesce({latest}, {last})")
+
+    def _of_series(self, form: str, last: str) -> str:
+        """A statistic of the targets of the row's series, up to the step ``last``."""
+        events, keys = self._targets
+        statistic = Statistic(form, events.column(Column(self.panel.target)))
+        return events.statistic(statistic, Frame(), keys, self.query.let(f"{last} + 1"))
+
+    @cached_property
+    def _targets(self) -> tuple[SqlEvents, list[str]]:
+        query, rows, target = self.query, Query(self.query.dialect), Column(self.panel.target)
         own, keys = ([self._read(one, name) for name in self.panel.series] for one in (rows, query))
         leaves: dict[Expression, str] = {target: self._read(rows, target.name)}
-        events = SqlEvents(query, rows, own, self.step_in(rows), leaves, Timing(False), True, averaged=True)
-        latest = Statistic("max(CASE WHEN {0} IS NOT NULL THEN known END) {over}", events.column(target))
-        return query.let(
-            f"coalesce({events.statistic(latest, Frame(), keys, query.let(f'{last} + 1'))}, {last})"
-        )
+        return SqlEvents(
+            query, rows, own, self.step_in(rows), leaves, Timing(False), True, averaged=True
+        ), keys
+
+    def unless_sparse(self, value: str) -> str:
+        """Null for a row whose series lacks a step before its origin, where ``predict`` would add a zero."""
+        return self.query.let(f"CASE WHEN {self._lacking} < 1 THEN {value} END")
+
+    @cached_property
+    def _lacking(self) -> str:
+        """Steps that the rows seldom have get no zero, so they need not be there."""
+        count, first = (self._of_series(f"{name}(known) {{over}}", self.origin) for name in ("count", "min"))
+        usual = self.panel.steps.usual(np.arange(_STEPS_SEEN)).mean()
+        wanted = f"{self.query.dialect.number(usual)} * ({self.origin} - {first} + 1) - {int(usual < 1)}"
+        return self.query.let(f"coalesce({wanted} - {count}, 0)")
 
     def step_in(self, query: Query) -> str:
         return step_of(query, self.panel.steps, self._time(query))

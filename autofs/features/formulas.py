@@ -48,7 +48,7 @@ class Formulas:
         return Formulas(features, {part: self.lookups[part] for part in used})
 
     def transform(self, frame: pl.DataFrame, related: RelatedValues | None = None) -> pl.DataFrame:
-        found = related_values([*self.features.values()], frame, related)
+        found = related_values(self.leaves, frame, related)
 
         def leaf(node: Column | Call) -> pl.Series:
             return frame.get_column(node.name) if isinstance(node, Column) and not node.table else found[node]
@@ -60,14 +60,18 @@ class Formulas:
         return pl.DataFrame(dict(zip(self.features, evaluate([*self.spelt_out.values()], leaf), strict=True)))
 
     @cached_property
+    def leaves(self) -> list[Column | Call]:
+        """What they read of other rows."""
+        return from_other_rows([*self.features.values()])
+
+    @cached_property
     def tables(self) -> list[dict[Call, Lookup]]:
         return by_table(self.lookups)
 
     @cached_property
     def has_row_form(self) -> bool:
         """Whether ``transform_row`` can compute them. A plugin's function may have no form for single values."""
-        nodes = [*self.features.values()]
-        return not from_other_rows(nodes) and all(FUNCTIONS[one.op].value for one in calls_in(nodes, "row"))
+        return all(FUNCTIONS[one.op].value for one in calls_in(self.spelt_out.values(), "row"))
 
     def transform_row(self, row: Row) -> dict[str, Any]:
         return {name: compute(row) for name, compute in self._compiled}

@@ -13,17 +13,18 @@ from autofs.fitting.jobs import ColumnSample
 
 # All the fits for the gains together train on about this many cells, and each is tested on at most so many.
 _TRAINED_CELLS, _TESTED_CELLS = 4e6, 1e6
-_FEWEST_ROWS, _MOST_ROWS, _MOST_FITS = 1500, 30_000, 25
+_FEWEST_ROWS, _MOST_ROWS, _MOST_FITS = 1500, 30_000, 18
 _MOST_RAW_COLUMNS = 100
 
 
 def sample_columns(fold: FoldContext, offered: Columns, used: Columns, also: Iterable[str]) -> ColumnSample:
     """The new columns that the model ``used``, its most important raw ones, and some that it was only offered."""
-    raw = [one for name, one in used.features.items() if name not in used.sources]
+    every = {name: used.features.get(name) or offered.features[name] for name in (*used.features, *also)}
+    raw = [one for name, one in every.items() if name not in offered.sources]
     minor = {one.name for one in sorted(raw, key=lambda one: -(one.importance or 0))[_MOST_RAW_COLUMNS:]}
-    names = dict.fromkeys([*(name for name in used.features if name not in minor), *also])
+    names = [name for name in every if name not in minor]
     columns = replace(offered, features={**offered.features, **used.features}).exactly(names)
-    fits = min(_MOST_FITS, 1 + 2 * len(columns.sources))
+    fits = min(_MOST_FITS, 4 + len(columns.sources))
     cells = fits * max(len(names), 15) * max(1.0, len(fold.problem.context.classes) / 2)
     size = int(np.clip(_TRAINED_CELLS / cells, _FEWEST_ROWS, _MOST_ROWS))
     train = np.flatnonzero(np.isin(fold.train_rows, fold.problem.data.splitter.sample(fold.train_rows, size)))

@@ -9,13 +9,14 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from autofs.errors import UserError
+from autofs.fitting.columns import Columns
 from autofs.fitting.jobs import Activity, Cost
 from autofs.fitting.plans import Step
 from autofs.language.evaluation import RelatedValues
@@ -23,6 +24,7 @@ from autofs.pipeline.fitted import Fitted
 from autofs.pipeline.inputs import Encoder
 from autofs.plugin import Context, Spec
 from autofs.plugin.building import build
+from autofs.problem.formula_guards import check_proposal
 from autofs.problem.problem import INNER_FOLDS, MOST_INNER_FOLDS, Problem
 from autofs.problem.target_transform import TargetTransform
 from autofs.scoring.splits import Split
@@ -76,6 +78,8 @@ class FoldContext:
         # The keys of the steps that extracted columns for this stage, and those columns' kinds.
         self.inputs: tuple[str, ...] = ()
         self.extracted: Mapping[str, Kind] = {}
+        # What the new columns that a step is given were made of.
+        self.made: Mapping[str, str] = {}
         self._extended: FoldContext | None = None
         both = (self.train_rows, self.test_rows)
         self.sources = sources or (data.sources if part == "all" else data.sources.cached(frame, both))
@@ -100,20 +104,13 @@ class FoldContext:
             )
         return fold
 
-    def extended(
-        self,
-        inputs: tuple[str, ...],
-        kinds: Mapping[str, Kind],
-        train: pl.DataFrame,
-        test: pl.DataFrame,
-        scale: TargetTransform | None,
-    ) -> FoldContext:
+    def extended(self, inputs: tuple[str, ...], new: Columns) -> FoldContext:
         """The same rows with extracted columns beside the raw ones. The latest is kept, with its screening model."""
-        if self._extended is None or (self._extended.inputs, self._extended.extracted) != (inputs, kinds):
+        if self._extended is None or (self._extended.inputs, self._extended.extracted) != (inputs, new.kinds):
             self._extended = None
-            fold = self.scaled(scale if scale and scale.names else None, train)
-            fold.inputs, fold.extracted, fold.state = inputs, kinds, FitState()
-            fold.train, fold.test = self.train.hstack(train), self.test.hstack(test)
+            fold = self.scaled(new.scale if new.scale and new.scale.names else None, new.train)
+            fold.inputs, fold.extracted, fold.made, fold.state = inputs, new.kinds, new.formulas, FitState()
+            fold.train, fold.test = self.train.hstack(new.train), self.test.hstack(new.test)
             self._extended = fold
         return self._extended
 
@@ -165,6 +162,7 @@ class FoldContext:
             related=self.related,
             extracted=self.extracted,
             check=self.sources.check,
+            guard=partial(check_proposal, problem=self.problem, extracted=self.extracted),
             stretches=self.problem.data.setting.stretches(self.train),
         )
         start = time.monotonic()
@@ -212,6 +210,7 @@ class FoldContext:
         return replace(
             self.problem.context,
             kinds=encoder.kinds,
+            made=self.made,
             functions={name: one.function for name, one in self.problem.own.registry.functions.items()},
             forecast=data.setting.forecast(self.train.height),
             objective=self.objective,

@@ -15,6 +15,7 @@ import numpy as np
 import polars as pl
 
 from autofs.fitting.averaging import learned_average
+from autofs.fitting.block_files import lasting_block, shared_block
 from autofs.fitting.calibrating import calibrated
 from autofs.fitting.column_samples import sample_columns
 from autofs.fitting.columns import Columns, Feature
@@ -23,28 +24,32 @@ from autofs.fitting.evaluating import (
     most_important,
     predict_test_rows,
     score_chance,
+    score_model,
     score_prediction,
 )
 from autofs.fitting.feature_table import cross_fitted_table, streamed_table
 from autofs.fitting.fold_context import FoldContext, JobLog, StepError
+from autofs.fitting.fold_sample import FoldSample
 from autofs.fitting.in_use import in_use
-from autofs.fitting.jobs import Activity, BlockChoice, Failure, Job, JobResult
+from autofs.fitting.jobs import Activity, BlockChoice, ColumnSample, Failure, Job, JobResult
 from autofs.fitting.listing import list_features, list_members
-from autofs.fitting.plans import Step
+from autofs.fitting.ordering import ordered_columns
+from autofs.fitting.plans import RAW, Plan, Step
 from autofs.fitting.representing import FittedBlock, represent
 from autofs.fitting.rules import score_rules
 from autofs.fitting.saving import cross_fitted_of, learned_features, saved_pipeline
 from autofs.fitting.selecting import select
 from autofs.fitting.spare import fit_spares
 from autofs.fitting.stages import assemble, represent_in_stages
-from autofs.fitting.stateless_cache import shared_block
 from autofs.fitting.usual import main_reasons, usual_of
 from autofs.language.printing import formula
+from autofs.language.words import as_sentence, in_words
 from autofs.pipeline.average import averaged
 from autofs.pipeline.blocks import Opaque
 from autofs.pipeline.files import to_files
 from autofs.pipeline.fitted import Fitted
 from autofs.problem.problem import Problem
+from autofs.scoring.metrics import Score
 from autofs.sources.sources import Sources
 from autofs.terms import Part
 
@@ -66,11 +71,13 @@ class JobRunner:
         self._folds: dict[Part, FoldContext] = {}
         self._blocks: OrderedDict[tuple[tuple[str, ...], Part], FittedBlock] = OrderedDict()
         self._results: dict[tuple[str, Part, tuple[str, ...]], _Evaluated] = {}
+        self._sample: FoldSample | None = None
 
     def run(self, job: Job, report: Callable[[Activity], None] = lambda _: None) -> JobResult | Failure:
         log, start = JobLog(job.seconds, report), time.monotonic()
         run = self._refit if job.part == "all" else self._holdout if job.part == "holdout" else self._trial
-        run = self._sampled if job.samples else run
+        run = self._sampled if job.samples else self._on_sample if job.rows else run
+        run = self._columns if job.only_columns else run
         try:
             # A library's warnings would repeat for every fold; plugins speak through context.warn.
             with warnings.catch_warnings(action="ignore"):
@@ -88,12 +95,45 @@ class JobRunner:
             elapsed=elapsed,
         )
 
-    def _trial(self, job: Job, log: JobLog) -> JobResult:
+    def _fold(self, job: Job) -> FoldContext:
         if job.part not in self._folds:
             self._folds[job.part] = FoldContext(
                 self.problem, job.part, self.threads, job.inner_folds, sources=self._sources
             )
-        plan, fold = job.plan, self._folds[job.part]
+        return self._folds[job.part]
+
+    def _on_sample(self, job: Job, log: JobLog) -> JobResult:
+        """The steps of the plan beside it are not fitted again: their columns on the whole fold are cut."""
+        assert job.beside is not None
+        whole, key = self._fold(job), (job.beside.key, job.part, job.rows)
+        if self._sample is None or self._sample.key != key:
+            blocks = represent_in_stages(
+                whole, job.beside, partial(self._cached_block, log=JobLog(log.seconds))
+            )
+            self._sample = FoldSample(key, whole, blocks, job.rows)
+        sample = self._sample
+
+        def score(plan: Plan, log: JobLog) -> tuple[Score, list[FittedBlock], Columns]:
+            made = represent_in_stages(sample.fold, plan, partial(sample.block, log=log))
+            model, columns, _ = _fit_model(
+                sample.fold, replace(job, plan=plan), assemble(sample.fold, made), log
+            )
+            assert model is not None
+            return score_model(sample.fold, plan.evaluator, model, columns, log), made, columns
+
+        sample.score = sample.score or score(job.beside, JobLog(log.seconds, log.report))[0]
+        own, made, columns = score(job.plan, log)
+        empty = [block.step.label for block in made if not block.had_candidates]
+        return JobResult([*columns.features.values()], {}, own, beside=sample.score, no_candidates=empty)
+
+    def _columns(self, job: Job, log: JobLog) -> JobResult:
+        fold = FoldContext(self.problem, job.part, self.threads, job.inner_folds, job.split)
+        blocks, offered = _chosen_blocks(fold, job, log)
+        sample = ColumnSample((fold.train_rows, fold.test_rows), offered.exactly(job.outputs or ()))
+        return JobResult([], {}, choices={one.step.slot: one.choice for one in blocks}, samples=[sample])
+
+    def _trial(self, job: Job, log: JobLog) -> JobResult:
+        plan, fold = job.plan, self._fold(job)
         made = represent_in_stages(fold, plan, partial(self._cached_block, log=log))
         blocks = {block.step.label: block for block in made}
         # A representation that made no column leaves the plan as it was, and its score too.
@@ -105,8 +145,7 @@ class JobRunner:
             prediction = predict_test_rows(fold, plan.evaluator, model, columns, log)
             with fold.running(plan.evaluator, log):
                 score = score_prediction(fold, prediction)
-            optional = [name for name in columns.sources if name not in columns.pinned]
-            result = JobResult([*columns.features.values()], dict(log.costs), score, optional=optional)
+            result = JobResult([*columns.features.values()], dict(log.costs), score)
             self._results[key] = _Evaluated(
                 result, prediction if fold.sources.panel else None, columns.lowest
             )
@@ -122,6 +161,11 @@ class JobRunner:
                 label: BlockChoice(0, weight=one) for label, one in zip(forecasts, weights, strict=True)
             }
             result = replace(result, score=score_prediction(fold, mean))
+        if job.ordering:
+            used = {one.name: one for one in result.features}
+            columns = replace(assemble(fold, made).only(used), features=used)
+            with fold.running(plan.evaluator, JobLog(report=log.report)):
+                result = replace(result, order=ordered_columns(fold, columns, made, job.ordering))
         empty = [label for label, block in blocks.items() if not block.had_candidates]
         is_staged = any((block.saw_extracted or block.scale) and block.features for block in blocks.values())
         return replace(result, choices=choices, no_candidates=empty, is_staged=is_staged)
@@ -135,7 +179,7 @@ class JobRunner:
 
     def _cached_block(self, fold: FoldContext, step: Step, log: JobLog) -> FittedBlock:
         key = ((*fold.inputs, step.key), fold.part)
-        make = shared_block if self.problem.plugin(step.plugin).spec.learns_nothing else represent
+        make = shared_block if self.problem.plugin(step.plugin).spec.learns_nothing else lasting_block
         block = self._blocks[key] = self._blocks.pop(key) if key in self._blocks else make(fold, step, log)
         log.costs[step.label] = block.cost
         while sum(cached.size for cached in self._blocks.values()) > self.cache_bytes:
@@ -148,7 +192,7 @@ class JobRunner:
         splits = [job.split] if job.split else problem.holdout_halves or [problem.splits["holdout"]]
         on = partial(FoldContext, problem, "holdout", self.threads, job.inner_folds)
         whole, known = on(job.split), np.arange(0) if problem.known_rows is None else problem.known_rows
-        results, predictions, samples, on_known = [], [], [], None
+        results, predictions, samples, on_known, alone = [], [], [], None, list[np.ndarray]()
         for train, test in splits:
             fold = on((train, np.concatenate([test, known]))) if len(known) or len(splits) > 1 else whole
             blocks, offered = _chosen_blocks(fold, job, log)
@@ -156,6 +200,7 @@ class JobRunner:
             assert model is not None
             predicted = predict_test_rows(fold, evaluator, model, columns, log)
             members = {one.member: one.forecast for one in blocks if one.member and one.forecast is not None}
+            alone.append(predicted[: len(test)])
             if members:
                 predicted = averaged(
                     predicted, [*members.values()], [one.weight for one in members], columns.lowest
@@ -164,7 +209,8 @@ class JobRunner:
             if len(known):
                 fold, on_known = whole, score_prediction(on((train, known)), predicted[len(test) :])
             own = [one.name for one in rejected if one.name in offered.named]
-            samples.append(sample_columns(fold, offered, columns, own))
+            dropped = [one.name for one in rejected if one.name not in offered.sources and job.plan.selects]
+            samples.append(sample_columns(fold, offered, columns, [*own, *dropped]))
             choices = {block.step.slot: block.choice for block in blocks}
             named = [name for name in offered.features if name in offered.named]
             results.append(
@@ -178,11 +224,14 @@ class JobRunner:
                 )
             )
             job = job.repeating(results[0])
-        prediction = np.concatenate(predictions)[np.argsort(np.concatenate([test for _, test in splits]))]
+        in_order = np.argsort(np.concatenate([test for _, test in splits]))
+        prediction = np.concatenate(predictions)[in_order]
         data, split = problem.data, (whole.train_rows, whole.test_rows)
         naive = data.setting.naive(data, problem.metric, split, prediction, partial(score_prediction, whole))
         score, chance = score_prediction(whole, prediction), score_chance(whole)
         result = replace(results[0], score=score, chance=chance, naive=naive, samples=samples, known=on_known)
+        if result.average:
+            result = replace(result, alone=score_prediction(whole, np.concatenate(alone)[in_order]))
         with whole.running(Step("baseline", "baseline", {}), JobLog()):
             rules = [] if job.plan.steps or job.outputs else [*score_rules(whole)]
         return calibrated(replace(result, rules=rules, in_use=in_use(whole, prediction)), whole, prediction)
@@ -226,7 +275,9 @@ class JobRunner:
         listing["inner_folds"] = job.inner_folds
         listing["evaluator"] = getattr(model and model.estimator, "refit_params_", {})
         features = [
-            replace(one, formula=formula(graph.written_out[name])) if name in graph.formulas else one
+            replace(one, formula=formula(node), sentence=as_sentence(in_words(node)))
+            if (node := graph.written_out.get(name))
+            else replace(one, sentence=_described(self.problem, one))
             for name, one in columns.features.items()
         ]
         return JobResult(
@@ -257,14 +308,17 @@ def _fit_model(
     fold: FoldContext, job: Job, offered: Columns, log: JobLog
 ) -> tuple[Fitted | None, Columns, list[Feature]]:
     """Select and fit the evaluator. Gives the model, its columns, and the features that were left out."""
-    plan, hidden = job.plan, {*offered.idle, *job.without}
+    plan, without = job.plan, {*job.without}
+    hidden = {*offered.idle, *(name for name, origin in offered.origins.items() if origin in without)}
     columns = offered.only(name for name in offered.features if name not in hidden) if hidden else offered
-    if job.outputs is not None:
+    if job.order:
+        columns = columns.ordered(job.order)
+    elif job.outputs is not None:
         columns = offered.exactly(job.outputs)
     elif job.columns is not None:
         columns = offered.only(job.columns)
     elif plan.selector:
-        selection = select(fold.scaled(columns.scale, columns.train), plan.selector, columns, log, plan.cap)
+        selection = select(fold, plan.selector, columns, log, plan.cap)
         explained = {
             name: replace(feature, reason=selection.reasons.get(name, feature.reason))
             for name, feature in offered.features.items()
@@ -277,3 +331,10 @@ def _fit_model(
     if job.part != "all" or fold.y is not None:
         model, columns = fit_evaluator(fold, plan.evaluator, columns, log)
     return model, columns, [one for name, one in offered.features.items() if name not in columns.features]
+
+
+def _described(problem: Problem, feature: Feature) -> str | None:
+    """A column with no formula is told by the recipe's words on it, or by its plugin's."""
+    if feature.plugin == RAW:
+        return as_sentence(problem.context.descriptions.get(feature.name, f"the column {feature.name}"))
+    return as_sentence(problem.plugin(feature.plugin).spec.description or f"a column of {feature.plugin}")

@@ -61,7 +61,10 @@ class Job:
     """One plan on one split. ``seconds`` is the time that each step, by label, is asked to keep to.
 
     A step with an entry in ``choices`` does not choose again. ``columns`` takes the place of the selector and the cap,
-    and the model does not get the new columns in ``without``. With ``outputs`` it gets exactly those, in
+    and the model does not get the new columns whose origins are in ``without``. Those in ``order`` come last.
+    A trial's job puts the columns of the steps in ``ordering`` in order. One that has ``rows`` trains on only so many,
+    and scores the plan ``beside`` too. With ``only_columns`` the result is a sample of them, and no model is fitted.
+    With ``outputs`` it gets exactly those, in
     that order. With ``samples``, only the evaluator is fitted, on those of their columns. A ``split`` takes
     the holdout's place.
     """
@@ -76,6 +79,11 @@ class Job:
     outputs: Sequence[str] | None = None
     samples: Sequence[ColumnSample] = ()
     split: Split | None = None
+    order: Sequence[str] = ()
+    ordering: Sequence[str] = ()
+    rows: int = 0
+    beside: Plan | None = None
+    only_columns: bool = False
 
     def repeating(self, result: JobResult) -> Job:
         """This job, held to the columns that ``result`` had."""
@@ -105,12 +113,16 @@ class JobResult:
     """A job's result. ``costs`` has every step by label, and ``busy`` the time in plugins during this job.
 
     ``no_candidates`` names the representations that had nothing to try. With ``is_staged``, some columns rest on
-    others of this split. The refit on all rows has no score, and gives the saved pipeline and the features as Parquet
-    instead: the bytes, or a file that holds them. Its ``listing`` says how each feature is made. ``optional`` names the
-    new features that the model may go without, and ``named`` those that the user wrote for a search. ``rows`` is the
-    file beside the pipeline. With ``is_learned``, a feature was fitted to the target. ``known`` scores rows of
-    known groups. ``average`` has the weights of a forecast's members, by label. The raw table's fit for the verdict
-    scores the ``rules`` too. ``in_use`` and ``reasons`` are sections of the summary.
+    others of this split. ``order`` has the origins of the new features that the model may go without, best first, and
+    ``beside`` is the score of the job's other plan.
+
+    In the fit for the verdict, ``named`` are the features that the user wrote for a search, and ``known`` scores rows
+    of known groups. ``average`` has the weights of a forecast's members, by label, and ``alone`` is the score without
+    them. The raw table's fit scores the ``rules`` too. ``in_use`` and ``reasons`` are sections of the summary.
+
+    The refit on all rows has no score, and gives the saved pipeline and the features as Parquet instead: the bytes, or
+    a file that holds them. Its ``listing`` says how each feature is made. ``rows`` is the file beside the pipeline.
+    With ``is_learned``, a feature was fitted to the target.
     """
 
     features: Sequence[Feature]
@@ -136,7 +148,9 @@ class JobResult:
     average: Mapping[str, float] = field(default_factory=dict)
     named: Sequence[str] = ()
     listing: Mapping[str, Any] = field(default_factory=dict)
-    optional: Sequence[str] = ()
+    order: Sequence[str] = ()
+    alone: Score | None = None
+    beside: Score | None = None
     threshold: float | None = None
     samples: Sequence[ColumnSample] = ()
     notices: Sequence[Notice] = ()

@@ -20,6 +20,7 @@ from autofs.fitting.fold_context import FoldContext, JobLog
 from autofs.fitting.jobs import BlockChoice, Cost, Picks
 from autofs.fitting.members import training_windows
 from autofs.fitting.plans import Step
+from autofs.language.names import LONGEST_NAME, short_name
 from autofs.language.printing import formula
 from autofs.pipeline.average import Member
 from autofs.pipeline.blocks import (
@@ -186,6 +187,10 @@ def _fit_plugin(
         new = [i for i, column in enumerate(columns) if not _is_input(column, fold.train)]
         features, columns = [features[i] for i in new], [columns[i] for i in new]
         block = block.renamed({one.name: one.name for one in features})
+    if not (picks or step.is_named) and any(len(one.name) > LONGEST_NAME for one in features):
+        taken = set[str]()
+        names = {one.name: fresh_name(short_name(one.name), taken) for one in features}
+        block, features = block.renamed(names), [replace(one, name=names[one.name]) for one in features]
     idle = getattr(estimator, "idle_", [])
     return block, pl.DataFrame(dict(zip(block.features, columns, strict=True))), features, idle
 
@@ -233,7 +238,8 @@ def fresh_name(name: str, taken: set[str]) -> str:
     fresh, number = name, 1
     while fresh.casefold() in taken:
         number += 1
-        fresh = f"{name}_{number}"
+        ending = f"_{number}"
+        fresh = (name if len(name) > LONGEST_NAME else name[: LONGEST_NAME - len(ending)]) + ending
     taken.add(fresh.casefold())
     return fresh
 

@@ -24,6 +24,8 @@ class Selection:
 
 def select(fold: FoldContext, step: Step, columns: Columns, log: JobLog, cap: int | None = None) -> Selection:
     """Columns of a kind that the selector does not take are kept, after those that it chose."""
+    fold = fold.scaled(columns.scale, columns.train)
+    fold.made = columns.formulas
     with fold.running(step, log):
         spec = fold.problem.plugin(step.plugin).spec
         kinds = {name: kind for name, kind in columns.kinds.items() if kind in spec.kinds}

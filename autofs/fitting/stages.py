@@ -39,14 +39,8 @@ def represent_in_stages(
         on = fold
         if any(block.features for block in blocks):
             columns = assemble(fold, blocks, exact)
-            new = columns.only(columns.sources)
-            on = fold.extended(
-                tuple(block.step.key for block in blocks if block.features),
-                new.kinds,
-                new.train,
-                new.test,
-                new.scale,
-            )
+            inputs = tuple(block.step.key for block in blocks if block.features)
+            on = fold.extended(inputs, columns.only(columns.sources))
         blocks += [make(on, step) for step in plan.representations if stage_of(step) == stage]
     return blocks
 
@@ -110,4 +104,10 @@ def assemble(fold: FoldContext, blocks: Sequence[FittedBlock], exact: bool = Fal
         tuple(required),
         idle,
         named,
+        {name: origin_of(blocks[number].step, own) for name, (number, own) in sources.items()},
     )
+
+
+def origin_of(step: Step, name: str) -> str:
+    """What tells a new column from all others, whichever steps stand beside its own."""
+    return f"{step.slot}: {name}"

@@ -14,7 +14,8 @@ from autofs.language.tree import Call, Column, Constant, Expression
 from autofs.language.windows import aggregates_in, constant_of
 from autofs.scoring.splits import Split
 
-Row = Mapping[str, Any]
+# By name, a row's own values. By node, those of its aggregates and its functions of series.
+Row = Mapping[Any, Any]
 Leaves = Callable[[Column | Call], pl.Series]
 
 
@@ -104,9 +105,9 @@ def _finite(series: pl.Series) -> pl.Series:
 
 def compile_row(node: Expression, lookups: Mapping[Call, Lookup]) -> Callable[[Row], Any]:
     """A function from a parsed row to the value that ``evaluate`` gives it."""
-    if isinstance(node, Column):
-        name = node.name
-        return lambda row: float(value) if isinstance(value := row[name], bool) else value
+    if isinstance(node, Column) or role_of(node) in ("aggregate", "series"):
+        name = node.name if isinstance(node, Column) and not node.table else node
+        return lambda row: float(value) if isinstance(value := row[name], int) else value
     if isinstance(node, Constant):
         constant = node.value
         return lambda _: constant

@@ -95,9 +95,13 @@ def parse(text: str, kinds: Mapping[str, Kind], tables: Tables = NO_TABLES) -> E
     >>> parse("rooms / households", {"rooms": "number", "households": "number"}).op
     'divide'
     """
+    return parse_any_length(not_too_long(text), kinds, tables)
+
+
+def not_too_long(text: str) -> str:
     if len(text) > MAX_CHARACTERS:
         raise UserError(f"A formula may have {MAX_CHARACTERS:,} characters, and this has {len(text):,}.")
-    return parse_any_length(text, kinds, tables)
+    return text
 
 
 def parse_any_length(text: str, kinds: Mapping[str, Kind], tables: Tables = NO_TABLES) -> Expression:

@@ -38,6 +38,12 @@ def in_words(node: Expression) -> str:
     return _words(node, ())
 
 
+def as_sentence(phrase: str) -> str:
+    """A column's name at the start keeps its letter case."""
+    is_word = re.match("(the|a|an|whether|how|its) ", phrase)
+    return (phrase[0].upper() + phrase[1:] if is_word else phrase).rstrip(".") + "."
+
+
 def _words(node: Expression, named: tuple[str, ...]) -> str:
     """The tables that are ``named`` already go unsaid."""
     if isinstance(node, Constant):

@@ -17,6 +17,7 @@ from autofs.language.evaluation import RelatedValues
 from autofs.language.functions import add_functions
 from autofs.language.lookups import uses_target
 from autofs.language.tree import Expression, columns_of
+from autofs.language.windows import Leaf
 from autofs.pipeline.average import Member, averaged
 from autofs.pipeline.blocks import Block, Opaque, compute, formulas_in
 from autofs.pipeline.cross_fitted import CrossFitted
@@ -59,6 +60,14 @@ class Scored(NamedTuple):
     is_spared: np.ndarray
 
 
+class _Row(NamedTuple):
+    """All the values of one row. Where it reads other rows, it is ``typed`` as a frame too, and in the ``sources``."""
+
+    values: Mapping[Any, Any]
+    typed: pl.DataFrame | None
+    sources: Sources
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class FittedPipeline:
     """``schema`` has only the columns that the pipeline reads, and ``profile`` describes them.
@@ -94,13 +103,21 @@ class FittedPipeline:
         """With these files or frames, and the other tables from ``database``, in place of the stored ones."""
         if not related and database is None:
             return self
+        return replace(self, sources=self._replaceable.with_tables(related or {}, database, warn))
+
+    def with_events(self, related: Mapping[str, Any] | None, warn: Warn = log_notice) -> FittedPipeline:
+        """With the rows of these files or frames after the stored ones."""
+        return replace(self, sources=self._replaceable.with_events(related, warn)) if related else self
+
+    @property
+    def _replaceable(self) -> Sources:
         plugins = (block for block in self.blocks if isinstance(block, Opaque))
         if any(block.fitted.spec.needs_related and not block.reads.features for block in plugins):
             raise UserError(
                 "This pipeline's related rows are inside a plugin, and cannot be replaced. "
                 "Run its recipe again, with the newer rows."
             )
-        return replace(self, sources=self.sources.with_tables(related or {}, database, warn))
+        return self.sources
 
     def with_history(self, rows: pl.DataFrame | None, warn: Warn = log_notice) -> FittedPipeline:
         """With newer rows and their targets, for features of earlier rows to read."""
@@ -157,8 +174,7 @@ class FittedPipeline:
         require_threads()
         # Another pipeline in this process may have other functions of the same names.
         add_functions(one.function for one in self.functions.values())
-        missing = {name: column.missing for name, column in self.profile.items()}
-        y, (frame, sources) = None, self.sources.placed(rows, self.schema, self.target, warn, missing)
+        y, (frame, sources) = None, self._placed(rows, warn)
         for stale in (found := sources.stale_rows(frame)):
             warn(stale.notice(if_stale))
         if drift is not None:
@@ -200,14 +216,41 @@ class FittedPipeline:
         return pl.DataFrame([*columns.values()])
 
     def row_features(self, row: Mapping[str, Any]) -> dict[str, Any]:
-        """``features`` for one row. Formulas and lookups are computed without polars, which is far quicker."""
-        if not self._has_row_form:
+        """``features`` for one row."""
+        if (found := self._row(row)) is None:
             return self.features(to_frame([row])).row(0, named=True)
-        values = self.schema.parse_row(row, log_notice, require_threads)
+        return {name: found.values[name] for name in self.outputs}
+
+    def _row(self, row: Mapping[str, Any]) -> _Row | None:
+        """Formulas and lookups are computed without polars, which is far quicker. None if this row's cannot be."""
+        if not self._has_row_form:
+            return None
         add_functions(one.function for one in self.functions.values())
+        values: dict[Any, Any]
+        if self.sources.is_empty:
+            values, frame, sources = (
+                self.schema.parse_row(row, log_notice, require_threads),
+                None,
+                self.sources,
+            )
+        else:
+            require_threads()
+            frame, sources = self._placed(to_frame([row]), log_notice)
+            if sources.stale_rows(frame):
+                return None
+            values = {node: one[0] for node, one in sources.values(frame, self._leaves).items()}
+            values.update(frame.row(0, named=True))
         for block in self._formulas:
             values.update(block.transform_row(values))
-        return {name: values[name] for name in self.outputs}
+        return _Row(values, frame, sources)
+
+    def _placed(self, rows: pl.DataFrame, warn: Warn) -> tuple[pl.DataFrame, Sources]:
+        missing = {name: column.missing for name, column in self.profile.items()}
+        return self.sources.placed(rows, self.schema, self.target, warn, missing)
+
+    @cached_property
+    def _leaves(self) -> list[Leaf]:
+        return [*dict.fromkeys(leaf for block in self._formulas for leaf in block.leaves)]
 
     @cached_property
     def _formulas(self) -> list[Formulas]:
@@ -215,7 +258,8 @@ class FittedPipeline:
 
     @cached_property
     def _has_row_form(self) -> bool:
-        is_plain = len(self._formulas) == len(self.blocks) and not self.sources.kinds
+        keys = {name for leaf in self._leaves for name in columns_of(leaf)}
+        is_plain = len(self._formulas) == len(self.blocks) and keys.isdisjoint(self.extracted)
         return is_plain and all(block.has_row_form for block in self._formulas)
 
     def predictor(self) -> tuple[Target, Fitted]:
@@ -247,10 +291,13 @@ class FittedPipeline:
                 inputs = self._spare_inputs(spare, frame.filter(is_stale), features.filter(is_stale), last)
                 scores[is_stale] = predicted(spare, inputs, transform and transform.unmarked)
                 is_spared |= is_stale
-        if transform and self.members and sources.panel:
-            forecasts = [one.forecast(sources.panel, frame) for one in self.members]
-            scores = averaged(scores, forecasts, [one.weight for one in self.members], transform.lowest)
-        return Scored(scores, frame, features, sources, is_spared)
+        return Scored(self._averaged(scores, frame, sources), frame, features, sources, is_spared)
+
+    def _averaged(self, scores: np.ndarray, frame: pl.DataFrame | None, sources: Sources) -> np.ndarray:
+        if not (self.target_transform and self.members and sources.panel and frame is not None):
+            return scores
+        forecasts = [one.forecast(sources.panel, frame) for one in self.members]
+        return averaged(scores, forecasts, [one.weight for one in self.members], self.target_transform.lowest)
 
     def _spare_inputs(
         self, spare: Fitted, rows: pl.DataFrame, features: pl.DataFrame, last: float
@@ -284,12 +331,14 @@ class FittedPipeline:
 
     def row_scores(self, row: Mapping[str, Any]) -> np.ndarray:
         target, model = self.predictor()
-        transform = self.target_transform or TargetTransform()
-        if model.encoder.form in FRAMES or transform.changes_target or self.spares or self.members:
+        if model.encoder.form in FRAMES or (found := self._row(row)) is None:
             return self.scores(to_frame([row]))
-        x = model.encoder.encode_row(self.row_features(row))
-        scores = predict_with(model.estimator, x, target.task, len(target.classes))
-        return scores if transform.lowest is None else np.maximum(scores, transform.lowest)
+        scores = predict_with(
+            model.estimator, model.encoder.encode_row(found.values), target.task, len(target.classes)
+        )
+        if transform := self.target_transform:
+            scores = transform.restored(scores, {name: [found.values[name]] for name in transform.names})
+        return self._averaged(scores, found.typed, found.sources)
 
     def codes(self, chances: np.ndarray) -> np.ndarray:
         """The predicted class for each row of probabilities."""

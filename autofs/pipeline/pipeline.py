@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,7 +15,7 @@ from autofs.errors import UserError
 from autofs.own_code import NO_CODE, OwnCode
 from autofs.pipeline.containers import is_positional, is_row, like
 from autofs.pipeline.drift import MIN_ROWS, Drift
-from autofs.pipeline.files import from_files
+from autofs.pipeline.files import from_files, to_files
 from autofs.pipeline.fitted_pipeline import FittedPipeline, Warn, log_notice
 from autofs.pipeline.forks import require_threads
 from autofs.pipeline.reasons import Reasons
@@ -45,11 +45,16 @@ class Pipeline:
     def __init__(
         self, content: bytes, source: str = "The pipeline", own: OwnCode = NO_CODE, rows: bytes | None = None
     ) -> None:
-        self._content, self._rows, self._own = content, rows, OwnCode(code=own.code, functions=own.functions)
+        self._files, self._own = (content, rows), OwnCode(code=own.code, functions=own.functions)
         self._parts = from_files(content, rows, source, own=own)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Pipeline, (self._content, "The pipeline", self._own, self._rows)
+        return Pipeline, (self._files[0], "The pipeline", self._own, self._files[1])
+
+    @cached_property
+    def _files(self) -> tuple[bytes, bytes | None]:
+        """Those of an updated pipeline are made when they are first needed."""
+        return to_files(self._parts)
 
     def __repr__(self) -> str:
         target = self._parts.target
@@ -103,10 +108,7 @@ class Pipeline:
             raise UserError(
                 "This pipeline has no quantiles. Fit or refit it with data.quantiles, such as [0.1, 0.9]."
             )
-        found = self._watched(
-            self._given(related, database, history).predictions, [rows] if is_row(rows) else rows
-        )
-        return found.row(0, named=True) if is_row(rows) else like(found, rows)
+        return self._table(self._given(related, database, history).predictions, rows)
 
     def explain(
         self, rows: Any, n: int = 3, *, related: Tables = None, database: Address = None, history: Any = None
@@ -115,9 +117,7 @@ class Pipeline:
 
         With ``effect_base`` and ``effect_rest``, the effects add up to the number, or to the class's probability.
         """
-        explained = partial(Reasons(self._given(related, database, history)).explained, n)
-        found = self._watched(explained, [rows] if is_row(rows) else rows)
-        return found.row(0, named=True) if is_row(rows) else like(found, rows)
+        return self._table(partial(Reasons(self._given(related, database, history)).explained, n), rows)
 
     def forecast(
         self, history: Any = None, *, related: Tables = None, database: Address = None
@@ -126,9 +126,21 @@ class Pipeline:
         require_threads()
         return self._given(related, database, history).forecast()
 
+    def updated(self, *, related: Tables = None, history: Any = None) -> Pipeline:
+        """A pipeline that also has these newer rows of related tables, and these newer rows with their targets.
+
+        Give each event once, since two alike count twice. The model is not fitted again, and this pipeline stays.
+        """
+        require_threads()
+        other = Pipeline.__new__(Pipeline)
+        parts = self._parts.with_events(related).with_history(None if history is None else to_frame(history))
+        other._own, other._parts = self._own, parts
+        return other
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the pipeline to a file that ``autofs.load`` and the commands read, and its rows, if any, beside it."""
-        files = {Path(path): self._content} | ({_rows_beside(Path(path)): self._rows} if self._rows else {})
+        content, rows = self._files
+        files = {Path(path): content} | ({_rows_beside(Path(path)): rows} if rows else {})
         with replacing(*files) as drafts:
             for draft, content in zip(drafts, files.values(), strict=True):
                 draft.write_bytes(content)
@@ -141,6 +153,11 @@ class Pipeline:
 
     def _scores(self, rows: Any, parts: FittedPipeline) -> np.ndarray:
         return parts.row_scores(rows)[0] if is_row(rows) else self._watched(parts.scores, rows)
+
+    def _table(self, compute: Callable[[pl.DataFrame, Warn, Drift], pl.DataFrame], rows: Any) -> Any:
+        """Several columns, in the form that the rows came in."""
+        found = self._watched(compute, [rows] if is_row(rows) else rows)
+        return found.row(0, named=True) if is_row(rows) else like(found, rows)
 
     def _watched(self, compute: Callable[[pl.DataFrame, Warn, Drift], Output], rows: Any) -> Output:
         """Compute on the rows, and log a warning for each column that has drifted."""

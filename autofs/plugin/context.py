@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from autofs.language.function import Function
+from autofs.language.function import Function, Role
 from autofs.plugin.pace import Pace
 from autofs.scoring.objectives import Objective
 from autofs.screening.fit_state import FitState
@@ -99,6 +99,8 @@ class Context:
     kinds : dict
         The name and kind of each column of ``X``, in order. In a frame, numbers are Float64, booleans
         Boolean, times Datetime, and the other kinds String. A missing value is null.
+    made : dict
+        The formula of each column that an earlier step made.
     target : str or None
         The target's name.
     classes : tuple of str
@@ -187,11 +189,21 @@ class Context:
     paths: Callable[[str | None], list[str]] = _no_paths
     exportable: bool = False
     rules: tuple[Any, ...] = ()
+    made: Mapping[str, str] = field(default_factory=dict)
     _state: FitState = field(default_factory=FitState, repr=False)
 
     @property
     def seconds_left(self) -> float:
         return self.deadline - time.monotonic()
+
+    @property
+    def language(self) -> str:
+        """A guide to the formulas that suit this run, from the definitions of its functions."""
+        from autofs.language.guide import guide
+
+        roles: list[Role] = ["row", "lookup"]
+        roles += ["aggregate", "event"] if self.graph or self.past else []
+        return guide([*roles, "series"] if self.forecast else roles, [*self.functions.values()])
 
     def pace(self, name: str, seconds: float, parts: int = 1) -> Callable[[], float]:
         """A clock to call at each step of some work. It gives the share of ``seconds`` spent, in whole ``parts``.

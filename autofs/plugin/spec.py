@@ -52,6 +52,9 @@ class Spec:
         It needs the recipe's related tables.
     needs_horizon : bool
         It serves forecasts alone, and its formulas may use the functions of series.
+    reads_sources : bool
+        Its formulas may read any related table, past or series that the run has, so it is also given the keys and the
+        time that place a row.
     needs_network : bool
         It calls another machine, so it runs only where a recipe names it.
     only_where_named : bool
@@ -94,6 +97,7 @@ class Spec:
     needs_time: bool = False
     needs_related: bool = False
     needs_horizon: bool = False
+    reads_sources: bool = False
     needs_network: bool = False
     only_where_named: bool = False
     is_floor: bool = False

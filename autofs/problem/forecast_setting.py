@@ -115,7 +115,9 @@ class ForecastSetting(Setting):
 
     def placing_columns(self, spec: Spec) -> Collection[str]:
         return (
-            (self.panel.time, *self.panel.series, ORIGIN) if spec.needs_horizon or spec.needs_related else ()
+            (self.panel.time, *self.panel.series, ORIGIN)
+            if spec.needs_horizon or spec.needs_related or spec.reads_sources
+            else ()
         )
 
     def seen_in(self, data: Dataset, training: np.ndarray) -> Setting:

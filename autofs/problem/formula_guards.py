@@ -56,6 +56,15 @@ def checked_kind(node: Expression, problem: Problem, earlier: Mapping[str, Kind]
     return kind
 
 
+def check_proposal(node: Expression, problem: Problem, extracted: Mapping[str, Kind]) -> None:
+    """A plugin's formula that came as text gets the guards of a user's, and may read only what a generator may."""
+    checked_kind(node, problem, extracted)
+    if has_scale(node):
+        raise UserError("The search chooses the target's scale.")
+    for name in {*_own_columns(node)} & {*problem.data.dropped, *problem.withheld}:
+        raise UserError(f"It reads {name!r}, which no feature may.")
+
+
 def has_scale(node: Expression) -> bool:
     """Whether it marks the target's scale, or is relative to it."""
     return any(calls_in([node], "scale"))

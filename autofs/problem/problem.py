@@ -111,9 +111,12 @@ class Problem:
         data = self.data
         if spec.name == OWN_FEATURES:
             return dict(data.table.schema.kinds)
+        looks_back = spec.reads_sources and data.sources.past_name
         # A dropped time or group column still places a row, for the plugins that look back in time.
-        placing = {self.context.time, self.context.group, *data.placing} if spec.needs_time else set()
-        if spec.needs_related:
+        placing = (
+            {self.context.time, self.context.group, *data.placing} if spec.needs_time or looks_back else set()
+        )
+        if spec.needs_related or (spec.reads_sources and data.sources.database):
             placing |= {self.context.time, *data.sources.keys()}
         placing.update(data.setting.placing_columns(spec))
         hidden = {*data.dropped, *data.placing, *self.withheld}

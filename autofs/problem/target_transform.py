@@ -4,7 +4,7 @@ The model learns ``(target - base) / level``, or ``log(1 + target) - log(1 + bas
 how formulas name the base and the level.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +13,9 @@ import polars as pl
 from autofs.language.marks import is_mark
 from autofs.language.printing import formula
 from autofs.language.tree import Call, Column, Expression
+
+# The marks' values, by name.
+Marks = pl.DataFrame | Mapping[str, Sequence[float | None]]
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,7 @@ class TargetTransform:
         base, level = self._values(features)
         return np.log1p(np.maximum(y, 0)) - np.log1p(base) if self.log else (y - base) / level
 
-    def restored(self, scaled: np.ndarray, features: pl.DataFrame) -> np.ndarray:
+    def restored(self, scaled: np.ndarray, features: Marks) -> np.ndarray:
         base, level = self._values(features)
         y = np.expm1(scaled + np.log1p(base)) if self.log else base + level * scaled
         return y if self.lowest is None else np.maximum(y, self.lowest)
@@ -82,14 +85,14 @@ class TargetTransform:
             return own
         else:
             weights = (1 + base if self.log else level) ** (2 if is_squared else 1) * (
-                1 if own is None else own
+                np.ones(len(y)) if own is None else own
             )
         return weights / weights.mean()
 
-    def _values(self, features: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    def _values(self, features: Marks) -> tuple[np.ndarray, np.ndarray]:
         """A missing base counts as 0, and a level that is missing or not above 0 as 1."""
         base, level = (
-            np.zeros(features.height) if name is None else np.nan_to_num(features.get_column(name).to_numpy())
+            np.zeros(1) if name is None else np.nan_to_num(np.asarray(features[name], float))
             for name in (self.base, self.level)
         )
         return np.maximum(base, 0) if self.log else base, np.where(level > 0, level, 1.0)

@@ -25,8 +25,10 @@ def comparison_page(summary: Mapping[str, Any], recipe: str) -> str:
         selectors=selectors,
         styles=styles,
         tied=tied,
-        decimals=max(0, 3 - math.floor(math.log10(abs(selectors[0]["score"]["mean"]) or 1))),
-        curves=_curves(selectors, styles, summary["all_columns"]["mean"]),
+        decimals=max(0, 3 - math.floor(math.log10(abs(summary["all_columns"]["mean"]) or 1))),
+        generators=summary["generators"],
+        close=[one["name"] for one in summary["generators"][1:] if _could_be_nothing(one["against_best"])],
+        curves=selectors and _curves(selectors, styles, summary["all_columns"]["mean"]),
         usage=usage_lines(summary["usage"]),
         recipe=recipe,
     )

@@ -2,37 +2,51 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Any
+
+import numpy as np
 
 from autofs.report.charts import Chart, Dot, Scale, Shape, Tick, band, level
 from autofs.report.figures import counted, signed
-from autofs.report.outcome import ReportedFeature
+
+_OTHERS = {"selection": "(leaving out raw columns)", "average": "(the average with other forecasts)"}
 
 
 @dataclass(frozen=True)
 class GainRow:
-    """Features that were taken out together."""
+    """Features that joined the model together. ``so_far`` is the gain up to this line, if they are kept."""
 
     names: Sequence[str]
+    sentence: str
     gain: float
-    low: float
-    high: float
-    is_kept: bool
+    interval: Sequence[float] | None
+    so_far: float | None = None
+    is_kept: bool = True
 
 
-def gain_rows(kept: Iterable[ReportedFeature], dropped: Iterable[ReportedFeature]) -> list[GainRow]:
-    """The largest gain first."""
-    rows: dict[frozenset[str], GainRow] = {}
-    for is_kept, features in ((True, kept), (False, dropped)):
-        for one in features:
-            if one.gain is not None and one.interval:
-                names = [one.name, *(one.together or ())]
-                rows.setdefault(
-                    frozenset(names), GainRow(names, one.gain, one.interval[0], one.interval[1], is_kept)
-                )
-    return sorted(rows.values(), key=lambda row: (not row.is_kept, -row.gain))
+def gain_rows(summary: Mapping[str, Any]) -> list[GainRow]:
+    """In the order in which they were added, and then the user's features that are not kept."""
+    others = {name: [GainRow([_OTHERS[name]], "", one, None)] for name, one in summary["other_gains"].items()}
+    kept = [*others.get("selection", ()), *_lines(summary["features"]), *others.get("average", ())]
+    totals = accumulate(row.gain for row in kept)
+    is_summed = summary["gain_on_sample"] is not None
+    return [
+        *(replace(row, so_far=total if is_summed else None) for row, total in zip(kept, totals, strict=True)),
+        *(replace(row, is_kept=False) for row in _lines(summary["dropped"])),
+    ]
+
+
+def _lines(features: Iterable[Mapping[str, Any]]) -> Iterator[GainRow]:
+    groups: dict[frozenset[str], list[Mapping[str, Any]]] = {}
+    for one in (one for one in features if one["gain"] is not None):
+        groups.setdefault(frozenset([one["name"], *one["together"]]), []).append(one)
+    for group in groups.values():
+        gain, *bounds = np.sum([[one["gain"], *one["interval"]] for one in group], axis=0).tolist()
+        sentence = (group[0]["sentence"] or "") * (len(group) == 1)
+        yield GainRow([one["name"] for one in group], sentence, gain, bounds)
 
 
 def gain_curve(points: Sequence[Mapping[str, Any]]) -> Chart | None:

@@ -16,6 +16,7 @@ RIVALS = {
     "naive": "the naive forecast",
     "raw": "the raw columns",
 }
+_FEW = 6
 _HEADLINES = {
     "better": "Better than the raw columns",
     "unclear": "No clear gain over the raw columns",
@@ -34,6 +35,7 @@ class ReportedFeature:
     gain: float | None
     interval: Sequence[float] | None
     together: Sequence[str] | None
+    sentence: str | None
 
     @property
     def is_new(self) -> bool:
@@ -41,13 +43,13 @@ class ReportedFeature:
 
 
 def read_features(listed: Sequence[Mapping[str, Any]]) -> list[ReportedFeature]:
-    """The most important first. Without importances they stay in the table's order."""
-    optional = ("importance", "stability", "reason", "gain", "interval", "together")
+    """The new ones in the order of their gains, and then the raw ones that the model uses most."""
+    optional = ("importance", "stability", "reason", "gain", "interval", "together", "sentence")
     features = [
         ReportedFeature(found["name"], found["formula"], found["plugin"], *map(found.get, optional))
         for found in listed
     ]
-    return sorted(features, key=lambda feature: -(feature.importance or 0))
+    return sorted(features, key=lambda one: (not one.is_new, 0 if one.is_new else -(one.importance or 0)))
 
 
 def raw_won(summary: Mapping[str, Any]) -> bool:
@@ -80,16 +82,32 @@ def average_sentence(summary: Mapping[str, Any]) -> str:
     return f"The forecast is an average: the model on the features {rest:z.0%}, {shares}." * bool(members)
 
 
+def trimming_sentence(summary: Mapping[str, Any]) -> str:
+    """Why there are so many new features. Empty unless they were trimmed."""
+    if not (facts := summary["trimming"]):
+        return ""
+    offered, kept, few = facts["offered"], facts["kept"], facts["few"]
+    told = f"Of the search's {offered} new features, {kept} hold{'s' * (kept == 1)} its gain." * (
+        kept < offered
+    )
+    if few and (kept > _FEW or not told):
+        fewer = f"with {few}, the loss in cross-validation was {facts['loss']:.1%} higher."
+        return f"{told} So many are clearly better: {fewer}" if told else f"All {kept} are needed: {fewer}"
+    return told
+
+
 def next_commands(summary: Mapping[str, Any], folder: str) -> list[str]:
     if summary["task"] == "clustering":
         return [f"autofs transform {folder} NEW_ROWS --out features.parquet"]
     if summary["question"]:
         return [
+            f"autofs try {folder} 'FORMULA'",
             f"autofs backtest {folder}",
             f"autofs predict {folder} --as-of DATE --explain 3 --out scores.csv",
         ]
     return [
         *[f"autofs forecast {folder} --out forecast.csv"] * ("forecast" in summary),
+        f"autofs try {folder} 'FORMULA'",
         f"autofs refit {folder} NEW_ROWS_WITH_TARGETS",
         f"autofs predict {folder} NEW_ROWS --out predictions.csv",
     ]

@@ -82,7 +82,7 @@ def run_page(content: RunContent, name: str | None) -> str:
     """``name`` is that of the run's folder, if it has one."""
     summary, board = content.summary, trials.read_trials(content.leaderboard)
     features, dropped = (outcome.read_features(summary[key]) for key in ("features", "dropped"))
-    rows = gains.gain_rows(features, dropped)
+    rows = gains.gain_rows(summary)
     gain = Scale.around([0, *summary["holdout"]["interval"]], margin=0.25)
     return render(
         "run.html",
@@ -107,7 +107,8 @@ def run_page(content: RunContent, name: str | None) -> str:
         features=features,
         dropped=dropped,
         gain_rows=rows,
-        gain_scale=Scale.around([0, *(bound for row in rows for bound in (row.low, row.high))], 0.02),
+        trimming=outcome.trimming_sentence(summary),
+        gain_scale=Scale.around([0, *(bound for row in rows for bound in row.interval or ())], 0.02),
         gain_curve=gains.gain_curve(summary["gain_curve"]),
         plots=content.plots,
         trials=board,

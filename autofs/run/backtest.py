@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -24,7 +23,6 @@ from autofs.run.refit import Changes, Refit, finished, read_refit
 from autofs.run.watcher import Watcher
 from autofs.scoring.splits import Split
 from autofs.search.budget import Clock
-from autofs.search.loop import Progress
 from autofs.storage.files import replacing
 from autofs.storage.run_folder import BACKTEST, RECIPE, SUMMARY, read_summary
 from autofs.table.calendar.units import SECOND, as_times, shown, time_numbers
@@ -53,14 +51,7 @@ def backtest(folder: Path, table: str | None, count: int, changes: Changes, watc
         replace(one, split=sampled(problem.data.splitter, split, most)) for split in splits for one in both
     ]
     with started(setup, None, clock, watcher) as run:
-
-        def tick() -> None:
-            run.dispatcher.step()
-            run.show(Progress(clock.elapsed, None, 0, None, None, "backtesting"))
-
-        results = [
-            *map(finished, run.dispatcher.run_all(jobs, setup.recipe.search.timeout, tick, lambda: math.inf))
-        ]
+        results = [*map(finished, run.run_all(jobs, "backtesting"))]
     rows = zip(jobs[::2], results[::2], results[1::2], strict=True)
     found = pl.DataFrame(
         [_row(problem, job.split, own, raw, summary["seen_until"]) for job, own, raw in rows if job.split]

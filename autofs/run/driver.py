@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
@@ -11,6 +12,7 @@ from typing import Any, Protocol
 from autofs.execution.dispatch import Dispatcher
 from autofs.execution.interrupts import uninterrupted
 from autofs.execution.pool_size import open_pool
+from autofs.fitting.jobs import Failure, Job, JobResult
 from autofs.problem.dataset import Dataset
 from autofs.problem.problem import Problem
 from autofs.problem.questions.rows import by_cutoff
@@ -26,6 +28,7 @@ from autofs.run.summary import summarise
 from autofs.run.telling_features import refuse_telling_features
 from autofs.run.watcher import Show, Warnings, Watcher, log_traceback
 from autofs.search.budget import Clock
+from autofs.search.loop import Progress
 from autofs.search.trials import Trial
 from autofs.temporary import TemporaryFolder
 from autofs.terms import Notice
@@ -42,6 +45,16 @@ class Run:
     clock: Clock
     warnings: Warnings
     show: Show
+
+    def tick(self, doing: str) -> None:
+        self.dispatcher.step()
+        self.show(Progress(self.clock.elapsed, None, 0, None, None, doing))
+
+    def run_all(self, jobs: Sequence[Job], doing: str) -> Sequence[JobResult | Failure | None]:
+        """With no budget."""
+        return self.dispatcher.run_all(
+            jobs, self.recipe.search.timeout, lambda: self.tick(doing), lambda: math.inf
+        )
 
 
 @dataclass(frozen=True, eq=False)

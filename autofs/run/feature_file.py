@@ -40,7 +40,7 @@ def feature_file_text(
         fields["evaluator"][final.saved.plan.evaluator.label].setdefault("metric", problem.metric.name)
     remarks = {
         one["name"]: f"gain {one['gain']:+.1%} ({one['interval'][0]:+.1%} to {one['interval'][1]:+.1%})"
-        + (f", with {len(one['together'])} more" if one["together"] else "")
+        + (f", a part of a group of {1 + len(one['together'])}" if one["together"] else "")
         for one in features
         if one["gain"] is not None
     }

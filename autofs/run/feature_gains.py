@@ -1,113 +1,103 @@
-"""What each new feature is worth on the held-out rows, and the gain of the first few together."""
+"""What each new feature adds on the held-out rows to those before it. The gains add up to the verdict's."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
 from autofs.fitting.columns import Columns
-from autofs.fitting.jobs import Failure, Job, JobResult
+from autofs.fitting.jobs import Failure, JobResult
 from autofs.fitting.plans import Plan
-from autofs.fitting.usual import alike_groups
-from autofs.scoring.intervals import CONFIDENCE, gain, interval, mean_and_spread
+from autofs.run.subsets import RunJobs, Subset, SubsetScores
+from autofs.scoring.intervals import CONFIDENCE, gain
+from autofs.scoring.metrics import Score
 from autofs.terms import Notice
 
-# Groups beyond the most important ones are taken out as one. A recipe's own features do not count.
-MOST_GROUPS = 16
-COUNTS = (1, 2, 3, 5, 10, 20, 40)
-# A model's loss moves with the order of its columns as it does when an idle one is taken out. So the model of all
-# columns is fitted in this many orders: their mean is the reference, and their spread widens every interval.
-ORDERS = 5
-
-RunJobs = Callable[[Sequence[Job]], Sequence[JobResult | Failure | None]]
+# So many features are measured one by one, and the later ones in two groups. A recipe's own are never in a group.
+MOST_SINGLE = 12
 
 
 @dataclass(frozen=True)
 class FeatureGains:
-    """``by_name`` has each feature's fields for the summary. ``rows`` is how many the models trained on."""
+    """``by_name`` has each feature's fields for the summary, and ``others`` the gains that no feature brings.
+
+    The models trained on so many ``rows``, where all features together gained ``on_sample``.
+    """
 
     by_name: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     curve: Sequence[Mapping[str, Any]] = ()
+    others: Mapping[str, float] = field(default_factory=dict)
     rows: int = 0
+    on_sample: float | None = None
     notices: Sequence[Notice] = ()
 
 
-def measure_gains(scored: JobResult, plan: Plan, own: Collection[str], run: RunJobs) -> FeatureGains:
-    """Fit the evaluator without each group of features, and with each of the ``own`` ones that were left out."""
-    if not scored.samples or not (columns := scored.samples[0].columns).sources:
+def measure_gains(
+    scored: JobResult, raw: Score, plan: Plan, own: Collection[str], run: RunJobs
+) -> FeatureGains:
+    """Fit the evaluator with ever more of the features, and with each of the ``own`` ones that were left out."""
+    if not scored.samples or not scored.score or not (columns := scored.samples[0].columns).sources:
         return FeatureGains()
     kept = {one.name for one in scored.features}
-    whole = tuple(name for name in columns.features if name in kept)
-    marks = columns.scale.names if columns.scale else []
-    new = sorted(
-        (name for name in whole if name in columns.sources),
-        key=lambda name: (name not in marks, -(columns.features[name].importance or 0)),
-    )
-
-    def without(names: Collection[str]) -> tuple[str, ...]:
-        return tuple(name for name in whole if name not in names)
-
-    # For each group, the columns with it and without it.
-    pairs = {tuple(group): (whole, without(group)) for group in _groups(new, marks, columns, own)}
-    pairs |= {(name,): ((*whole, name), whole) for name in columns.sources if name not in kept}
-    counts = [*(count for count in COUNTS if len(marks) <= count < len(new)), len(new)] * bool(new)
-    shuffles = (np.random.default_rng(seed).permutation(len(whole)) for seed in range(1, ORDERS))
-    orders = dict.fromkeys([whole, *(tuple(whole[place] for place in places) for places in shuffles)])
-    subsets = [*orders, without(new), *(side for pair in pairs.values() for side in pair)]
-    subsets = [subset for subset in dict.fromkeys([*subsets, *(without(new[n:]) for n in counts)]) if subset]
-    results = run(
-        [Job(Plan(plan.evaluator), "holdout", columns=one, samples=scored.samples) for one in subsets]
-    )
-    done = {
-        one: result for one, result in zip(subsets, results, strict=True) if isinstance(result, JobResult)
-    }
-    # With no column left, the model is a constant.
-    scores = {one: result.score for one, result in done.items()}
-    scores[()] = next((result.chance for result in done.values()), None)
-    repeats = [score for order in orders if (score := scores.get(order))]
-    scores[whole], spread = mean_and_spread(repeats) if repeats else (None, 0.0)
-
-    def compared(better: tuple[str, ...], worse: tuple[str, ...], confidence: float) -> dict[str, Any] | None:
-        if not ((challenger := scores.get(better)) and (reference := scores.get(worse))):
-            return None
-        found = gain([challenger], [reference])
-        # Each side is one fit, but for the mean of the repeats.
-        fits = sum(1 / len(repeats) if side == whole else 1 for side in (better, worse))
-        training = spread * fits**0.5 * (1 - found.value)
-        return {"gain": found.value, "interval": list(interval(found, training, confidence))}
-
-    # The intervals hold for all groups at once, or one idle feature in forty would seem to help.
-    joint = 1 - (1 - CONFIDENCE) / len(pairs)
-    by_name = {
-        name: found | {"together": [other for other in group if other != name]}
-        for group, pair in pairs.items()
-        if (found := compared(*pair, joint))
-        for name in group
-    }
-    curve = [
-        {"features": count, "added": new[before:count], **found}
-        for before, count in zip([0, *counts], counts, strict=False)
-        if (found := compared(without(new[count:]), without(new), CONFIDENCE))
+    offered = tuple(name for name in columns.features if name not in columns.sources)
+    start = tuple(name for name in offered if name in kept)
+    groups = _groups([name for name in columns.sources if name in kept], columns, own)
+    subsets: list[Subset] = [*accumulate(map(tuple, groups), initial=start)]
+    whole, left_out = subsets[-1], [name for name in columns.sources if name not in kept]
+    wanted = [offered, *subsets, *((*whole, name) for name in left_out)]
+    scores = SubsetScores(scored.samples, plan.evaluator, whole, wanted, run)
+    # The intervals hold for all lines at once, or one idle feature in forty would seem to help.
+    joint = 1 - (1 - CONFIDENCE) / (len(groups) + len(left_out))
+    found = {name: scores.added((*whole, name), whole, offered, joint) for name in left_out}
+    by_name: dict[str, Any] = {name: one.as_json() | {"together": []} for name, one in found.items() if one}
+    steps = [
+        scores.added(after, before, offered, joint)
+        for before, after in zip([offered, *subsets], subsets, strict=False)
     ]
+    if not (measured := [step for step in steps if step])[len(groups) :]:
+        return FeatureGains(by_name, notices=_lacking(len(columns.sources) - len(by_name), scores.failures))
+    # The verdict's models had more rows and more care. Each line takes its share of the difference that this makes.
+    total, on_sample = gain([scored.alone or scored.score], [raw]).value, sum(one.gain for one in measured)
+    sizes = np.abs([one.gain for one in measured])
+    shifts = (total - on_sample) * sizes / (sizes.sum() or 1)
+    selection, *lines = (one.moved(shift) for one, shift in zip(measured, shifts.tolist(), strict=True))
+    curve, so_far = [], selection.gain
+    for group, line, subset in zip(groups, lines, subsets[1:], strict=True):
+        shares = np.array([columns.features[name].importance or 0 for name in group]) + 1e-9
+        for name, share in zip(group, (shares / shares.sum()).tolist(), strict=True):
+            by_name[name] = line.part(share).as_json() | {"together": [one for one in group if one != name]}
+        so_far += line.gain
+        if point := scores.added(subset, offered, offered, CONFIDENCE):
+            moved = point.moved(so_far - point.gain).as_json()
+            curve.append({"features": len(subset) - len(start), "added": group, **moved})
+    others = {"selection": selection.gain, "average": gain([scored.score], [raw]).value - total}
     return FeatureGains(
-        by_name, curve, columns.train.height, _lacking(len(columns.sources) - len(by_name), results)
+        by_name,
+        curve,
+        {name: value for name, value in others.items() if value},
+        columns.train.height,
+        on_sample,
+        _lacking(len(columns.sources) - len(by_name), scores.failures),
     )
 
 
-def _lacking(count: int, results: Sequence[JobResult | Failure | None]) -> list[Notice]:
-    failures = [result.reason for result in results if isinstance(result, Failure)]
-    why = failures[0].rstrip(".") if failures else "there was no time. autofs refit measures them all"
+def _lacking(count: int, failures: Sequence[Failure]) -> list[Notice]:
+    why = failures[0].reason.rstrip(".") if failures else "there was no time. autofs refit measures them all"
     return [Notice("gain", None, f"The gain of {count} of the features is not measured: {why}.")] * (
         count > 0
     )
 
 
-def _groups(new: list[str], marks: list[str], columns: Columns, own: Collection[str]) -> list[list[str]]:
-    """Each feature joins the most important one that it is alike to. The marks of a scale are one group."""
-    groups = [marks] * bool(marks) + alike_groups(columns, [name for name in new if name not in marks])
-    others = [group for group in groups if not any(name in own for name in group)]
-    rest = [name for group in others[MOST_GROUPS:] for name in group]
-    return [group for group in groups if group[0] not in rest] + [rest] * bool(rest)
+def _groups(names: list[str], columns: Columns, own: Collection[str]) -> list[list[str]]:
+    """The marks of a scale only work together."""
+    marks = [name for name in names if columns.scale and name in columns.scale.names]
+    groups, ends = [marks] * bool(marks), {MOST_SINGLE, (2 * MOST_SINGLE + len(names)) // 3}
+    for place, name in enumerate(name for name in names if name not in marks):
+        if place < MOST_SINGLE or place in ends or name in own or groups[-1][0] in own:
+            groups.append([])
+        groups[-1].append(name)
+    return groups

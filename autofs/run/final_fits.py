@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from autofs.errors import UserError
 from autofs.fitting.jobs import Failure, Job, JobResult, ScoredRule
 from autofs.fitting.plans import RAW
 from autofs.problem.problem import FEWEST_INNER_FOLDS, Problem
 from autofs.run.feature_gains import FeatureGains, measure_gains
-from autofs.run.trimming import needless_features
+from autofs.run.trimming import Trimmed, trimmed
 from autofs.scoring.intervals import gain, gains_by_split, training_error
 from autofs.scoring.metrics import Score
 from autofs.scoring.verdict import Verdict, is_refuted, judge
@@ -58,6 +59,7 @@ class FinalResult:
     gains: FeatureGains
     known: tuple[Score | None, Score | None]
     rules: Sequence[ScoredRule] = ()
+    trimming: Mapping[str, Any] | None = None
 
 
 class FinalFits:
@@ -70,6 +72,7 @@ class FinalFits:
             problem.data, problem.splits["holdout"][1]
         )
         self._done: dict[Trial, dict[Part, JobResult]] = {}
+        self._trimmed: dict[Trial, Trimmed] = {}
         self._failures: dict[Trial, Failure] = {}
         self._searching = True
         self.interrupted = False
@@ -127,23 +130,24 @@ class FinalFits:
         unfinished = self._unfinished(winner, raw)
         own = [one for one in (*found.features, *found.rejected) if one.name in found.named]
         gains = (
-            self._gains(found, saved, [one.name for one in own])
+            self._gains(found, reference.score, saved, [one.name for one in own])
             if own or not saved.is_raw
             else FeatureGains()
         )
         if saved.is_raw:
-            refit, gains = replace(refit, rejected=own), replace(gains, curve=())
+            refit, gains = replace(refit, rejected=own), replace(gains, curve=(), others={}, on_sample=None)
         return FinalResult(
             verdict,
             raw,
             winner,
-            saved,
+            self._trimmed[saved].trial,
             refit,
             unfinished,
             self._done[saved]["holdout"],
             gains,
             (reference.known, scored.known),
             reference.rules,
+            self._trimmed[saved].facts,
         )
 
     def _fit_fallback(self) -> None:
@@ -162,24 +166,23 @@ class FinalFits:
         if is_tight and fallback and not fallback.is_raw and self._fit(fallback, briefly=True):
             budget.fitted.add(fallback)
 
-    def _gains(self, scored: JobResult, saved: Trial, own: list[str]) -> FeatureGains:
+    def _gains(self, scored: JobResult, raw: Score, saved: Trial, own: list[str]) -> FeatureGains:
         if self._context.task == "clustering":
             return FeatureGains()
         return measure_gains(
-            scored, saved.plan, own, lambda jobs: self._spare(jobs, self._loop.budget.left_for_gains)
+            scored, raw, saved.plan, own, lambda jobs: self._spare(jobs, self._loop.budget.left_for_gains)
         )
 
-    def _needless(self, trial: Trial) -> list[str]:
+    def _trim(self, trial: Trial) -> Trimmed:
         def run(jobs: Sequence[Job]) -> list[JobResult]:
             results = self._spare(jobs, lambda: self._loop.budget.left_to_trim(trial))
             done = [result for result in results if isinstance(result, JobResult)]
             return done * (len(done) == len(jobs))
 
-        return (
-            []
-            if self._context.task == "clustering"
-            else needless_features(trial, self._loop.space.required - self._loop.space.evidence.standing, run)
-        )
+        raw, space = self._loop.trials[0], self._loop.space
+        if self._context.task == "clustering" or space.evidence.refit_chooses:
+            return Trimmed(trial)
+        return trimmed(trial, raw, space, self._has_like_folds, run)
 
     def _spare(self, jobs: Sequence[Job], left: Callable[[], float]) -> list[JobResult | Failure | None]:
         """Jobs that the run can do without, in the seconds that are ``left`` for them."""
@@ -227,15 +230,26 @@ class FinalFits:
         """Whether the trial now has its fit for the verdict and, if it may be saved, its refit."""
         if trial in self._done:
             return True
-        budget, plan, evidence = self._loop.budget, trial.plan, self._loop.space.evidence
-        without = [] if briefly or evidence.refit_chooses else self._needless(trial)
-        allowance = budget.for_raw(plan, final=True) if self._searching else budget.for_final(trial)
+        budget, evidence = self._loop.budget, self._loop.space.evidence
+        cut = self._trimmed[trial] = Trimmed(trial) if briefly else self._trim(trial)
+        plan = cut.trial.plan
+        allowance = budget.for_raw(plan, final=True) if self._searching else budget.for_final(cut.trial)
         allowance = replace(allowance, inner_folds=FEWEST_INNER_FOLDS) if briefly else allowance
-        kept = evidence.standing if evidence.chooses_anew else trial.choices
+        kept = evidence.standing if evidence.chooses_anew else cut.trial.choices
         choices = {
-            label: one for label, one in trial.choices.items() if label in kept or one.weight is not None
+            label: one for label, one in cut.trial.choices.items() if label in kept or one.weight is not None
         }
-        jobs = [Job(plan, "holdout", allowance.seconds, choices, allowance.inner_folds, without=without)]
+        jobs = [
+            Job(
+                plan,
+                "holdout",
+                allowance.seconds,
+                choices,
+                allowance.inner_folds,
+                without=cut.without,
+                order=cut.order,
+            )
+        ]
         jobs += [replace(jobs[0], part="all")] * self._loop.space.allows(trial)
         if evidence.refit_chooses and jobs[1:] and not plan.selects:
             jobs[1] = replace(

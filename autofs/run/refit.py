@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import hashlib
-import math
 import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +41,6 @@ from autofs.scoring.intervals import gains_by_split
 from autofs.scoring.splits import Split
 from autofs.scoring.verdict import judge
 from autofs.search.budget import Clock
-from autofs.search.loop import Progress
 from autofs.search.trials import Trial
 from autofs.table.cells import quoted
 from autofs.table.io.addresses import names_table
@@ -144,17 +143,21 @@ def _set_up(
     # A time that only formulas read need not reach the raw model.
     named = {name for name in graph.columns if name in graph.outputs or data.features.get(name) != "datetime"}
     problem = make_problem(recipe, data, sizes, named)
-    steps = staged(graph, file, problem)
+    job = job_of(file, graph, recipe, problem)
     notices += check_constraints(
         recipe, data.features, {**{name: [] for name in file.entries}, **graph.reads}
     )
-    (option,) = options_of(recipe, "evaluator")
+    return Setup(recipe, data, problem, sizes, Refit(job, notices))
+
+
+def job_of(file: FeatureList, graph: FeatureGraph, recipe: Recipe, problem: Problem) -> Job:
+    """The fit of exactly the graph's outputs on all rows."""
+    steps, (option,) = staged(graph, file, problem), options_of(recipe, "evaluator")
     if reason := problem.obstacle(option.spec, "evaluator"):
         raise UserError(f"The evaluator {option.label} cannot run here: {reason}.")
     plan = Plan(Step(option.label, option.spec.name, option.first), [step for step, _ in steps])
     choices = {step.slot: choice for step, choice in steps}
-    job = Job(plan, "all", choices=choices, inner_folds=file.inner_folds, outputs=graph.outputs)
-    return Setup(recipe, data, problem, sizes, Refit(job, notices))
+    return Job(plan, "all", choices=choices, inner_folds=file.inner_folds, outputs=graph.outputs)
 
 
 def _still_read(graph: FeatureGraph, without: Collection[str]) -> Iterable[Notice]:
@@ -185,13 +188,7 @@ class Refit:
     def follow(self, run: Run) -> Findings:
         job, problem, limit = self.job, run.problem, run.recipe.search.timeout
 
-        def tick() -> None:
-            run.dispatcher.step()
-            run.show(Progress(run.clock.elapsed, None, 0, None, None, "refitting"))
-
-        def run_all(jobs: Sequence[Job]) -> Sequence[JobResult | Failure | None]:
-            return run.dispatcher.run_all(jobs, limit, tick, lambda: math.inf)
-
+        run_all = partial(run.run_all, doing="refitting")
         # The fit on all rows is the longest, so the verdict and the gains go on beside it.
         longest, raw_plan = run.dispatcher.submit(job, limit), Plan(job.plan.evaluator)
         scored, reference = map(finished, run_all([replace(job, part="holdout"), Job(raw_plan, "holdout")]))
@@ -210,10 +207,10 @@ class Refit:
         gains = (
             FeatureGains()
             if problem.data.task == "clustering"
-            else measure_gains(scored, job.plan, (), run_all)
+            else measure_gains(scored, reference.score, job.plan, (), run_all)
         )
         while longest.result is None:
-            tick()
+            run.tick("refitting")
         saved, plan = finished(longest.result), job.plan
         if not plan.steps and {*(job.outputs or ())} != {*problem.data.features}:
             # A choice among the raw columns is a pipeline too.

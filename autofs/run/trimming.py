@@ -1,74 +1,106 @@
-"""Dropping the winner's least used features, where its folds score no worse without them."""
+"""The fewest of the winner's features that hold its gain."""
 
 from __future__ import annotations
 
-import math
 from collections import Counter
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
-from autofs.fitting.jobs import Job, JobResult
+from autofs.fitting.jobs import BlockChoice, Job, JobResult
+from autofs.fitting.stages import origin_of
 from autofs.scoring.intervals import gain
+from autofs.scoring.metrics import Score
+from autofs.search.space import SearchSpace
 from autofs.search.trials import Trial
 
-# Fewer features are kept if, less half a standard error, they lose under this share.
-_MOST_LOSS, _ERRORS = 0.002, 0.5
+_COUNTS = (1, 2, 3, 4, 5, 6, 9, 14, 22, 32, 48, 72, 110, 160, 240)
+# More features are clearly better if they save this share of the loss and this many standard errors. Noisy folds
+# still may not cost more than a part of the lead over the raw table, or than the last share.
+_LEAST_SAVING, _ERRORS, _OF_THE_LEAD, _ALWAYS_CLEAR = 0.002, 0.6, 0.08, 0.012
 
 # The jobs' results, or none unless all of them were finished.
 RunJobs = Callable[[Sequence[Job]], Sequence[JobResult]]
 
 
-def needless_features(trial: Trial, required: Set[str], run: RunJobs) -> list[str]:
-    """Half of the new features are tried, and then a quarter or three quarters. Each fold keeps its most used.
+@dataclass(frozen=True)
+class Trimmed:
+    """A ``trial`` without the steps that it does not need. ``order`` and ``without`` are as a job has them.
 
-    Those of the ``required`` steps all stay.
+    ``facts`` are for the summary: the features that were ``offered`` and ``kept``, and the most that were too ``few``,
+    with their extra ``loss``.
     """
-    plugins = {step.plugin for step in trial.plan.representations if step.label not in required}
-    if trial.plan.selects or trial.new_columns < 2 or not plugins:
-        return []
+
+    trial: Trial
+    order: Sequence[str] = ()
+    without: Sequence[str] = ()
+    facts: Mapping[str, Any] | None = None
+
+
+def trimmed(trial: Trial, raw: Trial, space: SearchSpace, has_like_folds: bool, run: RunJobs) -> Trimmed:
+    """Each fold orders its own features, and is tested with the first few. So no test row chose any of them."""
+    required = space.required - space.evidence.standing
+    labels = [step.label for step in trial.plan.representations if step.label not in required]
+    if trial.plan.selects or trial.new_columns < 2 or not labels:
+        return Trimmed(trial)
     seconds = {label: 2 * cost.seconds + 1 for label, cost in trial.costs.items()}
-    # The workers still hold these.
-    if not (folds := run([Job(trial.plan, fold, seconds) for fold in range(len(trial.scores))])):
-        return []
-    uses = [
-        {
-            one.name: one.importance
-            for one in fold.features
-            if one.name in fold.optional and one.plugin in plugins
-        }
-        for fold in folds
-    ]
-    if any(None in use.values() for use in uses):
-        return []
-    shares = [{name: share or 0.0 for name, share in use.items()} for use in uses]
+    jobs = [Job(trial.plan, fold, seconds) for fold in range(len(trial.scores))]
+    if not (folds := run([replace(job, ordering=labels) for job in jobs])):
+        return Trimmed(trial)
+    scores = {(most := max(len(fold.order) for fold in folds)): _scores(folds)}
+    lead, waiting = gain(trial.scores, raw.scores).value, [count for count in _COUNTS if count < most]
 
-    def holds(kept: float) -> bool:
-        jobs = [Job(trial.plan, fold, seconds, without=_least(use, kept)) for fold, use in enumerate(shares)]
-        if not (scores := [result.score for result in run(jobs) if result.score]):
-            return False
-        change = gain(scores, [fold.score for fold in folds if fold.score])
-        return change.value - _ERRORS * change.error >= -_MOST_LOSS
+    def shortfall(count: int) -> float:
+        """The loss beyond the best count's, if that is clear."""
+        best = min(scores.values(), key=lambda one: sum(score.loss for score in one))
+        change = gain(scores[count], best)
+        noise = min(_ERRORS * change.error, _OF_THE_LEAD * max(lead, 0), _ALWAYS_CLEAR)
+        return -change.value * (-change.value > _LEAST_SAVING + noise)
 
-    kept = (0.25 if holds(0.25) else 0.5) if holds(0.5) else 0.75 if holds(0.75) else 1.0
-    total: Counter[str] = Counter()
-    for use in shares:
-        total.update(use)
-    return _least({name: total[name] for name in _final_names(trial, folds) if name in total}, kept)
-
-
-def _least(use: dict[str, float], kept: float) -> list[str]:
-    """The names beyond the most used share, and any that no tree used."""
-    ranked = sorted(use, key=lambda name: -use[name])
-    return [name for rank, name in enumerate(ranked) if rank >= math.ceil(kept * len(use)) or not use[name]]
+    while waiting:
+        count = waiting[len(waiting) // 2]
+        fewer = [replace(job, without=fold.order[count:]) for job, fold in zip(jobs, folds, strict=True)]
+        if not (results := run(fewer)):
+            break
+        scores[count] = _scores(results)
+        waiting = [one for one in waiting if (one > count if shortfall(count) else one < count)]
+    count = min(one for one in scores if not shortfall(one))
+    typical = _typical(folds, count, has_like_folds)
+    few = max((one for one in scores if one < count), default=None)
+    kept = typical.order[:count]
+    facts = {"offered": len(typical.order), "kept": len(kept), "few": few, "loss": few and shortfall(few)}
+    return Trimmed(_slim(trial, typical, kept, space), kept, typical.order[count:], facts)
 
 
-def _final_names(trial: Trial, folds: Sequence[JobResult]) -> list[str]:
-    """The features that the final fits will make."""
-    names: list[str] = []
-    for step in trial.plan.representations:
-        choice = trial.choices.get(step.label)
-        if choice and choice.formulas is not None:
-            names += [one.name for one in choice.formulas]
-        else:
-            made = ([one.name for one in fold.features if one.plugin == step.plugin] for fold in folds)
-            names += next(filter(None, made), [])
-    return names
+def _scores(results: Sequence[JobResult]) -> list[Score]:
+    return [result.score for result in results if result.score]
+
+
+def _typical(folds: Sequence[JobResult], count: int, has_like_folds: bool) -> JobResult:
+    """The fold whose first features the others share most. A mix of folds would hold relatives of one feature."""
+    made = [fold for fold in folds if fold.order] or folds
+    votes = Counter(origin for fold in made for origin in fold.order[:count])
+    return max(made, key=lambda fold: has_like_folds * sum(votes[origin] for origin in fold.order[:count]))
+
+
+def _slim(trial: Trial, fold: JobResult, kept: Sequence[str], space: SearchSpace) -> Trial:
+    """With that fold's choices, less what neither the model nor a later step reads."""
+    choices: dict[str, BlockChoice] = {}
+    unwanted, is_read = {*fold.order} - {*kept}, False
+    for step in reversed(trial.plan.representations):
+        label, choice, stage = step.label, fold.choices[step.label], space.option(step.label).spec.stage
+        if step.is_named or stage == "member":
+            choices[label] = trial.choices[label]
+        elif label in space.required or (stage == "extract" and (is_read or space.evidence.chooses_anew)):
+            choices[label] = choice
+        elif choice.formulas is not None:
+            formulas = [one for one in choice.formulas if origin_of(step, one.name) not in unwanted]
+            choices |= {label: replace(choice, formulas=formulas)} if formulas else {}
+        elif any(origin.startswith(origin_of(step, "")) for origin in kept):
+            choices[label] = choice
+        is_read |= stage == "combine" and label in choices
+    steps = tuple(step for step in trial.plan.representations if step.label in choices)
+    costs = {
+        label: one for label, one in trial.costs.items() if label in (*choices, trial.plan.evaluator.label)
+    }
+    return replace(trial, plan=replace(trial.plan, representations=steps), choices=choices, costs=costs)

@@ -5,15 +5,18 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from autofs.plugin.context import Context
+from autofs.scoring.objectives import Objective
 from autofs.scoring.splits import Split
 from autofs.screening.linear import LinearLearner
 from autofs.screening.residuals import Learner, Matrix, OutOfFoldModel
 from autofs.screening.signal import binned_signal
+from autofs.screening.terms import AdditiveModel
 from autofs.terms import Kind
 
 # Screening reads a sample of the rows, and the most telling raw columns.
@@ -26,12 +29,16 @@ class Baseline:
     fit: OutOfFoldModel
     importances: Mapping[str, float]
 
+    @cached_property
+    def additive(self) -> AdditiveModel:
+        return AdditiveModel(self.learner, self.fit)
+
 
 def sample_rows(
-    height: int, folds: Sequence[Split], classes: int, seed: int
+    height: int, folds: Sequence[Split], classes: int, seed: int, most: int = MOST_ROWS
 ) -> tuple[np.ndarray, list[Split]]:
     """The rows that screening reads, and the folds as positions among them. Each class costs a tree a round."""
-    size = int(MOST_ROWS / max(1, classes / 3) ** 0.8)
+    size = int(most / max(1, classes / 3) ** 0.8)
     rows = np.sort(np.random.default_rng(seed).permutation(height)[:size])
     parts = [[np.flatnonzero(np.isin(rows, side)) for side in fold] for fold in folds]
     return rows, [(train, test) for train, test in parts if len(train) and len(test)]
@@ -53,11 +60,27 @@ def shared_baseline(
     parts = (np.asarray(y), rows, np.array(len(context.classes)), *(test for _, test in cv))
     key = hashlib.sha256(b"".join(part.tobytes() for part in parts)).digest()
     if key not in cache:
-        weights = None if context.weights is None else context.weights[rows]
-        kind = LinearLearner if context.is_linear else Learner
-        learner = kind(y[rows], len(context.classes), cv, weights, seed, threads, context.objective)
+        learner = learner_for(y, context.weights, context.objective, rows, cv, context, seed, threads)
         cache[key] = _fit(frame, kinds, rows, learner)
     return cache[key]
+
+
+def learner_for(
+    y: np.ndarray,
+    weights: np.ndarray | None,
+    objective: Objective,
+    rows: np.ndarray,
+    cv: Sequence[Split],
+    context: Context,
+    seed: int,
+    threads: int,
+) -> Learner:
+    """Of these ``rows``. It is linear if the run's evaluator is."""
+    kind, weights = (
+        LinearLearner if context.is_linear else Learner,
+        None if weights is None else weights[rows],
+    )
+    return kind(y[rows], len(context.classes), cv, weights, seed, threads, objective)
 
 
 def _fit(frame: pl.DataFrame, kinds: Mapping[str, Kind], rows: np.ndarray, learner: Learner) -> Baseline:

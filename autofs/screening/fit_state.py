@@ -26,7 +26,7 @@ class FitState:
     unless that happened. ``choosing_seconds`` is the time that a fit with its choices given will not spend.
     ``related`` computes aggregates, and ``extracted`` names the columns of the first stage. ``paces`` has the
     readings of ``Context.pace``, and ``stretches`` the times that wide blocks are screened by. ``check`` raises
-    if a formula does not suit the sources.
+    if a formula does not suit the sources, and ``guard`` if it could leak in any way.
     """
 
     raw: pl.DataFrame | None = None
@@ -41,6 +41,7 @@ class FitState:
     repeats_paces: bool = False
     stretches: pl.Series | None = None
     check: Callable[[Expression], None] | None = None
+    guard: Callable[[Expression], None] | None = None
 
     def allows(self, node: Expression) -> bool:
         """A statistic that is not cross-fitted may not read an extracted column.

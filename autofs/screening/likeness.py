@@ -34,7 +34,7 @@ def _unit_ranks(columns: Matrix) -> np.ndarray:
     return ranks / np.maximum(np.linalg.norm(ranks, axis=1), 1e-9)[:, None]
 
 
-def unlike_columns(candidates: Matrix, present: Matrix, most: int) -> list[int]:
+def unlike_columns(candidates: Matrix, present: Matrix, most: int, alike: float = _ALIKE) -> list[int]:
     """The first candidates that vary, and whose order of the rows is not nearly that of another column."""
     if not len(candidates):
         return []
@@ -43,7 +43,7 @@ def unlike_columns(candidates: Matrix, present: Matrix, most: int) -> list[int]:
     rivals = list(range(len(present)))
     kept: list[int] = []
     for i in range(len(candidates)):
-        if ranks[len(present) + i].any() and likeness[rivals, i].max(initial=0) < _ALIKE and len(kept) < most:
+        if ranks[len(present) + i].any() and likeness[rivals, i].max(initial=0) < alike and len(kept) < most:
             kept.append(i)
             rivals.append(len(present) + i)
     return kept

@@ -19,7 +19,7 @@ from autofs.screening.held_out import split_savings
 from autofs.screening.signal import binned_signal
 
 # Residuals only have to rank candidates. Longer, finer boosting took twice the time and found no more on the suite.
-_ROUNDS, _PATIENCE, _RANKING_ROUNDS = 80, 5, 40
+_ROUNDS, _PATIENCE, _RANKING_ROUNDS, _ADDED_ROUNDS = 80, 5, 40, 5
 # Each round grows a tree for every class. Past this many, the rounds are halved and the hardest classes are read.
 _MOST_OUTPUTS = 6
 _WIDE_RATE, _OWN_GAIN, _LEAST_OWN_GAIN = 0.05, 0.2, 0.01
@@ -60,6 +60,10 @@ class OutOfFoldModel:
     losses: np.ndarray
     residual: np.ndarray
     importances: np.ndarray
+
+    def leading(self, count: int = 12) -> Matrix:
+        """The most important columns."""
+        return self.columns[np.argsort(-self.importances, kind="stable")[:count]]
 
 
 class Learner:
@@ -150,6 +154,19 @@ class Learner:
         rounds = max(8, _RANKING_ROUNDS // self.params["num_class"])
         gains = lgb.train(params, data, rounds, keep_training_booster=True).feature_importance("gain")
         return gains[len(company) :], gains[: len(company)]
+
+    def added(self, base: OutOfFoldModel, candidate: Matrix) -> float:
+        """The share of the loss that a few trees on one candidate save, out of fold, when they go on from ``base``."""
+        scores = np.zeros((len(self.y), self.params["num_class"]))
+        scores[self.tested] = base.scores
+        params, better = {**self.params, "num_leaves": 4, "feature_fraction": 1.0}, scores.copy()
+        for _, test in self.folds:
+            train = np.setdiff1d(self.tested, test)
+            if len(train):
+                data = self._dataset(candidate, train, init_score=scores[train].squeeze())
+                raw = lgb.train(params, data, _ADDED_ROUNDS).predict(candidate.values.T[test], raw_score=True)
+                better[test] += np.reshape(raw, (len(test), -1))
+        return float(1 - self._errors(better[self.tested])[0].mean() / (base.losses.mean() + 1e-12))
 
     def gains(self, columns: Matrix, parts: Sequence[np.ndarray], is_strict: bool = False) -> np.ndarray:
         """What many columns save on each of these ``parts`` of the rows, in trees that are grown on the others.

@@ -37,6 +37,8 @@ _LEAST_GAIN, _LEAST_IMPORTANCE = 1 / 15, 0.08
 # A column that only lowers the model's variance ranks low against the residual, so a small limit bars no finalist.
 _FEWEST_FINALISTS = 6
 _STRETCHES = 18
+# A term has this z-score against the additive model, and explains this share of what that leaves.
+_TERM_SIGNAL, _LEAST_TERM = 3.0, 0.02
 
 Choice = TypeVar("Choice")
 Grow = Callable[[list[Expression]], Iterable[Expression]]
@@ -45,7 +47,8 @@ Grow = Callable[[list[Expression]], Iterable[Expression]]
 class Screen:
     """Finds the candidate columns that tell a model something new. It sees training rows only.
 
-    Each candidate is scored against the out-of-fold residual of a LightGBM on the raw columns. The survivors
+    Terms of the target come first: those that a model of one curve for each raw column lacks most.
+    Each other candidate is scored against the out-of-fold residual of a LightGBM on the raw columns. The survivors
     are ranked together in one LightGBM. The winners, without near-duplicates, are admitted if a new
     out-of-fold model with them is better, and its residual serves the next round. These models follow the run's
     objective, and are linear if its evaluator is.
@@ -111,6 +114,22 @@ class Screen:
             return False
         return True
 
+    def parse(self, text: str) -> Expression:
+        """A formula that came as text. ``UserError`` says why it is no feature, and gives the nearest one."""
+        from autofs.language.mending import checked
+        from autofs.language.parsing import check_formula
+
+        context, state = self.context, self.context._state
+
+        def check(node: Expression) -> None:
+            if state.guard:
+                state.guard(node)
+            check_formula(node, context.kinds, context.tables)
+            if not state.allows(node):
+                raise UserError("A statistic of all training rows cannot read a column of earlier rows.")
+
+        return checked(text, context.kinds, context.tables, check)
+
     def values(self, candidates: Sequence[Expression]) -> list[pl.Series]:
         """Expressions on the rows that screening reads. Target statistics are cross-fitted."""
         return self._sample.values(candidates)
@@ -126,7 +145,14 @@ class Screen:
 
     def scores(self, candidates: Sequence[Expression]) -> np.ndarray:
         """How much of the residual each candidate explains, as a z-score: about 0 for noise."""
-        return self._scores(candidates, self._baseline.fit)
+        return self._scores(candidates, self._baseline.fit)[0]
+
+    def gains(self, candidates: Sequence[Expression]) -> list[float]:
+        """About what share of the loss each candidate saves alone, out of fold. It is 0 or less for noise."""
+        if self.y is None or not self.cv:
+            return [0.0] * len(candidates)
+        baseline = self._baseline
+        return [baseline.learner.added(baseline.fit, self._matrix([node])) for node in candidates]
 
     def select(
         self, candidates: Iterable[Expression], limit: int = 10, *, grow: Grow | None = None, rounds: int = 2
@@ -147,7 +173,14 @@ class Screen:
             fit = self._baseline.fit
             waiting = self._affordable(first, pool)
             for left in range(rounds, 0, -1):
-                started, scores = time.monotonic(), self._scores(waiting, fit)
+                started, seeks_terms = time.monotonic(), left == rounds and self._by_order
+                scores, as_terms = self._scores(waiting, fit, seeks_terms)
+                if seeks_terms and (found := self._terms(waiting, as_terms, limit, grow)):
+                    chosen, fit = found
+                    if len(chosen) >= limit:
+                        break
+                    waiting = [node for node in waiting if node not in chosen]
+                    scores = self._scores(waiting, fit)[0]
                 best = _survivors(waiting, scores)
                 room = limit - len(chosen)
                 matrix = self._matrix(best)
@@ -269,7 +302,33 @@ class Screen:
                 break
         return list(taken)
 
-    def _scores(self, candidates: Sequence[Expression], fit: OutOfFoldModel) -> np.ndarray:
+    def _terms(
+        self, candidates: Sequence[Expression], scores: np.ndarray, limit: int, grow: Grow | None
+    ) -> tuple[list[Expression], OutOfFoldModel] | None:
+        """The target's terms, and the model that has them, if that is better."""
+        additive, learner, fit = self._baseline.additive, self._baseline.learner, self._baseline.fit
+
+        def best(kept: list[Expression], nodes: Sequence[Expression], scores: np.ndarray) -> list[Expression]:
+            leading = np.argsort(-scores, kind="stable")[:_SURVIVORS]
+            pool = [*dict.fromkeys([*kept, *(nodes[i] for i in leading if scores[i] > _TERM_SIGNAL)])]
+            return [pool[i] for i in additive.terms(self._matrix(pool), pool, _LEAST_TERM)]
+
+        if not (terms := best([], candidates, scores)):
+            return None
+        if grow and (grown := self._affordable([], filter(self.context._state.allows, grow(terms)))):
+            paired = [candidates[i] for i in np.argsort(-scores, kind="stable")[: _SURVIVORS // 4]]
+            terms = best([*terms, *paired], grown, self._scores(grown, fit, True)[1])
+        # Each tree sees only some columns, so a term's relatives would help as its stand-ins. Its copies do that here.
+        values = self._matrix(terms := terms[:limit])
+        better = learner.fit(fit.columns + values + values + values)
+        saved, error = learner.improvement(better, fit)
+        return (terms, better) if saved > error else None
+
+    def _scores(
+        self, candidates: Sequence[Expression], fit: OutOfFoldModel, as_terms: bool = False
+    ) -> np.ndarray:
+        """Two rows: against the residual of ``fit``, and if asked against that of the additive model."""
+        additive = self._baseline.additive if as_terms else None
         size = max(1, int(_BATCH_CELLS / len(self.rows)))
         # Most of the time must stay for ranking and confirming.
         stop = time.monotonic() + self.context.seconds_left / 2
@@ -284,17 +343,19 @@ class Screen:
 
         def batch(start: int) -> np.ndarray:
             nodes = candidates[start : start + size]
-            scores = np.full(len(nodes), -np.inf)
+            scores = np.full((2, len(nodes)), -np.inf)
             if start and time.monotonic() > stop:
                 return scores
             crosses = np.array([is_target_statistic(node) for node in nodes])
-            scores[crosses] = [crossed(node) for node, cross in zip(nodes, crosses, strict=True) if cross]  # type: ignore[arg-type]
+            scores[0, crosses] = [crossed(node) for node, cross in zip(nodes, crosses, strict=True) if cross]  # type: ignore[arg-type]
             plain = [node for node, cross in zip(nodes, crosses, strict=True) if not cross]
-            scores[~crosses] = self._signal(self._matrix(plain), fit)
+            scores[0, ~crosses] = self._signal(matrix := self._matrix(plain), fit)
+            if additive and plain:
+                scores[1, ~crosses] = additive.signal(matrix)
             return scores
 
         with ThreadPoolExecutor(self._threads) as threads:
-            return np.concatenate([np.empty(0), *threads.map(batch, range(0, len(candidates), size))])
+            return np.hstack([np.empty((2, 0)), *threads.map(batch, range(0, len(candidates), size))])
 
     def _signal(self, matrix: Matrix, fit: OutOfFoldModel) -> np.ndarray:
         return self._baseline.learner.signal(matrix, fit) if len(matrix) else np.empty(0)
@@ -307,8 +368,7 @@ class Screen:
         if not survivors:
             return [], fit
         learner = self._baseline.learner
-        company = fit.columns[np.argsort(-fit.importances, kind="stable")[:12]]
-        gains, others = learner.rank(fit, company, candidates[list(survivors)])
+        gains, others = learner.rank(fit, fit.leading(), candidates[list(survivors)])
         bar = max(np.median(others) / 2, _LEAST_GAIN * gains.max())
         leading = np.argsort(-gains, kind="stable")[: max(room, _FEWEST_FINALISTS)]
         finalists = [survivors[i] for i in leading if gains[i] > bar]

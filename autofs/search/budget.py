@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from autofs.fitting.plans import Plan
 from autofs.problem.problem import FEWEST_INNER_FOLDS, INNER_FOLDS, MOST_INNER_FOLDS, Problem
+from autofs.search.planner import Move
 from autofs.search.space import SearchSpace
 from autofs.search.trials import Trial
 
@@ -25,7 +26,11 @@ _RAW_SHARE = 0.3
 # A member of a forecast's average learns from a bounded number of windows, and makes no column for every row.
 _MEMBER_GROWTH = 2.5
 # The most of the budget that is kept for trimming the winner's features and measuring their gains.
-_CLOSING_SHARE = 0.06
+_CLOSING_SHARE, _CLOSING_FITS = 0.12, 8
+# A turn on a sample has this share of a fold's rows, if that is enough to tell anything by.
+_SAMPLE_SHARE, _FEWEST_SAMPLED = 1 / 5, 1000
+# Most plugins that are tried make no column, and take about this share of what they state.
+_USUAL_SHARE_OF_COST = 0.6
 
 
 @dataclass(frozen=True)
@@ -75,6 +80,9 @@ class Budget:
         self.final_ratio = self._growth
         self.fitted: set[Trial] = set()
         self.restart_seconds = 0.0
+        rows = len(problem.splits[0][0])
+        is_worth = clock.budget is not None and rows >= 3 * _FEWEST_SAMPLED
+        self.sample_rows = max(_FEWEST_SAMPLED, int(round(_SAMPLE_SHARE * rows, -2))) * is_worth
         self._writing = 1 + problem.data.table.frame.estimated_size() / 5e7
 
     def measure_finals(self, ratio: float) -> None:
@@ -105,10 +113,10 @@ class Budget:
         """The two final fits run side by side, unless there is one worker or the refit waits for a selection."""
         return 1 if self._slots > 1 and not plan.selects else 2
 
-    def reserve(self, trial: Trial | None) -> float:
+    def reserve(self, trial: Trial | None, inner_folds: int = FEWEST_INNER_FOLDS) -> float:
         """The time that ending the run with this trial would take. The raw table's fits are done first."""
         return self._writing + (
-            0.0 if trial is None or trial.is_raw else sum(self.final_seconds(trial).values())
+            0.0 if trial is None or trial.is_raw else sum(self.final_seconds(trial, inner_folds).values())
         )
 
     def is_spent(self, winner: Trial | None) -> bool:
@@ -120,11 +128,11 @@ class Budget:
     def _closing(self, trial: Trial) -> float:
         if not trial.new_columns:
             return 0.0
-        trimming = 2 * self._waves * trial.costs[trial.plan.evaluator.label].seconds
-        return min(2 * trimming, _CLOSING_SHARE * (self.clock.budget or 0))
+        trimming = _CLOSING_FITS * self._waves * trial.costs[trial.plan.evaluator.label].seconds
+        return min(trimming, _CLOSING_SHARE * (self.clock.budget or 0))
 
     def left_to_trim(self, trial: Trial) -> float:
-        return self.clock.left + self.clock.grace / 4 - self.reserve(trial)
+        return self.clock.left + self.clock.grace / 2 - self.reserve(trial)
 
     def left_for_gains(self) -> float:
         return self.clock.left + self.clock.grace - self._writing
@@ -148,21 +156,36 @@ class Budget:
         seconds = _RAW_SHARE * self.clock.budget / (self._turns(plan) if final else self._waves)
         return Allowance({plan.evaluator.label: seconds}, self.clock.budget + self.clock.grace)
 
+    def _spare(self, winner: Trial | None, at_leisure: bool = False) -> float:
+        """The seconds for more trials. ``at_leisure``, the final fits keep the time for all their inner folds."""
+        kept = self.reserve(winner, MOST_INNER_FOLDS if at_leisure else FEWEST_INNER_FOLDS)
+        return self.clock.left - kept - (self._closing(winner) if winner else 0.0)
+
+    def is_pressed(self, labels: Sequence[str], trials: Sequence[Trial], winner: Trial | None) -> bool:
+        """Whether these plugins cannot all have a trial on the folds."""
+        each = sum(self.expected_seconds(label, trials) for label in labels) / _LEAST_SHARE_OF_COST
+        evaluating = (winner or trials[0]).costs[self._space.evaluator.label]
+        needed = _USUAL_SHARE_OF_COST * (each + len(labels) * (evaluating.seconds - evaluating.fixed))
+        return needed * self._waves > self._spare(winner)
+
     def for_trial(
-        self, plan: Plan, trials: Sequence[Trial], winner: Trial | None, is_last: bool
+        self, move: Move, trials: Sequence[Trial], winner: Trial | None, is_last: bool
     ) -> Allowance | None:
         """None if there is no time for the plan. Unless it ``is_last``, half of the time stays for other plugins."""
+        plan = move.plan
         if self.clock.budget is None or not trials:
             return self.for_raw(plan)
-        known = (winner or trials[0]).costs
+        known, share = (winner or trials[0]).costs, _SAMPLE_SHARE if move.on_sample else 1.0
         new = {
-            label: self.expected_seconds(label, trials)
+            label: self.expected_seconds(label, trials) * share
             for label in plan.added_to(winner.plan if winner else None)
         }
         evaluating = known[plan.evaluator.label].seconds
+        is_spare = move.is_spare and not self._space.must_select
         # A new step is paid for on every wave of folds, and again at the end if it is kept.
-        spare = self.clock.left - self.reserve(winner) - evaluating * self._waves
-        each = spare / (self._waves + self._turns(plan))
+        spare = self._spare(winner, is_spare) - share * evaluating * self._waves
+        finals = self._turns(plan) * (self._growth if is_spare else 1)
+        each = spare / (2 if move.on_sample else self._waves + finals)
         if winner is not None and each < sum(new.values()):
             return None
         each = max(each if is_last else each / 2, sum(new.values()))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, takewhile
 from typing import TYPE_CHECKING
 
@@ -14,7 +15,7 @@ from autofs.execution.interrupts import uninterrupted
 from autofs.fitting.jobs import Activity, Failure
 from autofs.recipe.schema import Search
 from autofs.scoring.intervals import gain
-from autofs.search.budget import Budget
+from autofs.search.budget import Allowance, Budget
 from autofs.search.planner import (
     SAMPLED,
     Move,
@@ -108,8 +109,20 @@ class Loop:
         words = " ".join(filter(None, (activity, doing.label, doing.text)))
         clock = self.budget.clock
         self._show(
-            Progress(clock.elapsed, clock.budget, len(self.trials), self.settings.trials, self._gain, words)
+            Progress(
+                clock.elapsed,
+                clock.budget,
+                sum(one.is_judged for one in self.trials),
+                self.settings.trials,
+                self._gain,
+                words,
+            )
         )
+
+    @property
+    def _counted(self) -> int:
+        """Failures count for half, so that a search of nothing else still ends."""
+        return max(sum(trial.is_judged for trial in self.trials), len(self.trials) // 2)
 
     def candidates(self) -> list[Trial]:
         """The complete trials that the recipe allows to be saved."""
@@ -133,9 +146,10 @@ class Loop:
         slots = len(self.dispatcher.pool.slots)
         # Run trials in parallel only when there are more workers than folds.
         window = 1 if slots <= self._folds or self.winner is None else math.ceil(1.5 * slots / self._folds)
-        while len(self._running) < window:
+        # A trial on a sample has one job, so each worker gets one.
+        while sum(1 / min(slots, self._folds) if one.rows else 1 for one in self._running) < window - 0.01:
             # A recipe's requirements are tried even if the trials are spent on the raw table.
-            if len(self.trials) + len(self._running) >= most and (self.winner or strict):
+            if self._counted + len(self._running) >= most and (self.winner or strict):
                 return "trials"
             if self._out_of_patience():
                 return "patience"
@@ -150,33 +164,53 @@ class Loop:
         # A trial that was stopped for time gets another chance when the run is resumed.
         past: list[Trial | RunningTrial] = [*self._running]
         past += [t for t in self.trials if t.number >= self._resumed_at or t.state != "stopped"]
-        keys = {attempt.plan.key for attempt in past}
+        keys = {attempt.plan.key for attempt in past if not attempt.rows}
         made = {attempt.move for attempt in past} - {"raw", SAMPLED}
         untried = {label for label in self.space.representations if f"add {label}" not in made} - self.banned
         short_of_time, is_spent = False, self.winner is not None and self.budget.is_spent(self.winner)
-        for move, plan in self._moves():
-            if plan.key in keys or move in made:
+        for move in self._moves():
+            plan, rows = move.plan, self.budget.sample_rows * move.on_sample
+            if plan.key in keys or move.name in made or (move.on_sample and not self._samples):
                 continue
+            if not rows and any(running.rows for running in self._running):
+                # The samples that are under way decide what comes next.
+                return None, short_of_time
             is_last = untried <= {*plan.labels}
-            allowance = None if is_spent else self.budget.for_trial(plan, self.trials, self.winner, is_last)
-            if allowance is not None:
-                allowance = replace(allowance, limit=min(allowance.limit, self.settings.timeout))
-                running = RunningTrial(plan, move, self.winner, allowance, self._folds, self.space.required)
-                added = plan.added_to(self.winner.plan if self.winner else None)
-                evidence = self.space.evidence
-                running.may_be_pruned = move != "raw" and (
-                    move == SAMPLED or {*evidence.default_plugins, *evidence.standing}.isdisjoint(added)
-                )
-                return running, False
+            if not is_spent and (allowance := self.budget.for_trial(move, self.trials, self.winner, is_last)):
+                return self._running_trial(move, allowance, rows), False
             short_of_time = True
-            if move != SAMPLED:
+            if move.name != SAMPLED:
                 self.short_of_time.update(plan.labels)
         return None, short_of_time
+
+    @property
+    def _samples(self) -> bool:
+        """A number of trials gives the same result in every process, and asks for full ones."""
+        return bool(self.budget.sample_rows) and not self.settings.trials
+
+    def _running_trial(self, move: Move, allowance: Allowance, rows: int) -> RunningTrial:
+        evidence, added = self.space.evidence, move.plan.added_to(self.winner.plan if self.winner else None)
+        may_be_pruned = move.name != "raw" and (
+            move.name == SAMPLED or {*evidence.default_plugins, *evidence.standing}.isdisjoint(added)
+        )
+        free = {*range(self._folds)} - {running.first for running in self._running}
+        return RunningTrial(
+            move.plan,
+            move.name,
+            self.winner,
+            replace(allowance, limit=min(allowance.limit, self.settings.timeout)),
+            self._folds,
+            self.space.required,
+            may_be_pruned,
+            rows,
+            min(free, default=0) if rows else 0,
+        )
 
     def _moves(self) -> Iterator[Move]:
         yield from raw_moves(self.space, self.trials)
         if self.settings.sampler == "tpe" or self.winner is None:
-            yield from opening_moves(self.space, self.trials, self.winner, self.banned)
+            is_pressed = partial(self.budget.is_pressed, trials=self.trials, winner=self.winner)
+            yield from opening_moves(self.space, self.trials, self.winner, self.banned, is_pressed)
         if self.winner is not None:
             rates = gain_rates(self.space, self.trials, timed=self.budget.clock.budget is not None)
             left_out = self.banned | found_nothing(self.trials) - self.space.required
@@ -184,10 +218,8 @@ class Loop:
                 draw = attempt + _MOST_DRAWS * len(self._running)
                 plan = self.study.sample(left_out, draw)
                 if self.settings.sampler == "tpe" and attempt < _NEARBY_DRAWS:
-                    plan = one_change(
-                        self.space, self.winner.plan, plan, rates, hash((len(self.trials), draw))
-                    )
-                yield SAMPLED, plan
+                    plan = one_change(self.space, self.winner, plan, rates, hash((len(self.trials), draw)))
+                yield Move(SAMPLED, plan, is_spare=True)
 
     def _out_of_patience(self) -> bool:
         if self.settings.trials or self.winner is None:
@@ -230,7 +262,9 @@ class Loop:
     def _ban(self, trial: Trial) -> None:
         """Go on without a plugin that fails, unless it has worked in another trial."""
         stopped_now = trial.state == "stopped" and trial.number >= self._resumed_at
-        if trial.culprit in trial.plan.labels and (trial.state == "failed" or stopped_now):
+        if trial.culprit in trial.plan.labels and (
+            (trial.state == "failed" and not trial.rows) or stopped_now
+        ):
             worked = any(trial.culprit in other.plan.labels and other.scores for other in self.trials)
             if not worked:
                 self.banned.add(str(trial.culprit))

@@ -1,20 +1,20 @@
 """Which plan to try next.
 
-A sampler needs dozens of trials to learn what each plugin is worth, and a budget buys few. So the search
-opens with deliberate moves from the best pipeline so far: each representation is added, cheap ones first;
-near misses are retried together; each kept one is taken out again; and the selectors get a turn. Optuna
-samples from there on, one change at a time, which keeps the other blocks cached, and each plugin's chance to be
-the one that changes follows its gain per second so far. The next move depends on the trials alone,
-so a resumed search goes on where it was.
+A sampler needs dozens of trials to learn what each plugin is worth, and a budget buys few. So the search opens with
+deliberate moves from the best pipeline so far, which give every plugin a turn. Where time is short, the turn is on a
+sample first, and those that lead there get the folds. Optuna samples from there on, one change at a time, which keeps
+the other blocks cached, and each plugin's chance to be the one that changes follows its gain per second so far. The
+next move depends on the trials alone, so a resumed search goes on where it was.
 """
 
 from __future__ import annotations
 
 import random
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
-from autofs.fitting.plans import Plan
+from autofs.fitting.plans import Plan, Step
 from autofs.plugin import Choice
 from autofs.scoring.intervals import gain
 from autofs.search.space import SearchSpace
@@ -23,84 +23,151 @@ from autofs.search.trials import Trial
 SAMPLED = "sampled"
 # From this many columns on, selection is likelier to help than new columns are, and makes trials cheaper.
 _WIDE = 200
-_OPENING_SELECTORS = 2
-# A plugin of this cost may take the rest of the budget, so idle steps are taken out before it as well as after.
+# A plugin of this cost may take the rest of the budget, so it waits for the others.
 _DEAR = 10
 # What a plugin is hoped to gain before it is tried. It fades with each trial that says otherwise.
 _HOPE = 0.005
 _SELECTORS = "(selectors)"
 
-Move = tuple[str, Plan]
+
+class Move(NamedTuple):
+    """One that ``is_spare`` seldom gains, so it may not take time that the final fits could use."""
+
+    name: str
+    plan: Plan
+    is_spare: bool = False
+    on_sample: bool = False
 
 
 def raw_moves(space: SearchSpace, trials: Sequence[Trial]) -> Iterator[Move]:
     """The raw table comes first, and gets every setting of the evaluator that another pipeline got."""
-    yield "raw", Plan(space.first(space.evaluator.label))
+    yield Move("raw", Plan(space.first(space.evaluator.label)))
     for trial in trials:
         if trial.scores:
-            yield "raw", Plan(trial.plan.evaluator)
+            yield Move("raw", Plan(trial.plan.evaluator))
 
 
 def opening_moves(
-    space: SearchSpace, trials: Sequence[Trial], winner: Trial | None, banned: Collection[str]
+    space: SearchSpace,
+    trials: Sequence[Trial],
+    winner: Trial | None,
+    banned: Collection[str],
+    is_pressed: Callable[[Sequence[str]], bool],
 ) -> Iterator[Move]:
-    """Moves in order of preference. The caller passes over those already made."""
+    """Moves in order of preference. The caller passes over those already made.
+
+    ``is_pressed`` tells whether the time is too short for these plugins to have a full turn each.
+    """
     selectors = [label for label in space.selectors if label not in banned]
     if winner is None:
         required = [space.first(label) for label in space.representations if label in space.required]
         for label in selectors if space.must_select else [""]:
             selector = space.first(label) if label else None
-            yield f"select {label}", space.plan(space.first(space.evaluator.label), required, selector)
+            yield Move(f"select {label}", space.plan(space.first(space.evaluator.label), required, selector))
         return
-    best = winner.plan
-    evaluator, kept = best.evaluator, list(best.representations)
-
-    def selecting(label: str, share: float | None = None) -> Move:
-        step = space.first(label) if share is None else space.first(label, share)
-        return f"select {label} {share or ''}".strip(), space.plan(evaluator, kept, step)
-
-    def dropping(move: str) -> Iterator[Move]:
-        # The dearest steps are the most worth losing.
-        for step in sorted(kept, key=lambda step: -space.option(step.label).spec.cost):
-            if step.label not in space.required:
-                rest = [other for other in kept if other is not step]
-                yield f"{move} {step.label}", space.plan(evaluator, rest, best.selector)
-
-    def adding(label: str) -> Move:
-        return f"add {label}", space.plan(evaluator, [*kept, space.first(label)], best.selector)
-
-    absent = [label for label in space.representations if label not in best.labels and label not in banned]
+    moves = _Moves(space, trials, winner)
+    absent = [one for one in space.representations if one not in winner.plan.labels and one not in banned]
+    specs = {label: space.option(label).spec for label in space.representations}
+    # A sample tells little of what is extracted, and a model's replies would be paid for twice.
+    first = [one for one in absent if specs[one].stage != "combine" or specs[one].needs_network]
+    cheap = [one for one in absent if one not in first and specs[one].cost < _DEAR]
+    dear = [one for one in absent if one not in (*first, *cheap)]
     if space.must_select:
-        yield from map(selecting, selectors)
+        yield from map(moves.selecting, selectors)
     elif space.columns >= _WIDE and selectors:
-        yield from (selecting(selectors[0], share) for share in (0.03, 0.2))
-    yield from (adding(label) for label in absent if label in space.evidence.default_plugins)
-    for step in kept:
-        # What is extracted shapes all later steps, so each of its choices has its turn first.
-        option = space.option(step.label)
-        for name, values in option.space.items() if option.spec.stage == "extract" else ():
-            for value in values.values if isinstance(values, Choice) else ():
-                other = replace(step, params={**step.params, name: value})
-                steps = [other if one is step else one for one in kept]
-                if not any(other in trial.plan.representations for trial in trials):
-                    yield f"set {step.label} {name} {value}", space.plan(evaluator, steps, best.selector)
-    for label in absent:
-        if space.cost([label]) >= _DEAR:
-            yield from dropping("drop early")
-        yield adding(label)
-    near_misses = [
-        step
-        for trial in trials
-        if trial.move.startswith("add ") and trial.state == "complete" and trial.parent is not None
-        for step in trial.plan.representations
-        if trial.move == f"add {step.label}" and step.label not in (*best.labels, *banned)
-        if gain(trial.scores, trials[trial.parent].scores).value > 0
+        yield from (moves.selecting(selectors[0], share) for share in (0.03, 0.2))
+    yield from (moves.adding(label) for label in absent if label in space.evidence.default_plugins)
+    # What is extracted shapes all later steps, so each of its choices has its turn first.
+    yield from moves.setting(one for one, spec in specs.items() if spec.stage == "extract")
+    yield from map(moves.adding, first)
+    leads = {trial.move.removeprefix("sample "): trial.lead for trial in trials if trial.lead}
+    if leads or is_pressed(moves.untried(cheap)):
+        yield from moves.on_sample(map(moves.adding, moves.untried(cheap)))
+    yield from map(moves.adding, _by_promise(cheap, leads))
+    yield moves.merging(banned)
+    yield from moves.dropping()
+    spare = [
+        *moves.setting(one for one, spec in specs.items() if spec.stage == "combine" and spec.cost < _DEAR),
+        *map(moves.adding, dear),
+        *map(moves.selecting, selectors),
     ]
-    yield "merge", space.plan(evaluator, [*kept, *near_misses], best.selector)
-    yield from dropping("drop")
-    yield from map(selecting, selectors[:_OPENING_SELECTORS])
-    if trials[-1].move == SAMPLED:
-        yield from map(selecting, selectors)
+    yield from (move._replace(is_spare=True) for move in spare)
+    local = [one for one in selectors if not space.option(one).spec.needs_network]
+    last = [*map(moves.selecting, moves.untried(local)), *map(moves.adding, moves.untried([*cheap, *dear]))]
+    yield from moves.on_sample(move._replace(is_spare=True) for move in last)
+
+
+def _by_promise(labels: Sequence[str], leads: Mapping[str, Sequence[float]]) -> list[str]:
+    """Those near the best on the sample keep their order, in which formulas come before the dearer models."""
+    hopes = {label: lead + error / 2 for label, (lead, error) in leads.items() if label in labels}
+    enough = max(hopes.values(), default=0.0) / 2
+    return sorted(labels, key=lambda label: -min(hopes.get(label, 0.0), enough))
+
+
+class _Moves:
+    """The plans that are one change from the best one."""
+
+    def __init__(self, space: SearchSpace, trials: Sequence[Trial], winner: Trial) -> None:
+        self._space, self._trials, self._winner, self._best = space, trials, winner, winner.plan
+        self._kept = list(winner.plan.representations)
+
+    def untried(self, labels: Iterable[str]) -> list[str]:
+        tried = {label for trial in self._trials for label in trial.plan.labels}
+        return [label for label in labels if label not in tried]
+
+    def adding(self, label: str) -> Move:
+        return self._with(f"add {label}", [*self._kept, self._space.first(label)])
+
+    def selecting(self, label: str, share: float | None = None) -> Move:
+        step = self._space.first(label) if share is None else self._space.first(label, share)
+        plan = self._space.plan(self._best.evaluator, self._kept, step)
+        return Move(f"select {label} {share or ''}".strip(), plan)
+
+    def on_sample(self, moves: Iterable[Move]) -> Iterator[Move]:
+        return (move._replace(name=f"sample {move.name.split(' ', 1)[1]}", on_sample=True) for move in moves)
+
+    def setting(self, labels: Iterable[str]) -> Iterator[Move]:
+        """Each listed choice of these steps that no trial has had."""
+        wanted = {*labels}
+        for step in (step for step in self._kept if step.label in wanted):
+            for name, values in self._space.option(step.label).space.items():
+                for value in values.values if isinstance(values, Choice) else ():
+                    other = replace(step, params={**step.params, name: value})
+                    if not any(other in trial.plan.representations for trial in self._trials):
+                        steps = [other if one is step else one for one in self._kept]
+                        yield self._with(f"set {step.label} {name} {value}", steps)
+
+    def merging(self, banned: Collection[str]) -> Move:
+        """With all the near misses."""
+        trials = self._trials
+        near_misses = [
+            step
+            for trial in trials
+            if trial.state == "complete" and trial.parent is not None
+            for step in trial.plan.representations
+            if trial.move == f"add {step.label}" and step.label not in (*self._best.labels, *banned)
+            if gain(trial.scores, trials[trial.parent].scores).value > 0
+        ]
+        return self._with("merge", [*self._kept, *near_misses])
+
+    def dropping(self) -> Iterator[Move]:
+        """The dearest steps are the most worth losing."""
+        staying = staying_in(self._space, self._winner)
+        for step in sorted(self._kept, key=lambda step: -self._space.cost([step.label])):
+            if step.label not in staying:
+                yield self._with(f"drop {step.label}", [one for one in self._kept if one is not step])
+
+    def _with(self, name: str, steps: Iterable[Step]) -> Move:
+        return Move(name, self._space.plan(self._best.evaluator, steps, self._best.selector))
+
+
+def staying_in(space: SearchSpace, winner: Trial) -> set[str]:
+    """The steps that no move takes out. A model's column could stand in for formulas, and would hide them.
+
+    Those that are idle go when the features are trimmed.
+    """
+    written = (label for label, choice in winner.choices.items() if choice.formulas)
+    return {*space.required, *(label for label in written if space.option(label).spec.stage == "combine")}
 
 
 def found_nothing(trials: Sequence[Trial]) -> set[str]:
@@ -140,15 +207,16 @@ def gain_rates(space: SearchSpace, trials: Sequence[Trial], timed: bool) -> dict
     return rates
 
 
-def one_change(space: SearchSpace, best: Plan, drawn: Plan, rates: Mapping[str, float], seed: int) -> Plan:
+def one_change(space: SearchSpace, winner: Trial, drawn: Plan, rates: Mapping[str, float], seed: int) -> Plan:
     """The best plan so far, with one of the changes that a drawn plan makes to it."""
+    best, staying = winner.plan, staying_in(space, winner)
     kept = {step.label: step for step in best.representations}
     offered = {step.label: step for step in drawn.representations}
     changes = {
         _SELECTORS: space.plan(best.evaluator, kept.values(), drawn.selector),
         space.evaluator.label: space.plan(drawn.evaluator, kept.values(), best.selector),
     }
-    for label in space.representations:
+    for label in (one for one in space.representations if one in offered or one not in staying):
         steps = [step for step in (kept | {label: offered.get(label)}).values() if step]
         changes[label] = space.plan(best.evaluator, steps, best.selector)
     names = [name for name, plan in changes.items() if plan.key != best.key]

@@ -12,6 +12,7 @@ from autofs.execution.dispatch import Dispatcher, QueuedJob
 from autofs.fitting.choices import combine_choices
 from autofs.fitting.jobs import Cost, Failure, Job, JobResult
 from autofs.fitting.plans import RAW, Plan
+from autofs.scoring.intervals import gain
 from autofs.search.budget import Allowance
 from autofs.search.pruning import should_prune
 from autofs.search.trials import State, Trial
@@ -22,7 +23,10 @@ MOST_TRACKED = 300
 
 @dataclass(eq=False)
 class RunningTrial:
-    """``no_candidates`` names the plugins, not ``required`` ones, that had nothing to try, which ends the trial."""
+    """``no_candidates`` names the plugins, not ``required`` ones, that had nothing to try, which ends the trial.
+
+    With ``rows``, it has one job, on a sample of the fold ``first``.
+    """
 
     plan: Plan
     move: str
@@ -31,6 +35,8 @@ class RunningTrial:
     folds: int
     required: Set[str]
     may_be_pruned: bool = True
+    rows: int = 0
+    first: int = 0
     no_candidates: Set[str] = frozenset()
     jobs: list[QueuedJob] = field(default_factory=list)
     results: list[JobResult] = field(default_factory=list)
@@ -48,7 +54,9 @@ class RunningTrial:
                 self.end(dispatcher, "stopped" if result.late else "failed", self._blamed(result))
                 break
             self.results.append(result)
-            if len(self.results) == 1 and (empty := {*result.no_candidates} - {*self.required}):
+            if self.rows:
+                self.state = "pruned"
+            elif len(self.results) == 1 and (empty := {*result.no_candidates} - {*self.required}):
                 self.no_candidates = empty
                 self.end(dispatcher, "pruned")
             elif len(self.results) == self.folds:
@@ -57,8 +65,10 @@ class RunningTrial:
                 self.end(dispatcher, "pruned")
         # Folds go out in pairs, so that none is begun just before the trial is pruned.
         ahead = min(self.folds, len(self.results) // 2 * 2 + max(2, len(dispatcher.pool.slots)))
-        while self.state is None and len(self.jobs) < ahead:
-            job = Job(self.plan, len(self.jobs), self.allowance.seconds)
+        while self.state is None and len(self.jobs) < (1 if self.rows else ahead):
+            job = Job(self.plan, self.first + len(self.jobs), self.allowance.seconds)
+            if self.rows and self.parent:
+                job = replace(job, rows=self.rows, beside=self.parent.plan)
             self.jobs.append(dispatcher.submit(job, self.allowance.limit))
 
     def end(self, dispatcher: Dispatcher, state: State, failure: Failure | None = None) -> None:
@@ -92,16 +102,20 @@ class RunningTrial:
             for label in (results[0].costs if results else ())
         }
         note = ": ".join(filter(None, (failure.label, failure.reason))) if failure else ""
+        lead: tuple[float, ...] = ()
+        if results and (own := results[0].score) and (beside := results[0].beside):
+            lead = ((found := gain([own], [beside])).value, found.error)
+            note = f"On a sample of {self.rows:,} rows it added {lead[0]:+z.1%} ± {lead[1]:.1%}."
         return Trial(
             number=number,
             plan=self.plan,
             move=self.move,
             parent=None if self.parent is None else self.parent.number,
             state=self.state,
-            scores=[result.score for result in results if result.score],
+            scores=[result.score for result in results if result.score and not self.rows],
             columns=fmean([len(o.features) for o in results] or [0]),
             new_columns=fmean([sum(f.plugin != RAW for f in o.features) for o in results] or [0]),
-            costs=costs,
+            costs={} if self.rows else costs,
             used={name: count / len(results) for name, count in used.most_common(MOST_TRACKED)},
             seconds=time.monotonic() - self.started,
             finished=finished,
@@ -110,4 +124,6 @@ class RunningTrial:
             notices=list(dict.fromkeys(notice for result in results for notice in result.notices)),
             usage=dict(usage),
             choices=combine_choices(self.plan, results) if self.state == "complete" else {},
+            rows=self.rows,
+            lead=lead,
         )

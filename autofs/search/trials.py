@@ -22,7 +22,8 @@ class Trial:
 
     ``scores`` has the folds that it got through, ``costs`` each step's mean over them, and ``used`` the
     share of them in which the model used each feature. ``culprit`` is the plugin that made it fail.
-    ``choices`` are the features that its final fits get.
+    ``choices`` are the features that its final fits get. A trial on a sample of so many ``rows`` has no scores, since
+    none would compare with a fold's. It has the ``lead`` over its parent there, with the standard error.
     """
 
     number: int
@@ -42,10 +43,17 @@ class Trial:
     notices: Sequence[Notice] = ()
     usage: Mapping[str, float] = field(default_factory=dict)
     choices: Mapping[str, BlockChoice] = field(default_factory=dict)
+    rows: int = 0
+    lead: Sequence[float] = ()
 
     @cached_property
     def loss(self) -> float:
         return statistics.fmean(score.loss for score in self.scores)
+
+    @property
+    def is_judged(self) -> bool:
+        """Only such a one counts as a trial."""
+        return bool(self.scores or self.lead)
 
     @property
     def is_raw(self) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import ChainMap
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -72,6 +72,10 @@ class Sources:
             own = dict.fromkeys(("", str(self.past_name)), self.panel.kinds)
         return ChainMap(own, self.graph.kinds)  # type: ignore[arg-type]
 
+    @cached_property
+    def is_empty(self) -> bool:
+        return not self.kinds
+
     @property
     def reads_new_rows(self) -> bool:
         """Whether a new row's features may depend on the other new rows."""
@@ -106,11 +110,8 @@ class Sources:
 
     def parted(self, nodes: Iterable[Expression]) -> tuple[list[Call], list[Leaf], list[Leaf]]:
         """What these expressions read: of the series, of the table's own past, and of related tables."""
-        leaves = from_other_rows(list(nodes))
-        series = [node for node in leaves if isinstance(node, Call) and role_of(node) == "series"]
-        rest = [node for node in leaves if role_of(node) != "series"]
-        own = dict.fromkeys(node for node in rest if self.past_name in tables_of(node))
-        return series, list(own), [node for node in rest if node not in own]
+        series, own, related = _parted(tuple(nodes), self.past_name)
+        return [*series], [*own], [*related]
 
     def check(self, node: Expression) -> None:
         """Raise ``UserError`` if a well-typed formula's aggregates do not suit their sources."""
@@ -184,9 +185,16 @@ class Sources:
 
     def with_tables(self, related: Mapping[str, Any], database: Any, warn: Warn) -> Sources:
         """With these files or frames, and the other tables from ``database``, in place of the stored ones."""
+        return replace(self, database=self._related().replaced(related, database, warn))
+
+    def with_events(self, related: Mapping[str, Any], warn: Warn) -> Sources:
+        """With the rows of these files or frames after the stored ones."""
+        return replace(self, database=self._related().added(related, warn))
+
+    def _related(self) -> Database:
         if self.database is None:
             raise UserError("This pipeline was fitted without related tables. Leave them out.")
-        return replace(self, database=self.database.replaced(related, database, warn))
+        return self.database
 
     def with_history(self, rows: pl.DataFrame, schema: Schema, target: Target | None, warn: Warn) -> Sources:
         """With newer rows and their targets."""
@@ -231,7 +239,7 @@ class Sources:
             frame, panel = new_rows.placed(
                 self.panel, new_rows.typed_rows(self.panel, rows, target, parse, warn)
             )
-            sources = replace(self, panel=panel)
+            sources = self if panel is self.panel else replace(self, panel=panel)
             new_rows.refuse_empty(panel, frame, missing)
         else:
             frame = parse(schema, rows)
@@ -328,3 +336,13 @@ class Sources:
             return typed
 
         return parse
+
+
+@lru_cache(64)
+def _parted(nodes: tuple[Expression, ...], past: str | None) -> tuple[list[Call], list[Leaf], list[Leaf]]:
+    """Each request for one row asks this of the same trees."""
+    leaves = from_other_rows(nodes)
+    series = [node for node in leaves if isinstance(node, Call) and role_of(node) == "series"]
+    rest = [node for node in leaves if role_of(node) != "series"]
+    own = dict.fromkeys(node for node in rest if past in tables_of(node))
+    return series, list(own), [node for node in rest if node not in own]

@@ -1,9 +1,10 @@
-"""python -m benchmarks.databases [PART ...] [--tasks A,B] [--budget S] [--seeds N] [--keep FOLDER]"""
+"""python -m benchmarks.databases [PART ...] [--tasks A,B] [--budget S] [--seeds N] [--keep DIR] [--release DIR]"""
 
 from __future__ import annotations
 
 import argparse
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 from benchmarks.databases import featuretools_peer, size
@@ -40,13 +41,20 @@ def rows_of(part: str, options: argparse.Namespace) -> Iterable[dict[str, Any]]:
             search = {"budget": options.budget, "seed": seed, "exportable": part == "exportable"}
             keep = options.keep and options.keep / f"{part}-{name}-{seed}"
             yield score(
-                task, [f"search.{key}={value}" for key, value in search.items()], part == "frozen", keep
+                task,
+                [f"search.{key}={value}" for key, value in search.items()],
+                part == "frozen",
+                keep,
+                options.release,
             )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument(
+        "--release", type=lambda text: Path(text).resolve(), help="Run this checkout instead."
+    )
     print_parts(parser, PARTS, rows_of, budget=90)
 
 

@@ -72,15 +72,21 @@ def write_recipe(task: Any, folder: Path, frozen: bool = False) -> Path:
 
 
 def score(
-    task: Any, settings: Sequence[str], frozen: bool = False, keep: Path | None = None
+    task: Any,
+    settings: Sequence[str],
+    frozen: bool = False,
+    keep: Path | None = None,
+    checkout: Path | None = None,
 ) -> dict[str, Any]:
     """Run the recipe, predict the later rows, and have the outside judge score them."""
     with tempfile.TemporaryDirectory() as place:
         folder, entry = Path(place), task.entry
         run, out = keep or folder / "run", folder / "predictions.parquet"
         flags = [word for setting in settings for word in ("--set", setting)]
-        took = measure([*AUTOFS, "run", write_recipe(task, folder, frozen), "--out", run, *flags])
-        measure([*AUTOFS, "predict", run, folder / "test.parquet", "--out", out])
+        took = measure(
+            [*AUTOFS, "run", write_recipe(task, folder, frozen), "--out", run, *flags], checkout=checkout
+        )
+        measure([*AUTOFS, "predict", run, folder / "test.parquet", "--out", out], checkout=checkout)
         summary, found = json.loads((run / "summary.json").read_text()), task.score(pd.read_parquet(out))
         has_analyst = "hand_made" in entry.get("reference", {})
         return {
@@ -88,6 +94,8 @@ def score(
             "metric": entry["metric"],
             "score": round(found, 4),
             "share": f"{task.share_of_hand_made_gain(found):.0%}" if has_analyst else "",
+            "gain": f"{summary['holdout']['gain']:.1%}",
+            "listed gains": f"{sum(one['gain'] or 0 for one in summary['features']):.1%}",
             "verdict": summary["verdict"],
             "new columns": sum(feature["plugin"] != "raw" for feature in summary["features"]),
             "pipeline": summary["pipeline"],
@@ -96,7 +104,7 @@ def score(
             ],
             "seconds": round(took.seconds),
             "same without the future": _is_same_without_future(task, run)
-            if entry["time_column"] and not frozen
+            if entry["time_column"] and not (frozen or checkout)
             else "",
         }
 

@@ -1,4 +1,4 @@
-"""python -m benchmarks.suite [suite|unseen|release|busy|budgets|samplers|openfe|planted] [--tables a,b] [--report]
+"""python -m benchmarks.suite [PART ...] [--tables a,b] [--report]
 
 Each result is appended to runs/suite/results.jsonl as it comes, and is not measured again.
 """
@@ -9,10 +9,10 @@ import argparse
 from pathlib import Path
 
 from benchmarks.judging import SHARED
-from benchmarks.suite import busy, openfe, planted, tables
+from benchmarks.suite import busy, openfe, planted, tables, turns
 from benchmarks.suite.runs import BUDGET, CURVE_TABLES, Results, suite_tables, unseen_tables
 
-PARTS = ("suite", "unseen", "release", "busy", "budgets", "samplers", "openfe", "planted")
+PARTS = ("suite", "unseen", "release", "beside", "turns", "busy", "budgets", "samplers", "openfe", "planted")
 
 
 def main() -> None:
@@ -23,15 +23,17 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3, help="for tables under 5,000 rows")
     parser.add_argument("--results", type=Path, default=Path("runs/suite/results.jsonl"))
     parser.add_argument(
-        "--release", type=Path, help="a checkout of another release, which gets twice the budget"
+        "--release",
+        type=Path,
+        help="a checkout of another commit: with twice the budget for release, and the same for beside",
     )
     parser.add_argument("--openfe-seconds", type=float, default=120)
     parser.add_argument("--report", action="store_true", help="print the tables, and measure nothing")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"unknown part {min(unknown)}")
-    if "release" in options.parts and not options.release:
-        parser.error("the part release needs --release")
+    if {"release", "beside"} & {*options.parts} and not options.release:
+        parser.error("the parts release and beside need --release")
     results, shared = Results(options.results, options.shared), options.shared
     for part in () if options.report else options.parts:
         if part in ("suite", "unseen"):
@@ -43,6 +45,12 @@ def main() -> None:
         elif part == "release":
             for name in options.tables or suite_tables(shared)[:12]:
                 results.measure(name, budget=2 * BUDGET, tool="release", checkout=options.release.resolve())
+        elif part == "beside":
+            for name in options.tables or suite_tables(shared):
+                results.measure(name, tool="beside", checkout=options.release.resolve())
+        elif part == "turns":
+            for name in options.tables or ["california"]:
+                turns.main(name, shared)
         elif part == "busy":
             busy.main(results, options.tables or suite_tables(shared))
         elif part == "planted":

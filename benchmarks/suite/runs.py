@@ -11,7 +11,7 @@ from typing import Any
 from benchmarks.judging import judge_fit
 
 CURVE_TABLES = ("california", "amazon_access", "metro_traffic", "titanic", "phoneme")
-BUDGET = 60
+BUDGET = 30
 _SMALL = 5000
 
 
@@ -77,6 +77,9 @@ class Results:
                 "seconds": round(judged.seconds, 1),
                 "peak_gb": round(judged.peak_gb, 2),
                 "new_columns": sum(feature["plugin"] != "raw" for feature in summary["features"]),
+                "own_gain": round(100 * summary["holdout"]["gain"], 2),
+                "listed_gains": round(100 * sum(one["gain"] or 0 for one in summary["features"]), 2),
+                "gains_on_sample": round(100 * (summary.get("gain_on_sample") or 0), 2),
                 "trials": summary["trials"],
                 "pipeline": summary["pipeline"],
                 "unfinished": bool(summary.get("unfinished")),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from statistics import fmean, median
+from statistics import fmean, median, stdev
 from typing import Any
 
 from benchmarks.markdown import table
@@ -17,7 +17,7 @@ def report(results: Results) -> None:
         if runs := {name: found for name in names if (found := results.find(table=name, **_DEFAULT))}:
             print(f"\n## {title}: {len(runs)} of {len(names)} tables\n")
             _gains(runs, peers(results.shared))
-    for tool in ("release", "busy"):
+    for tool in ("release", "beside", "busy"):
         if others := results.find(tool=tool):
             print(f"\n## Beside {tool}\n")
             _beside(others, results)
@@ -83,6 +83,10 @@ def _gains(runs: dict[str, list[dict[str, Any]]], others: dict[str, dict[str, st
     print(f"median new columns {median(run['new_columns'] for run in firsts)}")
     print(f"the judge's gain is inside the run's interval on {inside} of {len(firsts)}")
     print(f"'better' with a loss above 1%: {sum(r['verdict'] == 'better' and r['gain'] < -1 for r in every)}")
+    gaining = [run for run in every if run["new_columns"]]
+    for field in ("listed_gains", "gains_on_sample"):
+        near = sum(abs(run[field] - run["own_gain"]) <= abs(run["own_gain"]) / 5 for run in gaining)
+        print(f"{field} within a fifth of the verdict's gain: {near} of {len(gaining)}")
     print(f"longest run {max(run['seconds'] for run in every)} s")
     print(f"least share of the workers' time in plugins {min(run['in_plugins'] for run in every):.0%}")
 
@@ -98,7 +102,12 @@ def _beside(others: list[dict[str, Any]], results: Results) -> None:
     )
     for side in zip(*pairs, strict=True):
         gains = [run["gain"] for run in side]
-        print(f"{side[0]['tool']}: median {median(gains):.2f}, mean {fmean(gains):.2f}")
+        columns = median(run["new_columns"] for run in side)
+        print(
+            f"{side[0]['tool']}: median {median(gains):.2f}, mean {fmean(gains):.2f}, median new columns {columns}"
+        )
+    if len(changes := [own["gain"] - other["gain"] for own, other in pairs]) > 1:
+        print(f"difference {fmean(changes):+.2f}, standard error {stdev(changes) / len(changes) ** 0.5:.2f}")
 
 
 def _first(found: list[dict[str, Any]]) -> str:

@@ -1,4 +1,4 @@
-"""Measure what is not yet in runs/switchtab, and print the figures of docs/switchtab.md."""
+"""Measure what is not yet in runs/switchtab, and print the figures of docs/benchmarks-parts.md."""
 
 from __future__ import annotations
 

@@ -2,7 +2,8 @@ import json
 
 import numpy as np
 import polars as pl
-from model_server import ModelServer, by_table, private_environment  # noqa: F401
+import shop_database
+from model_server import ModelServer, by_table, names_in, private_environment, scored  # noqa: F401
 from running import autofs
 
 RECIPE = """
@@ -38,3 +39,35 @@ def test_compare_prints_its_table_writes_its_files_and_overwrites_no_other_compa
     assert (result.code, other.code) == (0, 2)
     assert "compare.splits was 2, and is now 3" in other.err
     assert pl.read_csv(out / "comparison.csv").equals(scores)
+
+
+def test_on_a_database_generators_are_compared_and_selectors_choose_among_their_aggregates(tmp_path):
+    tables = shop_database.shop()
+    for name, rows in tables.items():
+        rows.write_parquet(tmp_path / f"{name}.parquet")
+    related = shop_database.with_paths({name: f"{name}.parquet" for name in tables})
+
+    def model(data):
+        if "tables" in data:
+            return {"features": [{"name": "usual_price", "formula": "mean(products.price)"}]}
+        return scored((name, 0.9 if "price" in name else len(name) / 200) for name in names_in(data))
+
+    with ModelServer(model) as server:
+        local = {"model": "openai/local", "api_base": server.url}
+        recipe = {
+            "data": {"path": "labels.parquet", "target": "y", "time": "t", "related": related},
+            "representations": {"related": {"max_features": 4}, "llm_features": local | {"rounds": 1}},
+            "selectors": {"llm4fs": local},
+            "compare": {"splits": 2, "sizes": [1, 2]},
+        }
+        (tmp_path / "recipe.yaml").write_text(json.dumps(recipe))
+        ran = autofs("compare", tmp_path / "recipe.yaml", "--out", tmp_path / "out")
+    assert ran.code == 0, ran.err
+    summary = json.loads((tmp_path / "out/comparison.json").read_text())
+    found = {one["name"]: one for one in summary["generators"]}
+    assert found.keys() == {"related", "llm_features", "related + llm_features"}
+    assert all(one["gain"]["mean"] > 0.3 and one["seconds"] > 0 for one in found.values())
+    assert found["llm_features"]["usage"]["llm_calls"] == 1 and not found["related"]["usage"]
+    assert "price" in summary["selectors"][0]["ranking"][0]
+    assert any("products.price" in one.get("formula", "") for one in server.asked[-1]["columns"])
+    assert "What each generator adds" in (tmp_path / "out/comparison.html").read_text()

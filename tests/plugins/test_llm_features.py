@@ -3,10 +3,11 @@ import json
 import numpy as np
 import polars as pl
 import pytest
+import shop_database
 from model_server import ModelServer, Say, private_environment  # noqa: F401
 
-from autofs.plugin import UserError, parse
-from autofs_plugins.llm_features.prompts import LANGUAGE
+from autofs import AutoFS
+from autofs.plugin import UserError
 from autofs_plugins.llm_features.transformer import LLMFeatures
 
 rng = np.random.default_rng(0)
@@ -38,6 +39,8 @@ def test_a_later_round_is_told_the_outcomes_and_only_what_helps_is_kept():
     assert len(server.bodies) == 3
     assert outcomes.pop("weight / height").startswith("refused: There is no column 'weight'")
     assert outcomes == {"noise > 0": "did not help", GOOD: "helped"}
+    gains = {one["formula"]: float(one["gain"][:-1]) for one in server.asked[2]["earlier"] if "gain" in one}
+    assert gains[GOOD] > 10 > 2 > gains["noise > 0"]
     assert fitted.reasons_ == {"body_mass_index": "Doctors use it."}
     np.testing.assert_allclose(fitted.transform(X).to_numpy()[:, 0], BMI)
     assert "private-" not in json.dumps(server.bodies)
@@ -80,6 +83,43 @@ def test_a_model_that_gives_no_formulas_is_named(reply, message):
         fit(server)
 
 
-def test_the_guide_teaches_only_what_the_parser_reads():
-    kinds = {"x": "number", "y": "number", "c": "category", "s": "text", "t": "datetime", "u": "datetime"}
-    assert all(parse(example, kinds) for examples in LANGUAGE.values() for example in examples)
+def local(server, **params):
+    given = {"model": "openai/local", "api_base": server.url, **params}
+    return {f"representations.llm_features.{name}": value for name, value in given.items()}
+
+
+def test_on_a_database_the_model_is_told_the_tables_and_its_aggregates_are_guarded_and_kept():
+    tables, price = shop_database.shop(), "mean(products.price)"
+    first = proposing("sum(Order.id, last 90 days)", "mean_by(count(Orders), customer)", "customer * 2 + y")
+    with ModelServer(lambda data: proposing(price) if "earlier" in data else first) as server:
+        words = {"data.descriptions": {"products.price": "In pounds."}}
+        fs = shop_database.fit(tables, ["llm_features"], **local(server), **words)
+    assert price in [one["formula"] for one in fs.summary_["features"]] and fs.verdict_ == "better"
+    told = {one["name"]: one for one in server.asked[0]["tables"]}
+    assert (told["lines"]["joins"], told["Orders"]["time"]) == ("lines.order_id = Orders.id", "placed")
+    assert {"name": "price", "kind": "number", "description": "In pounds."} in told["products"]["columns"]
+    assert "time_since_last(orders): the days since" in server.bodies[0]["messages"][0]["content"]
+    assert sum("earlier" not in data for data in server.asked) == 1
+    slip, future, target = (one["outcome"] for one in server.asked[1]["earlier"])
+    assert "sum(Orders.id, last 90d)" in slip and "future" in future and "target" in target
+
+
+def test_in_a_forecast_it_is_told_the_series_and_what_the_search_has_and_may_propose_lags():
+    day = np.arange(300).repeat(2)
+    y = np.tile(rng.normal(size=(13, 2)), (24, 1))[:300].ravel() + 0.1 * rng.normal(size=600)
+    rows = pl.DataFrame({"day": np.datetime64("2024-01-01") + day, "shop": ["a", "b"] * 300, "y": y})
+    with ModelServer(proposing("lag(y, 13)", "y")) as server:
+        settings = {"search.folds": 2, "search.require": ["forecast", "llm_features"], **local(server)}
+        fs = AutoFS(
+            trials=2, use=["forecast", "llm_features"], time="day", series=["shop"], horizon=3, jobs=0
+        )
+        fs.set_params(settings=settings).fit(rows, "y")
+    forecast, later = server.asked[0]["forecast"], server.asked[1]
+    assert (forecast["series_columns"], forecast["horizon_in_steps"]) == (["shop"], 3)
+    assert later["existing"] and "gain" in later["earlier"][0] and "refused" in later["earlier"][1]["outcome"]
+
+
+def test_a_categorys_values_are_sent_only_if_asked_for():
+    with ModelServer(proposing(GOOD)) as server:
+        fit(server, rounds=1, values=5)
+    assert server.asked[0]["columns"][-1]["common_values"] == ["private-a", "private-b"]

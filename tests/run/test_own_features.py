@@ -35,11 +35,10 @@ def test_a_required_formula_stays_though_it_is_idle():
     assert "idle" in fs.get_feature_names_out() and "copy" not in fs.get_feature_names_out()
 
 
-def test_features_that_stand_in_for_each_other_share_one_gain():
+def test_of_features_that_stand_in_for_each_other_the_first_has_the_gain():
     twins = {"crowd": "rooms / people", "room": "people / rooms"}
     _, features = fitted(houses(), features=twins, **{"search.require": [*twins]})
-    assert features["crowd"]["together"] == ["room"] and features["room"]["together"] == ["crowd"]
-    assert features["crowd"]["gain"] == features["room"]["gain"] > 0.2
+    assert features["crowd"]["gain"] > 0.2 and abs(features["room"]["gain"]) < 0.1
 
 
 def test_generators_build_on_a_users_formula():

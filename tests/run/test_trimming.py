@@ -1,35 +1,73 @@
+"""The fewest features that hold the gain, their names and sentences, and gains that add up."""
+
 import numpy as np
+import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from autofs.fitting.columns import Feature
-from autofs.fitting.jobs import BlockChoice, Cost, JobResult
-from autofs.fitting.plans import Plan, Step
-from autofs.run.trimming import needless_features
-from autofs.scoring.metrics import bundled
-from autofs.search.trials import Trial
+from autofs import AutoFS
+from autofs.language.names import LONGEST_NAME, short_name
+from autofs.report.outcome import trimming_sentence
 
-FEATURES = [Feature(f"f{i}", f"a + {i}", "arithmetic", 8.0 - i) for i in range(8)]
-PLAN = Plan(Step("lightgbm", "lightgbm", {}), [Step("arithmetic", "arithmetic", {})])
+RANDOM = np.random.default_rng(0)
 
 
-def needless(useful, required=frozenset()):
-    """Each of the first ``useful`` features is worth a tenth of the error."""
-    noise = np.random.default_rng(0).normal(size=400)
-
-    def run(jobs):
-        errors = (noise * (1 + sum(f"f{i}" in job.without for i in range(useful)) / 10) for job in jobs)
-        scores = (bundled("rmse").score(0 * noise, one, np.arange(400) % 40, None, None) for one in errors)
-        return [JobResult(FEATURES, {}, score, optional=[one.name for one in FEATURES]) for score in scores]
-
-    choices, costs = {"arithmetic": BlockChoice(8, FEATURES)}, {"arithmetic": Cost(1.0)}
-    trial = Trial(1, PLAN, "add", 0, "complete", [None, None], 9, 8, costs, choices=choices)
-    return needless_features(trial, required, run)
+def fitted(rows, use=("arithmetic",), trials=2, **settings):
+    fs = AutoFS(trials=trials, use=use, jobs=0, settings={"search.folds": 2, **settings}).fit(rows, "y")
+    return fs, [one for one in fs.summary_["features"] if one["plugin"] != "raw"]
 
 
-@pytest.mark.parametrize(("useful", "kept"), [(1, 2), (3, 4), (5, 6), (7, 8)])
-def test_the_least_used_quarters_go_for_as_long_as_nothing_is_lost(useful, kept):
-    assert needless(useful) == [f"f{i}" for i in range(kept, 8)]
+def normal(rows, names):
+    return pl.DataFrame({name: RANDOM.normal(size=rows) for name in names})
 
 
-def test_the_features_of_a_required_plugin_all_stay():
-    assert needless(1, {"arithmetic"}) == []
+def test_the_true_terms_come_out_in_order_and_their_gains_add_up_to_the_verdicts():
+    rows = normal(2000, "abcdef").with_columns(
+        y=pl.col("a") * pl.col("b") + 2 * pl.col("c") * pl.col("d") + RANDOM.normal(0, 0.5, 2000)
+    )
+    fs, new = fitted(rows)
+    assert [one["formula"] for one in new] == ["c * d", "a * b"]
+    assert [one["sentence"] for one in new] == ["c times d.", "a times b."]
+    assert [*fs.get_feature_names_out()][-2:] == [one["name"] for one in new]
+    assert all(one["interval"][0] > 0 for one in new)
+    verdict = fs.summary_["holdout"]["gain"]
+    assert sum(one["gain"] for one in new) == pytest.approx(verdict)
+    assert fs.summary_["gain_on_sample"] == pytest.approx(verdict, rel=0.2)
+
+
+def test_the_true_term_goes_before_its_relatives_and_a_required_plugin_keeps_all():
+    rows = normal(1200, "abcd").with_columns(y=pl.col("a") * pl.col("b") + RANDOM.normal(0, 0.3, 1200))
+    relatives = {"near": "a * b + 0.5 * c", "true": "a * b", "far": "a * b - d", "sign": "a * b > 0"}
+    _, new = fitted(rows, ["calendar"], features=relatives)
+    assert (
+        new[0]["name"] == "true" and new[0]["gain"] > 5 * sum(one["gain"] for one in new[1:]) and not new[3:]
+    )
+    assert len(fitted(rows, ["calendar"], features=relatives, **{"search.require": [*relatives]})[1]) == 4
+
+
+def test_a_wide_block_is_cut_to_its_useful_part_and_the_summary_says_so():
+    rows = normal(1200, "abcd").with_columns(y=pl.col("a") * pl.col("b") + RANDOM.normal(0, 0.3, 1200))
+    fs, new = fitted(rows, **{"representations.arithmetic.wide": True})
+    facts = fs.summary_["trimming"]
+    assert new[0]["formula"] == "a * b" and len(new) == facts["kept"] < facts["offered"] / 3
+    assert f"Of the search's {facts['offered']} new features" in trimming_sentence(fs.summary_)
+    wide = {"trimming": {"offered": 80, "kept": 32, "few": 22, "loss": 0.014}}
+    assert trimming_sentence(wide).endswith("with 22, the loss in cross-validation was 1.4% higher.")
+
+
+def test_a_generated_name_is_short_and_a_users_stays_as_it_is():
+    first, second = "the_total_amount_of_all_invoices_in_euros", "the_number_of_people_in_the_household"
+    rows = pl.DataFrame({name: RANDOM.uniform(1, 9, 800) for name in (first, second)})
+    rows = rows.with_columns(y=(5 * (pl.col(first) / pl.col(second)).log()).sin())
+    own = f"my_{first}_and_{second}"
+    _, new = fitted(rows, trials=2, features={own: f"{first} + 1"}, **{"search.require": own})
+    _, generated = fitted(rows)
+    assert own in [one["name"] for one in new]
+    assert generated and all(len(one["name"]) <= LONGEST_NAME for one in generated)
+
+
+@given(st.lists(st.text("ab1(é", max_size=70), max_size=30).map("_".join))
+def test_any_name_is_shortened_to_the_limit_and_a_short_one_is_left_alone(name):
+    assert len(short_name(name)) <= LONGEST_NAME
+    assert len(name) > LONGEST_NAME or short_name(name) == name

@@ -221,3 +221,22 @@ def test_a_forecast_with_few_origins_leaves_its_first_settings_only_for_a_sure_l
         pick_winner([first, other], Evidence(frozenset(["forecast"]), fewest_blocks=10, sure=0.99)).number
         == winner
     )
+
+
+def test_when_time_is_short_plugins_get_a_turn_on_a_sample_and_the_leader_gets_the_folds(monkeypatch):
+    monkeypatch.setattr(Budget, "is_pressed", lambda *_, **__: True)
+    monkeypatch.setattr("autofs.search.budget._FEWEST_SAMPLED", 400)
+    use, settings = ["calendar", "groups", "arithmetic"], {"search.folds": 2, "search.patience": 1}
+    fs = AutoFS(budget=60, use=use, jobs=0, settings=settings).fit(houses(2100), "y")
+    board = fs.leaderboard_.sort("trial")
+    assert board["representations"][1:5].to_list() == [*use, "arithmetic"]
+    assert board["note"][1:4].str.starts_with("On a sample of 400 rows").all() and board["folds"][4] == 2
+    assert not fs.summary_["untested"] and "arithmetic" in fs.summary_["pipeline"]
+
+
+def test_seconds_left_only_fall_and_a_number_of_trials_promises_none():
+    from autofs.cli.progress import _words
+    from autofs.search.loop import Progress
+
+    assert _words(Progress(20, 60, 1, None, None, "")) == "40 s left · 1 trial"
+    assert _words(Progress(20, None, 1, 4, None, "")) == "1 of 4 trials"

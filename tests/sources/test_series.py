@@ -227,3 +227,15 @@ def test_rows_cannot_be_alike_in_what_is_not_known_ahead():
     rows = rows_of(0, "day")
     with pytest.raises(UserError, match="'visits', which is not known ahead"):
         fitted(rows, ["lag(alike(y, visits), 1)"]).features(future(rows))
+
+
+def test_where_absent_steps_are_zeros_the_sql_gives_null_for_a_series_that_lacks_some(database):
+    dialect, run = database
+    rows = pl.DataFrame({"t": [*range(20)] * 2, "shop": [*"a" * 20, *"b" * 20], "y": [1.0, 2.0] * 20})
+    rows = rows.with_columns(y=pl.when(pl.col("t") < 19).then("y")).filter(
+        (pl.col("t") != 17) | (pl.col("shop") == "a")
+    )
+    roles = {"target": "y", "time": "t", "series": ["shop"], "horizon": 1, "absent": "zero"}
+    parts = assemble_sourced(rows, {"level": "recent_mean(y, 3)"}, **roles)
+    found = rows.hstack(run(to_sql(parts, DIALECTS[dialect]).code, rows)).filter(t=19)
+    assert found["level"].to_list() == [pytest.approx(4 / 3), None]

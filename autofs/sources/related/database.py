@@ -124,6 +124,24 @@ class Database:
         }
         return {link: last for link, last in lasts.items() if last is not None}
 
+    def added(self, related: Mapping[str, Any], warn: Warn) -> Database:
+        """With the rows of these files or frames after the stored ones.
+
+        In a table that is looked up, a row takes the place of the stored one with its key.
+        """
+        self._require_tables()
+        new, tables = self.replaced(related, None, warn), dict(self.tables)
+        for table, readers in by_table(self.graph.links.values()).items():
+            if (rows := new.tables[table]) is not tables[table]:
+                if any(new.graph.links[link.name].known != link.known for link in readers):
+                    raise UserError(
+                        f"The times of the new rows of {table!r} are of another kind than the stored ones: dates "
+                        "and not times of day, or in another zone. Write them alike, or give the whole table."
+                    )
+                keys = ([*link.keys.values()] for link in readers if link.unique and not link.sides)
+                tables[table] = tables[table].followed_by(rows, next(keys, ()))
+        return replace(self, tables=tables)
+
     def replaced(self, related: Mapping[str, Any], database: Any, warn: Warn) -> Database:
         """With these files or frames, and all other tables from ``database``, in place of the stored ones."""
         names = {**{table: table for table in self.names.values()}, **self.names}

@@ -67,6 +67,14 @@ class TypedRows:
     def in_memory(self) -> TypedRows:
         return TypedRows(self.scan.collect().lazy(), self.names, self.height)
 
+    def followed_by(self, newer: TypedRows, key: Sequence[str]) -> TypedRows:
+        """Without its own rows that have the ``key`` of a newer one, if there is a key."""
+        new, old = newer.only(self.names).scan.collect().lazy(), self.scan
+        if key:
+            old = old.join(new, [str(self.names.index(name)) for name in key], "anti", maintain_order="left")
+        both = pl.concat([old.collect(), new.collect()], rechunk=False)
+        return TypedRows(both.lazy(), self.names, both.height)
+
     def only(self, names: Iterable[str]) -> TypedRows:
         kept = list(names)
         return replace(self, scan=self.scan.select(_by_position(map(self._column, kept))), names=kept)

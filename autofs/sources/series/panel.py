@@ -118,6 +118,8 @@ class Panel:
         )
 
     def refuse_repeats(self, rows: pl.DataFrame) -> None:
+        if rows.height < 2:
+            return
         order = (
             self.sorted_by(self.series)
             if rows is self.frame

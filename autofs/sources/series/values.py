@@ -48,7 +48,14 @@ class SeriesIndex:
 
     def codes(self, frame: pl.DataFrame) -> np.ndarray:
         """The number of each row's keys, or -1 if they are missing or new."""
+        if frame.height == 1 and self._names:
+            return np.array([self._numbers.get(tuple(frame.get_column(name)[0] for name in self._names), -1)])
         return positions(key_frame(frame, self._names), self._table)
+
+    @cached_property
+    def _numbers(self) -> dict[tuple[object, ...], int]:
+        """A join takes time with the number of series, and many times as long as this for one row."""
+        return {key: code for code, key in enumerate(self._table.iter_rows())}
 
     def of_codes(self, codes: np.ndarray) -> np.ndarray:
         """The positions in ``rows`` that have one of these codes."""

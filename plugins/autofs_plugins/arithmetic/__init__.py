@@ -1,6 +1,6 @@
 """Sums, differences, products and ratios of two and more columns."""
 
-from autofs.plugin import Int, Spec, hookimpl
+from autofs.plugin import Choice, Int, Spec, hookimpl
 
 
 @hookimpl
@@ -9,7 +9,7 @@ def representation() -> list[Spec]:
         Spec(
             "arithmetic",
             "autofs_plugins.arithmetic.transformer:Arithmetic",
-            space={"max_features": Int(2, 40, log=True, default=36)},
+            space={"max_features": Int(2, 40, log=True, default=36), "wide": Choice([False, True])},
             description="Sums, differences, products and ratios of two and more columns",
             input="frame",
             kinds=("number",),

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import islice
+from typing import Any
 
 import polars as pl
 
-from autofs.plugin import Column, Expression, FormulaTransformer, Screen, call
+from autofs.plugin import Column, Context, Expression, FormulaTransformer, Screen, call
 
-_MOST_COLUMNS, _MOST_PARTNERS = 120, 12
+_MOST_COLUMNS, _MOST_PARTNERS, _MOST_WIDE = 120, 12, 500
 # A sum of columns whose spreads differ by more than this is only the wider one again.
 _COMPARABLE = 12.0
 
@@ -18,6 +20,14 @@ class Arithmetic(FormulaTransformer):
 
     A count that can be 0 is divided by as ``count + 1``. Other columns that hold a 0 are never divisors.
 
+    Parameters
+    ----------
+    max_features : int
+        The most columns that it makes.
+    wide : bool
+        Add up to twice as many more, that one LightGBM on all candidates leans on. On a few smooth
+        measurements, many weak columns together can beat the few that help alone.
+
     Examples
     --------
     >>> import numpy as np
@@ -25,6 +35,18 @@ class Arithmetic(FormulaTransformer):
     >>> Arithmetic(max_features=1).fit_transform({"a": a, "b": b}, np.sin(3 * (a + b))).columns
     ['a_plus_b']
     """
+
+    def __init__(
+        self,
+        max_features: int = 10,
+        cv: Any = None,
+        random_state: int = 0,
+        n_jobs: int = 1,
+        context: Context | None = None,
+        wide: bool = False,
+    ) -> None:
+        super().__init__(max_features, cv, random_state, n_jobs, context)
+        self.wide = wide
 
     def choose(self, screen: Screen) -> list[Expression]:
         names = screen.columns("number")[:_MOST_COLUMNS]
@@ -49,7 +71,12 @@ class Arithmetic(FormulaTransformer):
                     if partner.node not in winner.node.args:  # type: ignore[union-attr]
                         yield from _combine(winner, partner)
 
-        return screen.select(pairs(), self.max_features, grow=grow)
+        winners = screen.select(pairs(), self.max_features, grow=grow)
+        if not self.wide or screen.y is None:
+            return winners
+        paired = screen.most_used([*islice(pairs(), _MOST_WIDE // 2)], _MOST_PARTNERS)
+        pool = dict.fromkeys([*islice(pairs(), _MOST_WIDE // 2), *grow([*winners[:_MOST_PARTNERS], *paired])])
+        return [*dict.fromkeys([*winners, *screen.most_used([*pool][:_MOST_WIDE], 2 * self.max_features)])]
 
 
 class _Operand:

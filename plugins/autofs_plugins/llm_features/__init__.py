@@ -10,11 +10,12 @@ def representation() -> list[Spec]:
         Spec(
             "llm_features",
             "autofs_plugins.llm_features.transformer:LLMFeatures",
-            description="Formulas that a language model proposes from the columns' names",
+            description="Formulas that a language model proposes from the names of the columns and tables",
             input="frame",
             tasks=("binary", "multiclass", "regression"),
             cost=8.0,
             needs_target=True,
+            reads_sources=True,
             needs_network=True,
         )
     ]

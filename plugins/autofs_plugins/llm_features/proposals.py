@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from autofs.plugin import Column, Expression, Screen, UserError, parse
+from autofs.plugin import Column, Expression, Screen, UserError
 from autofs_plugins._llm.replies import sentence
 
 _LONGEST_FORMULA = 500
@@ -40,8 +40,8 @@ def examine(record: Mapping[str, Any], screen: Screen) -> Proposal:
 def _expression(text: Any, screen: Screen) -> Expression:
     if not isinstance(text, str) or len(text) > _LONGEST_FORMULA or not " ".join(text.split()).isprintable():
         raise UserError(f"A formula is plain text of at most {_LONGEST_FORMULA} characters.")
-    node = parse(text, screen.context.kinds)
-    if isinstance(node, Column):
+    node = screen.parse(text)
+    if isinstance(node, Column) and not node.table:
         raise UserError("It is a column of the table already.")
     try:
         screen.values([node])

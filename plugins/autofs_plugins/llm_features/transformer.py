@@ -12,20 +12,22 @@ from autofs_plugins._limits import COUNT, check_limits
 from autofs_plugins._llm.briefing import describe_columns, describe_task, with_words
 from autofs_plugins._llm.client import Client, Settings
 from autofs_plugins._llm.replies import CutOff, records
+from autofs_plugins.llm_features.problem import commonest, describe_sources
 from autofs_plugins.llm_features.prompts import make_prompt
 from autofs_plugins.llm_features.proposals import Proposal, examine
 
-_MOST_COLUMNS = 150
+_MOST_COLUMNS, _MOST_EXISTING = 150, 30
 _NO_JSON = "An earlier answer held no formulas in this form."
 
 
 @dataclass(eq=False, repr=False)
 class LLMFeatures(FormulaTransformer):
-    """New columns that a language model proposes from the task's description and the columns' names.
+    """New columns that a language model proposes from the task's description and the names of its columns and tables.
 
-    Each proposal is parsed as a formula of the expression language, and screened like any other candidate. No
-    row is sent, and nothing from the model is run as code. Of a wide table, the model sees the 150 most
-    important columns. The parameters that are not listed here are those of ``LLM4FS``.
+    It is told the keys and times, a forecast's series and horizon, and the language. Each proposal is parsed as a
+    formula, and screened like any other candidate. No row is sent, and nothing from the model is run as code. Of a
+    wide table, the model sees the 150 most important columns. The parameters that are not listed here are those
+    of ``LLM4FS``.
 
     Parameters
     ----------
@@ -34,7 +36,10 @@ class LLMFeatures(FormulaTransformer):
     proposals : int
         How many formulas to ask for in each round.
     rounds : int
-        How often to ask. A later round is told which formulas helped, and why any were refused.
+        How often to ask. A later round is told each formula's gain or error, and the features that the search has.
+    values : int
+        How many of each category's commonest values to send, so that the model can write conditions on them. They
+        are cells of your tables, so none is sent by default.
 
     Attributes
     ----------
@@ -64,6 +69,7 @@ class LLMFeatures(FormulaTransformer):
     api_base: str | None = None
     proposals: int = 20
     rounds: int = 2
+    values: int = 0
     description: str = ""
     descriptions: Mapping[str, str] | None = None
     temperature: float = 0.0
@@ -84,27 +90,30 @@ class LLMFeatures(FormulaTransformer):
         settings = Settings.of(self)
         check_limits(self, {"max_features": COUNT, "proposals": COUNT, "rounds": COUNT})
         context = with_words(screen.context, screen.frame, self.description, self.descriptions)
-        client, task = Client(settings, context), describe_task(context)
-        described = describe_columns(screen.frame, context)
-        # In the table's own order, the first request is the same for every fold, and is paid for once.
-        shown = (
-            list(described)
-            if len(described) <= _MOST_COLUMNS
-            else screen.columns(*set(context.kinds.values()))
-        )
-        columns = [described[name] for name in shown[:_MOST_COLUMNS]]
-        client.announce([make_prompt(task, columns, [], self.proposals)])
+        client, problem = Client(settings, context), self._problem(screen, context)
+        client.announce([make_prompt(problem, context.language, self.proposals)])
+        existing = [
+            context.made[name] for name in screen.columns("number", "category") if name in context.made
+        ]
         seen: dict[Expression | str, Proposal] = {}
+        gains: dict[Expression, float] = {}
         kept: list[Expression] = []
-        for _ in range(self.rounds):
-            earlier = [{"formula": one.text, "outcome": _outcome(one, kept)} for one in seen.values()]
+        for number in range(self.rounds):
+            nodes = [one.node for one in seen.values() if one.node and one.node not in gains]
+            gains |= zip(nodes, screen.gains(nodes), strict=True)
+            told = {
+                "earlier": [{"formula": one.text, **_outcome(one, kept, gains)} for one in seen.values()],
+                "existing": existing[:_MOST_EXISTING] * bool(number),
+            }
             before = len(seen)
-            for record in self._ask(client, task, columns, earlier):
+            for record in self._ask(client, problem | {k: v for k, v in told.items() if v}, context.language):
                 proposal = examine(record, screen)
                 seen.setdefault(proposal.node or proposal.text, proposal)
             if len(seen) == before:
                 break
             kept = screen.select([one.node for one in seen.values() if one.node], self.max_features) or kept
+        context.count("llm_proposals", len(seen))
+        context.count("llm_refused_proposals", sum(one.node is None for one in seen.values()))
         self.refused_ = {one.text: one.refusal for one in seen.values() if one.node is None}
         self.usage_ = dict(client.usage)
         if self.refused_:
@@ -119,16 +128,23 @@ class LLMFeatures(FormulaTransformer):
         self.reasons_ = {name: seen[node].reason for name, node in features.items()}
         return features
 
-    def _ask(
-        self,
-        client: Client,
-        task: Mapping[str, Any],
-        columns: Sequence[Mapping[str, Any]],
-        earlier: Sequence[Mapping[str, str]],
-    ) -> list[dict[str, Any]]:
+    def _problem(self, screen: Screen, context: Context) -> dict[str, Any]:
+        """In the table's own order, the first request is the same for every fold, and is paid for once."""
+        described = describe_columns(screen.frame, context)
+        names = [name for name in described if name not in context.made]
+        if len(names) > _MOST_COLUMNS:
+            names = [name for name in screen.columns(*set(context.kinds.values())) if name in names]
+        columns = [
+            described[name]
+            | commonest(screen.frame.get_column(name), self.values * (context.kinds[name] == "category"))
+            for name in names[:_MOST_COLUMNS]
+        ]
+        return {"task": describe_task(context), "columns": columns, **describe_sources(context, self.values)}
+
+    def _ask(self, client: Client, data: Mapping[str, Any], language: str) -> list[dict[str, Any]]:
         count, correction = self.proposals, ""
         while True:
-            prompt = make_prompt(task, columns, earlier, count, correction)
+            prompt = make_prompt(data, language, count, correction)
             try:
                 found = records(client.ask(prompt), "formula")[: self.proposals]
             except CutOff:
@@ -139,14 +155,17 @@ class LLMFeatures(FormulaTransformer):
                 count //= 2
                 continue
             # In a later round, having nothing to add is a fair answer.
-            if (found := [record for record in found if record.get("formula")]) or earlier:
+            if (found := [record for record in found if record.get("formula")]) or "earlier" in data:
                 return found
             if correction:
                 raise client.unusable(prompt, "gave no formulas as JSON, even when asked again")
             correction = _NO_JSON
 
 
-def _outcome(proposal: Proposal, kept: Sequence[Expression]) -> str:
+def _outcome(
+    proposal: Proposal, kept: Sequence[Expression], gains: Mapping[Expression, float]
+) -> dict[str, str]:
     if proposal.node is None:
-        return f"refused: {proposal.refusal}"
-    return "helped" if proposal.node in kept else "did not help"
+        return {"outcome": f"refused: {proposal.refusal}"}
+    outcome = "helped" if proposal.node in kept else "did not help"
+    return {"outcome": outcome, "gain": f"{max(0.0, gains[proposal.node]):.1%}"}

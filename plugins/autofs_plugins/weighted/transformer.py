@@ -18,6 +18,7 @@ _ALIKE = 3.0
 # The cosine from which two directions count as one.
 _SAME_WAY = 0.97
 _CENTRES, _CENTRE_TERMS = 12, (3, 5)
+_LONGEST_TITLE = 60
 
 Named = Iterator[tuple[str, Expression]]
 
@@ -50,7 +51,10 @@ class Weighted(FormulaTransformer):
         x = np.column_stack([frame.get_column(name).to_numpy() for name in names]).clip(-1e100, 1e100)
         x = np.where(np.isnan(x), np.nanmedian(x, axis=0), x)
         titles = {node: title for title, node in _candidates(screen, names, x, self.random_state)}
-        return {titles[node]: node for node in screen.select(titles, self.max_features)}
+        named: dict[str, Expression] = {}
+        for node in screen.select(titles, self.max_features):
+            named[f"{titles[node]}_{len(named)}" if titles[node] in named else titles[node]] = node
+        return named
 
 
 def _candidates(screen: Screen, names: list[str], x: np.ndarray, seed: int) -> Named:
@@ -100,6 +104,12 @@ def _short(number: float, digits: int = 2) -> float:
     return float(f"{number:.{digits}g}")
 
 
+def _or_listed(title: str, kind: str, names: Sequence[str]) -> str:
+    """A long title only says what the formula reads."""
+    listed = "_and_".join(names) if len(names) < 3 else f"{names[0]}_and_{len(names) - 1}_more"
+    return title if len(title) <= _LONGEST_TITLE else f"{kind}_{listed}"
+
+
 def _sum(names: Sequence[str], weights: np.ndarray) -> tuple[str, Expression]:
     node: Expression = Column(names[0])
     title = names[0]
@@ -108,7 +118,7 @@ def _sum(names: Sequence[str], weights: np.ndarray) -> tuple[str, Expression]:
         term = Column(name) if size == 1 else call("multiply", size, Column(name))
         node = call("add" if weight > 0 else "subtract", node, term)
         title += ("_plus_" if weight > 0 else "_minus_") + f"{size:g}_" * (size != 1) + name
-    return title, node
+    return _or_listed(title, "weighted_sum_of", names), node
 
 
 def _product(names: Sequence[str], powers: np.ndarray) -> Named:
@@ -124,7 +134,7 @@ def _product(names: Sequence[str], powers: np.ndarray) -> Named:
         )
         node = term if node is None else call("multiply" if is_above else "divide", node, term)
     if node is not None and np.count_nonzero(powers) > 1:
-        yield title, node
+        yield _or_listed(title, "product_of", [names[at] for at in np.flatnonzero(powers).tolist()]), node
 
 
 def _distance(names: Sequence[str], centre: np.ndarray, widths: np.ndarray) -> tuple[str, Expression]:
@@ -137,4 +147,6 @@ def _distance(names: Sequence[str], centre: np.ndarray, widths: np.ndarray) -> t
         for name, at, width in zip(names, places, widths, strict=True)
     )
     title = "distance_from_" + "_".join(f"{name}_{at:g}" for name, at in zip(names, places, strict=True))
-    return title, call("sqrt", call("sum_of", *(call("power", leg, 2) for leg in legs)))
+    return _or_listed(title, "distance_in", names), call(
+        "sqrt", call("sum_of", *(call("power", leg, 2) for leg in legs))
+    )

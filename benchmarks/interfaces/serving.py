@@ -1,0 +1,48 @@
+"""One row's time under this checkout and under another release, each with a pipeline of its own search."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from benchmarks.interfaces.inputs import database, forecast
+from benchmarks.judging import AUTOFS, measure
+
+# Each row has other keys than those before it.
+_PROGRAM = """
+import statistics, sys, time, autofs, polars
+pipeline, times = autofs.load(sys.argv[1]), []
+for row in polars.read_parquet(sys.argv[2]).to_dicts():
+    started = time.perf_counter()
+    pipeline.predict(row)
+    times.append(time.perf_counter() - started)
+open(sys.argv[3], "w").write(str(1000 * statistics.median(times)))
+"""
+_ROWS, _LABELS = 100, 20_000
+
+
+def serving(folder: Path, release: Path) -> Iterator[dict[str, Any]]:
+    for kind, make in (("database", database), ("forecast", forecast)):
+        (place := folder / kind).mkdir()
+        given = make(place, _LABELS)
+        given.new.head(_ROWS).write_parquet(place / "new.parquet")
+        for name, checkout in (("theirs", release), ("ours", None)):
+            measure([*AUTOFS, "run", given.recipe, "--out", place / name], checkout=checkout)
+        theirs, ours = _milliseconds(place, "theirs", release), _milliseconds(place, "ours")
+        same = _milliseconds(place, "theirs")
+        yield {
+            "pipeline": kind,
+            "the release, ms": round(theirs, 2),
+            "ours, ms": round(ours, 2),
+            "ratio": round(ours / theirs, 3),
+            "ratio on the release's pipeline": round(same / theirs, 3),
+        }
+
+
+def _milliseconds(place: Path, run: str, checkout: Path | None = None) -> float:
+    measure(
+        [sys.executable, "-c", _PROGRAM, place / run, place / "new.parquet", place / "ms"], checkout=checkout
+    )
+    return float((place / "ms").read_text())

@@ -1,0 +1,47 @@
+"""Made-up targets: a sum of terms, each a formula that may pass through a curve, and noise.
+
+The columns a to d are normal, p to s uniform and positive, and u and v log-normal. Those that no term reads are idle.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Target:
+    """A term is a formula, or ``curve: formula``. ``noise`` is in units of one term's spread."""
+
+    terms: tuple[str, ...]
+    noise: float = 0.6
+    is_binary: bool = False
+
+    @property
+    def formulas(self) -> list[str]:
+        return [term.rpartition(": ")[2] for term in self.terms]
+
+    @property
+    def is_relational(self) -> bool:
+        return any(table in term for term in self.terms for table in ("orders", "visits"))
+
+
+# The defaults were developed on these.
+DEVELOPMENT = (
+    Target(("a * b", "c * d")),
+    Target(("p / q",)),
+    Target(("a * p",), noise=1.0),
+    Target(("p * q", "r / s")),
+    Target(("square: a - b",)),
+    Target(("a * b", "p / q", "c * u")),
+    Target(("wave: a + b", "p * r")),
+    Target(("a * b", "c * d"), is_binary=True),
+    Target(("p * q / r",), noise=0.3),
+    Target(("a * b", "c * p", "q / r", "d * s")),
+    Target(("sum(orders.amount, last 30d)",)),
+    Target(("count(visits, last 7d)", "mean(orders.amount)")),
+    Target(("step: time_since_last(orders)",), is_binary=True),
+    Target(("count(orders, last 90d)", "a * b")),
+    Target(("max(orders.amount, last 90d)", "mean(visits.minutes)", "count(visits, last 30d)")),
+)
+# These were written after that, and run once.
+LATER: tuple[Target, ...] = ()
