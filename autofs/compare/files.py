@@ -33,7 +33,9 @@ def identify(recipe: Recipe) -> dict[str, Any]:
     parts = {"data": True, "selectors": True, "evaluator": True, "compare": True, "search": {"seed", "rows"}}
     is_generated = names_generators(recipe)
     parts |= {"representations": True} if is_generated else {}
-    left_out = {"data": {"store_related"} if is_generated else {"related", "store_related"}}
+    # The tables that ``auto`` finds are in the database, which has a digest of its own.
+    is_listed = is_generated and not isinstance(recipe.data.related, str)
+    left_out = {"data": {"store_related"} if is_listed else {"related", "store_related"}}
     fields = recipe.model_dump(mode="json", include=parts, exclude=left_out)  # type: ignore[arg-type]
     with_digests(fields["data"])
     return fields

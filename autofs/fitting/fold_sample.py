@@ -30,12 +30,12 @@ class FoldSample:
         self.key = key
         self.score: Score | None = None
         self.fold = FoldContext(problem, whole.part, whole.threads, FEWEST_INNER_FOLDS, split, whole.sources)
-        self._blocks = {
-            one.step.key: replace(one, train=one.train[trained], test=one.test[tested])
-            if one.features
-            else one
+        self.blocks = [
+            replace(one, train=one.train[trained], test=one.test[tested]) if one.features else one
             for one in blocks
-        }
+        ]
 
     def block(self, fold: FoldContext, step: Step, log: JobLog) -> FittedBlock:
-        return self._blocks.get(step.key) or represent(fold, step, log)
+        return next((one for one in self.blocks if one.step.key == step.key), None) or represent(
+            fold, step, log
+        )

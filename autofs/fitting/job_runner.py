@@ -113,16 +113,16 @@ class JobRunner:
             self._sample = FoldSample(key, whole, blocks, job.rows)
         sample = self._sample
 
-        def score(plan: Plan, log: JobLog) -> tuple[Score, list[FittedBlock], Columns]:
-            made = represent_in_stages(sample.fold, plan, partial(sample.block, log=log))
-            model, columns, _ = _fit_model(
-                sample.fold, replace(job, plan=plan), assemble(sample.fold, made), log
-            )
+        def score(plan: Plan, columns: Columns, log: JobLog) -> Score:
+            model, columns, _ = _fit_model(sample.fold, replace(job, plan=plan), columns, log)
             assert model is not None
-            return score_model(sample.fold, plan.evaluator, model, columns, log), made, columns
+            return score_model(sample.fold, plan.evaluator, model, columns, log)
 
-        sample.score = sample.score or score(job.beside, JobLog(log.seconds, log.report))[0]
-        own, made, columns = score(job.plan, log)
+        made = represent_in_stages(sample.fold, job.plan, partial(sample.block, log=log))
+        columns, before = assemble(sample.fold, made), assemble(sample.fold, sample.blocks)
+        own = sample.score = sample.score or score(job.beside, before, JobLog(log.seconds, log.report))
+        if job.plan.selects or len(columns.features) > len(before.features):
+            own = score(job.plan, columns, log)
         empty = [block.step.label for block in made if not block.had_candidates]
         return JobResult([*columns.features.values()], {}, own, beside=sample.score, no_candidates=empty)
 

@@ -17,7 +17,7 @@ from autofs.table.calendar.units import SPAN_UNITS
 # Longer texts are not worth guessing at, and the patterns below would be slow on them.
 _LONGEST = 1000
 _TEXT, _NAME = r"'(?:[^']|'')*'", r'"(?:[^"]|"")*"|[^\W\d]\w*'
-_OPERAND = rf"(?:(?:{_NAME})?\([^()]*\)|(?:{_NAME})(?:\.(?:{_NAME}))?|-?[\d.]+)"
+_OPERAND = rf"(?:(?:{_NAME})?\((?:[^()\"]|\"[^\"]*\")*\)|(?:{_NAME})(?:\.(?:{_NAME}))?|-?[\d.]+)"
 _SPELLINGS = (
     (r"""\b(?:df|row|data)\[['"]([^'"]*)['"]\]|`([^`]*)`""", r'"\1\2"'),
     (r"\b(?:np|numpy|math|df)\.", ""),

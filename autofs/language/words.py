@@ -40,8 +40,7 @@ def in_words(node: Expression) -> str:
 
 def as_sentence(phrase: str) -> str:
     """A column's name at the start keeps its letter case."""
-    is_word = re.match("(the|a|an|whether|how|its) ", phrase)
-    return (phrase[0].upper() + phrase[1:] if is_word else phrase).rstrip(".") + "."
+    return re.sub("^(the|whether|how) ", lambda word: word[0].capitalize(), phrase).rstrip(".") + "."
 
 
 def _words(node: Expression, named: tuple[str, ...]) -> str:

@@ -29,7 +29,7 @@ _TESTED_ROWS = 7_000
 _FEWEST_ROWS, _MOST_SEARCH_ROWS = 3000, 60_000
 
 # The rows that each second of the budget pays for.
-_ROWS_A_SECOND = 400
+_ROWS_A_SECOND = 600
 
 
 def choose_sizes(recipe: Recipe, data: Dataset) -> Sizes:
@@ -43,7 +43,7 @@ def choose_sizes(recipe: Recipe, data: Dataset) -> Sizes:
     )
     rows = min(len(data.rows), recipe.search.rows or int(min(affordable, _MOST_SEARCH_ROWS)))
     # A fit takes time in proportion to the columns.
-    tested = _TESTED_ROWS * min(1.0, budget / 120) / max(width, len(data.features) / 100)
+    tested = _TESTED_ROWS * min(1.0, budget / 60) / max(width, len(data.features) / 100)
     return Sizes(rows, recipe.search.folds or min(8, max(2, 2 * round(tested / (0.2 * rows) / 2))), True)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -14,10 +15,10 @@ from autofs.scoring.metrics import Score
 from autofs.search.space import SearchSpace
 from autofs.search.trials import Trial
 
-_COUNTS = (1, 2, 3, 4, 5, 6, 9, 14, 22, 32, 48, 72, 110, 160, 240)
-# More features are clearly better if they save this share of the loss and this many standard errors. Noisy folds
-# still may not cost more than a part of the lead over the raw table, or than the last share.
-_LEAST_SAVING, _ERRORS, _OF_THE_LEAD, _ALWAYS_CLEAR = 0.002, 0.6, 0.08, 0.012
+_COUNTS, _MOST_TESTS = (1, 2, 3, 4, 6, 9, 14, 22, 32, 48, 72, 110, 160, 240), 5
+# Twice the features are clearly better if they save this share of the loss and this many standard errors. However noisy
+# the folds are, they need save no more than a part of the lead over the raw table, or than the last share.
+_LEAST_SAVING, _ERRORS, _OF_THE_LEAD, _ALWAYS_CLEAR = 0.0015, 0.5, 0.05, 0.007
 
 # The jobs' results, or none unless all of them were finished.
 RunJobs = Callable[[Sequence[Job]], Sequence[JobResult]]
@@ -48,27 +49,45 @@ def trimmed(trial: Trial, raw: Trial, space: SearchSpace, has_like_folds: bool, 
     if not (folds := run([replace(job, ordering=labels) for job in jobs])):
         return Trimmed(trial)
     scores = {(most := max(len(fold.order) for fold in folds)): _scores(folds)}
-    lead, waiting = gain(trial.scores, raw.scores).value, [count for count in _COUNTS if count < most]
+    lead, price = max(0.0, gain(trial.scores, raw.scores).value), _LEAST_SAVING
 
-    def shortfall(count: int) -> float:
-        """The loss beyond the best count's, if that is clear."""
-        best = min(scores.values(), key=lambda one: sum(score.loss for score in one))
-        change = gain(scores[count], best)
-        noise = min(_ERRORS * change.error, _OF_THE_LEAD * max(lead, 0), _ALWAYS_CLEAR)
-        return -change.value * (-change.value > _LEAST_SAVING + noise)
+    def loss(count: int) -> float:
+        return sum(score.loss for score in scores[count])
 
-    while waiting:
+    def priced(count: int, loss: float) -> float:
+        return loss * (1 + price * math.log2(max(count, 1)))
+
+    def best() -> int:
+        return min(scores, key=lambda count: (priced(count, loss(count)), count))
+
+    for test in range(_MOST_TESTS):
+        # A count can hope for the loss of the next larger one that is known.
+        hopes = {
+            one: loss(min(n for n in scores if n > one))
+            for one in _COUNTS
+            if one < most and one not in scores
+        }
+        waiting = [one for one, hope in hopes.items() if priced(one, hope) <= priced(best(), loss(best()))]
+        if not waiting:
+            break
         count = waiting[len(waiting) // 2]
         fewer = [replace(job, without=fold.order[count:]) for job, fold in zip(jobs, folds, strict=True)]
         if not (results := run(fewer)):
             break
         scores[count] = _scores(results)
-        waiting = [one for one in waiting if (one > count if shortfall(count) else one < count)]
-    count = min(one for one in scores if not shortfall(one))
+        if not test:
+            noise = _ERRORS * gain(scores[count], scores[most]).error
+            price = _LEAST_SAVING + min(noise, _OF_THE_LEAD * lead, _ALWAYS_CLEAR)
+    count = best()
     typical = _typical(folds, count, has_like_folds)
     few = max((one for one in scores if one < count), default=None)
     kept = typical.order[:count]
-    facts = {"offered": len(typical.order), "kept": len(kept), "few": few, "loss": few and shortfall(few)}
+    facts = {
+        "offered": len(typical.order),
+        "kept": len(kept),
+        "few": few,
+        "loss": few and loss(few) / loss(count) - 1,
+    }
     return Trimmed(_slim(trial, typical, kept, space), kept, typical.order[count:], facts)
 
 

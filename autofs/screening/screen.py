@@ -16,7 +16,7 @@ from autofs.errors import UserError
 from autofs.features.training import TrainingRows
 from autofs.language.lookups import is_target_statistic, keys_of
 from autofs.language.marks import is_mark
-from autofs.language.tree import Call, Expression
+from autofs.language.tree import Call, Expression, columns_of
 from autofs.plugin.context import Context
 from autofs.problem.target_transform import TargetTransform
 from autofs.scoring.splits import Split
@@ -39,6 +39,8 @@ _FEWEST_FINALISTS = 6
 _STRETCHES = 18
 # A term has this z-score against the additive model, and explains this share of what that leaves.
 _TERM_SIGNAL, _LEAST_TERM = 3.0, 0.02
+# Other columns must then save this share of what the terms did, and one more standard error.
+_BESIDE_TERMS = 0.1
 
 Choice = TypeVar("Choice")
 Grow = Callable[[list[Expression]], Iterable[Expression]]
@@ -170,13 +172,15 @@ class Screen:
         self.context._state.had_candidates = True
         chosen: list[Expression] = []
         with self.context._state.choosing():
-            fit = self._baseline.fit
+            fit, least = self._baseline.fit, 0.0
             waiting = self._affordable(first, pool)
             for left in range(rounds, 0, -1):
                 started, seeks_terms = time.monotonic(), left == rounds and self._by_order
                 scores, as_terms = self._scores(waiting, fit, seeks_terms)
                 if seeks_terms and (found := self._terms(waiting, as_terms, limit, grow)):
                     chosen, fit = found
+                    saved, error = self._baseline.learner.improvement(fit, self._baseline.fit)
+                    least = _BESIDE_TERMS * saved + error
                     if len(chosen) >= limit:
                         break
                     waiting = [node for node in waiting if node not in chosen]
@@ -184,7 +188,7 @@ class Screen:
                 best = _survivors(waiting, scores)
                 room = limit - len(chosen)
                 matrix = self._matrix(best)
-                picks, fit = self._admit(matrix, fit, room if left == 1 else -(-2 * room // 3))
+                picks, fit = self._admit(matrix, fit, room if left == 1 else -(-2 * room // 3), least)
                 winners = shortest_equals(picks, best, matrix) if self._by_order else [best[i] for i in picks]
                 chosen += winners
                 if (
@@ -310,7 +314,15 @@ class Screen:
 
         def best(kept: list[Expression], nodes: Sequence[Expression], scores: np.ndarray) -> list[Expression]:
             leading = np.argsort(-scores, kind="stable")[:_SURVIVORS]
-            pool = [*dict.fromkeys([*kept, *(nodes[i] for i in leading if scores[i] > _TERM_SIGNAL)])]
+            pool = [*kept, *(nodes[i] for i in leading if scores[i] > _TERM_SIGNAL)]
+            # The quick score tells which columns belong together, and little of how.
+            read = {frozenset(columns_of(node)) for node in pool}
+            others = (
+                node
+                for node in nodes
+                if frozenset(columns_of(node)) in read and not is_target_statistic(node)
+            )
+            pool = [*dict.fromkeys([*pool, *islice(others, _SURVIVORS // 2 * bool(pool))])]
             return [pool[i] for i in additive.terms(self._matrix(pool), pool, _LEAST_TERM)]
 
         if not (terms := best([], candidates, scores)):
@@ -360,7 +372,9 @@ class Screen:
     def _signal(self, matrix: Matrix, fit: OutOfFoldModel) -> np.ndarray:
         return self._baseline.learner.signal(matrix, fit) if len(matrix) else np.empty(0)
 
-    def _admit(self, candidates: Matrix, fit: OutOfFoldModel, room: int) -> tuple[list[int], OutOfFoldModel]:
+    def _admit(
+        self, candidates: Matrix, fit: OutOfFoldModel, room: int, least: float = 0.0
+    ) -> tuple[list[int], OutOfFoldModel]:
         """Candidates come best first. Gives the winners' positions, and the model that has them."""
         survivors = (
             unlike_columns(candidates, fit.columns, _SURVIVORS) if self._by_order else range(len(candidates))
@@ -377,7 +391,7 @@ class Screen:
         better = learner.fit(fit.columns + candidates[finalists])
         # These rows also chose the finalists, which flatters them, so they must lead by a standard error.
         saved, error = learner.improvement(better, fit)
-        if saved <= error:
+        if saved <= error + least:
             return [], fit
         used = better.importances[len(fit.columns) :]
         order = np.argsort(-used, kind="stable")[:room]

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from autofs.language.tree import Expression, walk
+from autofs.language.tree import Expression, columns_of, walk
 from autofs.screening.residuals import Learner, Matrix, OutOfFoldModel
 from autofs.screening.signal import binned_signal
 
@@ -18,7 +18,9 @@ _MOST_ROWS, _MOST_BASE, _ROWS_A_COLUMN = 3000, 20, 60
 _KNOTS = np.arange(8, dtype=np.float32) / 8
 _MOST_TERMS = 6
 # Each part of a formula costs this share of what it explains, so that a longer relative has to explain more.
-_PRICE = 0.02
+_PRICE = 0.03
+# Of those that read the same columns, the one that explains the most alone is preferred by this share.
+_ALONE = 0.15
 # The standard deviations by which a term must explain more than noise does.
 _SURE = 8.0
 
@@ -39,6 +41,7 @@ class AdditiveModel:
         sizes, directions = np.linalg.eigh(x @ x.T)
         kept = sizes > 1e-5 * len(at)
         self._basis = (x.T @ (directions[:, kept] / np.sqrt(sizes[kept]))).astype(np.float32)
+        self._outputs = outputs - outputs.mean(axis=1, keepdims=True)
         self._left = self._unexplained(outputs)
 
     def signal(self, candidates: Matrix) -> np.ndarray:
@@ -51,8 +54,11 @@ class AdditiveModel:
         if not len(candidates):
             return []
         curves = _curves(candidates.values.take(self._rows, axis=1))
+        alone = _Choice(curves, self._outputs, np.ones(len(curves)), least).shares([])
         curves = self._unexplained(curves.reshape(-1, len(self._rows))).reshape(curves.shape)
         prices = np.array([1 + _PRICE * sum(1 for _ in walk(node)) for node in nodes])
+        reads = np.array([hash(frozenset(columns_of(node))) for node in nodes])
+        prices /= 1 + _ALONE * alone / np.maximum([alone[reads == one].max() for one in reads], 1e-30)
         choice = _Choice(curves, self._left, prices * np.where(candidates.categorical, np.inf, 1), least)
         chosen: list[int] = []
         while len(chosen) < _MOST_TERMS and (best := choice.best(chosen)):
@@ -112,7 +118,7 @@ class _Choice:
 
 
 def _curves(values: np.ndarray) -> np.ndarray:
-    """For each row of ``values``, standardised: itself without its far tails, hinges of its ranks, and its gaps."""
+    """For each row, standardised: itself and its square, without its far tails, hinges of its ranks, and its gaps."""
     from scipy.stats import rankdata
 
     is_missing = np.isnan(values)
@@ -123,6 +129,8 @@ def _curves(values: np.ndarray) -> np.ndarray:
     with np.errstate(invalid="ignore"):
         plain = np.nan_to_num((filled.clip(low, high).astype(float) - low) / (high.astype(float) - low))
     hinges = np.maximum(ranks[:, None] - _KNOTS[:, None], 0)
-    curves = np.concatenate([plain[:, None], hinges, is_missing[:, None]], axis=1, dtype=np.float32)
+    curves = np.concatenate(
+        [plain[:, None], plain[:, None] ** 2, hinges, is_missing[:, None]], axis=1, dtype=np.float32
+    )
     curves -= curves.mean(axis=2, keepdims=True)
     return curves / np.maximum(curves.std(axis=2, keepdims=True), 1e-3)

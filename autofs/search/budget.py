@@ -9,12 +9,14 @@ from dataclasses import dataclass, field
 
 from autofs.fitting.plans import Plan
 from autofs.problem.problem import FEWEST_INNER_FOLDS, INNER_FOLDS, MOST_INNER_FOLDS, Problem
-from autofs.search.planner import Move
+from autofs.search.planner import DEAR, Move
 from autofs.search.space import SearchSpace
 from autofs.search.trials import Trial
 
 # A plugin's stated cost is rough, so it gets its turn if there is time for this share of it.
 _LEAST_SHARE_OF_COST = 0.2
+# The seconds under which a dear plugin would do little but load its library, on however few rows.
+_LEAST_IF_DEAR = 3.0
 # A step is asked to end at its deadline, and its worker is killed at this multiple of it.
 _OVERRUN = 2.0
 # A network would use any time that is left, for little gain, and so would each refit of it.
@@ -30,7 +32,7 @@ _CLOSING_SHARE, _CLOSING_FITS = 0.12, 8
 # A turn on a sample has this share of a fold's rows, if that is enough to tell anything by.
 _SAMPLE_SHARE, _FEWEST_SAMPLED = 1 / 5, 1000
 # Most plugins that are tried make no column, and take about this share of what they state.
-_USUAL_SHARE_OF_COST = 0.6
+_USUAL_SHARE_OF_COST = 0.35
 
 
 @dataclass(frozen=True)
@@ -159,7 +161,13 @@ class Budget:
     def _spare(self, winner: Trial | None, at_leisure: bool = False) -> float:
         """The seconds for more trials. ``at_leisure``, the final fits keep the time for all their inner folds."""
         kept = self.reserve(winner, MOST_INNER_FOLDS if at_leisure else FEWEST_INNER_FOLDS)
-        return self.clock.left - kept - (self._closing(winner) if winner else 0.0)
+        # Trimming nearly always leaves the final fits less to do than is kept for them.
+        return (
+            self.clock.left
+            + at_leisure * self.clock.grace / 3
+            - kept
+            - (self._closing(winner) if winner else 0.0)
+        )
 
     def is_pressed(self, labels: Sequence[str], trials: Sequence[Trial], winner: Trial | None) -> bool:
         """Whether these plugins cannot all have a trial on the folds."""
@@ -177,7 +185,10 @@ class Budget:
             return self.for_raw(plan)
         known, share = (winner or trials[0]).costs, _SAMPLE_SHARE if move.on_sample else 1.0
         new = {
-            label: self.expected_seconds(label, trials) * share
+            label: max(
+                self.expected_seconds(label, trials) * share,
+                _LEAST_IF_DEAR * (self._space.cost([label]) >= DEAR),
+            )
             for label in plan.added_to(winner.plan if winner else None)
         }
         evaluating = known[plan.evaluator.label].seconds

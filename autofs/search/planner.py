@@ -24,7 +24,9 @@ SAMPLED = "sampled"
 # From this many columns on, selection is likelier to help than new columns are, and makes trials cheaper.
 _WIDE = 200
 # A plugin of this cost may take the rest of the budget, so it waits for the others.
-_DEAR = 10
+DEAR = 10
+# Up to this cost, a turn on a sample would save little.
+_QUICK = 2.3
 # What a plugin is hoped to gain before it is tried. It fades with each trial that says otherwise.
 _HOPE = 0.005
 _SELECTORS = "(selectors)"
@@ -69,8 +71,12 @@ def opening_moves(
     absent = [one for one in space.representations if one not in winner.plan.labels and one not in banned]
     specs = {label: space.option(label).spec for label in space.representations}
     # A sample tells little of what is extracted, and a model's replies would be paid for twice.
-    first = [one for one in absent if specs[one].stage != "combine" or specs[one].needs_network]
-    cheap = [one for one in absent if one not in first and specs[one].cost < _DEAR]
+    first = [
+        one
+        for one in absent
+        if specs[one].stage != "combine" or specs[one].needs_network or specs[one].cost <= _QUICK
+    ]
+    cheap = [one for one in absent if one not in first and specs[one].cost < DEAR]
     dear = [one for one in absent if one not in (*first, *cheap)]
     if space.must_select:
         yield from map(moves.selecting, selectors)
@@ -87,7 +93,7 @@ def opening_moves(
     yield moves.merging(banned)
     yield from moves.dropping()
     spare = [
-        *moves.setting(one for one, spec in specs.items() if spec.stage == "combine" and spec.cost < _DEAR),
+        *moves.setting(one for one, spec in specs.items() if spec.stage == "combine" and spec.cost < DEAR),
         *map(moves.adding, dear),
         *map(moves.selecting, selectors),
     ]

@@ -54,11 +54,11 @@ class RunningTrial:
                 self.end(dispatcher, "stopped" if result.late else "failed", self._blamed(result))
                 break
             self.results.append(result)
-            if self.rows:
-                self.state = "pruned"
-            elif len(self.results) == 1 and (empty := {*result.no_candidates} - {*self.required}):
+            if len(self.results) == 1 and (empty := {*result.no_candidates} - {*self.required}):
                 self.no_candidates = empty
                 self.end(dispatcher, "pruned")
+            elif self.rows:
+                self.state = "pruned"
             elif len(self.results) == self.folds:
                 self.state = "complete"
             elif self._should_prune():

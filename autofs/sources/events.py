@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import polars as pl
@@ -16,11 +16,15 @@ from autofs.language.spans import Frame, Span, Window
 from autofs.language.tree import Call, Column, Expression
 from autofs.language.windows import Aggregate, Leaf, given_in
 from autofs.sources.window import EventValues, Slices, Timeline
+from autofs.table.calendar.units import time_numbers
 from autofs.table.calendar.zones import clocks_moved, summer_step
 
 # An aggregate with no kernel lists each row's events, about so many at a time.
 _PAIRS_AT_ONCE = 2_000_000
 _DTYPES = {"number": pl.Float64(), "text": pl.String(), "time": pl.Datetime("us")}
+
+# What an aggregate computes of each event: its value, and any condition.
+Source = tuple[Expression, Expression | None]
 
 
 @dataclass(frozen=True)
@@ -50,13 +54,22 @@ class Timing:
 
 
 class Events:
-    """``columns`` has what aggregates read of each event. With ``keep``, what one call builds serves the next."""
+    """``columns`` has what aggregates read of each event. With ``keep``, what one call builds serves the next.
 
-    def __init__(self, timeline: Timeline, columns: Mapping[Leaf, pl.Series], keep: bool = False) -> None:
-        self._timeline, self._columns, self._keep = timeline, columns, keep
+    ``ready`` has the values that were computed before, for all keys at once.
+    """
+
+    def __init__(
+        self,
+        timeline: Timeline,
+        columns: Mapping[Leaf, pl.Series],
+        keep: bool = False,
+        ready: Mapping[Source, pl.Series] = {},
+    ) -> None:
+        self._timeline, self._columns, self._keep, self._ready = timeline, columns, keep, ready
         self._height = len(timeline.step_of)
         self._coded: dict[Leaf, tuple[pl.Series, pl.Series]] = {}
-        self._values: dict[tuple[Expression, Expression | None], _Values] = {}
+        self._values: dict[Source, _Values] = {}
 
     def aggregates(
         self, nodes: Sequence[Leaf], keys: np.ndarray, now: np.ndarray, frame_of: Callable[[Leaf], Frame]
@@ -74,20 +87,19 @@ class Events:
             )
             return shared.get(name) or shared.setdefault(name, timeline.slices(keys, now, frame))
 
-        groups: dict[tuple[Expression, Expression | None], dict[Leaf, Aggregate]] = {}
-        for node in nodes:
-            aggregate = Aggregate.of(node)
-            groups.setdefault((aggregate.value, aggregate.condition), {})[node] = aggregate
         found: dict[Leaf, pl.Series] = {}
-        for source, group in groups.items():
+        for source, (reads_age, group) in _by_source(tuple(nodes), tuple(map(Aggregate.of, nodes))).items():
             first = next(iter(group.values()))
-            if first.reads_age:
+            if reads_age:
                 found |= {
                     node: self._by_age(one, slices(self._timeline, frame_of(node)))
                     for node, one in group.items()
                 }
                 continue
-            values = self._values.get(source) or _Values(self._timeline, self._read(first, self._evaluate))
+            values = self._values.get(source) or _Values(
+                self._timeline,
+                self._ready[source] if source in self._ready else self._read(first, self._evaluate),
+            )
             if self._keep:
                 self._values[source] = values
             for node, aggregate in group.items():
@@ -95,6 +107,15 @@ class Events:
                 read = values.present if frame.of_values else values
                 found[node] = read.statistic(aggregate, slices(read.timeline, frame))
         return found
+
+    def computed(self, nodes: Sequence[Leaf]) -> dict[Source, pl.Series]:
+        """Each event's value for these aggregates, where that is the same for every row."""
+        groups = _by_source(tuple(nodes), tuple(map(Aggregate.of, nodes)))
+        return {
+            source: self._read(next(iter(group.values())), self._evaluate).rechunk()
+            for source, (reads_age, group) in groups.items()
+            if not reads_age
+        }
 
     def oldest_read(self, node: Leaf, keys: np.ndarray, now: np.ndarray, frame: Frame) -> np.ndarray:
         """For each row, the time of the first event that an aggregate reads. Infinite if it reads none."""
@@ -152,6 +173,17 @@ class Events:
         return self._coded[leaf]
 
 
+@lru_cache(256)
+def _by_source(
+    nodes: tuple[Leaf, ...], aggregates: tuple[Aggregate, ...]
+) -> dict[Source, tuple[bool, dict[Leaf, Aggregate]]]:
+    """Those of one value together, and whether that reads the age. Each request for one row asks this again."""
+    groups: dict[Source, tuple[bool, dict[Leaf, Aggregate]]] = {}
+    for node, one in zip(nodes, aggregates, strict=True):
+        groups.setdefault((one.value, one.condition), (one.reads_age, {}))[1][node] = one
+    return groups
+
+
 class _Values:
     """One value of each event. The kernel sees texts as their ranks, and times as numbers."""
 
@@ -172,7 +204,7 @@ class _Values:
     @cached_property
     def _kernel(self) -> EventValues:
         series = self._series.cast(pl.Enum(self._texts)) if self._series.dtype == pl.String else self._series
-        return EventValues(self.timeline, series.to_physical().cast(pl.Float64).to_numpy())
+        return EventValues(self.timeline, time_numbers(series))
 
     def statistic(self, aggregate: Aggregate, slices: Slices) -> pl.Series:
         function, dtype = aggregate.function, self._series.dtype

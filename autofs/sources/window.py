@@ -7,6 +7,7 @@ and whichever other keys there are. A difference of running sums would let one h
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -67,14 +68,15 @@ class Timeline:
         self.bounds: np.ndarray = np.append(np.flatnonzero(is_new), len(keys)).astype(self.whole)
         self.step_of = is_new.cumsum(dtype=self.whole) - 1
         self.steps = _pairs(keys[self.bounds[:-1]], times[self.bounds[:-1]])
-        self._key_of = (np.diff(self.steps.real, prepend=self.steps.real[:1]) != 0).cumsum(dtype=self.whole)
+        self._key_of = np.zeros(len(self.steps), self.whole)
+        np.cumsum(self.steps.real[1:] != self.steps.real[:-1], out=self._key_of[1:])
         sizes = np.bincount(self._key_of)
         # For each width: where each key's blocks start, and for each block of the next width its first half.
         self._offsets, self.halves = [np.cumsum(sizes) - sizes], list[np.ndarray]()
         self.size = len(self.steps)
         while (sizes := sizes // 2).any():
-            starts = np.cumsum(sizes) - sizes
-            halves = np.repeat(self._offsets[-1] - 2 * starts, sizes) + 2 * np.arange(sizes.sum())
+            starts = (ends := sizes.cumsum()) - sizes
+            halves = (self._offsets[-1] - 2 * starts).repeat(sizes) + np.arange(0, 2 * ends[-1], 2)
             self.halves.append(halves.astype(self.whole))
             self._offsets.append(self.size + starts)
             self.size += len(self.halves[-1])
@@ -107,6 +109,9 @@ class Timeline:
         return now - distance - (np.abs(now) + np.abs(distance)) * ROUNDING
 
     def filling(self, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if len(low) == 1:
+            own = np.array([*self._filling_one(int(low[0]), int(high[0]))], np.intp)
+            return np.zeros(len(own), np.intp), own
         rows = np.flatnonzero(high > low)
         key = self._key_of[low[rows]]
         start, end = (bound[rows] - self._offsets[0][key] for bound in (low, high))
@@ -121,6 +126,16 @@ class Timeline:
             rest = start < end
             rows, key, start, end = rows[rest], key[rest], start[rest], end[rest]
         return np.concatenate(owners), np.concatenate(blocks)
+
+    def _filling_one(self, low: int, high: int) -> Iterator[int]:
+        """The same blocks in the same order. For one row, arrays would take twenty times as long."""
+        key = self._key_of[low] if high > low else 0
+        start, end = (bound - int(self._offsets[0][key]) for bound in (low, high)) if high > low else (0, 0)
+        for offsets in self._offsets:
+            if start >= end:
+                return
+            yield from (offsets[key] + place for odd, place in ((start, start), (end, end - 1)) if odd % 2)
+            start, end = (start + 1) // 2, end // 2
 
     def combined(self, values: np.ndarray, combine: np.ufunc) -> np.ndarray:
         """A value for each block, from one for each event."""
@@ -187,7 +202,7 @@ class EventValues:
     def faded(self, slices: Slices, half_life: float) -> tuple[np.ndarray, np.ndarray]:
         """The sum and the mean, with weights that halve with each ``half_life`` of an event's age."""
         (rows, blocks), lasts = slices.filling, self._block_extremes("max", True)
-        weights = np.nan_to_num(np.exp2((lasts[blocks] - slices.now[rows]) / half_life))
+        weights = np.fmax(np.exp2((lasts[blocks] - slices.now[rows]) / half_life), 0)
         total, weight = (_added(sums[blocks] * weights, slices) for sums in self._faded_blocks(half_life))
         return total, total / weight
 
@@ -204,7 +219,7 @@ class EventValues:
             at = len(self.timeline.steps)
             for first in self.timeline.halves:
                 joined = slice(at, at := at + len(first))
-                weights = np.nan_to_num(np.exp2((lasts[first] - lasts[joined]) / half_life))
+                weights = np.fmax(np.exp2((lasts[first] - lasts[joined]) / half_life), 0)
                 blocks[:, joined] = blocks[:, first] * weights + blocks[:, first + 1]
             self._faded[half_life] = blocks
         return self._faded[half_life]

@@ -20,7 +20,7 @@ def rows_of(part: str, options: argparse.Namespace) -> Iterator[dict[str, Any]]:
         folder = (options.keep or Path(name)).resolve() / part
         folder.mkdir(parents=True)
         if part == "serving":
-            yield from serving(folder, options.release.resolve()) if options.release else ()
+            yield from serving(folder, options.release.resolve(), options.shared) if options.release else ()
             return
         sizes = []
         for rows in (options.rows, 10 * options.rows):

@@ -45,8 +45,8 @@ def table(folder: Path, rows: int) -> Input:
     return Input(recipe, path, "y", frame, "x4 * x5", lambda: pl.read_parquet(path).with_columns(a=y), {})
 
 
-def database(folder: Path, rows: int, events: int | None = None) -> Input:
-    data = json.loads(write_shop(folder, events or _EVENTS_A_LABEL * rows, rows).read_text())["data"]
+def database(folder: Path, rows: int) -> Input:
+    data = json.loads(write_shop(folder, _EVENTS_A_LABEL * rows, rows).read_text())["data"]
     labels, orders = (pl.read_parquet(folder / f"{name}.parquet") for name in ("labels", "orders"))
     newer = orders.head(100).with_columns(at=pl.col("at").max() + pl.duration(days=400))
     return Input(

@@ -54,7 +54,7 @@ def rows_of(part: str, options: argparse.Namespace) -> Iterator[dict[str, Any]]:
                 measure([*AUTOFS, word, path, "--out", out])  # noqa: B023
 
             if part == "prompts":
-                command("compare", ["llm_features"], out, rows=1000)
+                command("compare", ["llm_features"], out)
                 (out / "request.json").write_text(json.dumps(server.bodies[0]["messages"], indent=1))
             elif part == "nonsense":
                 command("run", ["related"], out / "without", trials=2)
@@ -67,7 +67,7 @@ def rows_of(part: str, options: argparse.Namespace) -> Iterator[dict[str, Any]]:
                     **{f"score {key}": one["holdout"]["best"] for key, one in scores.items()},
                 }
             else:
-                command("compare", ["related", "llm_features"], out, rows=8000, jobs=2)
+                command("compare", ["related", "llm_features"], out, jobs=2, rows=12_000)
                 yield _compared(name, json.loads((out / "comparison.json").read_text()))
 
 

@@ -1,6 +1,6 @@
 """python -m benchmarks.recovery [development|later|idle] [--tasks 0,3] [--rows N] [--budget S] [--keep FOLDER]
 
-A run on 30,000 rows has half as much budget again.
+A run on 30,000 rows has a third more budget.
 """
 
 from __future__ import annotations
@@ -41,7 +41,7 @@ def rows_of(part: str, options: argparse.Namespace) -> Iterator[dict[str, Any]]:
             for rows in options.rows if str(number) in (options.tasks or [str(number)]) else ():
                 case = make_case(target, rows, number + 100 * (part == "later"))
                 run = _run(
-                    case, folder / f"{part}-{number}-{rows}", options.budget * (1 + (rows > 10_000) / 2)
+                    case, folder / f"{part}-{number}-{rows}", options.budget * (1 + (rows > 10_000) / 3)
                 )
                 row = {"target": " ; ".join(target.terms), "rows": rows, **_judged(case, run)}
                 passed.append(row["passes"])
@@ -111,4 +111,4 @@ def _idle(target: Target, seed: int, folder: Path, budget: float) -> dict[str, A
 
 parser = argparse.ArgumentParser(usage=__doc__)
 parser.add_argument("--rows", type=int, nargs="+", default=[3000, 30_000])
-print_parts(parser, ("development", "later", "idle"), rows_of, budget=12)
+print_parts(parser, ("development", "later", "idle"), rows_of, budget=15)

@@ -113,7 +113,7 @@ def test_the_plugin_that_gained_most_per_second_is_changed_most():
         plan, made = space.plan(evaluator, [space.first(label)]), trial(len(trials), 2, error * NOISE[0])
         trials.append(replace(made, plan=plan, parent=0, costs={label: Cost(seconds)}))
     rates, drawn = gain_rates(space, trials, timed=True), space.plan(evaluator, map(space.first, labels))
-    changed = [one_change(space, trials[0].plan, drawn, rates, seed).labels[0] for seed in range(400)]
+    changed = [one_change(space, trials[0], drawn, rates, seed).labels[0] for seed in range(400)]
     assert changed.count("groups") > 5 * changed.count("arithmetic") > 5 * changed.count("target_stats")
 
 
@@ -225,12 +225,12 @@ def test_a_forecast_with_few_origins_leaves_its_first_settings_only_for_a_sure_l
 
 def test_when_time_is_short_plugins_get_a_turn_on_a_sample_and_the_leader_gets_the_folds(monkeypatch):
     monkeypatch.setattr(Budget, "is_pressed", lambda *_, **__: True)
-    monkeypatch.setattr("autofs.search.budget._FEWEST_SAMPLED", 400)
-    use, settings = ["calendar", "groups", "arithmetic"], {"search.folds": 2, "search.patience": 1}
+    monkeypatch.setattr("autofs.search.budget._FEWEST_SAMPLED", 250)
+    use, settings = ["calendar", "arithmetic", "groups"], {"search.folds": 2, "search.patience": 1}
     fs = AutoFS(budget=60, use=use, jobs=0, settings=settings).fit(houses(2100), "y")
     board = fs.leaderboard_.sort("trial")
     assert board["representations"][1:5].to_list() == [*use, "arithmetic"]
-    assert board["note"][1:4].str.starts_with("On a sample of 400 rows").all() and board["folds"][4] == 2
+    assert board["note"][1:4].str.starts_with("On a sample of 250 rows").all() and board["folds"][4] == 2
     assert not fs.summary_["untested"] and "arithmetic" in fs.summary_["pipeline"]
 
 

@@ -95,10 +95,10 @@ def in_order(events: pl.DataFrame) -> pl.DataFrame:
     return events.sort("key", "known", *(name for name in events.columns if name.startswith("row")))
 
 
-def events_of(frame: pl.DataFrame, leaves: Sequence[Leaf], dated: bool, keep: bool = False) -> Events:
+def events_of(frame: pl.DataFrame, leaves: Sequence[Leaf], dated: bool) -> Events:
     """From joined rows in order."""
     timeline = Timeline(frame["key"].to_numpy(), frame["known"].to_numpy(), dated)
-    return Events(timeline, {leaf: frame.get_column(str(i)) for i, leaf in enumerate(leaves)}, keep)
+    return Events(timeline, {leaf: frame.get_column(str(i)) for i, leaf in enumerate(leaves)})
 
 
 def _leaf(link: Link, rows: TypedRows, leaf: Leaf) -> pl.Expr:

@@ -17,6 +17,7 @@ from autofs.sources.related.graph import Graph, Reading, is_timed
 from autofs.sources.related.joining import events_of, in_order, in_parts, join_events
 from autofs.sources.related.link import Link
 from autofs.sources.related.tables import TypedRows, column
+from autofs.sources.window import Timeline
 from autofs.table.calendar.units import time_numbers
 
 Values = dict[Leaf, pl.Series]
@@ -53,6 +54,14 @@ class Reader:
         indexed: bool,
     ) -> Values:
         dtypes = self._key_dtypes(reading)
+        if indexed and len(keys[0]) == 1:
+            key = tuple(
+                (one if one.dtype == dtype else one.alias("key").cast(dtype))[0]
+                for one, dtype in zip(keys, dtypes, strict=True)
+            )
+            if None not in key and not np.isnan(times := np.ones(1) if now is None else now)[0]:
+                code, events = self._ready(reading, nodes)(key)
+                return events.aggregates(nodes, np.array([code]), times, partial(self._frame, times))
         asked = pl.DataFrame({f"key{i}": key.alias("key").cast(dtypes[i]) for i, key in enumerate(keys)})
         different, leaves = asked.drop_nulls().unique(maintain_order=True), leaves_of(nodes)
         codes = positions(asked, different)
@@ -64,9 +73,7 @@ class Reader:
         placed = np.flatnonzero((codes >= 0) & ~np.isnan(times))
         parts: Iterator[Events]
         if indexed and different.height == 1:
-            if (reading, leaves) not in self._indexes:
-                self._indexes[reading, leaves] = self._index(reading, leaves)
-            codes[:], events = self._indexes[reading, leaves](different.row(0))
+            codes[:], events = self._ready(reading, nodes)(different.row(0))
             parts, count = iter([events]), 1
         else:
             count = -(-max(1, *(self._rows_of(link).height for link in reading.chain)) // joining.PART_ROWS)
@@ -81,8 +88,6 @@ class Reader:
         for number, part in enumerate(parts):
             some = placed[codes[placed] % count == number]
             pieces.append(part.aggregates(nodes, codes[some], times[some], partial(self._frame, times[some])))
-        if count == 1 and len(placed) == asked.height == 1:
-            return pieces[0]
         back = in_order_of(placed, asked.height)
         return {node: pl.concat([piece.pop(node) for piece in pieces]).gather(back) for node in nodes}
 
@@ -118,21 +123,37 @@ class Reader:
             events = events.hstack([values.alias(str(leaves.index(node))) for node, values in found.items()])
         return events
 
-    def _index(self, reading: Reading, leaves: Sequence[Leaf]) -> Index:
-        """All the events in order, from which one key's are cut. Those of recent keys stay built."""
+    def _ready(self, reading: Reading, nodes: Sequence[Leaf]) -> Index:
+        if (name := (reading, tuple(nodes))) not in self._indexes:
+            self._indexes[name] = self._index(reading, nodes)
+        return self._indexes[name]
+
+    def _index(self, reading: Reading, nodes: Sequence[Leaf]) -> Index:
+        """All the events in order with their values, from which one key's are cut. Those of recent keys stay built."""
+        leaves, dated = leaves_of(nodes), self._graph.dated
         read, names = self._with_anchors(reading, leaves), [f"key{i}" for i in range(len(reading.own))]
         events = self._joined(reading, read, None).collect()
         keys = events.select(names).unique()
         codes = {key: code for code, key in enumerate(keys.iter_rows())}
         events = in_order(events.join(keys.with_row_index("key"), names).drop(names))
         events = self._with_inner(reading, read, events)
-        starts = np.searchsorted(events["key"].to_numpy(), np.arange(len(codes) + 2))
+        owners, known = events["key"].to_numpy(), events["known"].to_numpy()
+        starts, ready = (
+            np.searchsorted(owners, np.arange(len(codes) + 2)),
+            events_of(events, leaves, dated).computed(nodes),
+        )
+        aged = leaves_of(node for node in nodes if Aggregate.of(node).reads_age)
+        columns = {leaf: events.get_column(str(leaves.index(leaf))) for leaf in aged}
 
         @lru_cache(_KEYS_KEPT)
         def cut(key: tuple[Any, ...]) -> tuple[int, Events]:
             code = codes.get(key, len(codes))
-            return code, events_of(
-                events[starts[code] : starts[code + 1]], leaves, self._graph.dated, keep=True
+            start, end = starts[code : code + 2].tolist()
+            return code, Events(
+                Timeline(owners[start:end], known[start:end], dated),
+                {leaf: one.slice(start, end - start) for leaf, one in columns.items()},
+                True,
+                {source: one.slice(start, end - start) for source, one in ready.items()},
             )
 
         return cut

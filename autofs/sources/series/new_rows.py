@@ -49,7 +49,9 @@ def placed(panel: Panel, typed: pl.DataFrame) -> tuple[pl.DataFrame, Panel]:
         (steps > ends) & (steps <= ends + horizon), ends, np.where(steps > last, last, origins)
     )
     lacking = [name for name in panel.schema.kinds if name not in (*typed.columns, *panel.observed)]
-    typed = typed.hstack([*_stored(panel, typed, lacking), panel.steps.times(origins).alias(ORIGIN)])
+    typed = typed.hstack(
+        [*(_stored(panel, typed, lacking) if lacking else ()), panel.steps.times(origins).alias(ORIGIN)]
+    )
     return typed, _merged(whole, typed.drop(ORIGIN)) if lacking else whole
 
 
@@ -123,7 +125,8 @@ def _as_known_series(panel: Panel, typed: pl.DataFrame, warn: Warn) -> pl.DataFr
     """A new name that differs from one known series' only in letter case is that series."""
     for name in (name for name in panel.series if typed.schema[name] == pl.String and panel.frame.height):
         order, given = panel.sorted_by(panel.series), typed.get_column(name).alias("name")
-        if not len(new := given.filter(order.codes(typed) < 0).drop_nulls().unique()):
+        is_new = order.codes(typed) < 0
+        if not is_new.any() or not len(new := given.filter(is_new).drop_nulls().unique()):
             continue
         known = (
             panel.frame.get_column(name).alias("name")[order.rows[order.starts[:-1]]].drop_nulls().unique()

@@ -14,6 +14,11 @@ SPAN_UNITS = {"s": SECOND, "min": MINUTE, "h": HOUR, "d": DAY, "w": WEEK, "units
 
 def time_numbers(times: pl.Series) -> np.ndarray:
     """Microseconds since 1970, or the time itself if it is a number. NaN where it is missing."""
+    # A call to polars takes ten times as long to start as NumPy does.
+    if (dtype := times.dtype) == pl.Float64:
+        return times.to_numpy()
+    if dtype == pl.Datetime:
+        return np.where(np.isnat(moments := times.to_numpy()), np.nan, moments.view(np.int64))
     return times.alias("time").to_physical().cast(pl.Float64).to_numpy()
 
 

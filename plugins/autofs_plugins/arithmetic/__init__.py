@@ -13,7 +13,7 @@ def representation() -> list[Spec]:
             description="Sums, differences, products and ratios of two and more columns",
             input="frame",
             kinds=("number",),
-            cost=5,
+            cost=2.2,
             needs_target=True,
         )
     ]

@@ -23,6 +23,8 @@ _STOPPING_ROWS, _FINAL_STOPPING_ROWS = 500, 2500
 _SHORT_FOLDS, _SHORT_LEAF = 3, 10
 _PATIENCE, _MOST_ROUNDS = 20, 1500
 _FEW_ROWS = 50
+# On fewer rows most of a round goes to the bins, so a trial has half as many.
+_QUICK_ROWS = 10_000
 _MANY_CLASSES = 5
 # From this many columns on, each tree looks at fewer of them, in coarser bins, and one fold stops it.
 _WIDE = 1000
@@ -193,6 +195,7 @@ class LightGBM:
         careful = context.final and rows * max(columns, 30) * trees < 3e6 and not _is_long(context, rows)
         bold = trees > _MANY_CLASSES and not careful and self.learning_rate is None
         rate = 0.06 if careful else 0.2 if bold else 0.1
+        is_quick = not (context.final or context.forecast) and rows < _QUICK_ROWS
         directions = self._directions(context)
         usual = _GENTLE if _is_gentle(context, rows, columns) else _USUAL
         wanted, smallest_leaf = context.objective, _SHORT_LEAF if _is_short(context) else 2
@@ -216,7 +219,7 @@ class LightGBM:
             "min_child_samples": self.min_child_samples
             or min(usual["min_child_samples"], max(smallest_leaf, rows // 15)),
             "min_data_in_bin": 3 if rows > 100 else 1,
-            "max_bin": 255 if columns < _WIDE else 15,
+            "max_bin": 15 if columns >= _WIDE else 127 if is_quick else 255,
             "enable_bundle": columns < _WIDE,
             "feature_fraction": self.feature_fraction
             or min(usual["feature_fraction"], max(0.15, _WIDE / columns)),

@@ -37,7 +37,8 @@ class RuleBase(FormulaTransformer):
     def choose(self, screen: Screen) -> Mapping[str, Expression]:
         if self.scale not in ("level", "difference"):
             raise UserError(f"scale is level or difference, not {self.scale!r}.")
-        if screen.y is None or (rule := screen.best_rule()) is None:
+        # A rule is a factor times a formula, which says nothing of a target on both sides of 0.
+        if screen.y is None or np.quantile(screen.y, 0.25) < 0 or (rule := screen.best_rule()) is None:
             return {}
         usual = float(f"{np.abs(screen.y).mean():.3g}")
         level = {"target_level": call("scale_by", call("add", call("abs", rule), usual))}

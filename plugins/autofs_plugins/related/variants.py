@@ -30,6 +30,7 @@ def variants(
     if isinstance(node, Column) or (depth == 1 and node.op in _READING and path.is_direct):
         chain = [*map(Candidates, path.joined[:-1]), of]
         yield from against_siblings(node, path, _siblings(of, others))
+        yield from restated(node)
         yield from narrowed(node, chain)
         yield from paired(node, chain)
         for parent in (one for one in path.below if one.is_parent and one.joined[:-1] == path.joined):
@@ -45,6 +46,13 @@ def variants(
                 yield from (
                     call(function, where(inner, test)) for test in tests for function in ("max", "mean")
                 )
+
+
+def restated(node: Column | Call) -> Iterator[Expression]:
+    """The other statistics of a number in a window that has paid."""
+    match node:
+        case Call("sum" | "mean", (Column(), _, *_) as args):
+            yield from (Call(function, args) for function in ("sum", "mean", "max"))
 
 
 def _siblings(of: Candidates, others: Sequence[Path]) -> list[Path]:
