@@ -69,9 +69,8 @@ def table(rows, seed):
             (name for name, one in installed().plugins.items() if one.spec.needs_horizon),
             (frame.drop("open", "note"), np.sin(hours / 40)),
         ),
-        **dict.fromkeys(
-            ("related", "earlier_labels", "bags", "rule_base"), (frame.drop("open"), np.sin(7 * shop))
-        ),
+        **dict.fromkeys(("related", "earlier_labels", "bags"), (frame.drop("open"), np.sin(7 * shop))),
+        "rule_base": (frame.drop("open"), 2 + np.sin(7 * shop)),
     }
     return frame, np.sin(2 * np.log(a / b)) + word, targets
 
@@ -174,7 +173,7 @@ def store(name, plugin, folder, scratch, server):
         data["related"] = {"stock": {"path": scratch / "stock.parquet", "keys": ["shop"]}}
     if name == "rule_base":
         sales = pl.DataFrame(
-            {"shop": [f"shop {s % 16}" for s in range(32)], "total": np.sin(7 * (np.arange(32) % 16))}
+            {"shop": [f"shop {s % 16}" for s in range(32)], "total": 2 + np.sin(7 * (np.arange(32) % 16))}
         )
         sales.write_parquet(scratch / "sales.parquet")
         data["related"] = {"sales": {"path": scratch / "sales.parquet", "keys": ["shop"]}}

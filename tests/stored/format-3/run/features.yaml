@@ -13,8 +13,8 @@ features:
   note: note
   open: open
   when: '"when"'
-  a_per_b: a / b # gain +6.7% (+1.3% to +14.0%), with 1 more
-  a_minus_b: a - b # gain +6.7% (+1.3% to +14.0%), with 1 more
+  a_per_b: a / b # gain +1.5% (+0.1% to +3.5%)
+  a_plus_b: a + b # gain +0.9% (-0.5% to +2.5%)
 data:
   target: y
   task: regression
