@@ -54,3 +54,13 @@ def stranger(_strangers, monkeypatch):
 
     yield add
     installed.cache_clear()
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _quick_final_fits(request):
+    """Final models stop on one or two inner folds, unless the module compares them with another process's."""
+    from autofs_plugins.lightgbm import estimator
+
+    rows = estimator._FINAL_STOPPING_ROWS if getattr(request.module, "FULL_CARE", False) else 200
+    with mock.patch.object(estimator, "_FINAL_STOPPING_ROWS", rows):
+        yield

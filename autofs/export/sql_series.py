@@ -29,6 +29,7 @@ from autofs.table.calendar.units import DAY
 Read = Callable[[Query, str], str]
 # Enough to tell which share of the steps is usual.
 _STEPS_SEEN = 100_000
+_STEP = Column(" step")
 
 
 class RowTimes:
@@ -95,17 +96,20 @@ class SeriesQuery(RowTimes):
         latest = self._of_series("max(CASE WHEN {0} IS NOT NULL THEN known END) {over}", last)
         return self.query.let(f"coalesce({latest}, {last})")
 
-    def _of_series(self, form: str, last: str) -> str:
-        """A statistic of the targets of the row's series, up to the step ``last``."""
+    def _of_series(self, form: str, last: str, value: Column | None = None) -> str:
+        """A statistic of the targets of the row's series, or of their steps, up to the step ``last``."""
         events, keys = self._targets
-        statistic = Statistic(form, events.column(Column(self.panel.target)))
+        statistic = Statistic(form, events.column(value or Column(self.panel.target)))
         return events.statistic(statistic, Frame(), keys, self.query.let(f"{last} + 1"))
 
     @cached_property
     def _targets(self) -> tuple[SqlEvents, list[str]]:
         query, rows, target = self.query, Query(self.query.dialect), Column(self.panel.target)
         own, keys = ([self._read(one, name) for name in self.panel.series] for one in (rows, query))
-        leaves: dict[Expression, str] = {target: self._read(rows, target.name)}
+        leaves: dict[Expression, str] = {
+            target: self._read(rows, target.name),
+            _STEP: rows.let(rows.as_double(self.step_in(rows))),
+        }
         return SqlEvents(
             query, rows, own, self.step_in(rows), leaves, Timing(False), True, averaged=True
         ), keys
@@ -117,8 +121,10 @@ class SeriesQuery(RowTimes):
     @cached_property
     def _lacking(self) -> str:
         """Steps that the rows seldom have get no zero, so they need not be there."""
-        count, first = (self._of_series(f"{name}(known) {{over}}", self.origin) for name in ("count", "min"))
-        usual = self.panel.steps.usual(np.arange(_STEPS_SEEN)).mean()
+        count, first = (
+            self._of_series(f"{name}({{0}}) {{over}}", self.origin, _STEP) for name in ("count", "min")
+        )
+        usual = float(self.panel.steps.usual(np.arange(_STEPS_SEEN)).mean())
         wanted = f"{self.query.dialect.number(usual)} * ({self.origin} - {first} + 1) - {int(usual < 1)}"
         return self.query.let(f"coalesce({wanted} - {count}, 0)")
 

@@ -30,21 +30,24 @@ class GainRow:
 def gain_rows(summary: Mapping[str, Any]) -> list[GainRow]:
     """In the order in which they were added, and then the user's features that are not kept."""
     others = {name: [GainRow([_OTHERS[name]], "", one, None)] for name, one in summary["other_gains"].items()}
-    kept = [*others.get("selection", ()), *_lines(summary["features"]), *others.get("average", ())]
-    totals = accumulate(row.gain for row in kept)
     is_summed = summary["gain_on_sample"] is not None
+    kept = [*others.get("selection", ()), *_lines(summary["features"], is_summed), *others.get("average", ())]
+    totals = accumulate(row.gain for row in kept)
     return [
         *(replace(row, so_far=total if is_summed else None) for row, total in zip(kept, totals, strict=True)),
-        *(replace(row, is_kept=False) for row in _lines(summary["dropped"])),
+        *(replace(row, is_kept=False) for row in _lines(summary["dropped"], is_summed)),
     ]
 
 
-def _lines(features: Iterable[Mapping[str, Any]]) -> Iterator[GainRow]:
+def _lines(features: Iterable[Mapping[str, Any]], is_summed: bool) -> Iterator[GainRow]:
+    """Where the gains do not add up to a verdict's, each feature of a group has the whole group's."""
     groups: dict[frozenset[str], list[Mapping[str, Any]]] = {}
-    for one in (one for one in features if one["gain"] is not None):
+    for one in (one for one in features if one.get("gain") is not None):
         groups.setdefault(frozenset([one["name"], *one["together"]]), []).append(one)
     for group in groups.values():
-        gain, *bounds = np.sum([[one["gain"], *one["interval"]] for one in group], axis=0).tolist()
+        gain, *bounds = np.sum(
+            [[one["gain"], *one["interval"]] for one in (group if is_summed else group[:1])], axis=0
+        ).tolist()
         sentence = (group[0]["sentence"] or "") * (len(group) == 1)
         yield GainRow([one["name"] for one in group], sentence, gain, bounds)
 

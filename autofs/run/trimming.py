@@ -6,6 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from statistics import fmean
 from typing import Any
 
 from autofs.fitting.jobs import BlockChoice, Job, JobResult
@@ -99,7 +100,9 @@ def _typical(folds: Sequence[JobResult], count: int, has_like_folds: bool) -> Jo
     """The fold whose first features the others share most. A mix of folds would hold relatives of one feature."""
     made = [fold for fold in folds if fold.order] or folds
     votes = Counter(origin for fold in made for origin in fold.order[:count])
-    return max(made, key=lambda fold: has_like_folds * sum(votes[origin] for origin in fold.order[:count]))
+    return max(
+        made, key=lambda fold: has_like_folds * fmean([votes[one] for one in fold.order[:count]] or [0])
+    )
 
 
 def _slim(trial: Trial, fold: JobResult, kept: Sequence[str], space: SearchSpace) -> Trial:

@@ -31,6 +31,9 @@ def in_order(
     if learner.sees_only_order:
         terms = AdditiveModel(learner, fit).terms(new[readable], [*formulas.values()], _LEAST_TERM)
         order = [readable[place] for place in terms]
+    else:
+        # A linear model's ranking is a forward selection already, and its weights are shared among like columns.
+        importances = np.ones(len(new))
     rest = [place for place in range(len(new)) if place not in order]
     for count in _REFITS:
         if count <= len(order) or len(rest) < 2:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from itertools import count, islice
 from typing import Any, TypeVar
@@ -14,36 +12,21 @@ import polars as pl
 
 from autofs.errors import UserError
 from autofs.features.training import TrainingRows
-from autofs.language.lookups import is_target_statistic, keys_of
 from autofs.language.marks import is_mark
-from autofs.language.tree import Call, Expression, columns_of
+from autofs.language.tree import Expression
 from autofs.plugin.context import Context
 from autofs.problem.target_transform import TargetTransform
 from autofs.scoring.splits import Split
 from autofs.screening.baseline import Baseline, sample_rows, shared_baseline
-from autofs.screening.likeness import shortest_equals, unlike_columns
-from autofs.screening.residuals import Learner, Matrix, OutOfFoldModel
+from autofs.screening.likeness import unlike_columns
+from autofs.screening.residuals import Learner, Matrix
+from autofs.screening.rounds import SURVIVORS, Grow, Rounds
 from autofs.screening.rules import best_rule
-from autofs.screening.signal import grouped_signal
 from autofs.terms import Kind
 
-# The cells that one round may compute, and that one batch holds at a time.
-_ROUND_CELLS, _BATCH_CELLS = 6e7, 3e5
-_MOST_CANDIDATES = 30_000
-_SURVIVORS = 80
-# A finalist has this share of the best one's gain in the ranking, and a winner of its importance in the new model.
-# Without these the suite's blocks had up to four times the columns, and gained no more.
-_LEAST_GAIN, _LEAST_IMPORTANCE = 1 / 15, 0.08
-# A column that only lowers the model's variance ranks low against the residual, so a small limit bars no finalist.
-_FEWEST_FINALISTS = 6
 _STRETCHES = 18
-# A term has this z-score against the additive model, and explains this share of what that leaves.
-_TERM_SIGNAL, _LEAST_TERM = 3.0, 0.02
-# Other columns must then save this share of what the terms did, and one more standard error.
-_BESIDE_TERMS = 0.1
 
 Choice = TypeVar("Choice")
-Grow = Callable[[list[Expression]], Iterable[Expression]]
 
 
 class Screen:
@@ -147,14 +130,14 @@ class Screen:
 
     def scores(self, candidates: Sequence[Expression]) -> np.ndarray:
         """How much of the residual each candidate explains, as a z-score: about 0 for noise."""
-        return self._scores(candidates, self._baseline.fit)[0]
+        return self._rounds.scores(candidates, self._baseline.fit)[0]
 
     def gains(self, candidates: Sequence[Expression]) -> list[float]:
         """About what share of the loss each candidate saves alone, out of fold. It is 0 or less for noise."""
         if self.y is None or not self.cv:
             return [0.0] * len(candidates)
         baseline = self._baseline
-        return [baseline.learner.added(baseline.fit, self._matrix([node])) for node in candidates]
+        return [baseline.learner.added(baseline.fit, self._rounds.matrix([node])) for node in candidates]
 
     def select(
         self, candidates: Iterable[Expression], limit: int = 10, *, grow: Grow | None = None, rounds: int = 2
@@ -170,42 +153,8 @@ class Screen:
         if not (first := list(islice(pool, 1))) or not self.cv:
             return []
         self.context._state.had_candidates = True
-        chosen: list[Expression] = []
         with self.context._state.choosing():
-            fit, least = self._baseline.fit, 0.0
-            waiting = self._affordable(first, pool)
-            for left in range(rounds, 0, -1):
-                started, seeks_terms = time.monotonic(), left == rounds and self._by_order
-                scores, as_terms = self._scores(waiting, fit, seeks_terms)
-                if seeks_terms and (found := self._terms(waiting, as_terms, limit, grow)):
-                    chosen, fit = found
-                    saved, error = self._baseline.learner.improvement(fit, self._baseline.fit)
-                    least = _BESIDE_TERMS * saved + error
-                    if len(chosen) >= limit:
-                        break
-                    waiting = [node for node in waiting if node not in chosen]
-                    scores = self._scores(waiting, fit)[0]
-                best = _survivors(waiting, scores)
-                room = limit - len(chosen)
-                matrix = self._matrix(best)
-                picks, fit = self._admit(matrix, fit, room if left == 1 else -(-2 * room // 3), least)
-                winners = shortest_equals(picks, best, matrix) if self._by_order else [best[i] for i in picks]
-                chosen += winners
-                if (
-                    not winners
-                    or len(chosen) >= limit
-                    or self.context.seconds_left < time.monotonic() - started
-                ):
-                    break
-                # What showed nothing against the last residual seldom shows against the next.
-                again = [
-                    waiting[i] for i in np.argsort(-scores, kind="stable")[: max(200, len(waiting) // 8)]
-                ]
-                grown = self._affordable(
-                    again, filter(self.context._state.allows, grow(winners) if grow else ())
-                )
-                waiting = [node for node in grown if node not in chosen]
-        return chosen
+            return self._rounds.winners(first, pool, limit, grow, rounds)
 
     def most_used(self, candidates: Sequence[Expression], limit: int) -> list[Expression]:
         """The candidates that one LightGBM on all of them and the raw columns leans on most, the first most.
@@ -291,121 +240,14 @@ class Screen:
         def choose() -> list[str]:
             read = columns if columns.height == len(self.rows) else columns[self.rows]
             matrix, fit = Matrix.of(read.get_columns(), len(self.rows)), self._baseline.fit
-            order = np.argsort(-self._signal(matrix, fit), kind="stable")[: 2 * _SURVIVORS]
-            return [columns.columns[order[i]] for i in self._admit(matrix[order], fit, limit)[0]]
+            order = np.argsort(-self._rounds.signal(matrix, fit), kind="stable")[: 2 * SURVIVORS]
+            return [columns.columns[order[i]] for i in self._rounds.admit(matrix[order], fit, limit)[0]]
 
         return [name for name in self.once(f"admit {next(self._admissions)}", choose) if name in columns]
 
-    def _affordable(self, first: list[Expression], rest: Iterator[Expression]) -> list[Expression]:
-        taken, cells = dict.fromkeys(first), 0.0
-        for node in islice(rest, _MOST_CANDIDATES):
-            taken[node] = None
-            # A cross is scored from its groups alone, with no values and no sorting.
-            cells += len(self.rows) / (4 if is_target_statistic(node) else 1)
-            if cells > _ROUND_CELLS:
-                break
-        return list(taken)
-
-    def _terms(
-        self, candidates: Sequence[Expression], scores: np.ndarray, limit: int, grow: Grow | None
-    ) -> tuple[list[Expression], OutOfFoldModel] | None:
-        """The target's terms, and the model that has them, if that is better."""
-        additive, learner, fit = self._baseline.additive, self._baseline.learner, self._baseline.fit
-
-        def best(kept: list[Expression], nodes: Sequence[Expression], scores: np.ndarray) -> list[Expression]:
-            leading = np.argsort(-scores, kind="stable")[:_SURVIVORS]
-            pool = [*kept, *(nodes[i] for i in leading if scores[i] > _TERM_SIGNAL)]
-            # The quick score tells which columns belong together, and little of how.
-            read = {frozenset(columns_of(node)) for node in pool}
-            others = (
-                node
-                for node in nodes
-                if frozenset(columns_of(node)) in read and not is_target_statistic(node)
-            )
-            pool = [*dict.fromkeys([*pool, *islice(others, _SURVIVORS // 2 * bool(pool))])]
-            return [pool[i] for i in additive.terms(self._matrix(pool), pool, _LEAST_TERM)]
-
-        if not (terms := best([], candidates, scores)):
-            return None
-        if grow and (grown := self._affordable([], filter(self.context._state.allows, grow(terms)))):
-            paired = [candidates[i] for i in np.argsort(-scores, kind="stable")[: _SURVIVORS // 4]]
-            terms = best([*terms, *paired], grown, self._scores(grown, fit, True)[1])
-        # Each tree sees only some columns, so a term's relatives would help as its stand-ins. Its copies do that here.
-        values = self._matrix(terms := terms[:limit])
-        better = learner.fit(fit.columns + values + values + values)
-        saved, error = learner.improvement(better, fit)
-        return (terms, better) if saved > error else None
-
-    def _scores(
-        self, candidates: Sequence[Expression], fit: OutOfFoldModel, as_terms: bool = False
-    ) -> np.ndarray:
-        """Two rows: against the residual of ``fit``, and if asked against that of the additive model."""
-        additive = self._baseline.additive if as_terms else None
-        size = max(1, int(_BATCH_CELLS / len(self.rows)))
-        # Most of the time must stay for ranking and confirming.
-        stop = time.monotonic() + self.context.seconds_left / 2
-        tested, sample, residual = self._baseline.learner.tested, self._sample, fit.residual.astype(float)
-        powers = np.stack([residual, residual**2, (residual**2) ** 2], axis=1)
-        whole = len(tested) == sample.frame.height
-
-        def crossed(node: Call) -> float:
-            ids, size = sample.groups(keys_of(node))
-            output = sample.class_of(node) if len(residual) > 1 else 0
-            return grouped_signal(ids if whole else ids[tested], size, powers[output])
-
-        def batch(start: int) -> np.ndarray:
-            nodes = candidates[start : start + size]
-            scores = np.full((2, len(nodes)), -np.inf)
-            if start and time.monotonic() > stop:
-                return scores
-            crosses = np.array([is_target_statistic(node) for node in nodes])
-            scores[0, crosses] = [crossed(node) for node, cross in zip(nodes, crosses, strict=True) if cross]  # type: ignore[arg-type]
-            plain = [node for node, cross in zip(nodes, crosses, strict=True) if not cross]
-            scores[0, ~crosses] = self._signal(matrix := self._matrix(plain), fit)
-            if additive and plain:
-                scores[1, ~crosses] = additive.signal(matrix)
-            return scores
-
-        with ThreadPoolExecutor(self._threads) as threads:
-            return np.hstack([np.empty((2, 0)), *threads.map(batch, range(0, len(candidates), size))])
-
-    def _signal(self, matrix: Matrix, fit: OutOfFoldModel) -> np.ndarray:
-        return self._baseline.learner.signal(matrix, fit) if len(matrix) else np.empty(0)
-
-    def _admit(
-        self, candidates: Matrix, fit: OutOfFoldModel, room: int, least: float = 0.0
-    ) -> tuple[list[int], OutOfFoldModel]:
-        """Candidates come best first. Gives the winners' positions, and the model that has them."""
-        survivors = (
-            unlike_columns(candidates, fit.columns, _SURVIVORS) if self._by_order else range(len(candidates))
-        )
-        if not survivors:
-            return [], fit
-        learner = self._baseline.learner
-        gains, others = learner.rank(fit, fit.leading(), candidates[list(survivors)])
-        bar = max(np.median(others) / 2, _LEAST_GAIN * gains.max())
-        leading = np.argsort(-gains, kind="stable")[: max(room, _FEWEST_FINALISTS)]
-        finalists = [survivors[i] for i in leading if gains[i] > bar]
-        if not finalists:
-            return [], fit
-        better = learner.fit(fit.columns + candidates[finalists])
-        # These rows also chose the finalists, which flatters them, so they must lead by a standard error.
-        saved, error = learner.improvement(better, fit)
-        if saved <= error + least:
-            return [], fit
-        used = better.importances[len(fit.columns) :]
-        order = np.argsort(-used, kind="stable")[:room]
-        return [
-            finalists[i] for i in order if used[i] > self._by_order * _LEAST_IMPORTANCE * used.max()
-        ], better
-
-    @property
-    def _by_order(self) -> bool:
-        """To trees, columns that order the rows alike are the same."""
-        return self._baseline.learner.sees_only_order
-
-    def _matrix(self, nodes: Sequence[Expression]) -> Matrix:
-        return Matrix.of(self.values(nodes), self._sample.frame.height)
+    @cached_property
+    def _rounds(self) -> Rounds:
+        return Rounds(self._baseline, self._sample, self.context, self._threads)
 
     @cached_property
     def _sampled(self) -> tuple[np.ndarray, list[Split]]:
@@ -421,15 +263,3 @@ class Screen:
     def _baseline(self) -> Baseline:
         assert self.y is not None
         return shared_baseline(self.frame, self.y, *self._sampled, self.context, self._seed, self._threads)
-
-
-def _survivors(candidates: Sequence[Expression], scores: np.ndarray) -> list[Expression]:
-    """The best by score. Many columns help only in company, so a weak score alone bars none of them.
-
-    A target statistic is the exception: it can fit noise, so it must beat what the best of so many
-    would score by chance.
-    """
-    luck = 1 + np.sqrt(2 * np.log(len(candidates) + 1))
-    ranked = ((candidates[i], scores[i]) for i in np.argsort(-scores, kind="stable"))
-    passing = (node for node, score in ranked if score > (luck if is_target_statistic(node) else -np.inf))
-    return list(islice(passing, 2 * _SURVIVORS))

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from autofs.language.tree import Expression, columns_of, walk
+from autofs.screening.likeness import unlike_columns
 from autofs.screening.residuals import Learner, Matrix, OutOfFoldModel
 from autofs.screening.signal import binned_signal
 
@@ -68,9 +69,10 @@ class AdditiveModel:
             for place in list(chosen):
                 chosen.remove(place)
                 chosen += choice.best(chosen)
-        return sorted(
-            chosen, key=lambda one: -choice.shares([other for other in chosen if other != one])[one]
-        )
+        own = {one: choice.shares([other for other in chosen if other != one])[one] for one in chosen}
+        chosen.sort(key=lambda one: -own[one])
+        # A curve that the hinges cannot follow leaves something for a column of the same order.
+        return [chosen[place] for place in unlike_columns(candidates[chosen], candidates[:0], len(chosen))]
 
     def _unexplained(self, rows: np.ndarray) -> np.ndarray:
         return rows - (rows @ self._basis) @ self._basis.T

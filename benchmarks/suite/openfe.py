@@ -11,7 +11,7 @@ from unittest import mock
 
 import pandas as pd
 
-from autofs.plugin import Screen
+from autofs.screening.rounds import Rounds
 from autofs_plugins.arithmetic.transformer import Arithmetic
 from autofs_plugins.groups.transformer import Groups
 from autofs_plugins.target_stats.transformer import TargetStats
@@ -57,16 +57,19 @@ def compare(table: str, results: Results, limit: float) -> None:
 
 def our_rate(split: Any) -> dict[str, float]:
     """Candidates a second of three plugins: while they are computed and scored, and over the whole fits."""
-    scored, score = 0, Screen._scores
+    scored, score = 0, Rounds.scores
 
-    def counting(screen: Screen, candidates: Any, fit: Any) -> Any:
+    def counting(rounds: Rounds, *arguments: Any) -> Any:
         nonlocal scored, scoring
-        started, scores = time.monotonic(), score(screen, candidates, fit)
-        scored, scoring = scored + int((scores > float("-inf")).sum()), scoring + time.monotonic() - started
+        started, scores = time.monotonic(), score(rounds, *arguments)
+        scored, scoring = (
+            scored + int((scores[0] > float("-inf")).sum()),
+            scoring + time.monotonic() - started,
+        )
         return scores
 
     scoring, started = 0.0, time.monotonic()
-    with mock.patch.object(Screen, "_scores", counting):
+    with mock.patch.object(Rounds, "scores", counting):
         for plugin in (Arithmetic, TargetStats, Groups):
             plugin(n_jobs=2).fit(split.train, split.y_train)
     return {

@@ -49,8 +49,8 @@ def test_on_a_database_generators_are_compared_and_selectors_choose_among_their_
 
     def model(data):
         if "tables" in data:
-            return {"features": [{"name": "usual_price", "formula": "mean(products.price)"}]}
-        return scored((name, 0.9 if "price" in name else len(name) / 200) for name in names_in(data))
+            return {"features": [{"name": "usual_price", "formula": "mean(products.price * 1.5)"}]}
+        return scored((name, 0.5 * ("price" in name) + len(name) / 200) for name in names_in(data))
 
     with ModelServer(model) as server:
         local = {"model": "openai/local", "api_base": server.url}
@@ -65,6 +65,7 @@ def test_on_a_database_generators_are_compared_and_selectors_choose_among_their_
     assert ran.code == 0, ran.err
     summary = json.loads((tmp_path / "out/comparison.json").read_text())
     found = {one["name"]: one for one in summary["generators"]}
+    assert not summary["failures"]
     assert found.keys() == {"related", "llm_features", "related + llm_features"}
     assert all(one["gain"]["mean"] > 0.3 and one["seconds"] > 0 for one in found.values())
     assert found["llm_features"]["usage"]["llm_calls"] == 1 and not found["related"]["usage"]

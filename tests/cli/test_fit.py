@@ -9,6 +9,8 @@ from running import QUICK, autofs, autofs_apart, fit, houses, saved
 
 import autofs as library
 
+FULL_CARE = True
+
 USE = ("--use", "arithmetic", "--use", "calendar", "--use", "target_stats")
 
 

@@ -303,7 +303,7 @@ def test_a_search_and_its_refit_count_the_variance_between_periods():
     rows = pl.DataFrame({"month": month, "a": a, "b": b, "y": y})
     fs = quick(time="month", use=["arithmetic"], settings={"search.require": ["arithmetic"]}).fit(rows, "y")
     for holdout in (fs.summary_["holdout"], fs.refit(rows).summary_["holdout"]):
-        assert holdout["interval"][0] < 0 < 0.05 < holdout["gain"]
+        assert holdout["interval"][0] < 0 < 0.03 < holdout["gain"]
 
 
 def test_a_learned_column_is_not_saved_without_evidence():

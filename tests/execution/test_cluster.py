@@ -12,6 +12,8 @@ from running import autofs, fit, houses, saved
 
 from autofs import AutoFS
 
+FULL_CARE = True
+
 FLAGS = ("--use", "arithmetic", "--use", "calendar", "--use", "tree_importance", "--set", "search.folds=4")
 
 

@@ -90,7 +90,7 @@ def local(server, **params):
 
 def test_on_a_database_the_model_is_told_the_tables_and_its_aggregates_are_guarded_and_kept():
     tables, price = shop_database.shop(), "mean(products.price)"
-    first = proposing("sum(Order.id, last 90 days)", "mean_by(count(Orders), customer)", "customer * 2 + y")
+    first = proposing("sum(line.n, last 90 days)", "mean_by(count(Orders), customer)", "customer * 2 + y")
     with ModelServer(lambda data: proposing(price) if "earlier" in data else first) as server:
         words = {"data.descriptions": {"products.price": "In pounds."}}
         fs = shop_database.fit(tables, ["llm_features"], **local(server), **words)
@@ -101,7 +101,7 @@ def test_on_a_database_the_model_is_told_the_tables_and_its_aggregates_are_guard
     assert "time_since_last(orders): the days since" in server.bodies[0]["messages"][0]["content"]
     assert sum("earlier" not in data for data in server.asked) == 1
     slip, future, target = (one["outcome"] for one in server.asked[1]["earlier"])
-    assert "sum(Orders.id, last 90d)" in slip and "future" in future and "target" in target
+    assert "sum(lines.n, last 90d)" in slip and "future" in future and "target" in target
 
 
 def test_in_a_forecast_it_is_told_the_series_and_what_the_search_has_and_may_propose_lags():

@@ -92,7 +92,8 @@ def test_the_report_tells_the_whole_run_and_names_stay_text(hostile, show):
     assert set(cards) == {feature["name"] for feature in summary["features"]} > set(HOSTILE.values())
     for feature in summary["features"]:
         card = cards[feature["name"]]
-        facts = (feature["plugin"], f"{feature['importance']:.1%}", f"{feature['stability']:.0%}")
+        worth = f"{feature['importance']:.1%}" if feature["gain"] is None else f"{abs(feature['gain']):.1%}"
+        facts = (feature["plugin"], worth, f"{feature['stability']:.0%}")
         assert all(
             fact in card.inner_text() for fact in (*facts, feature["formula"] * (feature["plugin"] != "raw"))
         )
@@ -179,9 +180,7 @@ def test_the_comparison_has_a_page_too(hostile, tmp_path, show):
     best = json.loads((tmp_path / "out/comparison.json").read_bytes())["selectors"][0]
     assert page.inner_text("h1").startswith(best["name"])
     assert page.locator("#curves circle").count() == 4
-    assert LABEL in page.inner_text("#leaderboard") and "bad was not compared" in page.inner_text(
-        "#leaderboard"
-    )
+    assert LABEL in page.inner_text("#leaderboard") and "bad was not compared" in page.inner_text("main")
     assert all(name in page.inner_text("#choices") for name in HOSTILE.values())
     assert set(pl.read_csv(tmp_path / "out/comparison.csv")["selector"]) == {f"'{LABEL}", "variance"}
 

@@ -31,6 +31,8 @@ from autofs import AutoFS, UserError
 from autofs.plugin import Choice, Spec
 from autofs.registry import installed
 
+FULL_CARE = True
+
 ROOT = Path(__file__).parents[2]
 ROWS, NEW = houses(400).to_pandas(), houses(30, seed=1).to_pandas()
 PLUGIN_FILE = """

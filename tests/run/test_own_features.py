@@ -9,7 +9,7 @@ from running import autofs, houses, saved
 from sklearn.ensemble import RandomForestRegressor
 
 from autofs import AutoFS, UserError
-from autofs.run import feature_gains
+from autofs.run import subsets
 
 IDLE = {"idle": "floors * 2 + 1", "also_idle": "sin(floors * people)"}
 
@@ -88,7 +88,7 @@ def test_predictions_only_rise_with_a_constrained_column():
 
 def test_a_models_own_noise_gives_no_idle_formula_a_gain_or_a_loss(monkeypatch):
     """This forest's loss moves by several percent with any change of its columns, far more than its test rows tell."""
-    monkeypatch.setattr(feature_gains, "ORDERS", 5)
+    monkeypatch.setattr(subsets, "ORDERS", 4)
     random = np.random.default_rng(0)
     rows = pl.DataFrame(dict(zip("abcdefgh", random.normal(size=(8, 10_000)), strict=True)))
     rows = rows.with_columns(y=pl.sum_horizontal(*"abcd"))

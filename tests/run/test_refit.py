@@ -161,7 +161,7 @@ def test_columns_that_only_a_plugin_can_make_are_refitted_from_python(use, time,
     fs.refit(rows.drop("y")[:400], rows["y"].to_numpy()[:400], without=features.columns[:1])
     assert fs.transform(new).columns == features.columns[1:]
     fs.report(tmp_path / "page.html")
-    assert "What each feature is worth" in (tmp_path / "page.html").read_text()
+    assert "What each feature adds" in (tmp_path / "page.html").read_text()
 
 
 def test_a_network_that_the_time_cut_short_is_refitted_with_as_many_steps(monkeypatch):

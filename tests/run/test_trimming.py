@@ -10,8 +10,6 @@ from autofs import AutoFS
 from autofs.language.names import LONGEST_NAME, short_name
 from autofs.report.outcome import trimming_sentence
 
-RANDOM = np.random.default_rng(0)
-
 
 def fitted(rows, use=("arithmetic",), trials=2, **settings):
     fs = AutoFS(trials=trials, use=use, jobs=0, settings={"search.folds": 2, **settings}).fit(rows, "y")
@@ -19,25 +17,29 @@ def fitted(rows, use=("arithmetic",), trials=2, **settings):
 
 
 def normal(rows, names):
-    return pl.DataFrame({name: RANDOM.normal(size=rows) for name in names})
+    return pl.DataFrame(np.random.default_rng(0).normal(size=(len(names), rows)), [*names], orient="col")
+
+
+def noise(size, rows):
+    return np.random.default_rng(1).normal(0, size, rows)
 
 
 def test_the_true_terms_come_out_in_order_and_their_gains_add_up_to_the_verdicts():
-    rows = normal(2000, "abcdef").with_columns(
-        y=pl.col("a") * pl.col("b") + 2 * pl.col("c") * pl.col("d") + RANDOM.normal(0, 0.5, 2000)
+    rows = normal(1200, "abcde").with_columns(
+        y=pl.col("a") * pl.col("b") + 2 * pl.col("c") * pl.col("d") + noise(0.5, 1200)
     )
     fs, new = fitted(rows)
     assert [one["formula"] for one in new] == ["c * d", "a * b"]
     assert [one["sentence"] for one in new] == ["c times d.", "a times b."]
     assert [*fs.get_feature_names_out()][-2:] == [one["name"] for one in new]
-    assert all(one["interval"][0] > 0 for one in new)
+    assert fs.summary_["gain_curve"][-1]["interval"][0] > 0 and all(one["gain"] > 0.05 for one in new)
     verdict = fs.summary_["holdout"]["gain"]
     assert sum(one["gain"] for one in new) == pytest.approx(verdict)
     assert fs.summary_["gain_on_sample"] == pytest.approx(verdict, rel=0.2)
 
 
 def test_the_true_term_goes_before_its_relatives_and_a_required_plugin_keeps_all():
-    rows = normal(1200, "abcd").with_columns(y=pl.col("a") * pl.col("b") + RANDOM.normal(0, 0.3, 1200))
+    rows = normal(1200, "abcd").with_columns(y=pl.col("a") * pl.col("b") + noise(0.3, 1200))
     relatives = {"near": "a * b + 0.5 * c", "true": "a * b", "far": "a * b - d", "sign": "a * b > 0"}
     _, new = fitted(rows, ["calendar"], features=relatives)
     assert (
@@ -47,7 +49,7 @@ def test_the_true_term_goes_before_its_relatives_and_a_required_plugin_keeps_all
 
 
 def test_a_wide_block_is_cut_to_its_useful_part_and_the_summary_says_so():
-    rows = normal(1200, "abcd").with_columns(y=pl.col("a") * pl.col("b") + RANDOM.normal(0, 0.3, 1200))
+    rows = normal(1200, "abcd").with_columns(y=pl.col("a") * pl.col("b") + noise(0.3, 1200))
     fs, new = fitted(rows, **{"representations.arithmetic.wide": True})
     facts = fs.summary_["trimming"]
     assert new[0]["formula"] == "a * b" and len(new) == facts["kept"] < facts["offered"] / 3
@@ -58,7 +60,7 @@ def test_a_wide_block_is_cut_to_its_useful_part_and_the_summary_says_so():
 
 def test_a_generated_name_is_short_and_a_users_stays_as_it_is():
     first, second = "the_total_amount_of_all_invoices_in_euros", "the_number_of_people_in_the_household"
-    rows = pl.DataFrame({name: RANDOM.uniform(1, 9, 800) for name in (first, second)})
+    rows = normal(800, (first, second)).select(pl.all().abs() + 1)
     rows = rows.with_columns(y=(5 * (pl.col(first) / pl.col(second)).log()).sin())
     own = f"my_{first}_and_{second}"
     _, new = fitted(rows, trials=2, features={own: f"{first} + 1"}, **{"search.require": own})

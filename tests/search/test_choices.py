@@ -184,9 +184,9 @@ def test_the_formulas_that_the_folds_used_most_are_kept():
 
 
 def test_a_plugin_with_no_candidates_gets_no_trial_and_is_named():
-    fs = AutoFS(trials=2, use=["coordinates", "arithmetic"], jobs=0, settings={"search.folds": 2})
+    fs = AutoFS(trials=2, use=["coordinates", "weighted"], jobs=0, settings={"search.folds": 2})
     summary = fs.fit(houses(200), "y").summary_
-    assert sorted(fs.leaderboard_["pipeline"]) == ["raw", "raw + arithmetic"]
+    assert sorted(fs.leaderboard_["pipeline"]) == ["raw", "raw + weighted"]
     assert summary["untested"] == {"coordinates": "it has no candidates in this table"}
 
 
@@ -225,13 +225,13 @@ def test_a_forecast_with_few_origins_leaves_its_first_settings_only_for_a_sure_l
 
 def test_when_time_is_short_plugins_get_a_turn_on_a_sample_and_the_leader_gets_the_folds(monkeypatch):
     monkeypatch.setattr(Budget, "is_pressed", lambda *_, **__: True)
-    monkeypatch.setattr("autofs.search.budget._FEWEST_SAMPLED", 250)
-    use, settings = ["calendar", "arithmetic", "groups"], {"search.folds": 2, "search.patience": 1}
-    fs = AutoFS(budget=60, use=use, jobs=0, settings=settings).fit(houses(2100), "y")
+    monkeypatch.setattr("autofs.search.budget._FEWEST_SAMPLED", 150)
+    use, settings = ["target_stats", "groups", "weighted"], {"search.folds": 2, "search.patience": 1}
+    fs = AutoFS(budget=60, use=use, jobs=0, settings=settings).fit(houses(1400), "y")
     board = fs.leaderboard_.sort("trial")
-    assert board["representations"][1:5].to_list() == [*use, "arithmetic"]
-    assert board["note"][1:4].str.starts_with("On a sample of 250 rows").all() and board["folds"][4] == 2
-    assert not fs.summary_["untested"] and "arithmetic" in fs.summary_["pipeline"]
+    assert board["representations"][1:5].to_list() == [*use, "weighted"]
+    assert board["note"][1:4].str.starts_with("On a sample of 150 rows").all() and board["folds"][4] == 2
+    assert not fs.summary_["untested"] and "weighted" in fs.summary_["pipeline"]
 
 
 def test_seconds_left_only_fall_and_a_number_of_trials_promises_none():

@@ -24,6 +24,8 @@ from autofs.table.kinds.rules import ColumnRule
 from benchmarks import engines
 from benchmarks.assembling import saved_and_loaded
 
+FULL_CARE = True
+
 HERE = Path(__file__).parent
 CORE = [*HERE.glob("format-*/language*.autofs"), *HERE.glob("format-*/spellings*.autofs")]
 BUNDLED = {name: plugin for name, plugin in installed().plugins.items() if plugin.package == "autofs"}

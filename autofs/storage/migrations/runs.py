@@ -79,22 +79,8 @@ def upgraded_summary(summary: dict[str, Any]) -> dict[str, Any]:
         **dict.fromkeys(("threshold", "unfinished", "split", "target_transform", "found_split", "gap")),
     }
     unmeasured: dict[str, Any] = {"gain": None, "interval": None, "together": [], "sentence": None}
-    features = {
-        key: [_with_own_part(one | (unmeasured | one)) for one in summary[key]]
-        for key in ("features", "dropped")
-    }
+    features = {key: [one | (unmeasured | one) for one in summary[key]] for key in ("features", "dropped")}
     return summary | (added | summary) | features
-
-
-def _with_own_part(feature: dict[str, Any]) -> dict[str, Any]:
-    """Format 2 gave each feature of a group the whole group's gain."""
-    if feature["gain"] is None:
-        return feature
-    count = 1 + len(feature["together"])
-    return feature | {
-        "gain": feature["gain"] / count,
-        "interval": [one / count for one in feature["interval"]],
-    }
 
 
 def upgraded_estimator(state: dict[str, Any]) -> dict[str, Any]:

@@ -16,8 +16,8 @@ import numpy as np
 
 from autofs.plugin import Context, UserError
 
-# Early stopping looks at about this many rows, in as many inner folds as that takes.
-_STOPPING_ROWS, _FINAL_STOPPING_ROWS = 500, 2500
+# Early stopping looks at about this many rows, in as many inner folds as that takes. A trial has only a few.
+_STOPPING_ROWS, _FINAL_STOPPING_ROWS, _TRIAL_FOLDS = 500, 2500, 3
 # In a short forecast, one stretch of time stops the trees by chance, so the median of several is taken.
 # Neighbouring steps err alike, so a leaf needs more of them.
 _SHORT_FOLDS, _SHORT_LEAF = 3, 10
@@ -115,6 +115,7 @@ class LightGBM:
         )
         is_short = _is_short(context)
         most = _SHORT_FOLDS if is_short else 1 if context.time or X.shape[1] > _WIDE else len(folds)
+        most = most if context.final else min(most, _TRIAL_FOLDS)
         folds = folds[: min(most, math.ceil(wanted / len(folds[0][1])))] if folds else []
         patience = _PATIENCE // (1 + (len(context.classes) > _MANY_CLASSES))
         least_gain = _LEAST_GENTLE_GAIN if context.classes and _is_gentle(context, *X.shape) else 0.0
