@@ -81,8 +81,8 @@ def trimmed(trial: Trial, raw: Trial, space: SearchSpace, has_like_folds: bool, 
             price = _LEAST_SAVING + min(noise, _OF_THE_LEAD * lead, _ALWAYS_CLEAR)
     count = best()
     typical = _typical(folds, count, has_like_folds)
-    few = max((one for one in scores if one < count), default=None)
     kept = typical.order[:count]
+    few = max((one for one in scores if one < len(kept)), default=None)
     facts = {
         "offered": len(typical.order),
         "kept": len(kept),
