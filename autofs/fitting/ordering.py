@@ -10,6 +10,7 @@ from autofs.fitting.columns import Columns
 from autofs.fitting.fold_context import FoldContext
 from autofs.fitting.representing import FittedBlock
 from autofs.language.parsing import parse_untyped
+from autofs.language.tree import substituted
 from autofs.problem.problem import FEWEST_INNER_FOLDS
 from autofs.screening.baseline import learner_for, sample_rows
 from autofs.screening.ordering import in_order
@@ -44,10 +45,13 @@ def ordered_columns(
             for some in (others[:_MOST_RAW_COLUMNS], names)
         )
         base = base if len(base) else Matrix(np.zeros((1, len(rows)), np.float32), np.zeros(1, bool))
+        nodes = {
+            name: parse_untyped(columns.features[name].formula)
+            for name, block in made.items()
+            if block.choice.formulas is not None
+        }
         formulas = {
-            place: parse_untyped(columns.features[name].formula)
-            for place, name in enumerate(names)
-            if made[name].choice.formulas is not None
+            place: substituted(nodes[name], nodes) for place, name in enumerate(names) if name in nodes
         }
         weighed = fold.y, fold.train_weights, fold.objective
         learner = learner_for(*weighed, rows, cv, problem.context, problem.seed, fold.threads)

@@ -20,6 +20,8 @@ _KNOTS = np.arange(8, dtype=np.float32) / 8
 _MOST_TERMS = 6
 # Each part of a formula costs this share of what it explains, so that a longer relative has to explain more.
 _PRICE = 0.03
+# Up to so many parts, each also costs what the luckiest of its choices would explain, in rows.
+_LUCK, _MOST_LUCKY = 6.0, 9
 # Of those that read the same columns, the one that explains the most alone is preferred by this share.
 _ALONE = 0.15
 # The standard deviations by which a term must explain more than noise does.
@@ -55,12 +57,15 @@ class AdditiveModel:
         if not len(candidates):
             return []
         curves = _curves(candidates.values.take(self._rows, axis=1))
-        alone = _Choice(curves, self._outputs, np.ones(len(curves)), least).shares([])
+        alone = _Choice(curves, self._outputs, np.ones(len(curves)), least, np.zeros(1)).shares([])
         curves = self._unexplained(curves.reshape(-1, len(self._rows))).reshape(curves.shape)
-        prices = np.array([1 + _PRICE * sum(1 for _ in walk(node)) for node in nodes])
+        sizes = np.array([sum(1 for _ in walk(node)) for node in nodes])
+        prices = 1 + _PRICE * sizes
         reads = np.array([hash(frozenset(columns_of(node))) for node in nodes])
         prices /= 1 + _ALONE * alone / np.maximum([alone[reads == one].max() for one in reads], 1e-30)
-        choice = _Choice(curves, self._left, prices * np.where(candidates.categorical, np.inf, 1), least)
+        choice = _Choice(
+            curves, self._left, prices * np.where(candidates.categorical, np.inf, 1), least, sizes
+        )
         chosen: list[int] = []
         while len(chosen) < _MOST_TERMS and (best := choice.best(chosen)):
             chosen += best
@@ -81,10 +86,12 @@ class AdditiveModel:
 class _Choice:
     """What each candidate's ``curves`` add to those of some others."""
 
-    def __init__(self, curves: np.ndarray, left: np.ndarray, prices: np.ndarray, least: float) -> None:
+    def __init__(
+        self, curves: np.ndarray, left: np.ndarray, prices: np.ndarray, least: float, sizes: np.ndarray
+    ) -> None:
         _, self._width, rows = curves.shape
         self._curves, self._prices, self._total = curves, prices, float((left**2).sum()) + 1e-30
-        self._ridge = 1e-4 * rows
+        self._ridge, self._luck = 1e-4 * rows, _LUCK * sizes.clip(max=_MOST_LUCKY) / rows
         self._own = (curves @ curves.transpose(0, 2, 1)).astype(float)
         self._with_target = (curves @ left.T).astype(float)
         self._crosses: dict[int, np.ndarray] = {}
@@ -94,7 +101,8 @@ class _Choice:
     def best(self, chosen: list[int]) -> list[int]:
         """The next term, or none."""
         shares = self.shares(chosen) / self._prices
-        return [int(shares.argmax())] if shares.max() > self._least else []
+        best = int(np.where(shares > self._least, shares - self._luck, -np.inf).argmax())
+        return [best] if shares[best] > self._least else []
 
     def shares(self, chosen: list[int]) -> np.ndarray:
         own, with_target, left = self._own, self._with_target, self._total

@@ -134,7 +134,7 @@ class Budget:
         return min(trimming, _CLOSING_SHARE * (self.clock.budget or 0))
 
     def left_to_trim(self, trial: Trial) -> float:
-        return self.clock.left + self.clock.grace / 2 - self.reserve(trial)
+        return self.clock.left + 0.7 * self.clock.grace - self.reserve(trial)
 
     def left_for_gains(self) -> float:
         return self.clock.left + self.clock.grace - self._writing

@@ -44,4 +44,20 @@ DEVELOPMENT = (
     Target(("max(orders.amount, last 90d)", "mean(visits.minutes)", "count(visits, last 30d)")),
 )
 # These were written after that, and run once.
-LATER: tuple[Target, ...] = ()
+LATER = (
+    Target(("b / r",)),
+    Target(("u * v", "a * d"), noise=0.8),
+    Target(("size: c - d", "q * s")),
+    Target(("step: p - q",), noise=0.4, is_binary=True),
+    Target(("a * c", "b * d", "r / s"), is_binary=True),
+    Target(("wave: p / r",)),
+    Target(("u / p", "b * c", "a * q")),
+    Target(("a * b", "square: c + d", "p / s", "q * r"), noise=0.5),
+    Target(("( a - b ) * p",)),
+    Target(("d * v", "step: r - s"), noise=1.0),
+    Target(("count(orders, last 30d)",), noise=0.8),
+    Target(("sum(visits.minutes, last 90d)", "time_since_last(visits)")),
+    Target(("mean(orders.amount, last 90d)", "count(visits)"), is_binary=True),
+    Target(("count(orders where orders.kind = 'web')", "p / q")),
+    Target(("max(visits.minutes)", "sum(orders.amount)", "count(visits, last 30d)", "c * d")),
+)
