@@ -23,6 +23,7 @@ from autofs.report.outcome import (
     has_gains,
     metric_title,
     next_commands,
+    sample_sentence,
     trimming_sentence,
     untested_by_reason,
 )
@@ -58,6 +59,8 @@ def print_outcome(result: Result, out: Path) -> None:
     say(f"\n{summary['sentence']}")
     for reason, labels in untested_by_reason(summary).items():
         say(f"Not tested: {', '.join(labels)}. {reason[:1].upper()}{reason[1:]}.")
+    if sampled := sample_sentence(summary):
+        say(sampled)
     say(f"\nThe report is {out / 'report.html'}. Next:")
     for command in next_commands(summary, folder):
         say(f"  {command}")

@@ -74,6 +74,11 @@ def untested_by_reason(summary: Mapping[str, Any]) -> dict[str, list[str]]:
     return grouped
 
 
+def sample_sentence(summary: Mapping[str, Any]) -> str:
+    labels = ", ".join(summary["on_sample"])
+    return f"Tested on a sample only: {labels}. On all rows they may find more." * bool(labels)
+
+
 def average_sentence(summary: Mapping[str, Any]) -> str:
     """Empty unless a forecast is averaged."""
     members = sorted(summary["average"].items(), key=lambda pair: -pair[1])
@@ -83,10 +88,12 @@ def average_sentence(summary: Mapping[str, Any]) -> str:
 
 
 def trimming_sentence(summary: Mapping[str, Any]) -> str:
-    """Why there are so many new features. Empty unless they were trimmed."""
+    """Why there are so many new features."""
     if not (facts := summary["trimming"]):
         return ""
     offered, kept, few = facts["offered"], facts["kept"], facts["few"]
+    if offered is None:
+        return "There was no time to test whether fewer would do."
     told = f"Of the search's {offered} new features, {kept} hold{'s' * (kept == 1)} its gain." * (
         kept < offered
     )

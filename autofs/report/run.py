@@ -100,6 +100,7 @@ def run_page(content: RunContent, name: str | None) -> str:
         is_plain=outcome.trails_naive(summary) or not outcome.has_gains(summary),
         has_gains=outcome.has_gains(summary),
         untested=outcome.untested_by_reason(summary),
+        on_sample=outcome.sample_sentence(summary),
         gain=gain,
         gain_ticks=gain.ticks(lambda share: signed(share, 0 if gain.high - gain.low > 0.06 else 2), 6),
         forecast="forecast" in summary and forecast_charts(summary["forecast"]),

@@ -153,6 +153,7 @@ def summarise(
         "average": dict(final.refit.average),
         "pipeline": saved.plan.title,
         "untested": dict(untested),
+        "on_sample": _only_on_sample(trials),
         "unfinished": final.unfinished and asdict(final.unfinished),
         "classes": list(context.classes),
         "rows": len(problem.data.rows),
@@ -192,6 +193,15 @@ def summarise(
         if final.unfinished
         else summary
     )
+
+
+def _only_on_sample(trials: Sequence[Trial]) -> list[str]:
+    in_full = {label for trial in trials if trial.scores for label in trial.plan.labels}
+    return [
+        *dict.fromkeys(
+            one for trial in trials if trial.lead for one in trial.plan.labels if one not in in_full
+        )
+    ]
 
 
 def _seen_until(problem: Problem, final: FinalResult, trials: Sequence[Trial]) -> float | None:

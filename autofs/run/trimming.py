@@ -30,7 +30,7 @@ class Trimmed:
     """A ``trial`` without the steps that it does not need. ``order`` and ``without`` are as a job has them.
 
     ``facts`` are for the summary: the features that were ``offered`` and ``kept``, and the most that were too ``few``,
-    with their extra ``loss``.
+    with their extra ``loss``. All are None if there was no time.
     """
 
     trial: Trial
@@ -48,7 +48,7 @@ def trimmed(trial: Trial, raw: Trial, space: SearchSpace, has_like_folds: bool, 
     seconds = {label: 2 * cost.seconds + 1 for label, cost in trial.costs.items()}
     jobs = [Job(trial.plan, fold, seconds) for fold in range(len(trial.scores))]
     if not (folds := run([replace(job, ordering=labels) for job in jobs])):
-        return Trimmed(trial)
+        return Trimmed(trial, facts=dict.fromkeys(("offered", "kept", "few", "loss")))
     scores = {(most := max(len(fold.order) for fold in folds)): _scores(folds)}
     lead, price = max(0.0, gain(trial.scores, raw.scores).value), _LEAST_SAVING
 

@@ -55,8 +55,8 @@ def test_deeper_expressions_grow_from_the_winners():
 def test_a_million_candidates_on_500_columns_keep_to_the_budget_and_to_bounded_memory(monkeypatch):
     x = np.random.default_rng(0).normal(size=(600, 500))
     screen = screen_of(pl.DataFrame(x), x[:, 0], deadline=-np.inf)
-    columns, computed, values = [Column(name) for name in screen.columns("number")], [], screen.values
-    monkeypatch.setattr(screen, "values", lambda nodes: computed.append(len(nodes)) or values(nodes))
+    columns, computed, values = [Column(name) for name in screen.columns("number")], [], screen._sample.values
+    monkeypatch.setattr(screen._sample, "values", lambda nodes: computed.append(len(nodes)) or values(nodes))
     operations = ("add", "subtract", "multiply", "divide")
     candidates = (call(op, a, b) for a, b in permutations(columns, 2) for op in operations)
     tracemalloc.start()

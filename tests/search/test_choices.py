@@ -234,6 +234,13 @@ def test_when_time_is_short_plugins_get_a_turn_on_a_sample_and_the_leader_gets_t
     assert not fs.summary_["untested"] and "weighted" in fs.summary_["pipeline"]
 
 
+def test_a_plugin_that_was_judged_on_a_sample_alone_is_named():
+    from autofs.run.summary import _only_on_sample
+
+    sampled = replace(trial(1, 2, NOISE[0]), scores=(), lead=(0.0, 0.01), rows=1000)
+    assert _only_on_sample([sampled]) == ["a"] and not _only_on_sample([sampled, trial(2, 2, NOISE[0])])
+
+
 def test_seconds_left_only_fall_and_a_number_of_trials_promises_none():
     from autofs.cli.progress import _words
     from autofs.search.loop import Progress

@@ -73,6 +73,7 @@ def upgraded_summary(summary: dict[str, Any]) -> dict[str, Any]:
         "gain_rows": 0,
         "average": {},
         "other_gains": {},
+        "on_sample": [],
         "rules": [],
         "reasons": [],
         **dict.fromkeys(("in_use", "question", "seen_until", "gain_on_sample", "trimming")),

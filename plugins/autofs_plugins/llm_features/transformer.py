@@ -131,7 +131,8 @@ class LLMFeatures(FormulaTransformer):
     def _problem(self, screen: Screen, context: Context) -> dict[str, Any]:
         """In the table's own order, the first request is the same for every fold, and is paid for once."""
         described = describe_columns(screen.frame, context)
-        names = [name for name in described if name not in context.made]
+        # A name that starts with a space is the core's own, such as a forecast's origin.
+        names = [name for name in described if name not in context.made and not name.startswith(" ")]
         if len(names) > _MOST_COLUMNS:
             names = [name for name in screen.columns(*set(context.kinds.values())) if name in names]
         columns = [
