@@ -40,13 +40,17 @@ class Trimmed:
 
 
 def trimmed(trial: Trial, raw: Trial, space: SearchSpace, has_like_folds: bool, run: RunJobs) -> Trimmed:
-    """Each fold orders its own features, and is tested with the first few. So no test row chose any of them."""
+    """Each fold orders its own features, and is tested with the first few. So no test row chose any of them.
+
+    A selector that the search chose is one more way to have fewer, and stays only if it is the better one.
+    """
     required = space.required - space.evidence.standing
     labels = [step.label for step in trial.plan.representations if step.label not in required]
-    if trial.plan.selects or trial.new_columns < 2 or not labels:
+    if space.must_select or trial.plan.cap or trial.new_columns < 2 or not labels:
         return Trimmed(trial)
     seconds = {label: 2 * cost.seconds + 1 for label, cost in trial.costs.items()}
-    jobs = [Job(trial.plan, fold, seconds) for fold in range(len(trial.scores))]
+    plain = replace(trial, plan=replace(trial.plan, selector=None))
+    jobs = [Job(plain.plan, fold, seconds) for fold in range(len(trial.scores))]
     if not (folds := run([replace(job, ordering=labels) for job in jobs])):
         return Trimmed(trial, facts=dict.fromkeys(("offered", "kept", "few", "loss")))
     scores = {(most := max(len(fold.order) for fold in folds)): _scores(folds)}
@@ -80,6 +84,9 @@ def trimmed(trial: Trial, raw: Trial, space: SearchSpace, has_like_folds: bool, 
             noise = _ERRORS * gain(scores[count], scores[most]).error
             price = _LEAST_SAVING + min(noise, _OF_THE_LEAD * lead, _ALWAYS_CLEAR)
     count = best()
+    selected = priced(round(trial.new_columns), sum(score.loss for score in trial.scores))
+    if trial.plan.selector and selected < priced(count, loss(count)):
+        return Trimmed(trial)
     typical = _typical(folds, count, has_like_folds)
     kept = typical.order[:count]
     few = max((one for one in scores if one < len(kept)), default=None)
@@ -89,7 +96,7 @@ def trimmed(trial: Trial, raw: Trial, space: SearchSpace, has_like_folds: bool, 
         "few": few,
         "loss": few and loss(few) / loss(count) - 1,
     }
-    return Trimmed(_slim(trial, typical, kept, space), kept, typical.order[count:], facts)
+    return Trimmed(_slim(plain, typical, kept, space), kept, typical.order[count:], facts)
 
 
 def _scores(results: Sequence[JobResult]) -> list[Score]:

@@ -73,3 +73,11 @@ def test_a_generated_name_is_short_and_a_users_stays_as_it_is():
 def test_any_name_is_shortened_to_the_limit_and_a_short_one_is_left_alone(name):
     assert len(short_name(name)) <= LONGEST_NAME
     assert len(name) > LONGEST_NAME or short_name(name) == name
+
+
+def test_a_selector_that_won_gives_way_to_fewer_features_that_do_as_well(monkeypatch):
+    monkeypatch.setattr("autofs.search.loop.pick_winner", lambda trials, _: trials[-1] if trials else None)
+    rows = normal(600, "abc").with_columns(y=pl.col("a") * pl.col("b") + noise(0.3, 600))
+    fs, new = fitted(rows, ["arithmetic", "lasso"], 3, **{"representations.arithmetic.wide": True})
+    assert fs.leaderboard_.filter("chosen")["selector"].item() == "lasso"
+    assert fs.summary_["pipeline"] == "raw + arithmetic" and len(new) < 7
