@@ -128,7 +128,7 @@ class _Choice:
 
 
 def _curves(values: np.ndarray) -> np.ndarray:
-    """For each row, standardised: itself and its square, without its far tails, hinges of its ranks, and its gaps."""
+    """For each row: itself without its far tails, its square and inverse, hinges of its ranks, and its gaps."""
     from scipy.stats import rankdata
 
     is_missing = np.isnan(values)
@@ -136,11 +136,14 @@ def _curves(values: np.ndarray) -> np.ndarray:
     known, ordered = np.maximum((~is_missing).sum(axis=1, keepdims=True), 1), np.sort(filled, axis=1)
     low, high = (np.take_along_axis(ordered, (share * known).astype(int), axis=1) for share in (0.002, 0.997))
     ranks = np.where(is_missing, 0, rankdata(filled, axis=1) / known).astype(np.float32)
-    with np.errstate(invalid="ignore"):
+    with np.errstate(invalid="ignore", divide="ignore"):
         plain = np.nan_to_num((filled.clip(low, high).astype(float) - low) / (high.astype(float) - low))
+        inverse = np.where((low > 0) & ~is_missing, low / filled.clip(low, high), 0)
     hinges = np.maximum(ranks[:, None] - _KNOTS[:, None], 0)
     curves = np.concatenate(
-        [plain[:, None], plain[:, None] ** 2, hinges, is_missing[:, None]], axis=1, dtype=np.float32
+        [plain[:, None], plain[:, None] ** 2, inverse[:, None], hinges, is_missing[:, None]],
+        axis=1,
+        dtype=np.float32,
     )
     curves -= curves.mean(axis=2, keepdims=True)
     return curves / np.maximum(curves.std(axis=2, keepdims=True), 1e-3)

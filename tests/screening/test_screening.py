@@ -178,3 +178,12 @@ def test_a_context_that_is_used_twice_keeps_no_choice():
             return [call("abs", Column(screen.columns("number")[0]))]
 
     assert [First(context=context).fit(frame, y).formulas_ for y in x] == [["abs(a)"], ["abs(b)"]]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_column_of_both_signs_is_divided_by_a_positive_one_whichever_comes_first(order):
+    random = np.random.default_rng(0)
+    signed, positive = random.normal(size=1500), random.uniform(1, 6, 1500)
+    columns = dict([("signed", signed), ("positive", positive)][::order])
+    made = Arithmetic().fit(columns, signed / positive + random.normal(0, 0.1, 1500))
+    assert made.formulas_[0] == "signed / positive"

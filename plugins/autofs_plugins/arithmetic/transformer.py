@@ -90,11 +90,12 @@ class _Operand:
         if (values == 0).any():
             counts = (values >= 0).all() and is_whole and values.n_unique() > 2
             self.divisor = call("add", node, 1) if counts else None
+        self.as_divisor = (bool((values >= 0).all() or (values <= 0).all()), self.divisor is node)
 
 
 def _combine(a: _Operand, b: _Operand) -> Iterator[Expression]:
-    # One ratio of a pair is enough for trees, since the other orders the rows the same way.
-    if b.divisor is not None and (b.divisor is b.node or a.divisor is not a.node):
+    # One ratio of a pair is enough for trees: the one whose divisor does not pass through 0, if there is one.
+    if b.divisor is not None and (a.divisor is None or b.as_divisor >= a.as_divisor):
         yield call("divide", a.node, b.divisor)
     elif a.divisor is not None:
         yield call("divide", b.node, a.divisor)

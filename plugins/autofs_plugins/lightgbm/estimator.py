@@ -56,8 +56,8 @@ class LightGBM:
         The most boosting rounds. By default 1,500. A forecast of 500 rows or more has 300.
     num_leaves, max_depth, min_child_samples, feature_fraction, bagging_fraction, lambda_l1, lambda_l2
         As in LightGBM. ``num_leaves`` is 31 and ``lambda_l2`` 1. ``min_child_samples`` is 20, or less on tables of a
-        few hundred rows. ``feature_fraction`` is 0.7, or less on tables of thousands of columns. With related tables,
-        over 10 columns and under 100,000 rows they are 15, 10, 40 and 0.4.
+        few hundred rows. ``feature_fraction`` is 0.7, or less on tables of thousands of columns. With related
+        tables and under 100,000 rows they are 15, 10, 40 and, with over 10 columns, 0.4.
     monotone_constraints : dict, optional
         By a feature's name, 1 if predictions may only rise with it, or -1 if they may only fall. For classes it is
         the chance of the positive one of two. Under the metric MAE, the trees then minimise the squared error.
@@ -118,7 +118,7 @@ class LightGBM:
         most = most if context.final else min(most, _TRIAL_FOLDS)
         folds = folds[: min(most, math.ceil(wanted / len(folds[0][1])))] if folds else []
         patience = _PATIENCE // (1 + (len(context.classes) > _MANY_CLASSES))
-        least_gain = _LEAST_GENTLE_GAIN if context.classes and _is_gentle(context, *X.shape) else 0.0
+        least_gain = _LEAST_GENTLE_GAIN if context.classes and _is_gentle(context, len(y)) else 0.0
         self.boosters_, rounds, cuts = [], [], list[int]()
         for number, (train, stop) in enumerate(folds):
             fits_left = len(folds) - number + 1.4 * context.final
@@ -198,7 +198,8 @@ class LightGBM:
         rate = 0.06 if careful else 0.2 if bold else 0.1
         is_quick = not (context.final or context.forecast) and rows < _QUICK_ROWS
         directions = self._directions(context)
-        usual = _GENTLE if _is_gentle(context, rows, columns) else _USUAL
+        usual = _GENTLE if _is_gentle(context, rows) else _USUAL
+        share = (usual if columns > _FEW_COLUMNS else _USUAL)["feature_fraction"]
         wanted, smallest_leaf = context.objective, _SHORT_LEAF if _is_short(context) else 2
         # LightGBM's absolute error and quantiles take no constraints.
         if directions and wanted.name == "quantile":
@@ -222,8 +223,7 @@ class LightGBM:
             "min_data_in_bin": 3 if rows > 100 else 1,
             "max_bin": 15 if columns >= _WIDE else 127 if is_quick else 255,
             "enable_bundle": columns < _WIDE,
-            "feature_fraction": self.feature_fraction
-            or min(usual["feature_fraction"], max(0.15, _WIDE / columns)),
+            "feature_fraction": self.feature_fraction or min(share, max(0.15, _WIDE / columns)),
             "bagging_fraction": self.bagging_fraction,
             "bagging_freq": int(self.bagging_fraction < 1),
             "lambda_l1": self.lambda_l1,
@@ -237,13 +237,8 @@ class LightGBM:
         }
 
 
-def _is_gentle(context: Context, rows: int, columns: int) -> bool:
-    return (
-        bool(context.graph)
-        and context.forecast is None
-        and rows < _MOST_GENTLE_ROWS
-        and columns > _FEW_COLUMNS
-    )
+def _is_gentle(context: Context, rows: int) -> bool:
+    return bool(context.graph) and context.forecast is None and rows < _MOST_GENTLE_ROWS
 
 
 def _thinned(rows: np.ndarray, most: int) -> Any:
