@@ -21,6 +21,7 @@ _TOOLS = {
     "formulas": ["formulas"],
     "text": ["everything", "formulas", "skrub", "release"],
     "development": ["everything", "release"],
+    "fresh": ["everything"],
     "untouched": ["everything", "formulas", "skrub", "release"],
 }
 
