@@ -14,7 +14,6 @@ def try_formulas(
     formulas: Annotated[list[str], Argument(metavar="FORMULA...", help="Formulas, each in quotes.")],
     as_json: Annotated[bool, Option("--json", help="Print a list of formula, gain and interval.")] = False,
     jobs: take.Jobs = None,
-    settings: take.Settings = None,
 ) -> None:
     """Say what each formula would add to a run's features. The held-out rows are not touched."""
     from autofs.cli.outcome import watching
@@ -25,7 +24,7 @@ def try_formulas(
 
     folder = run.parent if run.is_file() else run
     with watching() as watcher:
-        found = trying.try_formulas(folder, formulas, refit_changes(None, None, jobs, settings), watcher)
+        found = trying.try_formulas(folder, formulas, refit_changes(None, None, jobs, None), watcher)
     if as_json:
         echo(json.dumps(found, indent=1, ensure_ascii=False))
         return

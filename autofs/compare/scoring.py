@@ -12,7 +12,7 @@ from statistics import fmean
 
 import numpy as np
 
-from autofs.compare.generators import Blocks, generators_of, names_generators
+from autofs.compare.generators import Blocks, Generator, generators_of, names_generators
 from autofs.compare.plan import settings_of, sizes_of, splits_of
 from autofs.compare.results import Comparison, Entry
 from autofs.errors import UserError
@@ -132,6 +132,7 @@ def compare(
     evaluator, log = Step(option.label, option.spec.name, option.first), JobLog()
     notices: list[Notice] = []
     failures: dict[str, str] = {}
+    generators: list[Generator] = []
     everything, raw, names, usage = [], [], dict[str, None](), Counter[str]()
 
     def tell(found: Sequence[Notice]) -> None:
@@ -142,7 +143,9 @@ def compare(
                 warn(notice)
 
     def fail(label: str, reason: str) -> None:
-        if label == evaluator.label or label in recipe.search.require:
+        # Without a generator's columns, the selectors would not choose among the same ones on every split.
+        is_offered = selectors and any(label == step.label for one in generators for step in one.steps)
+        if label == evaluator.label or label in recipe.search.require or is_offered:
             raise UserError(f"{label} failed, and the comparison needs it: {reason}")
         failures[label] = reason
         tell([Notice("plugin", None, f"{label} is left out: {reason}")])

@@ -18,8 +18,8 @@ from autofs.table.calendar.units import SPAN_UNITS
 _LONGEST = 1000
 _TEXT, _NAME = r"'(?:[^']|'')*'", r'"(?:[^"]|"")*"|[^\W\d]\w*'
 _OPERAND = rf"(?:(?:{_NAME})?\((?:[^()\"]|\"[^\"]*\")*\)|(?:{_NAME})(?:\.(?:{_NAME}))?|-?[\d.]+)"
+_INDEXED = r"""\b(?:df|row|data)\[['"]([^'"]*)['"]\]|`([^`]*)`"""
 _SPELLINGS = (
-    (r"""\b(?:df|row|data)\[['"]([^'"]*)['"]\]|`([^`]*)`""", r'"\1\2"'),
     (r"\b(?:np|numpy|math|df)\.", ""),
     (rf"({_OPERAND})\s*(?:\*\*|\^)\s*({_OPERAND})", r"power(\1, \2)"),
     (r"&&?", " and "),
@@ -62,8 +62,12 @@ def checked(
 
 
 def _guesses(text: str, columns: Collection[str], tables: Tables) -> Iterable[str]:
+    # What stands in quotes is set aside, so that no spelling changes it.
+    pieces = re.split(rf'({_TEXT}|"(?:[^"]|"")*")', re.sub(_INDEXED, r'"\1\2"', text))
+    text = "".join(f'"{at}"' if at % 2 else piece for at, piece in enumerate(pieces))
     for pattern, spelling in _SPELLINGS:
         text = re.sub(pattern, spelling, text)
+    text = re.sub(r'"(\d+)"', lambda found: pieces[int(found[1])], text)
     token = rf"{_TEXT}|\d[\w.]*|({_NAME})(?:\s*\.\s*({_NAME}))?(\s*\()?"
     text = re.sub(token, lambda found: _respelt(found, columns, tables), text)
     bare = re.sub(rf'{_TEXT}|"[^"]*"', "", text)

@@ -98,7 +98,7 @@ def trimming_sentence(summary: Mapping[str, Any]) -> str:
         kept < offered
     )
     if few and (kept > _FEW or not told):
-        fewer = f"with {few}, the loss in cross-validation was {facts['loss']:.1%} higher."
+        fewer = f"their loss in cross-validation is {facts['loss']:.1%} below that of the first {few}."
         return f"{told} So many are clearly better: {fewer}" if told else f"All {kept} are needed: {fewer}"
     return told
 

@@ -74,6 +74,7 @@ class FinalFits:
         self._done: dict[Trial, dict[Part, JobResult]] = {}
         self._trimmed: dict[Trial, Trimmed] = {}
         self._failures: dict[Trial, Failure] = {}
+        self._notices: list[Notice] = []
         self._searching = True
         self.interrupted = False
         self.usage: Counter[str] = Counter()
@@ -126,7 +127,7 @@ class FinalFits:
         refuted = is_refuted(verdict, gain(winner.scores, raw.scores), is_learned) and loop.space.allows(raw)
         saved = raw if refuted else winner
         refit = self._refit_of(saved)
-        refit = replace(refit, notices=[*reference.notices, *refit.notices])
+        refit = replace(refit, notices=[*reference.notices, *refit.notices, *self._notices])
         unfinished = self._unfinished(winner, raw)
         own = [one for one in (*found.features, *found.rejected) if one.name in found.named]
         gains = (
@@ -174,15 +175,22 @@ class FinalFits:
         )
 
     def _trim(self, trial: Trial) -> Trimmed:
+        failures: list[Failure] = []
+
         def run(jobs: Sequence[Job]) -> list[JobResult]:
             results = self._spare(jobs, lambda: self._loop.budget.left_to_trim(trial))
+            failures.extend(one for one in results if isinstance(one, Failure) and not one.late)
             done = [result for result in results if isinstance(result, JobResult)]
             return done * (len(done) == len(jobs))
 
         raw, space = self._loop.trials[0], self._loop.space
         if self._context.task == "clustering" or space.evidence.refit_chooses:
             return Trimmed(trial)
-        return trimmed(trial, raw, space, self._has_like_folds, run)
+        cut = trimmed(trial, raw, space, self._has_like_folds, run)
+        self._notices += [
+            Notice("gain", None, f"Fewer features could not be tested. {_why(one)}") for one in failures[:1]
+        ]
+        return replace(cut, facts=None) if failures else cut
 
     def _spare(self, jobs: Sequence[Job], left: Callable[[], float]) -> list[JobResult | Failure | None]:
         """Jobs that the run can do without, in the seconds that are ``left`` for them."""

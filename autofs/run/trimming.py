@@ -30,7 +30,8 @@ class Trimmed:
     """A ``trial`` without the steps that it does not need. ``order`` and ``without`` are as a job has them.
 
     ``facts`` are for the summary: the features that were ``offered`` and ``kept``, and the most that were too ``few``,
-    with their extra ``loss``. All are None if there was no time.
+    with the share of their ``loss`` that the kept ones save.
+    All are None if there was no time.
     """
 
     trial: Trial
@@ -94,9 +95,11 @@ def trimmed(trial: Trial, raw: Trial, space: SearchSpace, has_like_folds: bool, 
         "offered": len(typical.order),
         "kept": len(kept),
         "few": few,
-        "loss": few and loss(few) / loss(count) - 1,
+        "loss": few and gain(scores[count], scores[few]).value,
     }
-    return Trimmed(_slim(plain, typical, kept, space), kept, typical.order[count:], facts)
+    slim = _slim(plain, typical, kept, space)
+    # Features that are chosen again are not the ones that were counted here.
+    return Trimmed(slim, kept, typical.order[count:], None if space.evidence.chooses_anew else facts)
 
 
 def _scores(results: Sequence[JobResult]) -> list[Score]:
@@ -116,14 +119,22 @@ def _slim(trial: Trial, fold: JobResult, kept: Sequence[str], space: SearchSpace
     """With that fold's choices, less what neither the model nor a later step reads."""
     choices: dict[str, BlockChoice] = {}
     unwanted, is_read = {*fold.order} - {*kept}, False
+    # A formula that two steps made is in the order once, and must not come back as the other's.
+    dropped = {
+        one.formula
+        for step in trial.plan.representations
+        for one in fold.choices[step.label].formulas or ()
+        if origin_of(step, one.name) in unwanted
+    }
     for step in reversed(trial.plan.representations):
         label, choice, stage = step.label, fold.choices[step.label], space.option(step.label).spec.stage
         if step.is_named or stage == "member":
-            choices[label] = trial.choices[label]
+            idle = [name for name in trial.choices[label].idle if origin_of(step, name) not in kept]
+            choices[label] = replace(trial.choices[label], idle=idle)
         elif label in space.required or (stage == "extract" and (is_read or space.evidence.chooses_anew)):
             choices[label] = choice
         elif choice.formulas is not None:
-            formulas = [one for one in choice.formulas if origin_of(step, one.name) not in unwanted]
+            formulas = [one for one in choice.formulas if one.formula not in dropped]
             choices |= {label: replace(choice, formulas=formulas)} if formulas else {}
         elif any(origin.startswith(origin_of(step, "")) for origin in kept):
             choices[label] = choice

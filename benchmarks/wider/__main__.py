@@ -1,4 +1,4 @@
-"""python -m benchmarks.wider [formulas] [text] [development] [untouched] [--release CHECKOUT] [--tools A,B]"""
+"""python -m benchmarks.wider [formulas] [text] [development] [untouched] [fresh] [--release DIR] [--tools A,B]"""
 
 from __future__ import annotations
 

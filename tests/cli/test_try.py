@@ -71,6 +71,7 @@ def test_a_table_that_has_changed_is_refused_since_its_holdout_is_unknown(tmp_pa
         ("Rooms / (people + 1", "rooms / (people + 1)"),
         ("np.log(df['price ($)']) ** 2", 'power(log("price ($)"), 2)'),
         ('rooms > 2 && town == "Ely"', "rooms > 2 and town = 'Ely'"),
+        ("twon = 'R&D 2 days' & rooms > 2", "town = 'R&D 2 days' and rooms > 2"),
         ("max(rooms, people) +", "greatest(rooms, people)"),
         ("avg(order.amout, last 90 days)", "mean(orders.amount, last 90d)"),
         ("sum(amount where kind = 'a b' last 5)", "sum(orders.amount where orders.kind = 'a b', last 5)"),

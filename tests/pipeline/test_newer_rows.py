@@ -1,7 +1,7 @@
 """One row of a database or a forecast, and newer events in a loaded pipeline."""
 
 import pickle
-from datetime import timedelta
+from datetime import date, datetime, timedelta
 
 import numpy as np
 import polars as pl
@@ -58,3 +58,15 @@ def test_newer_targets_move_a_forecasts_origin():
         "shift": 29**2,
         "before": 28**2 - 29**2,
     }
+
+
+def test_a_keys_second_event_is_added_to_its_first_and_times_of_another_kind_are_refused(caplog):
+    days = pl.date_range(date(2024, 1, 1), date(2024, 1, 30), eager=True)
+    events = pl.DataFrame({"customer": range(30), "day": days})
+    related = {"quits": {"path": events, "keys": "customer", "time": "day"}}
+    pipeline = saved_and_loaded(assemble_related(ROWS, ["count(quits)"], time="t", related=related))
+    again, row = events[:1].with_columns(day=date(2024, 2, 1)), {"customer": 0, "t": "2024-02-03"}
+    assert pipeline.updated(related={"quits": again}).transform(row) == {"f0": 2}
+    assert pipeline.updated(related={"quits": events[:0]}).transform(row) == {"f0": 1} and not caplog.records
+    with pytest.raises(autofs.UserError, match="of another kind"):
+        pipeline.updated(related={"quits": again.with_columns(day=datetime(2024, 2, 1, 14))})

@@ -8,6 +8,7 @@ from model_server import ModelServer, Say, private_environment  # noqa: F401
 
 from autofs import AutoFS
 from autofs.plugin import UserError
+from autofs_plugins._llm.briefing import without_values
 from autofs_plugins.llm_features.transformer import LLMFeatures
 
 rng = np.random.default_rng(0)
@@ -123,3 +124,11 @@ def test_a_categorys_values_are_sent_only_if_asked_for():
     with ModelServer(proposing(GOOD)) as server:
         fit(server, rounds=1, values=5)
     assert server.asked[0]["columns"][-1]["common_values"] == ["private-a", "private-b"]
+
+
+def test_the_searchs_formulas_are_sent_without_the_cells_that_they_test_for():
+    formula = "count(orders where orders.kind = 'it''s' and orders.shop = 17 and orders.n >= 2, last 30d)"
+    assert (
+        without_values(formula)
+        == "count(orders where orders.kind = … and orders.shop = … and orders.n >= 2, last 30d)"
+    )

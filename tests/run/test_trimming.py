@@ -55,7 +55,7 @@ def test_a_wide_block_is_cut_to_its_useful_part_and_the_summary_says_so():
     assert new[0]["formula"] == "a * b" and len(new) == facts["kept"] < facts["offered"] / 3
     assert f"Of the search's {facts['offered']} new features" in trimming_sentence(fs.summary_)
     wide = {"trimming": {"offered": 80, "kept": 32, "few": 22, "loss": 0.014}}
-    assert trimming_sentence(wide).endswith("with 22, the loss in cross-validation was 1.4% higher.")
+    assert trimming_sentence(wide).endswith("is 1.4% below that of the first 22.")
 
 
 def test_a_generated_name_is_short_and_a_users_stays_as_it_is():

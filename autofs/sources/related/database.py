@@ -127,27 +127,39 @@ class Database:
     def added(self, related: Mapping[str, Any], warn: Warn) -> Database:
         """With the rows of these files or frames after the stored ones.
 
-        In a table that is looked up, a row takes the place of the stored one with its key.
+        In a table that is looked up, a row takes the place of the stored one with its key and its time.
         """
         self._require_tables()
-        new, tables = self.replaced(related, None, warn), dict(self.tables)
+        tables, given = dict(self.tables), self._by_table(related)
         for table, readers in by_table(self.graph.links.values()).items():
-            if (rows := new.tables[table]) is not tables[table]:
-                if any(new.graph.links[link.name].known != link.known for link in readers):
-                    raise UserError(
-                        f"The times of the new rows of {table!r} are of another kind than the stored ones: dates "
-                        "and not times of day, or in another zone. Write them alike, or give the whole table."
-                    )
-                keys = ([*link.keys.values()] for link in readers if link.unique and not link.sides)
-                tables[table] = tables[table].followed_by(rows, next(keys, ()))
+            if table in given:
+                first, rows = _typed(table, given[table], readers, warn)
+                for link in readers if rows.height and table != self.graph.labels else ():
+                    self._require_same_clock(link, first, given[table])
+                one = readers[0]
+                is_looked_up = all(link.unique and not link.sides for link in readers)
+                key = [*one.keys.values(), *filter(None, [one.time])] if is_looked_up else []
+                tables[table] = tables[table].followed_by(rows, key)
         return replace(self, tables=tables)
 
-    def replaced(self, related: Mapping[str, Any], database: Any, warn: Warn) -> Database:
-        """With these files or frames, and all other tables from ``database``, in place of the stored ones."""
+    def _require_same_clock(self, link: Link, first: pl.DataFrame, source: Any) -> None:
+        """A few times may all be midnights by chance."""
+        known = matched_clock(first, link, self.graph, source)
+        if known != link.known and not (known.whole_days and first.height < _TELLING_ROWS):
+            raise UserError(
+                f"The times of the new rows of {link.table!r} are of another kind than the stored ones: dates against "
+                "times of day, or in another zone. Write them alike, or give the whole table with related=."
+            )
+
+    def _by_table(self, related: Mapping[str, Any]) -> dict[str, Any]:
         names = {**{table: table for table in self.names.values()}, **self.names}
         for name in related.keys() - names.keys():
             raise UserError(f"The recipe had no related table {name!r}. {nearest(name, names)}")
-        given = {names[name]: source for name, source in related.items()}
+        return {names[name]: source for name, source in related.items()}
+
+    def replaced(self, related: Mapping[str, Any], database: Any, warn: Warn) -> Database:
+        """With these files or frames, and all other tables from ``database``, in place of the stored ones."""
+        given = self._by_table(related)
         tables, links = dict(self.tables), dict(self.graph.links)
         for table, readers in by_table(self.graph.links.values()).items():
             # The database's labels may be of rows whose outcome is not known yet.
@@ -156,9 +168,8 @@ class Database:
             source = (
                 given[table] if table in given else DatabaseTable(str(database), ".".join(readers[0].source))
             )
-            batches = raw_batches(table, source, ReadOptions(**readers[0].reading))
-            first = next(batches)
-            tables[table] = rows = TypedRows.of(itertools.chain([first], batches), readers, warn)
+            first, rows = _typed(table, source, readers, warn)
+            tables[table] = rows
             for link in readers:
                 if (
                     first.height >= _TELLING_ROWS
@@ -207,3 +218,9 @@ class Database:
         links = by_table(graph.links.values())
         tables = {name: TypedRows.from_parquet(rows, links[name]) for name, rows in state["rows"].items()}
         return cls(graph, tables, state["names"], state["store"], indexed=True)
+
+
+def _typed(table: str, source: Any, readers: Sequence[Link], warn: Warn) -> tuple[pl.DataFrame, TypedRows]:
+    """The first batch as it came, and all the rows."""
+    batches = raw_batches(table, source, ReadOptions(**readers[0].reading))
+    return (first := next(batches)), TypedRows.of(itertools.chain([first], batches), readers, warn)

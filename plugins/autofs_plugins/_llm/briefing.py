@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -50,8 +51,13 @@ def describe_columns(frame: pl.DataFrame, context: Context) -> Mapping[str, dict
         if description := context.descriptions.get(name):
             columns[name]["description"] = description
         if formula := context.made.get(name):
-            columns[name]["formula"] = formula[:_LONGEST_FORMULA]
+            columns[name]["formula"] = without_values(formula)
     return columns
+
+
+def without_values(formula: str) -> str:
+    """A generated formula's texts, and the numbers that it tests for, are cells of a table."""
+    return re.sub(r"'(?:[^']|'')*'|(?<=[^<>]= )-?[\d.]+", "…", formula)[:_LONGEST_FORMULA]
 
 
 def _kind(dtype: pl.DataType) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 
 from autofs.plugin import Context, Expression, FormulaTransformer, Screen
 from autofs_plugins._limits import COUNT, check_limits
-from autofs_plugins._llm.briefing import describe_columns, describe_task, with_words
+from autofs_plugins._llm.briefing import describe_columns, describe_task, with_words, without_values
 from autofs_plugins._llm.client import Client, Settings
 from autofs_plugins._llm.replies import CutOff, records
 from autofs_plugins.llm_features.problem import commonest, describe_sources
@@ -103,7 +103,8 @@ class LLMFeatures(FormulaTransformer):
             gains |= zip(nodes, screen.gains(nodes), strict=True)
             told = {
                 "earlier": [{"formula": one.text, **_outcome(one, kept, gains)} for one in seen.values()],
-                "existing": existing[:_MOST_EXISTING] * bool(number),
+                "existing": [*map(str if self.values else without_values, existing[:_MOST_EXISTING])]
+                * bool(number),
             }
             before = len(seen)
             for record in self._ask(client, problem | {k: v for k, v in told.items() if v}, context.language):
