@@ -13,8 +13,7 @@ features:
   note: note
   open: open
   when: '"when"'
-  a_per_b: a / b # gain +1.5% (+0.1% to +3.5%)
-  a_plus_b: a + b # gain +0.9% (-0.5% to +2.5%)
+  a_per_b: a / b # gain +2.0% (-4.6% to +6.3%)
 data:
   target: y
   task: regression
