@@ -10,6 +10,8 @@ from autofs.execution import pool_size
 from autofs.execution.processes import ProcessPool
 from autofs.fitting.jobs import Activity
 
+FULL_CARE = True
+
 FLAGS = ("--trials", 3, "--use", "arithmetic", "--use", "target_stats")
 
 

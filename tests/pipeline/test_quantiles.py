@@ -10,6 +10,8 @@ from running import QUICK, autofs, fit, houses, saved
 from autofs import AutoFS, UserError
 from autofs.pipeline.quantiles import Quantiles
 
+FULL_CARE = True
+
 
 def test_a_regressions_band_holds_its_share_of_small_and_of_large_targets():
     random = np.random.default_rng(0)
