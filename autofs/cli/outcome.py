@@ -92,7 +92,8 @@ def _print_leaderboard(result: Result) -> None:
 
 def _print_features(summary: Mapping[str, Any]) -> None:
     new = [feature for feature in summary["features"] if feature["plugin"] != RAW]
-    lines = [row for row in gain_rows(summary) if row.is_kept]
+    every = gain_rows(summary)
+    lines = [row for row in every if row.is_kept]
     if new:
         told = ", each with the gain that it adds to those above it" * (len(lines) > 1)
         say(f"\n{len(new)} new feature{'s' * (len(new) > 1)}{told}:")
@@ -112,7 +113,7 @@ def _print_features(summary: Mapping[str, Any]) -> None:
         print_table(header, rows, header[1:2])
         if trimming := trimming_sentence(summary):
             say(trimming)
-    if own := [row for row in gain_rows(summary) if not row.is_kept]:
+    if own := [row for row in every if not row.is_kept]:
         shown = ", ".join(f"{row.names[0]} ({_gain(row)})" for row in own[:_MOST_LINES])
         say(
             f"\nYour features that are not kept, with their gains: {shown}{', …' * (len(own) > _MOST_LINES)}."

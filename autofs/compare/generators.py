@@ -16,7 +16,7 @@ from autofs.fitting.plans import Plan, Step
 from autofs.fitting.representing import FittedBlock, represent
 from autofs.fitting.stages import assemble, represent_in_stages
 from autofs.problem.problem import Problem
-from autofs.recipe.options import default_plugins
+from autofs.recipe.options import names_its_representations
 from autofs.recipe.schema import Recipe
 from autofs.search.space import SearchSpace
 from autofs.terms import Notice
@@ -41,8 +41,7 @@ class Generator:
 
 def names_generators(recipe: Recipe) -> bool:
     """A recipe that leaves its plugins to the defaults has asked for none of them to be compared."""
-    given = {*(recipe.representations or ())}
-    return bool(given) and not {*default_plugins(recipe)["representations"]} <= given
+    return bool(recipe.representations) and names_its_representations(recipe)
 
 
 def generators_of(recipe: Recipe, problem: Problem) -> tuple[list[Generator], dict[str, str]]:

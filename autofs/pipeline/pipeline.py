@@ -133,8 +133,7 @@ class Pipeline:
         """
         require_threads()
         other = Pipeline.__new__(Pipeline)
-        parts = self._parts.with_events(related).with_history(None if history is None else to_frame(history))
-        other._own, other._parts = self._own, parts
+        other._own, other._parts = self._own, self._given(None, None, history).with_events(related)
         return other
 
     def save(self, path: str | os.PathLike[str]) -> None:

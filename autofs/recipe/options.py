@@ -78,6 +78,11 @@ def resolve(recipe: Recipe) -> Recipe:
 _DEAR_ON_A_PANEL = 5
 
 
+def names_its_representations(recipe: Recipe) -> bool:
+    """Whether it lists some or none of them, and does not have all the default ones."""
+    return not {*default_plugins(recipe)["representations"]} <= {*(recipe.representations or ())}
+
+
 def default_plugins(recipe: Recipe) -> dict[str, dict[str, Any]]:
     """Every plugin that runs unnamed, and needs no horizon or linear evaluator that the recipe lacks.
 

@@ -20,7 +20,7 @@ from autofs.problem.problem import Problem
 from autofs.problem.reading import dataset_of
 from autofs.problem.setup import choose_sizes, make_problem
 from autofs.problem.source import read_rows
-from autofs.recipe.options import default_plugins, options_of
+from autofs.recipe.options import names_its_representations, options_of
 from autofs.recipe.schema import Recipe
 from autofs.registry import installed
 from autofs.run.driver import Findings, Run, Setup, drive
@@ -156,6 +156,4 @@ class Search:
     @property
     def _names_its_plugins(self) -> bool:
         """A recipe with every plugin expects some not to apply. One that names a few expects them to run."""
-        return not set(default_plugins(self.recipe)["representations"]) <= set(
-            self.recipe.representations or ()
-        )
+        return names_its_representations(self.recipe)
