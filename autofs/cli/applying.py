@@ -20,7 +20,7 @@ from autofs.pipeline.reasons import Reasons
 from autofs.report.figures import counted
 from autofs.storage.files import replacing
 from autofs.table.calendar.spelling import plainly
-from autofs.table.io.databases import one_snapshot
+from autofs.table.io.connections import one_snapshot
 from autofs.table.io.options import ReadOptions
 from autofs.table.io.reading import read_file
 from autofs.table.io.spreadsheets import as_text_cells

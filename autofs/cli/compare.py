@@ -20,7 +20,7 @@ def compare(recipe: take.RecipeFile, out: take.OutFolder = None, settings: take.
     from rich.console import Console
     from rich.text import Text
 
-    from autofs.compare import files, scoring
+    from autofs.compare import comparing, files
     from autofs.compare.plan import record_environment
     from autofs.recipe.loading import load_recipe, to_yaml
     from autofs.run.driver import default_folder
@@ -30,7 +30,7 @@ def compare(recipe: take.RecipeFile, out: take.OutFolder = None, settings: take.
     identity = files.identify(loaded)
     files.check_folder(folder, identity)
     with Console(stderr=True).status("Reading the table") as status:
-        found = scoring.compare(loaded, warn, lambda text: status.update(Text(plain(text))))
+        found = comparing.compare(loaded, warn, lambda text: status.update(Text(plain(text))))
         files.write_comparison(found, folder, identity, to_yaml(loaded))
     if found.generated:
         _print_generators(found)

@@ -37,7 +37,7 @@ def inspect(
     from autofs.recipe.flags import source_fields
     from autofs.recipe.loading import load_recipe, read_data
     from autofs.table.io.addresses import is_url
-    from autofs.table.io.databases import is_database
+    from autofs.table.io.connections import is_database
     from autofs.table.kinds.description import describe
     from autofs.table.kinds.type_table import type_table
 

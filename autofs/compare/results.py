@@ -65,9 +65,8 @@ class Generated:
 class Comparison:
     """Generators and selectors scored on the same splits. ``failures`` gives the error of each that has no entry.
 
-    ``everything`` holds each split's score with all columns, and ``raw`` that with no new one.
-    ``test_ratio`` is test rows over training rows.
-    ``usage`` covers those that failed too.
+    ``everything`` holds each split's score with all columns, ``raw`` that with no new one, and ``perfect`` the best
+    there is. ``test_ratio`` is test rows over training rows. ``usage`` covers those that failed too.
     """
 
     metric: Metric
@@ -82,6 +81,7 @@ class Comparison:
     warnings: tuple[Notice, ...]
     generated: tuple[Generated, ...]
     raw: np.ndarray
+    perfect: np.ndarray
 
     @property
     def higher_is_better(self) -> bool:
@@ -105,7 +105,7 @@ class Comparison:
 
     def gain(self, scores: np.ndarray, reference: np.ndarray) -> Estimate:
         """The share of the reference's loss that is saved, split by split."""
-        new, old = (1 - one if self.higher_is_better else one for one in (scores, reference))
+        new, old = (np.abs(one - self.perfect) for one in (scores, reference))
         return self.estimate((old - new) / (old.mean() or 1))
 
     def overall(self, entry: Entry) -> Estimate:

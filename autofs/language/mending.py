@@ -29,7 +29,6 @@ _SPELLINGS = (
     ("[−–]", "-"),
     (r"(?i)\b(\d+)[ _]?(h|d|w|min)(?:ours?|ays?|eeks?|utes?)\b", r"\1\2"),
     (r"(?i)\b(last|next)[_=](?=\d)", r"\1 "),
-    (r"(?i)(?<=[\w\"'])\s+(?=last \d)", ", "),
     (r"[-+*/,\s]+$", ""),
 )
 _SYNONYMS = {

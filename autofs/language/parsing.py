@@ -71,6 +71,11 @@ _ENDS_OF_VALUES = {
     *(TokenType.VAR, TokenType.IDENTIFIER, TokenType.NUMBER, TokenType.STRING, TokenType.R_PAREN),
     *(TokenType.END, TokenType.NULL, TokenType.TRUE, TokenType.FALSE),
 }
+# The words that start a part of an aggregate, and what follows them.
+_PARTS = {
+    "by": (TokenType.VAR, TokenType.IDENTIFIER),
+    **dict.fromkeys(("last", "next", "within", "skip"), (TokenType.NUMBER,)),
+}
 _NESTING = {TokenType.L_PAREN: 1, TokenType.CASE: 1, TokenType.R_PAREN: -1, TokenType.END: -1}
 
 
@@ -115,7 +120,7 @@ def parse_untyped(text: str) -> Expression:
     try:
         words = _Tokenizer().tokenize(text)
         _check_words(words)
-        statements = _Parser().parse(_as_calls(words), text)
+        statements = _Parser().parse(_as_calls(_with_commas(words)), text)
     except UserError:
         raise
     except RecursionError:
@@ -168,6 +173,17 @@ def _check_words(words: list[tokens.Token]) -> None:
             raise UserError(TOO_DEEP)
 
 
+def _with_commas(words: list[tokens.Token]) -> list[tokens.Token]:
+    """An aggregate's keys and window may follow its value with no comma, as its condition does."""
+    result = words[:1]
+    for before, word, after in zip(words, words[1:], [*words[2:], None], strict=False):
+        name = word.text.lower() if word.token_type == TokenType.VAR else ""
+        if after and after.token_type in _PARTS.get(name, ()) and before.token_type in _ENDS_OF_VALUES:
+            result.append(tokens.Token(TokenType.COMMA, ","))
+        result.append(word)
+    return result
+
+
 def _as_calls(words: list[tokens.Token]) -> list[tokens.Token]:
     """Spell an aggregate's parts as calls, which SQL's grammar can read.
 
@@ -190,10 +206,10 @@ def _as_calls(words: list[tokens.Token]) -> list[tokens.Token]:
         if name == "where" and kinds[at - 1] in _ENDS_OF_VALUES:
             result += [comma, word, left]
             opened.append(depth)
-        elif name == "by" and starts_argument and kinds[at + 1] in (TokenType.VAR, TokenType.IDENTIFIER):
+        elif name == "by" and starts_argument and kinds[at + 1] in _PARTS[name]:
             result += [word, left]
             opened.append(depth)
-        elif name in ("last", "next", "within", "skip") and kinds[at + 1] == TokenType.NUMBER:
+        elif name != "by" and kinds[at + 1] in _PARTS.get(name, ()):
             unit = [comma, tokens.Token.string(names[at + 2])] if names[at + 2] else []
             result += [word, left, words[at + 1], *unit, right]
             at += 2 if unit else 1

@@ -12,20 +12,18 @@ import numpy as np
 import polars as pl
 
 from autofs.errors import UserError
-from autofs.features.formulas import Formulas
 from autofs.language.evaluation import RelatedValues
 from autofs.language.functions import add_functions
 from autofs.language.lookups import uses_target
 from autofs.language.tree import Expression, columns_of
-from autofs.language.windows import Leaf
 from autofs.pipeline.average import Member, averaged
 from autofs.pipeline.blocks import Block, Opaque, compute, formulas_in
 from autofs.pipeline.cross_fitted import CrossFitted
 from autofs.pipeline.drift import Drift, Profile
 from autofs.pipeline.fitted import Fitted
 from autofs.pipeline.forks import require_threads
-from autofs.pipeline.inputs import FRAMES
 from autofs.pipeline.model import predict_with
+from autofs.pipeline.one_row import OneRow
 from autofs.pipeline.quantiles import Quantiles, sizes_of
 from autofs.pipeline.spare_inputs import DELAY, calendar_parts, earlier_features
 from autofs.pipeline.usual import Usual
@@ -35,7 +33,7 @@ from autofs.sources.series.new_rows import target_in
 from autofs.sources.sources import Sources
 from autofs.sources.staleness import Stale
 from autofs.table.calendar.units import time_numbers
-from autofs.table.frames import pick, to_frame
+from autofs.table.frames import pick
 from autofs.table.kinds.schema import Schema
 from autofs.table.kinds.target import Target
 from autofs.terms import Kind, Notice
@@ -58,14 +56,6 @@ class Scored(NamedTuple):
     features: pl.DataFrame
     sources: Sources
     is_spared: np.ndarray
-
-
-class _Row(NamedTuple):
-    """All the values of one row. Where it reads other rows, it is ``typed`` as a frame too, and in the ``sources``."""
-
-    values: Mapping[Any, Any]
-    typed: pl.DataFrame | None
-    sources: Sources
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -174,7 +164,7 @@ class FittedPipeline:
         require_threads()
         # Another pipeline in this process may have other functions of the same names.
         add_functions(one.function for one in self.functions.values())
-        y, (frame, sources) = None, self._placed(rows, warn)
+        y, (frame, sources) = None, self.placed(rows, warn)
         for stale in (found := sources.stale_rows(frame)):
             warn(stale.notice(if_stale))
         if drift is not None:
@@ -215,52 +205,14 @@ class FittedPipeline:
             frame = frame.hstack([column for column in made.get_columns() if column.name in self.extracted])
         return pl.DataFrame([*columns.values()])
 
-    def row_features(self, row: Mapping[str, Any]) -> dict[str, Any]:
-        """``features`` for one row."""
-        if (found := self._row(row)) is None:
-            return self.features(to_frame([row])).row(0, named=True)
-        return {name: found.values[name] for name in self.outputs}
-
-    def _row(self, row: Mapping[str, Any]) -> _Row | None:
-        """Formulas and lookups are computed without polars, which is far quicker. None if this row's cannot be."""
-        if not self._has_row_form:
-            return None
-        add_functions(one.function for one in self.functions.values())
-        values: dict[Any, Any]
-        if self.sources.is_empty:
-            values, frame, sources = (
-                self.schema.parse_row(row, log_notice, require_threads),
-                None,
-                self.sources,
-            )
-        else:
-            require_threads()
-            frame, sources = self._placed(to_frame([row]), log_notice)
-            if sources.stale_rows(frame):
-                return None
-            values = {node: one[0] for node, one in sources.values(frame, self._leaves).items()}
-            values.update(frame.row(0, named=True))
-        for block in self._formulas:
-            values.update(block.transform_row(values))
-        return _Row(values, frame, sources)
-
-    def _placed(self, rows: pl.DataFrame, warn: Warn) -> tuple[pl.DataFrame, Sources]:
+    def placed(self, rows: pl.DataFrame, warn: Warn) -> tuple[pl.DataFrame, Sources]:
+        """New rows as typed ones, and the sources with these rows in them."""
         missing = {name: column.missing for name, column in self.profile.items()}
         return self.sources.placed(rows, self.schema, self.target, warn, missing)
 
     @cached_property
-    def _leaves(self) -> list[Leaf]:
-        return [*dict.fromkeys(leaf for block in self._formulas for leaf in block.leaves)]
-
-    @cached_property
-    def _formulas(self) -> list[Formulas]:
-        return [block for block in self.blocks if isinstance(block, Formulas)]
-
-    @cached_property
-    def _has_row_form(self) -> bool:
-        keys = {name for leaf in self._leaves for name in columns_of(leaf)}
-        is_plain = len(self._formulas) == len(self.blocks) and keys.isdisjoint(self.extracted)
-        return is_plain and all(block.has_row_form for block in self._formulas)
+    def one_row(self) -> OneRow:
+        return OneRow(self, log_notice)
 
     def predictor(self) -> tuple[Target, Fitted]:
         if self.model is None or self.target is None:
@@ -291,9 +243,9 @@ class FittedPipeline:
                 inputs = self._spare_inputs(spare, frame.filter(is_stale), features.filter(is_stale), last)
                 scores[is_stale] = predicted(spare, inputs, transform and transform.unmarked)
                 is_spared |= is_stale
-        return Scored(self._averaged(scores, frame, sources), frame, features, sources, is_spared)
+        return Scored(self.averaged(scores, frame, sources), frame, features, sources, is_spared)
 
-    def _averaged(self, scores: np.ndarray, frame: pl.DataFrame | None, sources: Sources) -> np.ndarray:
+    def averaged(self, scores: np.ndarray, frame: pl.DataFrame | None, sources: Sources) -> np.ndarray:
         if not (self.target_transform and self.members and sources.panel and frame is not None):
             return scores
         forecasts = [one.forecast(sources.panel, frame) for one in self.members]
@@ -328,17 +280,6 @@ class FittedPipeline:
 
     def of_typed(self, rows: pl.DataFrame) -> pl.DataFrame:
         return self.computed(rows, None, self.sources.values)
-
-    def row_scores(self, row: Mapping[str, Any]) -> np.ndarray:
-        target, model = self.predictor()
-        if model.encoder.form in FRAMES or (found := self._row(row)) is None:
-            return self.scores(to_frame([row]))
-        scores = predict_with(
-            model.estimator, model.encoder.encode_row(found.values), target.task, len(target.classes)
-        )
-        if transform := self.target_transform:
-            scores = transform.restored(scores, {name: [found.values[name]] for name in transform.names})
-        return self._averaged(scores, found.typed, found.sources)
 
     def codes(self, chances: np.ndarray) -> np.ndarray:
         """The predicted class for each row of probabilities."""

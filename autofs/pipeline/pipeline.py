@@ -76,7 +76,7 @@ class Pipeline:
         """The rows' features. In a table of training rows they are cross-fitted, as in ``features.parquet``."""
         parts = self._given(related, database, history)
         if is_row(rows):
-            return parts.row_features(rows)
+            return parts.one_row.features(rows)
         return like(self._watched(parts.transformed, rows), rows)
 
     def predict(
@@ -151,7 +151,7 @@ class Pipeline:
         return parts.with_history(None if history is None else to_frame(history))
 
     def _scores(self, rows: Any, parts: FittedPipeline) -> np.ndarray:
-        return parts.row_scores(rows)[0] if is_row(rows) else self._watched(parts.scores, rows)
+        return parts.one_row.scores(rows)[0] if is_row(rows) else self._watched(parts.scores, rows)
 
     def _table(self, compute: Callable[[pl.DataFrame, Warn, Drift], pl.DataFrame], rows: Any) -> Any:
         """Several columns, in the form that the rows came in."""

@@ -70,7 +70,7 @@ def recipe_from_flags(
 def source_fields(source: str, is_asked: bool) -> dict[str, Any]:
     """The fields of ``data`` that a TABLE stands for. With ``is_asked``, an entity or a table in it is named too."""
     from autofs.table.io.addresses import is_url
-    from autofs.table.io.databases import is_database
+    from autofs.table.io.connections import is_database
 
     path = Path(source).expanduser()
     if not (is_url(source) or is_database(path) or (is_asked and not path.is_file())):

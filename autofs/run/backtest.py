@@ -16,15 +16,14 @@ from autofs.fitting.jobs import Job, JobResult
 from autofs.fitting.plans import Plan
 from autofs.problem.problem import Problem
 from autofs.problem.settings import VERDICT_TIMES, sampled
-from autofs.recipe.loading import recorded_data
 from autofs.report import write_report
 from autofs.run.driver import started
-from autofs.run.refit import Changes, Refit, finished, read_refit
+from autofs.run.refit import Changes, Refit, finished, read_finished, read_refit
 from autofs.run.watcher import Watcher
 from autofs.scoring.splits import Split
 from autofs.search.budget import Clock
 from autofs.storage.files import replacing
-from autofs.storage.run_folder import BACKTEST, RECIPE, SUMMARY, read_summary
+from autofs.storage.run_folder import BACKTEST
 from autofs.table.calendar.units import SECOND, as_times, shown, time_numbers
 from autofs.table.calendar.zones import to_local
 from autofs.terms import Notice
@@ -34,12 +33,10 @@ _FEWEST_ROWS = 20
 
 def backtest(folder: Path, table: str | None, count: int, changes: Changes, watcher: Watcher) -> pl.DataFrame:
     """Write ``backtest.csv``, and the report with it. By default the rows are the run's own table, as it is now."""
-    if not (folder / SUMMARY).is_file():
-        raise UserError(f"There is no {SUMMARY} in {folder}. Name the folder of a finished run.")
-    summary, data = read_summary((folder / SUMMARY).read_bytes()), recorded_data(folder / RECIPE)
+    summary, _, own_table = read_finished(folder)
     if summary["time"] is None or summary["task"] == "clustering":
         raise UserError("A backtest needs a target and a time, and this run lacks one. Fit it with --time.")
-    setup = read_refit(folder, table or (str(data.path) if data.path else data.table), (), changes)[1]
+    setup = read_refit(folder, table or own_table, (), changes)[1]
     assert isinstance(setup.course, Refit)
     problem, job, clock = setup.problem, setup.course.job, Clock(watcher.started or time.monotonic(), None)
     splits = [*_usable(problem, problem.data.setting.replayed(problem.data, count), watcher)]

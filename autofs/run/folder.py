@@ -39,7 +39,8 @@ from autofs.storage.run_folder import (
     read_identity,
 )
 from autofs.table.io.addresses import is_url
-from autofs.table.io.databases import DatabaseTable, files_in
+from autofs.table.io.connections import files_in
+from autofs.table.io.databases import DatabaseTable
 from autofs.table.io.reading import check_fetched
 from autofs.table.io.typed_formats import parquet_parts
 from autofs.terms import Notice

@@ -25,9 +25,9 @@ from autofs.problem.problem import Problem
 from autofs.problem.reading import dataset_of
 from autofs.problem.setup import choose_sizes, make_problem
 from autofs.problem.source import read_rows
-from autofs.recipe.loading import Place, resolve_paths
+from autofs.recipe.loading import Place, recorded_data, resolve_paths
 from autofs.recipe.options import options_of
-from autofs.recipe.schema import Recipe
+from autofs.recipe.schema import Data, Recipe
 from autofs.registry import OWN_FEATURES
 from autofs.run.driver import Findings, Run, Setup, drive
 from autofs.run.feature_file import read_feature_file
@@ -42,9 +42,10 @@ from autofs.scoring.splits import Split
 from autofs.scoring.verdict import judge
 from autofs.search.budget import Clock
 from autofs.search.trials import Trial
+from autofs.storage.run_folder import RECIPE, SUMMARY, read_summary
 from autofs.table.cells import quoted
 from autofs.table.io.addresses import names_table
-from autofs.table.io.databases import one_snapshot
+from autofs.table.io.connections import one_snapshot
 from autofs.terms import Notice
 
 Changes = Iterable[tuple[Place, Any]]
@@ -67,6 +68,14 @@ def refit_in_folder(
     made = file.model_dump_json(include={"features", "helpers", "representations", "inner_folds", "columns"})
     folder = Folder(out, setup.recipe, hashlib.sha256(repr([made, sorted(without)]).encode()).hexdigest())
     return drive(setup, folder, clock, watcher)
+
+
+def read_finished(folder: Path) -> tuple[dict[str, Any], Data, str | None]:
+    """A finished run's summary, its recipe's ``data``, and the file or table that had its rows."""
+    if not (folder / SUMMARY).is_file():
+        raise UserError(f"There is no {SUMMARY} in {folder}. Name the folder of a finished run.")
+    summary, data = read_summary((folder / SUMMARY).read_bytes()), recorded_data(folder / RECIPE)
+    return summary, data, str(data.path) if data.path else data.table
 
 
 def read_refit(

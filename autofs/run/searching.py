@@ -34,7 +34,7 @@ from autofs.scoring.splits import Split
 from autofs.search.budget import Budget, Clock
 from autofs.search.loop import Loop
 from autofs.search.space import SearchSpace
-from autofs.table.io.databases import one_snapshot
+from autofs.table.io.connections import one_snapshot
 from autofs.terms import ROLES, Notice
 
 

@@ -15,16 +15,15 @@ from autofs.language.mending import checked
 from autofs.language.printing import formula
 from autofs.language.tree import Expression
 from autofs.problem.problem import FEWEST_INNER_FOLDS
-from autofs.recipe.loading import recorded_data
 from autofs.run.driver import Setup, started
 from autofs.run.folder import digest_of
-from autofs.run.refit import Changes, Refit, finished, job_of, read_refit
+from autofs.run.refit import Changes, Refit, finished, job_of, read_finished, read_refit
 from autofs.run.subsets import SubsetScores
 from autofs.run.telling_features import refuse_telling_features
 from autofs.run.watcher import Watcher
 from autofs.scoring.intervals import CONFIDENCE
 from autofs.search.budget import Clock
-from autofs.storage.run_folder import RECIPE, SUMMARY, read_identity, read_summary
+from autofs.storage.run_folder import read_identity
 from autofs.table.cells import shortened
 
 MOST_FORMULAS = 500
@@ -63,9 +62,9 @@ def try_formulas(
 
 def _read(folder: Path, changes: Changes) -> tuple[FeatureList, Setup]:
     """The run's own rows and splits, or its holdout would be among those that are tried on."""
-    if not (folder / SUMMARY).is_file() or (identity := read_identity(folder)) is None:
-        raise UserError(f"There is no {SUMMARY} in {folder}. Name the folder of a finished run.")
-    summary, data = read_summary((folder / SUMMARY).read_bytes()), recorded_data(folder / RECIPE)
+    summary, data, table = read_finished(folder)
+    if (identity := read_identity(folder)) is None:
+        raise UserError(f"{folder} lacks some of a run's files. Name the folder that the run wrote.")
     if summary["task"] == "clustering":
         raise UserError("A formula's gain needs a target to predict, and this run has none.")
     same: list[tuple[tuple[str, ...], Any]] = [
@@ -75,7 +74,7 @@ def _read(folder: Path, changes: Changes) -> tuple[FeatureList, Setup]:
         (("search", "rows"), min(_MOST_ROWS, max(100, identity["sizes"]["rows"]))),
         (("search", "folds"), _CUTS),
     ]
-    file, setup = read_refit(folder, str(data.path) if data.path else data.table, (), [*same, *changes])
+    file, setup = read_refit(folder, table, (), [*same, *changes])
     is_other_file = data.path and digest_of(Path(data.path)) != identity["recipe"]["data"]["path"]
     if is_other_file or len(setup.problem.data.rows) != summary["rows"]:
         raise UserError(

@@ -16,8 +16,8 @@ from typing import Any
 
 import numpy as np
 
+from autofs.compare.comparing import compare
 from autofs.compare.files import SUMMARY, identify, write_comparison
-from autofs.compare.scoring import compare
 from autofs.recipe.loading import load_recipe, make_recipe
 from autofs.recipe.schema import Recipe
 from benchmarks.markdown import table

@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import polars as pl
+import pytest
 import shop_database
 from model_server import ModelServer, by_table, names_in, private_environment, scored  # noqa: F401
 from running import autofs
@@ -72,3 +73,27 @@ def test_on_a_database_generators_are_compared_and_selectors_choose_among_their_
     assert "price" in summary["selectors"][0]["ranking"][0]
     assert any("products.price" in one.get("formula", "") for one in server.asked[-1]["columns"])
     assert "What each generator adds" in (tmp_path / "out/comparison.html").read_text()
+
+
+def test_a_generator_s_gain_is_the_same_share_whatever_a_user_s_metric_gives_at_best(tmp_path):
+    a, b, noise = np.random.default_rng(0).normal(size=(3, 600))
+    pl.DataFrame({"a": a, "b": b, "y": a * b + noise / 10}).write_csv(tmp_path / "table.csv")
+    (tmp_path / "scores.py").write_text(
+        "def error(y_true, y_pred):\n    return abs(y_true - y_pred).mean()\n"
+        "def points(y_true, y_pred):\n    return 100 - 7 * error(y_true, y_pred)\n"
+    )
+    gains = []
+    for name in ("error", "points"):
+        recipe = {
+            "data": {"path": "table.csv", "target": "y"},
+            "plugins": ["scores.py"],
+            "representations": {"arithmetic": {}},
+            "selectors": {},
+            "evaluator": {"lightgbm": {"metric": name}},
+            "compare": {"splits": 2},
+        }
+        (tmp_path / "recipe.yaml").write_text(json.dumps(recipe))
+        ran = autofs("compare", tmp_path / "recipe.yaml", "--out", tmp_path / name)
+        assert ran.code == 0, ran.err
+        gains.append(json.loads((tmp_path / name / "comparison.json").read_text())["generators"][0]["gain"])
+    assert gains[0]["mean"] > 0.1 and gains[1] == pytest.approx(gains[0])

@@ -14,7 +14,8 @@ from autofs.problem.reading import dataset_of
 from autofs.recipe.loading import make_recipe
 from autofs.sources.staleness import STALE_PAUSES, long_pause
 from autofs.table.calendar.units import DAY as MICROSECONDS_A_DAY
-from autofs.table.io.databases import DatabaseTable, one_snapshot
+from autofs.table.io.connections import one_snapshot
+from autofs.table.io.databases import DatabaseTable
 
 DAY, START = np.timedelta64(1, "D"), np.datetime64("2023-01-01", "us")
 RANDOM = np.random.default_rng(0)

@@ -8,6 +8,7 @@ from sqlglot import tokens
 from autofs.features.formulas import Formulas
 from autofs.features.training import TrainingRows
 from autofs.language.functions import BUNDLED
+from autofs.language.parsing import parse_untyped
 from autofs.language.printing import name_of
 from autofs.language.tree import MAX_DEPTH, columns_of
 from autofs.pipeline.blocks import block_from_state, block_state
@@ -176,3 +177,15 @@ def test_a_missing_key_is_a_key_and_an_unseen_one_gets_the_default():
     new = pl.DataFrame({"s": [None, "new", "x"], "a": [0.0] * 3})
     assert fitted.transform(new).rows() == [(8, 1), (4, 0), (2, 2)]
     assert [fitted.transform_row(row) for row in new.to_dicts()] == fitted.transform(new).to_dicts()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "count(past, by shop)",
+        "mean(past.sales where past.open = 1, by shop, last 5, skip 1)",
+        'sum(orders.by where orders.last > 2, by "last", last 30d)',
+    ],
+)
+def test_an_aggregate_s_parts_need_no_commas(text):
+    assert parse_untyped(text.replace(",", "")) == parse_untyped(text)

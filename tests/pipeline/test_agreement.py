@@ -123,7 +123,7 @@ def everything():
 
 
 def row_by_row(parts, rows):
-    features = [parts.row_features(row) for row in rows.to_dicts()]
+    features = [parts.one_row.features(row) for row in rows.to_dicts()]
     return pl.DataFrame(features, infer_schema_length=None)
 
 

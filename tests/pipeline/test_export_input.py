@@ -199,7 +199,7 @@ def test_one_dict_is_read_as_a_batch_reads_it(kind):
     for rule, cells in CASES[kind]:
         parts, rows = reading([ColumnRule("x", kind, **rule)]), pl.DataFrame({"x": cells})
         expected = parts.features(rows, lambda notice: None).to_dicts()
-        assert [parts.row_features(row) for row in rows.to_dicts()] == expected
+        assert [parts.one_row.features(row) for row in rows.to_dicts()] == expected
 
 
 def test_the_settings_of_a_session_change_nothing(postgres):

@@ -14,7 +14,8 @@ from running import QUICK, autofs, fit
 from autofs.problem.database_keys import keys_of
 from autofs.problem.foreign_keys import with_foreign_keys
 from autofs.recipe.schema import Data
-from autofs.table.io.databases import DatabaseTable, one_snapshot
+from autofs.table.io.connections import one_snapshot
+from autofs.table.io.databases import DatabaseTable
 
 
 def related(path, script):

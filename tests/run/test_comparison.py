@@ -8,8 +8,8 @@ from scipy import stats
 from sklearn.linear_model import LinearRegression
 
 from autofs.compare import plan
+from autofs.compare.comparing import compare
 from autofs.compare.files import score_table
-from autofs.compare.scoring import compare
 from autofs.errors import UserError
 from autofs.problem.reading import make_dataset, read_source
 from autofs.recipe.loading import make_recipe

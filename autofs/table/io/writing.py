@@ -11,7 +11,8 @@ import polars as pl
 
 from autofs.errors import UserError
 from autofs.table.io.addresses import TABLE_ENDINGS
-from autofs.table.io.databases import MARK, connected, own_tables, quoted_name, tables_in
+from autofs.table.io.connections import connected
+from autofs.table.io.databases import MARK, own_tables, quoted_name, tables_in
 
 _STAGED = "autofs_new_rows"
 _POSTGRES_NAME_BYTES = 63

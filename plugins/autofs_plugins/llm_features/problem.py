@@ -21,8 +21,8 @@ def describe_sources(context: Context, values: int) -> dict[str, Any]:
         "time_column": context.time,
         "tables": [*_tables(context, values)][:_MOST_TABLES],
         "own_past": context.past
-        and f"The table {context.past} has this table's own earlier rows, with their targets. After an aggregate's "
-        f"value, 'by COLUMN' keeps those that share that column with the row.",
+        and f"The table {context.past} has this table's own earlier rows, with their targets. "
+        f"mean({context.past}.A, by B, last 5) reads only those that share the column B with the row.",
         "forecast": _forecast(context),
     }
     if context.gap and context.time:
