@@ -34,7 +34,7 @@ class Timing:
     dated: bool
     zone: str | None = None
 
-    @property
+    @cached_property
     def summer_step(self) -> int:
         return summer_step(self.zone)
 

@@ -45,8 +45,10 @@ def pack(state: Any, format: int = FORMAT) -> bytes:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, content in members.items():
+            # A Parquet file is compressed already.
+            method = zipfile.ZIP_STORED if content.startswith(b"PAR1") else zipfile.ZIP_DEFLATED
             # A ZipInfo carries a fixed date, so the same pipeline is the same bytes.
-            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
+            archive.writestr(zipfile.ZipInfo(name), content, method, compresslevel=1)
     return buffer.getvalue()
 
 

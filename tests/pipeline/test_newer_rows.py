@@ -48,6 +48,45 @@ def test_newer_events_are_added_without_the_history_and_are_saved(tmp_path):
     assert not earlier.equals(whole) and before.transform(ROWS).equals(earlier)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_one_row_after_each_of_several_updates_is_that_of_the_whole_table(seed):
+    """Events come late, at the time of stored ones, and for new keys."""
+    random = np.random.default_rng(seed)
+    events = pl.DataFrame(
+        {
+            "customer": np.append(random.integers(0, 4, 45), [4, 0, 4]),
+            "t": random.integers(0, 12, 48),
+            "amount": random.normal(size=48),
+            "kind": random.choice([*"abc"], 48),
+        }
+    )
+    formulas = [
+        "sum(e.amount, last 6 units)",
+        "latest(e.kind)",
+        "sum(e.amount * age(e))",
+        "count(e)",
+        "count(o)",
+    ]
+    rows = pl.DataFrame({"customer": [*range(6)] * 5, "t": np.repeat([3, 6, 9, 11, 12], 6)})
+
+    def pipeline_with(known):
+        related = {
+            name: {"path": one, "keys": "customer", "time": "t"}
+            for name, one in (("e", known), ("o", events[:30]))
+        }
+        return saved_and_loaded(assemble_related(rows, formulas, time="t", related=related))
+
+    pipeline = pipeline_with(events[:30])
+    for end in (36, 42, 48):
+        pipeline = pipeline.updated(related={"e": events[end - 6 : end]})
+        whole = pipeline_with(events[:end]).transform(rows).to_dicts()
+        assert (
+            [pipeline.transform(row) for row in rows.to_dicts()]
+            == whole
+            == pipeline.transform(rows).to_dicts()
+        )
+
+
 def test_newer_targets_move_a_forecasts_origin():
     rows = pl.DataFrame({"t": np.arange(30), "y": np.arange(30.0) ** 2})
     formulas = {"shift": "shift_by(last_mean(y, 1))", "before": "relative(lag(y, 3))"}

@@ -19,7 +19,7 @@ from autofs.scoring.splits import Split
 from autofs.sources.events import key_frame, positions
 from autofs.sources.related.graph import Graph
 from autofs.sources.related.link import Link, by_table, stored_schema
-from autofs.sources.related.reader import Reader
+from autofs.sources.related.reader import Additions, Reader
 from autofs.sources.related.tables import TypedRows, column, known_at, matched_clock, raw_batches
 from autofs.sources.staleness import STALE_PAUSES, Stale
 from autofs.table.calendar.units import DAY, time_numbers
@@ -38,6 +38,7 @@ class Database:
     """``tables`` lacks those that a pipeline was saved without. ``names`` gives the table of each in the recipe.
 
     ``indexed`` is as for ``Reader``. In a run, the table of labels has the main table's ``label_rows``.
+    Once rows have been added, ``newer`` has all of them, and ``loaded`` is the database without them.
     """
 
     graph: Graph
@@ -46,6 +47,8 @@ class Database:
     store: bool = True
     indexed: bool = False
     label_rows: np.ndarray | None = None
+    loaded: Database | None = None
+    newer: Mapping[str, TypedRows] = field(default_factory=dict)
     _seen: dict[Link, TypedRows] = field(default_factory=dict, init=False)
 
     def values(self, rows: pl.DataFrame, nodes: Sequence[Leaf]) -> dict[Leaf, pl.Series]:
@@ -89,7 +92,15 @@ class Database:
 
     @cached_property
     def _reader(self) -> Reader:
-        return Reader(self.graph, self.rows_of, self.indexed)
+        additions = (
+            Additions(self.loaded._reader, self._with_only_newer._reader, self.newer) if self.loaded else None
+        )
+        return Reader(self.graph, self.rows_of, self.indexed, additions)
+
+    @cached_property
+    def _with_only_newer(self) -> Database:
+        """The tables that got no rows are whole."""
+        return replace(self, tables={**self.tables, **self.newer}, loaded=None, newer={})
 
     def rows_of(self, link: Link) -> TypedRows:
         if link not in self._seen:
@@ -118,11 +129,13 @@ class Database:
 
     @cached_property
     def _last_events(self) -> dict[Link, float]:
-        lasts = {
-            link: self.rows_of(link).scan.select(known_at(link).max()).collect().item()
-            for link in self.graph.watched()
-        }
-        return {link: last for link, last in lasts.items() if last is not None}
+        lasts = dict(self.loaded._last_events) if self.loaded else {}
+        for link in self.graph.watched():
+            if self.loaded is None or link.table in self.newer:
+                rows = self._with_only_newer.rows_of(link)
+                if (last := rows.scan.select(known_at(link).max()).collect().item()) is not None:
+                    lasts[link] = max(last, lasts.get(link, last))
+        return lasts
 
     def added(self, related: Mapping[str, Any], warn: Warn) -> Database:
         """With the rows of these files or frames after the stored ones.
@@ -130,7 +143,8 @@ class Database:
         In a table that is looked up, a row takes the place of the stored one with its key and its time.
         """
         self._require_tables()
-        tables, given = dict(self.tables), self._by_table(related)
+        loaded, given = self.loaded or self, self._by_table(related)
+        tables, newer = dict(self.tables), dict(self.newer)
         for table, readers in by_table(self.graph.links.values()).items():
             if table in given:
                 first, rows = _typed(table, given[table], readers, warn)
@@ -139,8 +153,9 @@ class Database:
                 one = readers[0]
                 is_looked_up = all(link.unique and not link.sides for link in readers)
                 key = [*one.keys.values(), *filter(None, [one.time])] if is_looked_up else []
-                tables[table] = tables[table].followed_by(rows, key)
-        return replace(self, tables=tables)
+                newer[table] = (newer[table].followed_by(rows, key) if table in newer else rows).in_memory()
+                tables[table] = loaded.tables[table].followed_by(newer[table], key)
+        return replace(self, tables=tables, loaded=loaded, newer=newer)
 
     def _require_same_clock(self, link: Link, first: pl.DataFrame, source: Any) -> None:
         """A few times may all be midnights by chance."""
@@ -183,7 +198,7 @@ class Database:
                     warn(
                         Notice("key", table, f"The related table {table!r} has {lack}, so no row finds any.")
                     )
-        return replace(self, graph=replace(self.graph, links=links), tables=tables, indexed=False)
+        return Database(replace(self.graph, links=links), tables, self.names, self.store)
 
     def _has_times(self, link: Link, rows: TypedRows) -> bool:
         """Whether most of these rows' times are stored ones, so that they are on the same clock."""
@@ -201,7 +216,7 @@ class Database:
             name: self.tables[name].only(stored_schema(links).kinds)
             for name, links in by_table(graph.links.values()).items()
         }
-        return replace(self, graph=graph, tables=tables, label_rows=None)
+        return Database(graph, tables, self.names, self.store, self.indexed)
 
     @property
     def stored(self) -> dict[str, TypedRows]:

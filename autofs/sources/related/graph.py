@@ -60,7 +60,7 @@ class Graph:
     paths: Paths | None = None
     _read: dict[tuple[Leaf, Reading | None], Reading] = field(default_factory=dict, init=False, repr=False)
 
-    @property
+    @cached_property
     def timing(self) -> Timing:
         return Timing(self.dated, self.clock.local_zone if self.clock else None)
 

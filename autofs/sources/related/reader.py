@@ -2,36 +2,50 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import lru_cache, partial
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from autofs.language.spans import Frame
-from autofs.language.windows import Aggregate, Leaf, leaves_of
+from autofs.language.tree import Column
+from autofs.language.windows import Aggregate, Leaf, leaves_of, tables_of
 from autofs.sources.events import Events, in_order_of, positions
 from autofs.sources.related import joining
 from autofs.sources.related.graph import Graph, Reading, is_timed
+from autofs.sources.related.index import Index, Key, events_of_key
 from autofs.sources.related.joining import events_of, in_order, in_parts, join_events
 from autofs.sources.related.link import Link
 from autofs.sources.related.tables import TypedRows, column
-from autofs.sources.window import Timeline
 from autofs.table.calendar.units import time_numbers
 
 Values = dict[Leaf, pl.Series]
-# Gives a key's number, and its events.
-Index = Callable[[tuple[Any, ...]], tuple[int, Events]]
 _KEYS_KEPT = 64
+
+
+class Additions(NamedTuple):
+    """Readers of the rows as they were ``loaded``, and of those that were ``added`` to some ``tables`` since."""
+
+    loaded: Reader
+    added: Reader
+    tables: Collection[str]
 
 
 class Reader:
     """If ``indexed``, a call for one key sorts all events once, so that later ones do not slow with their number."""
 
-    def __init__(self, graph: Graph, rows_of: Callable[[Link], TypedRows], indexed: bool) -> None:
-        self._graph, self._rows_of, self._indexed = graph, rows_of, indexed
+    def __init__(
+        self,
+        graph: Graph,
+        rows_of: Callable[[Link], TypedRows],
+        indexed: bool,
+        additions: Additions | None = None,
+    ) -> None:
+        self._graph, self._rows_of, self._indexed, self._additions = graph, rows_of, indexed, additions
         self._indexes: dict[tuple[Reading, tuple[Leaf, ...]], Index] = {}
+        self._finders: dict[tuple[Reading, tuple[Leaf, ...]], Callable[[Key], Events]] = {}
         self._dtypes: dict[Reading, list[pl.DataType]] = {}
 
     def values(self, rows: pl.DataFrame, nodes: Sequence[Leaf]) -> Values:
@@ -59,9 +73,12 @@ class Reader:
                 (one if one.dtype == dtype else one.alias("key").cast(dtype))[0]
                 for one, dtype in zip(keys, dtypes, strict=True)
             )
-            if None not in key and not np.isnan(times := np.ones(1) if now is None else now)[0]:
-                code, events = self._ready(reading, nodes)(key)
-                return events.aggregates(nodes, np.array([code]), times, partial(self._frame, times))
+            times = np.ones(1) if now is None else now
+            is_placed = None not in key and not np.isnan(times[0])
+            key, times = (key, times) if is_placed else ((), np.ones(1))
+            events = self._finder(reading, nodes)(key)
+            found = events.aggregates(nodes, np.zeros(1), times, partial(self._frame, times))
+            return found if is_placed else {node: values.clear(1) for node, values in found.items()}
         asked = pl.DataFrame({f"key{i}": key.alias("key").cast(dtypes[i]) for i, key in enumerate(keys)})
         different, leaves = asked.drop_nulls().unique(maintain_order=True), leaves_of(nodes)
         codes = positions(asked, different)
@@ -73,8 +90,7 @@ class Reader:
         placed = np.flatnonzero((codes >= 0) & ~np.isnan(times))
         parts: Iterator[Events]
         if indexed and different.height == 1:
-            codes[:], events = self._ready(reading, nodes)(different.row(0))
-            parts, count = iter([events]), 1
+            parts, count = iter([self._finder(reading, nodes)(different.row(0))]), 1
         else:
             count = -(-max(1, *(self._rows_of(link).height for link in reading.chain)) // joining.PART_ROWS)
             read = self._with_anchors(reading, leaves)
@@ -123,40 +139,37 @@ class Reader:
             events = events.hstack([values.alias(str(leaves.index(node))) for node, values in found.items()])
         return events
 
-    def _ready(self, reading: Reading, nodes: Sequence[Leaf]) -> Index:
-        if (name := (reading, tuple(nodes))) not in self._indexes:
-            self._indexes[name] = self._index(reading, nodes)
-        return self._indexes[name]
+    def _finder(self, reading: Reading, nodes: Sequence[Leaf]) -> Callable[[Key], Events]:
+        """Gives a key's events. Those of recent keys stay built."""
+        if (name := (reading, tuple(nodes))) not in self._finders:
+            indexes = [reader._index(*name) for reader in self._parted(*name)]
+            self._finders[name] = lru_cache(_KEYS_KEPT)(partial(events_of_key, indexes, self._graph.dated))
+        return self._finders[name]
 
-    def _index(self, reading: Reading, nodes: Sequence[Leaf]) -> Index:
-        """All the events in order with their values, from which one key's are cut. Those of recent keys stay built."""
-        leaves, dated = leaves_of(nodes), self._graph.dated
-        read, names = self._with_anchors(reading, leaves), [f"key{i}" for i in range(len(reading.own))]
-        events = self._joined(reading, read, None).collect()
-        keys = events.select(names).unique()
-        codes = {key: code for code, key in enumerate(keys.iter_rows())}
-        events = in_order(events.join(keys.with_row_index("key"), names).drop(names))
-        events = self._with_inner(reading, read, events)
-        owners, known = events["key"].to_numpy(), events["known"].to_numpy()
-        starts, ready = (
-            np.searchsorted(owners, np.arange(len(codes) + 2)),
-            events_of(events, leaves, dated).computed(nodes),
-        )
-        aged = leaves_of(node for node in nodes if Aggregate.of(node).reads_age)
-        columns = {leaf: events.get_column(str(leaves.index(leaf))) for leaf in aged}
+    def _parted(self, reading: Reading, nodes: Sequence[Leaf]) -> Sequence[Reader]:
+        """Readers that have these events between them. Loaded events that are as they were stay sorted."""
+        if self._additions is None:
+            return [self]
+        (loaded, added, tables), (first, *rest) = self._additions, reading.chain
+        links = {link for node in nodes for name in tables_of(node) for link in self._graph.path(name)}
+        if not (changed := {link for link in links if link.table in tables}):
+            return [loaded]
+        is_one_each = not (first.unique or first.sides) and all(link.unique for link in rest)
+        reads_no_others = all(isinstance(leaf, Column) for leaf in leaves_of(nodes))
+        return [loaded, added] if changed == {first} and is_one_each and reads_no_others else [self]
 
-        @lru_cache(_KEYS_KEPT)
-        def cut(key: tuple[Any, ...]) -> tuple[int, Events]:
-            code = codes.get(key, len(codes))
-            start, end = starts[code : code + 2].tolist()
-            return code, Events(
-                Timeline(owners[start:end], known[start:end], dated),
-                {leaf: one.slice(start, end - start) for leaf, one in columns.items()},
-                True,
-                {source: one.slice(start, end - start) for source, one in ready.items()},
+    def _index(self, reading: Reading, nodes: tuple[Leaf, ...]) -> Index:
+        if (reading, nodes) not in self._indexes:
+            read, names = (
+                self._with_anchors(reading, leaves_of(nodes)),
+                [f"key{i}" for i in range(len(reading.own))],
             )
-
-        return cut
+            events = self._joined(reading, read, None).collect()
+            keys = events.select(names).unique()
+            events = in_order(events.join(keys.with_row_index("key"), names).drop(names))
+            events = self._with_inner(reading, read, events)
+            self._indexes[reading, nodes] = Index.of(events, keys, nodes, self._graph.dated)
+        return self._indexes[reading, nodes]
 
     def _frame(self, now: np.ndarray, node: Leaf) -> Frame:
         return self._graph.timing.frame(Aggregate.of(node).window, now)

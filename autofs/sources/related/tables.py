@@ -69,10 +69,15 @@ class TypedRows:
 
     def followed_by(self, newer: TypedRows, key: Sequence[str]) -> TypedRows:
         """Without its own rows that have the ``key`` of a newer one, if there is a key."""
-        new, old = newer.only(self.names).scan.collect().lazy(), self.scan
-        if key:
-            old = old.join(new, [str(self.names.index(name)) for name in key], "anti", maintain_order="left")
-        both = pl.concat([old.collect(), new.collect()], rechunk=False)
+        new = newer.only(self.names).in_memory()
+        if not key:
+            return TypedRows(
+                pl.concat([self.scan, new.scan]), self.names, self.height + new.height, self.folder
+            )
+        old = self.scan.join(
+            new.scan, [str(self.names.index(name)) for name in key], "anti", maintain_order="left"
+        )
+        both = pl.concat([old, new.scan]).collect()
         return TypedRows(both.lazy(), self.names, both.height)
 
     def only(self, names: Iterable[str]) -> TypedRows:
