@@ -147,7 +147,8 @@ class JobRunner:
             used = {one.name: one for one in result.features}
             columns = replace(assemble(fold, made).only(used), features=used)
             with fold.running(plan.evaluator, JobLog(report=log.report)):
-                result = replace(result, order=ordered_columns(fold, columns, made, job.ordering))
+                order, terms = ordered_columns(fold, columns, made, job.ordering)
+            result = replace(result, order=order, terms=terms)
         empty = [label for label, block in blocks.items() if not block.had_candidates]
         is_staged = any((block.saw_extracted or block.scale) and block.features for block in blocks.values())
         return replace(result, choices=choices, no_candidates=empty, is_staged=is_staged)

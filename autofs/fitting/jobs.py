@@ -113,8 +113,8 @@ class JobResult:
     """A job's result. ``costs`` has every step by label, and ``busy`` the time in plugins during this job.
 
     ``no_candidates`` names the representations that had nothing to try. With ``is_staged``, some columns rest on
-    others of this split. ``order`` has the origins of the new features that the model may go without, best first, and
-    ``beside`` is the score of the job's other plan.
+    others of this split. ``order`` has the origins of the new features that the model may go without, best first. So
+    many of them are ``terms`` of the target. ``beside`` is the score of the job's other plan.
 
     In the fit for the verdict, ``named`` are the features that the user wrote for a search, and ``known`` scores rows
     of known groups. ``average`` has the weights of a forecast's members, by label, and ``alone`` is the score without
@@ -149,6 +149,7 @@ class JobResult:
     named: Sequence[str] = ()
     listing: Mapping[str, Any] = field(default_factory=dict)
     order: Sequence[str] = ()
+    terms: int = 0
     alone: Score | None = None
     beside: Score | None = None
     threshold: float | None = None

@@ -21,8 +21,11 @@ _MOST_ROWS, _MOST_RAW_COLUMNS = 6000, 40
 
 def ordered_columns(
     fold: FoldContext, columns: Columns, blocks: Sequence[FittedBlock], labels: Collection[str]
-) -> list[str]:
-    """The origins of those that the steps with these ``labels`` made, and that the model may go without."""
+) -> tuple[list[str], int]:
+    """The origins of those that the steps with these ``labels`` made, and that the model may go without.
+
+    The number is of the first ones that are terms of the target.
+    """
     made = {name: blocks[number] for name, (number, _) in columns.sources.items()}
     names = [
         name for name, block in made.items() if block.step.label in labels and name not in columns.pinned
@@ -38,6 +41,7 @@ def ordered_columns(
         problem.data.splitter.inner(fold.train_rows, FEWEST_INNER_FOLDS),
     )
     rows, cv = sample_rows(fold.train.height, cv, classes, problem.seed, _MOST_ROWS)
+    terms = 0
     if names[1:] and cv and fold.y is not None:
         others = sorted(columns.features.keys() - {*names}, key=lambda name: (-importance(name), name))
         base, new = (
@@ -55,6 +59,6 @@ def ordered_columns(
         }
         weighed = fold.y, fold.train_weights, fold.objective
         learner = learner_for(*weighed, rows, cv, problem.context, problem.seed, fold.threads)
-        order = in_order(learner, base, new, formulas, np.array([*map(importance, names)]))
+        order, terms = in_order(learner, base, new, formulas, np.array([*map(importance, names)]))
         names = [names[place] for place in order]
-    return [columns.origins[name] for name in names]
+    return [columns.origins[name] for name in names], terms

@@ -72,9 +72,9 @@ class FrameTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=No
         context = self.context
         if context is None:
             X, y, context = self._type_alone(X, y)
-        cv = self.cv
-        if cv is None:
-            cv = Splitter(self.random_state, y if context.classes else None).inner(np.arange(X.height), 5)
+        cv = 5 if self.cv is None else self.cv
+        if isinstance(cv, int):
+            cv = Splitter(self.random_state, y if context.classes else None).inner(np.arange(X.height), cv)
         screen = Screen(X, y, cv, context, self.random_state, self.n_jobs)
         screen._choices = context._state.take_choices()
         output = self.learn(screen)

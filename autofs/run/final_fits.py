@@ -132,7 +132,8 @@ class FinalFits:
         own = [one for one in (*found.features, *found.rejected) if one.name in found.named]
         gains = (
             self._gains(found, reference.score, saved, [one.name for one in own])
-            if own or not saved.is_raw
+            # Features that were chosen again are not the ones that the holdout could measure.
+            if (own or not saved.is_raw) and not any(one.kind == "refit" for one in refit.notices)
             else FeatureGains()
         )
         if saved.is_raw:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,18 +10,11 @@ from typing import Any
 
 from autofs.fitting.jobs import BlockChoice, Job, JobResult
 from autofs.fitting.stages import origin_of
+from autofs.run.feature_count import Counts
 from autofs.scoring.intervals import gain
 from autofs.scoring.metrics import Score
 from autofs.search.space import SearchSpace
 from autofs.search.trials import Trial
-
-_COUNTS, _MOST_TESTS = (1, 2, 3, 4, 6, 9, 14, 22, 32, 48, 72, 110, 160, 240), 5
-# Twice the features are clearly better if they save this share of the loss and this many standard errors. However noisy
-# the folds are, they need save no more than a part of the lead over the raw table, or than the last share.
-_LEAST_SAVING, _ERRORS, _OF_THE_LEAD, _ALWAYS_CLEAR = 0.0015, 0.5, 0.05, 0.007
-
-# The jobs' results, or none unless all of them were finished.
-RunJobs = Callable[[Sequence[Job]], Sequence[JobResult]]
 
 
 @dataclass(frozen=True)
@@ -40,10 +32,18 @@ class Trimmed:
     facts: Mapping[str, Any] | None = None
 
 
-def trimmed(trial: Trial, raw: Trial, space: SearchSpace, has_like_folds: bool, run: RunJobs) -> Trimmed:
+def trimmed(
+    trial: Trial,
+    raw: Trial,
+    space: SearchSpace,
+    has_like_folds: bool,
+    run: Callable[[Sequence[Job]], Sequence[JobResult]],
+) -> Trimmed:
     """Each fold orders its own features, and is tested with the first few. So no test row chose any of them.
 
+    The target's terms stay, even where the trees could learn them from the raw columns.
     A selector that the search chose is one more way to have fewer, and stays only if it is the better one.
+    ``run`` gives no results unless all of its jobs were finished.
     """
     required = space.required - space.evidence.standing
     labels = [step.label for step in trial.plan.representations if step.label not in required]
@@ -54,39 +54,15 @@ def trimmed(trial: Trial, raw: Trial, space: SearchSpace, has_like_folds: bool, 
     jobs = [Job(plain.plan, fold, seconds) for fold in range(len(trial.scores))]
     if not (folds := run([replace(job, ordering=labels) for job in jobs])):
         return Trimmed(trial, facts=dict.fromkeys(("offered", "kept", "few", "loss")))
-    scores = {(most := max(len(fold.order) for fold in folds)): _scores(folds)}
-    lead, price = max(0.0, gain(trial.scores, raw.scores).value), _LEAST_SAVING
-
-    def loss(count: int) -> float:
-        return sum(score.loss for score in scores[count])
-
-    def priced(count: int, loss: float) -> float:
-        return loss * (1 + price * math.log2(max(count, 1)))
-
-    def best() -> int:
-        return min(scores, key=lambda count: (priced(count, loss(count)), count))
-
-    for test in range(_MOST_TESTS):
-        # A count can hope for the loss of the next larger one that is known.
-        hopes = {
-            one: loss(min(n for n in scores if n > one))
-            for one in _COUNTS
-            if one < most and one not in scores
-        }
-        waiting = [one for one, hope in hopes.items() if priced(one, hope) <= priced(best(), loss(best()))]
-        if not waiting:
-            break
-        count = waiting[len(waiting) // 2]
+    fewest, most = min(fold.terms for fold in folds), max(len(fold.order) for fold in folds)
+    counts = Counts(fewest, most, _scores(folds), gain(trial.scores, raw.scores).value)
+    while count := counts.to_test():
         fewer = [replace(job, without=fold.order[count:]) for job, fold in zip(jobs, folds, strict=True)]
         if not (results := run(fewer)):
             break
-        scores[count] = _scores(results)
-        if not test:
-            noise = _ERRORS * gain(scores[count], scores[most]).error
-            price = _LEAST_SAVING + min(noise, _OF_THE_LEAD * lead, _ALWAYS_CLEAR)
-    count = best()
-    selected = priced(round(trial.new_columns), sum(score.loss for score in trial.scores))
-    if trial.plan.selector and selected < priced(count, loss(count)):
+        counts.add(count, _scores(results))
+    count, scores = counts.best(), counts.scores
+    if trial.plan.selector and counts.prefers(round(trial.new_columns), trial.scores):
         return Trimmed(trial)
     typical = _typical(folds, count, has_like_folds)
     kept = typical.order[:count]

@@ -21,8 +21,8 @@ _ALIKE = 0.85
 
 def in_order(
     learner: Learner, base: Matrix, new: Matrix, formulas: Mapping[int, Expression], importances: np.ndarray
-) -> list[int]:
-    """The positions of the ``new`` columns, of which some have ``formulas``.
+) -> tuple[list[int], int]:
+    """The positions of the ``new`` columns, of which some have ``formulas``, and how many of the first are terms.
 
     A column that only steadies the model explains little of its residual, so the evaluator's ``importances`` count too.
     """
@@ -34,7 +34,7 @@ def in_order(
     else:
         # A linear model's ranking is a forward selection already, and its weights are shared among like columns.
         importances = np.ones(len(new))
-    rest = [place for place in range(len(new)) if place not in order]
+    rest, term_count = [place for place in range(len(new)) if place not in order], len(order)
     for count in _REFITS:
         if count <= len(order) or len(rest) < 2:
             continue
@@ -45,4 +45,4 @@ def in_order(
         best = rest[: 4 * (count - len(order))]
         order += [best[place] for place in unlike_columns(new[best], new[:0], count - len(order), _ALIKE)]
         rest = [place for place in rest if place not in order]
-    return order + rest
+    return order + rest, term_count

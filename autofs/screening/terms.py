@@ -6,11 +6,11 @@ of one curve for each column cannot. Against it a true term stands out, and expl
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from autofs.language.tree import Expression, columns_of, walk
+from autofs.language.tree import Call, Expression, columns_of, walk
 from autofs.screening.likeness import unlike_columns
 from autofs.screening.residuals import Learner, Matrix, OutOfFoldModel
 from autofs.screening.signal import binned_signal
@@ -22,8 +22,9 @@ _MOST_TERMS = 6
 _PRICE = 0.03
 # Up to so many parts, each also costs what the luckiest of its choices would explain, in rows.
 _LUCK, _MOST_LUCKY = 6.0, 9
-# Of those that read the same columns, the one that explains the most alone is preferred by this share.
-_ALONE = 0.15
+# Of those that read the same columns, the one that explains the most alone is preferred by this share, and by what
+# the others lag there, up to so many rows: it may stand in for those columns' own curves.
+_ALONE, _MOST_LAG = 0.15, 20.0
 # The standard deviations by which a term must explain more than noise does.
 _SURE = 8.0
 
@@ -62,22 +63,32 @@ class AdditiveModel:
         sizes = np.array([sum(1 for _ in walk(node)) for node in nodes])
         prices = 1 + _PRICE * sizes
         reads = np.array([hash(frozenset(columns_of(node))) for node in nodes])
-        prices /= 1 + _ALONE * alone / np.maximum([alone[reads == one].max() for one in reads], 1e-30)
-        choice = _Choice(
-            curves, self._left, prices * np.where(candidates.categorical, np.inf, 1), least, sizes
-        )
-        chosen: list[int] = []
-        while len(chosen) < _MOST_TERMS and (best := choice.best(chosen)):
-            chosen += best
-        # An early pick may be a blend of two terms, so each is chosen again beside the others.
-        for _ in range(2 * (len(chosen) > 1)):
-            for place in list(chosen):
-                chosen.remove(place)
-                chosen += choice.best(chosen)
+        most = np.maximum([alone[reads == one].max() for one in reads], 1e-30)
+        prices *= np.where(candidates.categorical, np.inf, 1) / (1 + _ALONE * alone / most)
+        luck = _LUCK * sizes.clip(max=_MOST_LUCKY) + np.minimum((most - alone) * len(self._rows), _MOST_LAG)
+        choice = _Choice(curves, self._left, prices, least, luck)
+        if chosen := choice.chosen():
+            choice = _Choice(curves, self._unbent(curves[chosen]), prices, least, luck)
+            chosen = choice.parted(choice.chosen(), {node: place for place, node in enumerate(nodes)})
         own = {one: choice.shares([other for other in chosen if other != one])[one] for one in chosen}
         chosen.sort(key=lambda one: -own[one])
         # A curve that the hinges cannot follow leaves something for a column of the same order.
         return [chosen[place] for place in unlike_columns(candidates[chosen], candidates[:0], len(chosen))]
+
+    def _unbent(self, curves: np.ndarray) -> np.ndarray:
+        """What is left of the outputs, less the bend of a link, as a chance has near 0 and 1.
+
+        A blend of two terms would explain that bend, and so seem better than either.
+        """
+
+        def fitted(some: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+            x = some.reshape(-1, len(self._rows)).astype(float)
+            return np.linalg.solve(x @ x.T + 1e-4 * len(self._rows) * np.eye(len(x)), x @ outputs.T).T @ x
+
+        errors = self._left - fitted(curves, self._left)
+        sums = self._outputs - errors
+        bends = [fitted(one, error) for one, error in zip(_curves(sums), errors, strict=True)]
+        return self._unexplained(self._left - np.array(bends, np.float32))
 
     def _unexplained(self, rows: np.ndarray) -> np.ndarray:
         return rows - (rows @ self._basis) @ self._basis.T
@@ -87,18 +98,40 @@ class _Choice:
     """What each candidate's ``curves`` add to those of some others."""
 
     def __init__(
-        self, curves: np.ndarray, left: np.ndarray, prices: np.ndarray, least: float, sizes: np.ndarray
+        self, curves: np.ndarray, left: np.ndarray, prices: np.ndarray, least: float, luck: np.ndarray
     ) -> None:
         _, self._width, rows = curves.shape
         self._curves, self._prices, self._total = curves, prices, float((left**2).sum()) + 1e-30
-        self._ridge, self._luck = 1e-4 * rows, _LUCK * sizes.clip(max=_MOST_LUCKY) / rows
+        self._ridge, self._luck = 1e-4 * rows, luck / rows
         self._own = (curves @ curves.transpose(0, 2, 1)).astype(float)
         self._with_target = (curves @ left.T).astype(float)
         self._crosses: dict[int, np.ndarray] = {}
         chance = self._width * len(left)
         self._least = max(least, (chance + _SURE * (2 * chance) ** 0.5) / rows / len(left))
 
-    def best(self, chosen: list[int]) -> list[int]:
+    def chosen(self) -> list[int]:
+        chosen: list[int] = []
+        while len(chosen) < _MOST_TERMS and (best := self._best(chosen)):
+            chosen += best
+        # An early pick may be a blend of two terms, so each is chosen again beside the others.
+        for _ in range(2 * (len(chosen) > 1)):
+            for place in list(chosen):
+                chosen.remove(place)
+                chosen += self._best(chosen)
+        return chosen
+
+    def parted(self, chosen: list[int], places: Mapping[Expression, int]) -> list[int]:
+        """A formula of several other candidates gives way to them, if it is no term beside them."""
+        nodes = {place: node for node, place in places.items()}
+        for place in [one for one in chosen if one in nodes]:
+            others = [one for one in chosen if one != place]
+            parts = [*dict.fromkeys(_parts(nodes[place], places))]
+            both = [*dict.fromkeys([*others, *parts])]
+            if parts[1:] and self.shares(both)[place] < self._least:
+                chosen = both
+        return chosen
+
+    def _best(self, chosen: list[int]) -> list[int]:
         """The next term, or none."""
         shares = self.shares(chosen) / self._prices
         best = int(np.where(shares > self._least, shares - self._luck, -np.inf).argmax())
@@ -125,6 +158,11 @@ class _Choice:
         if place not in self._crosses:
             self._crosses[place] = (self._curves @ self._curves[place].T).astype(float)
         return self._crosses[place]
+
+
+def _parts(node: Expression, places: Mapping[Expression, int]) -> Iterator[int]:
+    for arg in node.args if isinstance(node, Call) else ():
+        yield from [places[arg]] if arg in places else _parts(arg, places)
 
 
 def _curves(values: np.ndarray) -> np.ndarray:

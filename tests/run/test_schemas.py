@@ -267,6 +267,7 @@ def test_a_search_that_the_gap_starves_chooses_again_on_all_rows():
     assert "tips" in leading(model, 5) and any(
         "chosen again" in one["message"] for one in model.summary_["warnings"]
     )
+    assert {one["gain"] for one in model.summary_["features"]} == {None}
 
 
 def test_rows_with_no_recent_targets_keep_their_related_features():

@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 from autofs import AutoFS
 from autofs.language.names import LONGEST_NAME, short_name
 from autofs.report.outcome import trimming_sentence
+from autofs.run.feature_count import Counts
+from autofs.scoring.metrics import Score
 
 
 def fitted(rows, use=("arithmetic",), trials=2, **settings):
@@ -81,3 +83,45 @@ def test_a_selector_that_won_gives_way_to_fewer_features_that_do_as_well(monkeyp
     fs, new = fitted(rows, ["arithmetic", "lasso"], 3, **{"representations.arithmetic.wide": True})
     assert fs.leaderboard_.filter("chosen")["selector"].item() == "lasso"
     assert fs.summary_["pipeline"] == "raw + arithmetic" and len(new) < 7
+
+
+def scores_of(loss, noise=0.0):
+    """Ten blocks, each of which moves the loss by ``noise``."""
+    return [Score(loss, loss + noise * np.resize([1, -1], 10), 10)]
+
+
+def count_chosen(losses, lead, fewest=0, noise=0.0):
+    counts = Counts(fewest, 80, scores_of(1.0), lead)
+    while count := counts.to_test():
+        counts.add(count, scores_of(losses(count), noise))
+    return counts
+
+
+def test_fewer_features_are_enough_if_they_give_up_little_or_nothing_clear():
+    def losses(count):
+        return 1.04 if count >= 4 else 1.5
+
+    assert count_chosen(losses, lead=0.6).best() == 80
+    assert count_chosen(losses, lead=0.6, noise=0.01).best() == 4
+    # However noisy the folds, this much would be a large part of a small lead.
+    assert count_chosen(losses, lead=0.1, noise=0.01).best() == 80
+    assert count_chosen(lambda _: 1.0, lead=0.1).best() == 1
+    assert count_chosen(lambda _: 1.0, lead=0.1, fewest=3).best() == 3
+
+
+def test_a_selectors_many_features_must_be_clearly_better_than_the_first_few():
+    counts = count_chosen(lambda count: 1.0 if count >= 4 else 1.5, lead=0.6)
+    assert not counts.prefers(55, scores_of(0.99)) and counts.prefers(55, scores_of(0.9))
+
+
+def test_two_terms_go_before_their_sum():
+    rows = normal(1500, "abcd").with_columns(
+        y=pl.col("a") * pl.col("b") + pl.col("c") * pl.col("d") + noise(1, 1500)
+    )
+    _, new = fitted(rows, ["calendar"], features={"both": "a * b + c * d", "ab": "a * b", "cd": "c * d"})
+    assert {one["name"] for one in new[:2]} == {"ab", "cd"}
+
+
+def test_a_shared_factor_is_taken_out_of_two_products():
+    rows = normal(1500, "abcd").with_columns(y=(pl.col("a") - pl.col("b")) * pl.col("c") + noise(0.5, 1500))
+    assert fitted(rows)[1][0]["formula"] in ("(a - b) * c", "(b - a) * c")

@@ -78,7 +78,11 @@ class Reader:
             key, times = (key, times) if is_placed else ((), np.ones(1))
             events = self._finder(reading, nodes)(key)
             found = events.aggregates(nodes, np.zeros(1), times, partial(self._frame, times))
-            return found if is_placed else {node: values.clear(1) for node, values in found.items()}
+            return (
+                found
+                if is_placed
+                else {node: pl.Series([None], dtype=one.dtype) for node, one in found.items()}
+            )
         asked = pl.DataFrame({f"key{i}": key.alias("key").cast(dtypes[i]) for i, key in enumerate(keys)})
         different, leaves = asked.drop_nulls().unique(maintain_order=True), leaves_of(nodes)
         codes = positions(asked, different)

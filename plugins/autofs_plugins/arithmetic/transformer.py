@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import combinations, islice
 from typing import Any
 
 import polars as pl
 
-from autofs.plugin import Column, Context, Expression, FormulaTransformer, Screen, call
+from autofs.plugin import Call, Column, Context, Expression, FormulaTransformer, Screen, call
 
 _MOST_COLUMNS, _MOST_PARTNERS, _MOST_WIDE = 120, 12, 500
 # A sum of columns whose spreads differ by more than this is only the wider one again.
@@ -66,6 +66,7 @@ class Arithmetic(FormulaTransformer):
                 _Operand(node, values, -1)
                 for node, values in zip(winners, screen.values(winners), strict=True)
             ]
+            yield from _factored(winners)
             for partner in columns[:_MOST_PARTNERS]:
                 for winner in grown:
                     if partner.node not in winner.node.args:  # type: ignore[union-attr]
@@ -103,3 +104,17 @@ def _combine(a: _Operand, b: _Operand) -> Iterator[Expression]:
     if a.spread < _COMPARABLE * b.spread and b.spread < _COMPARABLE * a.spread:
         yield call("subtract", a.node, b.node)
         yield call("add", a.node, b.node)
+
+
+def _factored(winners: list[Expression]) -> Iterator[Expression]:
+    """``(a + b) * c`` and ``(a - b) * c`` for ``a * c`` and ``b * c``, and likewise for a shared divisor."""
+
+    def readings(node: Expression) -> Iterator[tuple[Expression, str, Expression]]:
+        match node:
+            case Call("multiply" | "divide" as op, (first, second)):
+                yield first, op, second
+                yield from [(second, op, first)] * (op == "multiply")
+
+    for (a, op, c), (b, *other) in combinations([one for node in winners for one in readings(node)], 2):
+        if other == [op, c]:
+            yield from (call(op, call(sign, a, b), c) for sign in ("add", "subtract"))
