@@ -41,8 +41,9 @@ class TypedRows:
     computed: dict[Any, pl.Series] = field(default_factory=dict, repr=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # The files stay the driver's to delete.
-        return TypedRows, (self.scan, self.names, self.height)
+        # A frame is pickled five times as fast as a plan that holds it. Files stay the driver's to delete.
+        rows = self.scan.collect() if self.height <= BATCH_ROWS else self.scan
+        return _unpickled, (rows, self.names, self.height)
 
     @classmethod
     def of(
@@ -118,6 +119,10 @@ class TypedRows:
         if scan.collect_schema() != {str(at): dtype for at, dtype in enumerate(schema.parse(nothing).dtypes)}:
             raise ValueError(f"the rows of {links[0].table!r} do not fit its columns")
         return cls(scan, [*schema.kinds], scan.select(pl.len()).collect().item())
+
+
+def _unpickled(rows: pl.DataFrame | pl.LazyFrame, names: Sequence[str], height: int) -> TypedRows:
+    return TypedRows(rows.lazy(), names, height)
 
 
 def _by_position(columns: Iterable[pl.Expr]) -> list[pl.Expr]:
