@@ -42,9 +42,6 @@ DEVELOPMENT = (
     Target(("step: time_since_last(orders)",), is_binary=True),
     Target(("count(orders, last 90d)", "a * b")),
     Target(("max(orders.amount, last 90d)", "mean(visits.minutes)", "count(visits, last 30d)")),
-)
-# These were written after that, and run once.
-LATER = (
     Target(("b / r",)),
     Target(("u * v", "a * d"), noise=0.8),
     Target(("size: c - d", "q * s")),
@@ -60,4 +57,22 @@ LATER = (
     Target(("mean(orders.amount, last 90d)", "count(visits)"), is_binary=True),
     Target(("count(orders where orders.kind = 'web')", "p / q")),
     Target(("max(visits.minutes)", "sum(orders.amount)", "count(visits, last 30d)", "c * d")),
+)
+# These were written after that, and run once.
+LATER = (
+    Target(("c * q",), noise=0.7),
+    Target(("d / s", "a * u")),
+    Target(("square: b + d",), is_binary=True),
+    Target(("wave: a - c", "q / p"), noise=0.5),
+    Target(("b * d", "c / r"), is_binary=True),
+    Target(("a * b * p",)),
+    Target(("size: a + d", "b * c", "s / u")),
+    Target(("a * d", "b * r", "p * s", "c * v"), noise=0.7),
+    Target(("step: a / q", "r * u"), noise=0.8),
+    Target(("square: q - s", "a * c", "b / p")),
+    Target(("sum(visits.minutes, last 30d)",), noise=0.7),
+    Target(("count(orders, last 90d)", "mean(visits.minutes, last 90d)")),
+    Target(("count(visits, last 30d)", "b * d"), is_binary=True),
+    Target(("sum(orders.amount where orders.kind = 'phone')", "time_since_last(visits)")),
+    Target(("max(orders.amount)", "count(visits, last 7d)", "a * p"), noise=0.5),
 )
