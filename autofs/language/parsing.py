@@ -224,7 +224,7 @@ def _as_calls(words: list[tokens.Token]) -> list[tokens.Token]:
 
 
 def _aggregate(name: str, args: list[Expression]) -> Call:
-    """A condition joins the value before it, and a bare name there is a table's."""
+    """A condition joins the value before it, and a bare name there is a table's. Keys follow any constants."""
     if (
         args
         and isinstance(args[0], Column)
@@ -234,7 +234,10 @@ def _aggregate(name: str, args: list[Expression]) -> Call:
         args[0] = Column("", args[0].name)
     match args:
         case [value, Call("where", (condition,)), *window]:
-            return Call(name, (call("where", value, condition), *window))
+            args = [call("where", value, condition), *window]
+    match args:
+        case [value, Call("by", _) as keys, *rest] if count := len(FUNCTIONS[name].parameters) - 1:
+            args = [value, *rest[:count], keys, *rest[count:]]
     return Call(name, tuple(args))
 
 

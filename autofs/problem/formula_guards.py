@@ -10,9 +10,9 @@ from autofs.errors import UserError, nearest
 from autofs.features.graph import FeatureGraph, located
 from autofs.language.functions import BUNDLED, added_in, calls_in, role_of
 from autofs.language.lookups import lookups_in, uses_target
-from autofs.language.parsing import check_formula, parse_untyped
+from autofs.language.parsing import aggregate, check_formula, parse_untyped
 from autofs.language.printing import formula
-from autofs.language.tree import Call, Column, Constant, Expression
+from autofs.language.tree import Call, Column, Constant, Expression, call, walk
 from autofs.problem.problem import Problem
 from autofs.recipe.schema import Recipe
 from autofs.terms import Kind
@@ -44,7 +44,13 @@ def checked_kind(node: Expression, problem: Problem, earlier: Mapping[str, Kind]
         raise UserError(
             f"There is no function {name!r}. {nearest(name, [*BUNDLED, *problem.own.registry.functions])}"
         )
-    kind: Kind = "category" if check_formula(node, kinds, data.sources.kinds) == "text" else "number"
+    try:
+        kind: Kind = "category" if check_formula(node, kinds, data.sources.kinds) == "text" else "number"
+    except UserError as error:
+        earlier = Column(str(problem.context.target), data.sources.past_name or "")
+        if problem.context.classes and earlier in walk(node) and "text" in str(error):
+            raise UserError(f"{error} A class is a text, whose rate is {_earlier_mean(problem)}.") from None
+        raise
     data.sources.check(node)
     for lookup in lookups_in(node):
         if uses_target(lookup):
@@ -120,9 +126,19 @@ def _why_unreadable(name: str, problem: Problem) -> str:
     if data.sources.panel and name != data.weight:
         return f"{name!r} is known only for the past. Read it through a function of series, such as lag."
     role = "weight" if name == data.weight else "target"
-    past = data.sources.past_name if role == "target" else None
-    earlier = f" Earlier rows do, as in mean({formula(Column(name, past))}, last 5)." if past else ""
+    is_in_past = role == "target" and data.sources.past_name
+    earlier = f" Earlier rows do, as in {_earlier_mean(problem)}." if is_in_past else ""
     return f"It reads {name!r}, which is the {role}. New rows do not have it.{earlier}"
+
+
+def _earlier_mean(problem: Problem) -> str:
+    column, classes = (
+        Column(str(problem.context.target), str(problem.data.sources.past_name)),
+        problem.context.classes,
+    )
+    return formula(
+        aggregate("mean", call("equal", column, Constant(classes[-1])) if classes else column, "last 5")
+    )
 
 
 def _check_target_statistic(lookup: Call, problem: Problem) -> None:

@@ -1,5 +1,7 @@
 import json
+from datetime import date
 
+import polars as pl
 import pytest
 from running import QUICK, autofs, fit, houses, saved
 
@@ -55,6 +57,17 @@ def test_one_message_names_each_formula_that_is_wrong_or_would_leak(run):
     slip, target, dropped = ran.err.strip().splitlines()
     assert slip.endswith("The nearest valid formula is: rooms / people")
     assert "is the target" in target and "data.drop" in dropped
+
+
+def test_a_formula_that_misreads_a_class_is_shown_one_that_works(tmp_path):
+    days = pl.date_range(date(2020, 1, 1), date(2020, 10, 26), eager=True)
+    table = houses(300).with_columns(day=days, y=(pl.col("y") > pl.col("y").median()).cast(int))
+    run = tmp_path / "run"
+    fit(saved(table, tmp_path / "t.parquet"), run, *QUICK, "--trials", 1, "--time", "day")
+    rate = "mean(past.y = '1', last 5)"
+    ran = autofs("try", run, "y + 1", "mean(past.y, last 5)", "--jobs", 0)
+    assert ran.code == 2 and ran.err.count(rate) == 2
+    assert [one["formula"] for one in tried(run, rate)] == [rate]
 
 
 def test_a_table_that_has_changed_is_refused_since_its_holdout_is_unknown(tmp_path):

@@ -189,3 +189,8 @@ def test_a_missing_key_is_a_key_and_an_unseen_one_gets_the_default():
 )
 def test_an_aggregate_s_parts_need_no_commas(text):
     assert parse_untyped(text.replace(",", "")) == parse_untyped(text)
+
+
+def test_an_aggregate_s_keys_may_come_before_its_constants():
+    early, late = "faded_mean(past.x by user, 180d)", "faded_mean(past.x, 180d, by user)"
+    assert parse_untyped(early) == parse_untyped(late)

@@ -20,9 +20,7 @@ def describe_sources(context: Context, values: int) -> dict[str, Any]:
     facts = {
         "time_column": context.time,
         "tables": [*_tables(context, values)][:_MOST_TABLES],
-        "own_past": context.past
-        and f"The table {context.past} has this table's own earlier rows, with their targets. "
-        f"mean({context.past}.A, by B, last 5) reads only those that share the column B with the row.",
+        "own_past": _own_past(context),
         "forecast": _forecast(context),
     }
     if context.gap and context.time:
@@ -37,6 +35,16 @@ def commonest(column: pl.Series, count: int) -> dict[str, list[str]]:
     counts = column.alias("value").drop_nulls().value_counts().sort("count", "value", descending=True)
     found = counts.filter(pl.col("count") >= _FEWEST_ALIKE)["value"][:count].str.head(60).sort()
     return {"common_values": found.to_list()} if len(found) else {}
+
+
+def _own_past(context: Context) -> str | None:
+    if not (past := context.past):
+        return None
+    rate = f" The target is a text there, so a class's rate is mean({past}.TARGET = 'CLASS')."
+    return (
+        f"The table {past} has this table's own earlier rows, with their targets.{rate * bool(context.classes)} "
+        f"mean({past}.A, by B, last 5) reads only those that share the column B with the row."
+    )
 
 
 def _tables(context: Context, values: int) -> Iterator[dict[str, Any]]:
