@@ -47,8 +47,8 @@ def checked_kind(node: Expression, problem: Problem, earlier: Mapping[str, Kind]
     try:
         kind: Kind = "category" if check_formula(node, kinds, data.sources.kinds) == "text" else "number"
     except UserError as error:
-        earlier = Column(str(problem.context.target), data.sources.past_name or "")
-        if problem.context.classes and earlier in walk(node) and "text" in str(error):
+        past_target = Column(str(problem.context.target), data.sources.past_name or "")
+        if problem.context.classes and past_target in walk(node) and "text" in str(error):
             raise UserError(f"{error} A class is a text, whose rate is {_earlier_mean(problem)}.") from None
         raise
     data.sources.check(node)
