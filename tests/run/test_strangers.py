@@ -97,7 +97,8 @@ def test_a_winner_that_hangs_gives_way_to_the_next_best_and_the_same_command_res
     assert summary["unfinished"]["pipeline"] == "raw + weak + hangs_at_refit"
     (tmp_path / "calm").touch()
     summary = fit(sums, tmp_path / "run", *flags, "--budget", 22)
-    assert (summary["pipeline"], summary["unfinished"]) == ("raw + weak + hangs_at_refit", None)
+    # `weak` is a blurred copy of the winner's column, so trimming drops it.
+    assert (summary["pipeline"], summary["unfinished"]) == ("raw + hangs_at_refit", None)
 
 
 def test_a_cheap_pipeline_is_fitted_first_so_a_winner_may_use_up_all_the_time(
