@@ -12,6 +12,8 @@ _USAGE = {
     "llm_input_tokens": "Tokens sent",
     "llm_output_tokens": "Tokens received",
     "llm_cost_usd": "Cost",
+    "llm_proposals": "Formulas proposed",
+    "llm_refused_proposals": "Formulas refused",
 }
 
 
