@@ -142,7 +142,7 @@ class JobRunner:
             choices |= {
                 label: BlockChoice(0, weight=one) for label, one in zip(forecasts, weights, strict=True)
             }
-            result = replace(result, score=score_prediction(fold, mean))
+            result = replace(result, score=score_prediction(fold, mean), alone=result.score)
         if job.ordering:
             used = {one.name: one for one in result.features}
             columns = replace(assemble(fold, made).only(used), features=used)

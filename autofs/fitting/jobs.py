@@ -114,11 +114,12 @@ class JobResult:
 
     ``no_candidates`` names the representations that had nothing to try. With ``is_staged``, some columns rest on
     others of this split. ``order`` has the origins of the new features that the model may go without, best first. So
-    many of them are ``terms`` of the target. ``beside`` is the score of the job's other plan.
+    many of them are ``terms`` of the target. ``beside`` is the score of the job's other plan, and ``alone`` that
+    without a forecast's average.
 
     In the fit for the verdict, ``named`` are the features that the user wrote for a search, and ``known`` scores rows
-    of known groups. ``average`` has the weights of a forecast's members, by label, and ``alone`` is the score without
-    them. The raw table's fit scores the ``rules`` too. ``in_use`` and ``reasons`` are sections of the summary.
+    of known groups. ``average`` has the weights of a forecast's members, by label.
+    The raw table's fit scores the ``rules`` too. ``in_use`` and ``reasons`` are sections of the summary.
 
     The refit on all rows has no score, and gives the saved pipeline and the features as Parquet instead: the bytes, or
     a file that holds them. Its ``listing`` says how each feature is made. ``rows`` is the file beside the pipeline.

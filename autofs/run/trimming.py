@@ -79,7 +79,8 @@ def trimmed(
 
 
 def _scores(results: Sequence[JobResult]) -> list[Score]:
-    return [result.score for result in results if result.score]
+    """Without a forecast's average, which would hide a worse model by giving it less weight than is saved."""
+    return [result.alone or result.score for result in results if result.score]
 
 
 def _typical(folds: Sequence[JobResult], count: int, has_like_folds: bool) -> JobResult:

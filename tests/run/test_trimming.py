@@ -125,3 +125,20 @@ def test_two_terms_go_before_their_sum():
 def test_a_shared_factor_is_taken_out_of_two_products():
     rows = normal(1500, "abcd").with_columns(y=(pl.col("a") - pl.col("b")) * pl.col("c") + noise(0.5, 1500))
     assert fitted(rows)[1][0]["formula"] in ("(a - b) * c", "(b - a) * c")
+
+
+def test_a_forecasts_features_are_kept_although_its_average_could_do_without_them():
+    """A linear model forecasts sums of waves almost exactly, and so gets all the weight. The trees need many lags."""
+    random, days = np.random.default_rng(0), np.arange(160)
+    waves = sum(np.sin(2 * np.pi * days / period + random.uniform(0, 7, (20, 1))) for period in (7, 4.3, 11.7))
+    rows = pl.DataFrame(
+        {
+            "id": np.repeat(np.arange(20), 160),
+            "day": np.tile(np.datetime64("2024-01-01") + days, 20),
+            "y": waves.ravel() + noise(0.01, 3200),
+        }
+    )
+    roles = {"data.time": "day", "data.series": ["id"], "data.horizon": 3}
+    fs, new = fitted(rows, ["forecast", "window_linear"], 8, **roles)
+    assert fs.summary_["average"]["window_linear"] > 0.9
+    assert len(new) > 10 and fs.summary_["trimming"]["loss"] > 0.01
