@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from autofs.table.cells import folded
 from autofs.terms import Kind, Notice
 
 if TYPE_CHECKING:
@@ -142,6 +143,7 @@ class Drift:
         self._missing: Counter[str] = Counter()
         self._unseen: dict[str, float] = dict.fromkeys(profile, 0.0)
         self._examples: dict[str, str] = {}
+        self._twins: dict[str, tuple[str, str]] = {}
         self._values, self._sizes = ({name: np.zeros(3) for name in profile} for _ in range(2))
         self._size_sums: dict[str, float] = dict.fromkeys(profile, 0.0)
 
@@ -164,6 +166,8 @@ class Drift:
             if len(unseen := sample.filter(~sample.is_in(trained.labels.implode()))):
                 self._unseen[name] += len(unseen) / len(sample) * present
                 self._examples.setdefault(name, unseen[0])
+                if name not in self._twins and (twins := _twins(unseen, trained.labels)):
+                    self._twins[name] = twins
 
     def notices(self) -> Iterator[Notice]:
         for name, trained in self._profile.items():
@@ -182,6 +186,13 @@ class Drift:
                     f"Column {name!r} has unseen categories, such as {self._examples[name][:40]!r}: "
                     f"{self._unseen[name] / present:.0%} of its values were absent or rare in the training rows, "
                     f"where about {trained.unseen:.0%} is usual. Check their spelling, or fit again on newer rows.",
+                )
+            elif twins := self._twins.get(name):
+                yield Notice(
+                    "spelling",
+                    name,
+                    f"Column {name!r} has {twins[0][:40]!r} where the training rows had {twins[1][:40]!r}. "
+                    "They count as different, so spell them alike.",
                 )
             elif message := self._other_scale(name, trained.sizes) or self._other_range(name, trained.values):
                 yield Notice(
@@ -223,3 +234,10 @@ def _far_above(count: float, rows: int, usual: float, margin: float) -> bool:
         return False
     divergence = sum(p * math.log(p / q) for p, q in ((share, usual), (1 - share, 1 - usual)) if p)
     return rows * divergence > _SURPRISE
+
+
+def _twins(unseen: pl.Series, labels: pl.Series) -> tuple[str, str] | None:
+    """An unseen label, and the known one that it spells otherwise."""
+    known = {folded(one): one for one in labels}
+    new = unseen.unique(maintain_order=True).head(MAX_LABELS)
+    return next(((one, known[key]) for one in new if (key := folded(one)) in known), None)

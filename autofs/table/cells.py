@@ -137,3 +137,8 @@ def quoted(values: Iterable[object], most: int = 3) -> str:
         if len(shown) > most:
             return ", ".join([*list(shown)[:most], "…"])
     return ", ".join(shown)
+
+
+def folded(label: str) -> str:
+    """What labels share that differ only in case, width or a full stop. In a short code these may matter."""
+    return unicodedata.normalize("NFKC", label).casefold().removesuffix(".") if len(label) > 2 else label

@@ -22,6 +22,14 @@ def test_predict_warns_of_unseen_categories_and_of_an_empty_column(house_file, c
     assert "'town' has unseen categories, such as 'TOWN" in unseen
 
 
+@pytest.mark.parametrize("respell", [str.upper, "{}.".format])
+def test_one_label_in_another_spelling_is_named(house_file, caplog, respell):
+    town = ROWS["town"][0]
+    load(house_file).predict(ROWS.with_columns(ROWS["town"].clone().scatter([0, 1], ["new", respell(town)])))
+    [message] = caplog.messages
+    assert f"has {respell(town)!r} where the training rows had {town!r}" in message
+
+
 def test_a_few_rows_raise_no_alarm(house_file, caplog):
     pipeline, odd = load(house_file), ROWS.with_columns(town=pl.lit("new"), people=None)
     for rows in (odd.row(0, named=True), odd.head(1), odd.head(9)):

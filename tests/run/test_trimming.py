@@ -130,7 +130,9 @@ def test_a_shared_factor_is_taken_out_of_two_products():
 def test_a_forecasts_features_are_kept_although_its_average_could_do_without_them():
     """A linear model forecasts sums of waves almost exactly, and so gets all the weight. The trees need many lags."""
     random, days = np.random.default_rng(0), np.arange(160)
-    waves = sum(np.sin(2 * np.pi * days / period + random.uniform(0, 7, (20, 1))) for period in (7, 4.3, 11.7))
+    waves = sum(
+        np.sin(2 * np.pi * days / period + random.uniform(0, 7, (20, 1))) for period in (7, 4.3, 11.7)
+    )
     rows = pl.DataFrame(
         {
             "id": np.repeat(np.arange(20), 160),

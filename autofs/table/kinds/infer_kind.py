@@ -1,6 +1,5 @@
 """Decide one column's kind and parsing rule, once, from all of its rows."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from autofs.errors import UserError
-from autofs.table.cells import GAPS, TRUTH, as_text, labels, labels_and_levels, quoted
+from autofs.table.cells import GAPS, TRUTH, as_text, folded, labels, labels_and_levels, quoted
 from autofs.table.kinds import clues, dates, numbers, parsing
 from autofs.table.kinds.rules import ColumnRule
 from autofs.terms import Kind, Notice
@@ -268,13 +267,13 @@ class Typer:
         column = replace(
             column, kind=clues.kind_of_words(name, sample, len(distinct), text.count(), len(text))
         )
-        spellings = Counter(_folded(level) for level in levels if len(level) > 2)
-        if column.kind == "category" and (twins := [one for one in levels if spellings[_folded(one)] > 1]):
+        spellings = Counter(map(folded, levels))
+        if column.kind == "category" and (twins := [one for one in levels if spellings[folded(one)] > 1]):
             self._note(
                 "spelling",
                 name,
                 f"Column {name!r} has labels that differ only in case, width or a full stop: "
-                f"{quoted(sorted(twins, key=_folded), 4)}. They count as different, so spell them alike.",
+                f"{quoted(sorted(twins, key=folded), 4)}. They count as different, so spell them alike.",
             )
         return _coded(column, text, distinct)
 
@@ -299,10 +298,6 @@ def _spread(series: pl.Series) -> pl.Series:
     if len(series) <= _SAMPLE:
         return series
     return series.gather(np.linspace(0, len(series) - 1, _SAMPLE).astype(np.uint32))
-
-
-def _folded(level: str) -> str:
-    return unicodedata.normalize("NFKC", level).casefold().removesuffix(".")
 
 
 def _coded(column: ColumnRule, text: pl.Series, distinct: pl.Series) -> Typed:
