@@ -54,11 +54,16 @@ def refusal(query: Query, column: ColumnRule, text: str, doubt: str, kind: str) 
     return f"CAST({text} || {message} AS {kind})"
 
 
-def with_own_truths(query: Query, column: ColumnRule, text: str) -> str:
+def own_spelling(query: Query, column: ColumnRule, text: str) -> str:
     sql = query.dialect
     for word, own in column.truths.items():
         text = query.let(f"CASE WHEN {text} = {sql.text(word)} THEN {sql.text(own)} ELSE {text} END")
-    return text
+    if not (cases := {spelt: own for spelt, own in column.cases.items() if sql.holds(own)}):
+        return text
+    # Only a label that is not known as it stands goes through the list.
+    other = query.let(f"CASE WHEN NOT {sql.among(text, {*cases.values()})} THEN {sql.lower(text)} END")
+    tests = "".join(f"WHEN {other} = {sql.text(spelt)} THEN {sql.text(own)} " for spelt, own in cases.items())
+    return query.let(sql.interpreted(f"CASE WHEN {other} IS NULL THEN {text} {tests}ELSE {text} END"))
 
 
 def read_label(query: Query, column: ColumnRule) -> str:
@@ -67,7 +72,7 @@ def read_label(query: Query, column: ColumnRule) -> str:
     text = sql.replace_all(f"replace({sql.normalized(text)}, chr(160), ' ')", "\r\n?", "\n")
     text = query.let(sql.replace(text, f"^{cells.WHOLE.pattern}$", r"\1"))
     text = without(query, text, cells.MARKERS | {*column.missing})
-    text = with_own_truths(query, column, text)
+    text = own_spelling(query, column, text)
     if not column.digits:
         return text
     short = sql.matches(text, f"^[0-9]{{1,{column.digits}}}$")

@@ -11,7 +11,7 @@ from datetime import datetime
 from autofs.export.dialects.base import LARGEST
 from autofs.export.dialects.plain import PlainDialect
 from autofs.export.query import Query
-from autofs.export.sql_cells import source, truth, with_own_truths, without
+from autofs.export.sql_cells import own_spelling, source, truth, without
 from autofs.table import cells
 from autofs.table.calendar.units import DAY, HOUR, MINUTE, SECOND
 from autofs.table.kinds import dates, numbers
@@ -63,7 +63,7 @@ class PlainReader:
         refusal = self._refusal(text, "has an accent as a separate character. Normalize the text to NFC")
         text = query.let(f"CASE WHEN {sql.fits(text, _SEPARATE_ACCENT)} THEN {refusal} ELSE {spaced} END")
         text = without(query, query.let(sql.without_zero_fraction(text)), cells.MARKERS | {*column.missing})
-        text = with_own_truths(query, column, text)
+        text = own_spelling(query, column, text)
         if not column.digits:
             return text
         is_short = f"length({text}) < {column.digits} AND NOT {sql.fits(text, '*[^0-9]*')}"

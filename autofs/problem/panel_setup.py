@@ -25,6 +25,7 @@ from autofs.table.calendar.steps import Steps
 from autofs.table.cells import labels, quoted
 from autofs.table.frames import pick
 from autofs.table.kinds.schema import Schema, Table
+from autofs.table.known_labels import with_known_labels
 from autofs.table.series import panel_keys
 from autofs.terms import Kind, Notice
 
@@ -114,6 +115,7 @@ def as_forecast(dataset: Dataset, data: Data, raw: pl.DataFrame, clock: Clock) -
     table, series, y = dataset.table, tuple(data.series), dataset.y
     observed = [name for name in data.observed if name not in data.drop]
     late = type_columns(data, raw, observed) if observed else Table(pl.DataFrame(), Schema(()))
+    late = with_known_labels(late, ())
     frame = table.frame.hstack([*late.frame.get_columns(), pl.Series(data.target, y, nan_to_null=True)])
     codes = SeriesIndex(frame, series, np.zeros(frame.height)).codes(frame)
     times = frame.get_column(data.time)

@@ -45,6 +45,7 @@ from autofs.table.io.reading import check_fetched, read_file, stored_labels
 from autofs.table.kinds.schema import Table
 from autofs.table.kinds.target import Target, read_target
 from autofs.table.kinds.type_table import type_table
+from autofs.table.known_labels import with_known_labels
 from autofs.terms import FEATURE_KINDS, Kind, Notice, Task
 
 
@@ -100,6 +101,7 @@ def make_dataset(
             "The table has no column to learn from, once the target and dropped ones are set aside."
         )
     table, features = _typed(data, raw, names, drop)
+    table = with_known_labels(table, {*keys, *data.series, data.group})
     notices = [one for one in table.notices if one.kind != "identifier" or one.column not in keys]
     notices += unknown_ahead
 

@@ -20,6 +20,7 @@ from autofs.sources.related.link import Link
 from autofs.sources.related.tables import TypedRows, matched_clock, raw_batches
 from autofs.table.kinds.rules import ColumnRule
 from autofs.table.kinds.schema import Schema, Table
+from autofs.table.known_labels import with_known_labels
 from autofs.terms import Notice
 
 
@@ -160,7 +161,7 @@ class TableReader:
         if rest := [name for name in used if keys.get(name) not in self._key_rules]:
             kinds = {name: kind for source in sources for name, kind in source.kinds.items()}
             typed = type_columns(sources[0].model_copy(update={"kinds": kinds}), raw, rest)
-            rules = {rule.name: rule for rule in typed.schema.columns}
+            rules = {rule.name: rule for rule in with_known_labels(typed, keys).schema.columns}
             title = f"The related table {names[0]!r}, with its fields under data.related.{names[0]}: "
             self.notices += [
                 Notice(one.kind, None, title + one.message)

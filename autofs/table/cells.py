@@ -2,6 +2,7 @@
 
 import math
 import re
+import string
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 
@@ -27,6 +28,7 @@ TRUTH = dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)
 # Three zeros are left alone: 1.000 may be a thousand.
 WHOLE = re.compile(r"(-?[0-9]+)[.,](?:00?|0{4,})")
 _MAY_CHANGE = r"[^ -~]|[.,]0+$"
+_ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 
 def label(text: str, missing: Collection[str] = ()) -> str | None:
@@ -137,6 +139,18 @@ def quoted(values: Iterable[object], most: int = 3) -> str:
         if len(shown) > most:
             return ", ".join([*list(shown)[:most], "…"])
     return ", ".join(shown)
+
+
+def ascii_lower(text: str) -> str:
+    """The lower case on which every engine agrees."""
+    return text.translate(_ASCII_LOWER)
+
+
+def letter_cases(label: str) -> set[str]:
+    """What `ascii_lower` makes of a label in any usual letter case."""
+    return {
+        ascii_lower(one) for one in (label, label.lower(), label.upper(), label.title(), label.capitalize())
+    }
 
 
 def folded(label: str) -> str:

@@ -14,6 +14,7 @@ from autofs.export.sql import to_sql
 from autofs.pipeline.fitted_pipeline import FittedPipeline
 from autofs.table.kinds.rules import ColumnRule
 from autofs.table.kinds.schema import Schema
+from autofs.table.known_labels import MOST_KNOWN
 from benchmarks.assembling import assemble
 from benchmarks.engines import in_duckdb, in_postgres, in_sqlite, largest_difference
 
@@ -116,6 +117,11 @@ CASES = {
         ({}, [7.0, 2.5, nan, inf, 1e16, -0.0, None]),
         ({}, [True, False]),
         ({"yes": "Yes", "no": "N"}, [True, False, None]),
+        (
+            {"known": ("HS-grad", "München", "Straße", "it's", "m"), "yes": "Yes"},
+            ["hs-GRAD", "MÜNCHEN", "münchen", "STRASSE", "IT'S", " M", "HS-grad", "Other", "true", None],
+        ),
+        ({"known": tuple(f"Town {i}" for i in range(MOST_KNOWN))}, ["TOWN 999", "Town 1", "town"]),
         ({}, [date(2020, 1, 2)]),
         ({}, pl.Series(["b", None], dtype=pl.Categorical)),
         ({"digits": 5}, [501, 12345, 123456]),

@@ -139,6 +139,14 @@ def language_of_cells():
     )
 
 
+def language_of_cases():
+    """Labels that new rows have in another letter case."""
+    rows = pl.DataFrame({"town": ["München", "New York"] * 2})
+    return assemble_sourced(rows, {"is_munich": "town = 'München'"}), pl.DataFrame(
+        {"town": ["MÜNCHEN", "new york", "Munich"]}
+    )
+
+
 def store(name, plugin, folder, scratch, server):
     frames = []
     # A blend holds several models, so few rows keep its file small.
@@ -221,7 +229,13 @@ def main():
             store_run(folder, Path(scratch))
     folder = HERE / f"format-{FORMAT}"
     folder.mkdir(exist_ok=True)
-    for make in (language_of_windows, language_of_working_days, language_of_cells, language_of_paths):
+    for make in (
+        language_of_windows,
+        language_of_working_days,
+        language_of_cells,
+        language_of_paths,
+        language_of_cases,
+    ):
         if not any(HERE.glob(f"format-*/{make.__name__}.autofs")):
             parts, new = make()
             keep(

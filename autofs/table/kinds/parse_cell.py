@@ -47,11 +47,11 @@ def parse_cell(column: ColumnRule, value: Any) -> Any:
     if not isinstance(value, str):
         return NEEDS_FULL_PARSER
     text = label(value, column.missing)
-    if text is not None and column.kind == "boolean":
+    if text is None:
+        return None
+    if column.kind == "boolean":
         return TRUTH.get(text.lower(), NEEDS_FULL_PARSER)
-    if text in ("true", "false"):
-        return column.truths.get(text, text)
-    return text.zfill(column.digits) if column.digits and text and text.isascii() and text.isdigit() else text
+    return text.zfill(column.digits) if text.isascii() and text.isdigit() else column.own_spelling(text)
 
 
 def _ordinary_moment(column: ColumnRule, value: Any) -> Any:

@@ -1,11 +1,12 @@
 """How one column is read."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 import polars as pl
 
-from autofs.table.cells import labels, quoted
+from autofs.table.cells import ascii_lower, labels_and_levels, letter_cases, quoted
 from autofs.terms import Kind, Notice
 
 
@@ -31,19 +32,30 @@ class ColumnRule:
     no: str | None = None
     century_turn: int = 69  # a year of two digits is in the 1900s from this one on
     nested: bool = False  # whether it held arrays or JSON, which each engine spells in its own way
+    known: tuple[str, ...] = ()  # the labels that new rows may have in another letter case
 
     @property
     def pattern(self) -> str | None:
         return self.format if self.format and "%" in self.format else None
 
-    @property
+    @cached_property
     def truths(self) -> dict[str, str]:
         return {text: own for text, own in (("true", self.yes), ("false", self.no)) if own}
 
+    @cached_property
+    def cases(self) -> dict[str, str]:
+        """Each known label, under the `ascii_lower` forms of its spellings."""
+        return {spelt: label for label in self.known for spelt in sorted(letter_cases(label))}
+
+    def own_spelling(self, label: str) -> str:
+        label = self.truths.get(label, label)
+        return self.cases.get(ascii_lower(label), label) if self.known else label
+
     def labels(self, series: pl.Series) -> pl.Series:
-        text = labels(series, self.missing)
-        if self.truths:
-            text = text.replace(self.truths)
+        text, levels = labels_and_levels(series, self.missing)
+        doubtful = levels.to_list() if self.known else self.truths
+        if changes := {one: own for one in doubtful if (own := self.own_spelling(one)) != one}:
+            text = text.replace(changes)
         if not self.digits:
             return text
         return text.str.zfill(self.digits).zip_with(text.str.contains("^[0-9]+$").fill_null(False), text)

@@ -28,7 +28,9 @@ _SAVED_TYPES: dict[str, type] = {
     "no": str,
     "century_turn": int,
     "nested": bool,
+    "known": list,
 }
+_LISTS = ("missing", "known")
 
 
 @dataclass(frozen=True)
@@ -57,9 +59,9 @@ class Schema:
         defaults = {field.name: field.default for field in fields(ColumnRule)}
         return [
             {
-                key: list(value) if key == "missing" else value
-                for key, value in vars(column).items()
-                if value != defaults[key]
+                key: list(value) if key in _LISTS else value
+                for key, default in defaults.items()
+                if (value := getattr(column, key)) != default
             }
             for column in self.columns
         ]
@@ -69,7 +71,7 @@ class Schema:
         """The schema that `to_json` gave. It comes from a file, so every field is checked."""
         if isinstance(saved, list) and all(map(_is_column, saved)):
             schema = cls(
-                tuple(ColumnRule(**{**one, "missing": tuple(one.get("missing", ()))}) for one in saved)
+                tuple(ColumnRule(**one | {key: tuple(one.get(key, ())) for key in _LISTS}) for one in saved)
             )
             if len(schema._by_name) == len(saved):
                 return schema
@@ -136,6 +138,6 @@ def _is_column(saved: Any) -> bool:
         and all(type(value) is _SAVED_TYPES.get(key) for key, value in saved.items())
         and "name" in saved
         and saved.get("kind") in KINDS
-        and all(isinstance(marker, str) for marker in saved.get("missing", ()))
+        and all(isinstance(text, str) for key in _LISTS for text in saved.get(key, ()))
         and 0 <= saved.get("digits", 0) <= ColumnRule.MAX_DIGITS
     )
