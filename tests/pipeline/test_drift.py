@@ -16,17 +16,18 @@ def test_predict_warns_of_unseen_categories_and_of_an_empty_column(house_file, c
     pipeline = load(house_file)
     pipeline.predict(ROWS)
     assert not caplog.messages
-    pipeline.predict(ROWS.with_columns(town="old " + pl.col("town"), people=None))
+    pipeline.predict(ROWS.with_columns(pl.col("town").str.to_uppercase(), people=None))
     empty, unseen = caplog.messages
     assert "'people' is empty in 100% of the new rows" in empty
-    assert "'town' has unseen categories, such as 'old town" in unseen
+    assert "'town' has unseen categories, such as 'TOWN" in unseen
 
 
-def test_one_label_in_another_spelling_is_named(house_file, caplog):
+@pytest.mark.parametrize("respell", [str.upper, "{}.".format])
+def test_one_label_in_another_spelling_is_named(house_file, caplog, respell):
     town = ROWS["town"][0]
-    load(house_file).predict(ROWS.with_columns(ROWS["town"].clone().scatter([0, 1], ["new", town + "."])))
+    load(house_file).predict(ROWS.with_columns(ROWS["town"].clone().scatter([0, 1], ["new", respell(town)])))
     [message] = caplog.messages
-    assert f"has '{town}.' where the training rows had {town!r}" in message
+    assert f"has {respell(town)!r} where the training rows had {town!r}" in message
 
 
 def test_a_few_rows_raise_no_alarm(house_file, caplog):

@@ -10,6 +10,7 @@ from typing import ClassVar, Literal, NamedTuple
 
 from autofs.export.scope import comment
 from autofs.language.functions.strings import phrase_pattern
+from autofs.table.cells import ascii_lower
 
 LARGEST = "1.7976931348623157e308"
 Family = Literal["float", "single", "integer", "decimal", "time", "interval"]
@@ -82,7 +83,7 @@ class Dialect(ABC):
 
     def identity(self, name: str) -> str:
         """Two columns are one to the engine if this is the same for their names."""
-        return name.encode().lower().decode()
+        return ascii_lower(name)
 
     def holds(self, text: str) -> bool:
         """Whether a cell can hold this text."""

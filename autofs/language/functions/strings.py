@@ -10,6 +10,7 @@ import polars as pl
 
 from autofs.language.function import Function
 from autofs.language.functions.numbers import as_float
+from autofs.table.cells import ascii_lower
 
 if TYPE_CHECKING:
     from autofs.export.query import Query
@@ -23,7 +24,6 @@ _DECIMAL_COMMA = r"^0,|^[^,]*\..*,"
 _AS_ITEMS = str.maketrans(dict.fromkeys(AROUND_ITEMS, "") | dict.fromkeys(ITEM_SEPARATORS, " "))
 _WORD = "[a-z0-9]+"
 _ASCII_UPPER = [chr(code) for code in range(65, 91)]
-_TO_LOWER = str.maketrans({letter: letter.lower() for letter in _ASCII_UPPER})
 # SQLite's parser takes little nesting.
 _REPLACED_AT_ONCE = 6
 _CODE_PART = f"[^ {PART_SEPARATORS.removeprefix('-')}-]+"
@@ -94,7 +94,7 @@ def _lower(text: pl.Expr) -> pl.Expr:
 
 
 def _words(text: str) -> list[str]:
-    return re.findall(_WORD, text.translate(_TO_LOWER))
+    return re.findall(_WORD, ascii_lower(text))
 
 
 def _has_text_column(text: pl.Expr, phrase: str) -> pl.Expr:
