@@ -58,11 +58,11 @@ def own_spelling(query: Query, column: ColumnRule, text: str) -> str:
     sql = query.dialect
     for word, own in column.truths.items():
         text = query.let(f"CASE WHEN {text} = {sql.text(word)} THEN {sql.text(own)} ELSE {text} END")
-    if not (cases := {spelt: own for spelt, own in column.cases.items() if sql.holds(own)}):
+    if not (known := [*filter(sql.holds, column.known)]):
         return text
     # Only a label that is not known as it stands goes through the list.
-    other = query.let(f"CASE WHEN NOT {sql.among(text, {*cases.values()})} THEN {sql.lower(text)} END")
-    tests = "".join(f"WHEN {other} = {sql.text(spelt)} THEN {sql.text(own)} " for spelt, own in cases.items())
+    other = query.let(f"CASE WHEN NOT {sql.among(text, known)} THEN {sql.lower(text)} END")
+    tests = "".join(f"WHEN {sql.among(other, cells.spellings(own))} THEN {sql.text(own)} " for own in known)
     return query.let(sql.interpreted(f"CASE WHEN {other} IS NULL THEN {text} {tests}ELSE {text} END"))
 
 

@@ -29,6 +29,8 @@ TRUTH = dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)
 WHOLE = re.compile(r"(-?[0-9]+)[.,](?:00?|0{4,})")
 _MAY_CHANGE = r"[^ -~]|[.,]0+$"
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+_FULL_WIDTH = {code: code + 0xFEE0 for code in range(0x21, 0x7F)}
+_HALF_WIDTH = {wide: code for code, wide in _FULL_WIDTH.items()}
 
 
 def label(text: str, missing: Collection[str] = ()) -> str | None:
@@ -146,11 +148,15 @@ def ascii_lower(text: str) -> str:
     return text.translate(_ASCII_LOWER)
 
 
-def letter_cases(label: str) -> set[str]:
-    """What `ascii_lower` makes of a label in any usual letter case."""
-    return {
-        ascii_lower(one) for one in (label, label.lower(), label.upper(), label.title(), label.capitalize())
-    }
+def spellings(label: str) -> set[str]:
+    """What `ascii_lower` makes of a label in any usual letter case or width, with or without a full stop."""
+    stopped = label.removesuffix(".") if label.endswith(".") else label + "."
+    cases = (
+        case(one)
+        for one in (label, stopped)
+        for case in (str, str.lower, str.upper, str.title, str.capitalize)
+    )
+    return {*map(ascii_lower, (*cases, label.translate(_FULL_WIDTH), label.translate(_HALF_WIDTH)))}
 
 
 def folded(label: str) -> str:

@@ -1,4 +1,4 @@
-"""The labels that a column's rule remembers, so that new rows may have them in another letter case."""
+"""The labels that a column's rule remembers, so that new rows may spell them otherwise."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -7,6 +7,7 @@ from heapq import nlargest
 
 import polars as pl
 
+from autofs.table.cells import ascii_lower, spellings
 from autofs.table.entities import named_like_person, names_people
 from autofs.table.kinds.clues import named_like_id
 from autofs.table.kinds.schema import Schema, Table
@@ -31,10 +32,12 @@ def _names_rows(column: pl.Series) -> bool:
 
 
 def _known(column: pl.Series) -> tuple[str, ...]:
-    """The commonest labels that have letters and recur, but for those that the column itself has in two cases."""
+    """The commonest labels that have letters and recur, but for those that the column itself spells in two ways."""
     counts = dict(column.alias("label").drop_nulls().value_counts().iter_rows())
-    # By way of lower case, ẞ and ß have the same upper case.
-    upper = {label: label.lower().upper() for label in counts if label.lower() != label.upper()}
-    twins = Counter(upper.values())
-    clear = [label for label in upper if counts[label] > 1 and twins[upper[label]] == 1]
-    return tuple(sorted(nlargest(MOST_KNOWN, clear, key=lambda label: (counts[label], label))))
+    recurring = (label for label, count in counts.items() if count > 1 and label.lower() != label.upper())
+    common = {
+        label: spellings(label)
+        for label in nlargest(MOST_KNOWN, recurring, key=lambda label: (counts[label], label))
+    }
+    claims = Counter(spelt for label in counts for spelt in common.get(label) or [ascii_lower(label)])
+    return tuple(sorted(label for label in common if all(claims[spelt] == 1 for spelt in common[label])))

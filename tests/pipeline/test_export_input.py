@@ -121,6 +121,7 @@ CASES = {
             {"known": ("HS-grad", "München", "Straße", "it's", "m"), "yes": "Yes"},
             ["hs-GRAD", "MÜNCHEN", "münchen", "STRASSE", "IT'S", " M", "HS-grad", "Other", "true", None],
         ),
+        ({"known": ("White", "Acme Inc.")}, ["WHITE.", "Ｗｈｉｔｅ", "acme inc", "White..", None]),
         ({"known": tuple(f"Town {i}" for i in range(MOST_KNOWN))}, ["TOWN 999", "Town 1", "town"]),
         ({}, [date(2020, 1, 2)]),
         ({}, pl.Series(["b", None], dtype=pl.Categorical)),

@@ -1,4 +1,4 @@
-"""New rows may have a category's labels in another letter case."""
+"""New rows may spell a category's labels otherwise."""
 
 import numpy as np
 import polars as pl
@@ -29,13 +29,19 @@ def test_a_label_in_any_usual_case_is_the_known_one(respell):
     assert read(typed(labels * 2), [*map(respell, labels), "OTHER"]) == [*labels, "OTHER"]
 
 
+def test_a_full_stop_or_another_width_gives_the_known_label():
+    table = typed(["White", "Acme Inc.", "Ｔｏｋｙｏ", "St", "St."] * 2)
+    found = read(table, ["White.", "WHITE.", "Ｗｈｉｔｅ", "acme inc", "tokyo", "St", "St.", "ST"])
+    assert found == ["White", "White", "White", "Acme Inc.", "Ｔｏｋｙｏ", "St", "St.", "ST"]
+
+
 def test_case_counts_where_the_training_rows_had_both():
     table = typed(["mW", "mW", "MW", "kW", "kW"])
     assert read(table, ["mW", "MW", "mw", "KW"]) == ["mW", "MW", "mw", "kW"]
 
 
 @settings(max_examples=60, derandomize=True, deadline=None)
-@given(st.lists(st.text("sSßẞiIİıσςΣéÉǆǅ", min_size=1, max_size=2), min_size=1, max_size=30))
+@given(st.lists(st.text("sSßẞiIİıσςΣéÉǆǅ.ｓＳ", min_size=1, max_size=2), min_size=1, max_size=30))
 def test_no_training_label_is_read_as_another(cells):
     table = typed(cells * 2)
     assert read(table, cells * 2) == table.frame.to_series().to_list()

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import polars as pl
 
-from autofs.table.cells import ascii_lower, labels_and_levels, letter_cases, quoted
+from autofs.table.cells import ascii_lower, labels_and_levels, quoted, spellings
 from autofs.terms import Kind, Notice
 
 
@@ -32,7 +32,7 @@ class ColumnRule:
     no: str | None = None
     century_turn: int = 69  # a year of two digits is in the 1900s from this one on
     nested: bool = False  # whether it held arrays or JSON, which each engine spells in its own way
-    known: tuple[str, ...] = ()  # the labels that new rows may have in another letter case
+    known: tuple[str, ...] = ()  # the labels that new rows may spell otherwise
 
     @property
     def pattern(self) -> str | None:
@@ -43,13 +43,13 @@ class ColumnRule:
         return {text: own for text, own in (("true", self.yes), ("false", self.no)) if own}
 
     @cached_property
-    def cases(self) -> dict[str, str]:
-        """Each known label, under the `ascii_lower` forms of its spellings."""
-        return {spelt: label for label in self.known for spelt in sorted(letter_cases(label))}
+    def _by_spelling(self) -> dict[str, str]:
+        """Each known label, under each of its `spellings`."""
+        return {spelt: label for label in self.known for spelt in spellings(label)}
 
     def own_spelling(self, label: str) -> str:
         label = self.truths.get(label, label)
-        return self.cases.get(ascii_lower(label), label) if self.known else label
+        return self._by_spelling.get(ascii_lower(label), label) if self.known else label
 
     def labels(self, series: pl.Series) -> pl.Series:
         text, levels = labels_and_levels(series, self.missing)
